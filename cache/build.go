@@ -1,0 +1,246 @@
+package cache
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// maxName is the length of the longest DNS name in text form, with its final dot.
+const maxName = 254
+
+// builder collects one service's names.
+type builder struct {
+	options Options
+	service *Service
+	room    int              // bytes left for the labels before the service's own, with their dots
+	index   map[string]int32 // into service.children, which finish sorts
+	tooLong []model.Drop
+}
+
+func build(source model.Service, options Options) *Service {
+	imp := source.Import
+	b := builder{
+		options: options,
+		service: &Service{Key: imp.Key, Headless: imp.Headless, Traffic: imp.Traffic, created: imp.Created},
+		room:    maxName - options.ZoneBytes - len(imp.Name+"."+imp.Namespace+".svc."),
+		index:   map[string]int32{},
+	}
+	b.service.Dropped = slices.Clone(imp.Dropped)
+	endpoints := b.readyEndpoints(source)
+	switch {
+	case imp.Unusable:
+		b.service.State = Unusable
+	case b.room < 0:
+		b.service.State = Unusable
+		b.tooLong = model.AddDrop(nil, model.DropName, "its name is too long for DNS")
+	case imp.Headless:
+		b.addHeadless(endpoints)
+	default:
+		b.addClusterSetIP(source, endpoints)
+	}
+	return b.finish()
+}
+
+func (b *builder) addClusterSetIP(source model.Service, endpoints []endpoint) {
+	addrs := source.Addrs()
+	for _, addr := range addrs {
+		b.service.root.addAddress(Address{Addr: addr})
+		rank := rankClusterSetIP
+		if slices.Contains(source.Claims, addr) {
+			rank = rankClaimed
+		}
+		b.addPointer(addr, serviceItself, rank)
+	}
+	if len(addrs) == 0 {
+		b.service.State = Unassigned
+		if slices.ContainsFunc(source.Slices, func(slice *model.Slice) bool { return slice.ServiceIPs }) {
+			b.addServiceIPs(endpoints)
+		}
+	}
+	if b.service.State == Serving {
+		for _, port := range source.Import.Ports {
+			b.addTarget(port, b.portName(port), serviceItself)
+		}
+	}
+}
+
+// addServiceIPs stands the clusters' own Service IPs in for a clusterset IP: ours if it is ready, else the others in turn.
+func (b *builder) addServiceIPs(endpoints []endpoint) {
+	b.service.State, b.service.turns = NoneReady, &turns{}
+	root := &b.service.root
+	for _, e := range endpoints {
+		if e.slice.ServiceIPs {
+			b.service.State = Serving
+			root.addAddress(b.address(e))
+		}
+	}
+	for family, addrs := range root.Addrs {
+		if slices.ContainsFunc(addrs, func(a Address) bool { return a.Local }) {
+			root.Addrs[family] = slices.DeleteFunc(addrs, func(a Address) bool { return !a.Local })
+		}
+	}
+}
+
+func (b *builder) addHeadless(endpoints []endpoint) {
+	if len(endpoints) == 0 {
+		b.service.State = NoneReady
+	}
+	portNames := map[model.Port]string{}
+	for _, e := range endpoints {
+		address := b.address(e)
+		b.service.root.addAddress(address)
+
+		name, rank := e.Hostname, rankHostname
+		if name == "" {
+			name, rank = model.Dashed(e.Addr), rankDashed
+		}
+		if address.Local {
+			rank = rankLocalEndpoint
+		}
+		cluster := ""
+		if model.IsClusterID(e.slice.Cluster) {
+			cluster = e.slice.Cluster
+			name += "." + cluster
+		}
+		if !b.fits(name) {
+			continue
+		}
+		host := b.child(name)
+		b.service.children[host].Cluster = cluster
+		b.service.children[host].addAddress(address)
+		b.addPointer(e.Addr, host, rank)
+		for _, port := range e.slice.Ports {
+			if _, known := portNames[port]; !known {
+				portNames[port] = b.portName(port)
+			}
+			b.addTarget(port, portNames[port], host)
+		}
+	}
+}
+
+func (b *builder) address(e endpoint) Address {
+	return Address{Addr: e.Addr, Place: e.Place, Local: e.slice.In(b.options.ClusterID)}
+}
+
+func (n *Node) addAddress(address Address) {
+	family := model.FamilyOf(address.Addr)
+	n.Addrs[family] = append(n.Addrs[family], address)
+}
+
+func (b *builder) addPointer(addr netip.Addr, host int32, rank rank) {
+	if b.options.Reverse {
+		b.service.pointers = append(b.service.pointers, reverseName{addr, host, rank})
+	}
+}
+
+// portName returns the labels of a port's own SRV name, or "" if it has none.
+func (b *builder) portName(port model.Port) string {
+	name := "_" + port.Name + "._" + strings.ToLower(port.Protocol)
+	if port.Name == "" || !b.fits(name) {
+		return ""
+	}
+	return name
+}
+
+func (b *builder) addTarget(port model.Port, portName string, host int32) {
+	target := Target{host: host, Port: port.Number}
+	b.service.root.Targets = append(b.service.root.Targets, target)
+	if portName != "" {
+		i := b.child(portName)
+		b.service.children[i].Targets = append(b.service.children[i].Targets, target)
+	}
+}
+
+func (b *builder) fits(name string) bool {
+	if len(name) < b.room {
+		return true
+	}
+	b.tooLong = model.AddDrop(b.tooLong, model.DropName, fmt.Sprintf("the name below it that starts %s is too long for DNS", model.Quote(name)))
+	return false
+}
+
+// child returns the index of the named node, adding it and its ancestors if need be.
+func (b *builder) child(name string) int32 {
+	i, known := b.index[name]
+	if !known {
+		if _, parent, dotted := strings.Cut(name, "."); dotted {
+			b.child(parent)
+		}
+		i = int32(len(b.service.children)) //nolint:gosec // bounded by model.MaxEndpoints
+		b.index[name] = i
+		b.service.children = append(b.service.children, Node{Name: name})
+	}
+	return i
+}
+
+// finish sorts the names for searching, and leaves each record once in storage of the exact size.
+func (b *builder) finish() *Service {
+	s := b.service
+	s.Dropped = append(s.Dropped, b.tooLong...)
+	s.children, s.pointers = exact(s.children), exact(s.pointers)
+	slices.SortFunc(s.children, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
+	moved := make([]int32, len(s.children))
+	for i := range s.children {
+		moved[b.index[s.children[i].Name]] = int32(i) //nolint:gosec // bounded by model.MaxEndpoints
+	}
+	renumber := func(host *int32) {
+		if *host != serviceItself {
+			*host = moved[*host]
+		}
+	}
+	for i := range s.pointers {
+		renumber(&s.pointers[i].host)
+	}
+	for node := range s.Nodes() {
+		for family, addrs := range node.Addrs {
+			node.Addrs[family] = distinctAddresses(addrs)
+		}
+		node.Targets = distinctTargets(node.Targets)
+		for i := range node.Targets {
+			renumber(&node.Targets[i].host)
+		}
+	}
+	return s
+}
+
+// distinctAddresses keeps each address once. Where clusters' pod ranges overlap, the local endpoint is the one a client would reach.
+func distinctAddresses(addrs []Address) []Address {
+	if len(addrs) < 2 {
+		return addrs
+	}
+	position := make(map[netip.Addr]int, len(addrs))
+	kept := addrs[:0]
+	for _, address := range addrs {
+		if i, seen := position[address.Addr]; !seen {
+			position[address.Addr] = len(kept)
+			kept = append(kept, address)
+		} else if address.Local && !kept[i].Local {
+			kept[i] = address
+		}
+	}
+	return exact(kept)
+}
+
+func distinctTargets(targets []Target) []Target {
+	if len(targets) < 2 {
+		return targets
+	}
+	seen := make(map[Target]bool, len(targets))
+	return exact(slices.DeleteFunc(targets, func(target Target) bool {
+		repeated := seen[target]
+		seen[target] = true
+		return repeated
+	}))
+}
+
+// exact drops the spare capacity that appending leaves, which would stay for the life of the snapshot.
+func exact[T any](items []T) []T {
+	if len(items) == cap(items) {
+		return items
+	}
+	return slices.Clone(items)
+}

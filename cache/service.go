@@ -1,0 +1,141 @@
+package cache
+
+import (
+	"iter"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// State says whether a service has records, and if not, why.
+type State uint8
+
+// The states.
+const (
+	Serving    State = iota
+	Unassigned       // a ClusterSetIP import that waits for its address
+	NoneReady        // its answers come from endpoints, and none is ready
+	Unusable         // it cannot have a name
+)
+
+// Service holds the names at and below <service>.<namespace>.svc.
+type Service struct {
+	model.Key
+	Headless bool
+	State    State
+	Traffic  model.Traffic
+	Dropped  []model.Drop // its own and its slices'
+
+	root     Node
+	children []Node // ordered by name
+	pointers []reverseName
+	turns    *turns // set where a reply has one address of several
+
+	created        int64
+	ready, unready int
+}
+
+// turns counts replies per family. It is the only thing in a snapshot that a query changes.
+type turns [len(model.Families)]atomic.Uint32
+
+// Node is one name and its records. With no records, it exists for the sake of its descendants.
+type Node struct {
+	Name    string // the labels before the service's own; "" for the service itself
+	Cluster string // for an endpoint's name
+	Addrs   [len(model.Families)][]Address
+	Targets []Target
+}
+
+// Address is the data of an A or AAAA record, and where its endpoint is.
+type Address struct {
+	netip.Addr
+	Place model.Place
+	Local bool // in this cluster
+}
+
+// Target is the data of an SRV record.
+type Target struct {
+	host int32 // index into children, or serviceItself
+	Port uint16
+}
+
+const serviceItself = -1
+
+// Exists reports whether the service has a name in DNS. A nil service has none.
+func (s *Service) Exists() bool {
+	return s != nil && s.State != Unusable && (!s.Headless || s.State == Serving)
+}
+
+// Node returns the name made of the given lower-case labels and the service's own, or nil if there is none.
+func (s *Service) Node(name string) *Node {
+	if !s.Exists() {
+		return nil
+	}
+	if name == "" {
+		return &s.root
+	}
+	if i, found := s.search(name); found {
+		return &s.children[i]
+	}
+	return nil
+}
+
+// Nodes yields every name of the service.
+func (s *Service) Nodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		if !s.Exists() || !yield(&s.root) {
+			return
+		}
+		for i := range s.children {
+			if !yield(&s.children[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Host returns the name that an SRV target points at.
+func (s *Service) Host(target Target) *Node {
+	if target.host == serviceItself {
+		return &s.root
+	}
+	return &s.children[target.host]
+}
+
+// Addresses returns the addresses for one reply about node.
+func (s *Service) Addresses(node *Node, family model.Family) []Address {
+	addrs := node.Addrs[family]
+	if s.turns == nil || len(addrs) < 2 {
+		return addrs
+	}
+	turn := int64(s.turns[family].Add(1)) % int64(len(addrs))
+	return addrs[turn : turn+1]
+}
+
+// AddressCount returns how many addresses Addresses would, without taking a turn.
+func (s *Service) AddressCount(node *Node, family model.Family) int {
+	if s.turns != nil {
+		return min(1, len(node.Addrs[family]))
+	}
+	return len(node.Addrs[family])
+}
+
+func (s *Service) search(name string) (int, bool) {
+	return slices.BinarySearchFunc(s.children, name, func(node Node, name string) int { return strings.Compare(node.Name, name) })
+}
+
+// equal reports whether two services, either of which may be nil, give the same answers.
+func (s *Service) equal(other *Service) bool {
+	if s == nil || other == nil {
+		return s == other
+	}
+	a, b := *s, *other
+	if a.turns != nil && b.turns != nil {
+		b.turns = a.turns // queries write to it, and DeepEqual does not look behind equal pointers
+	}
+	return reflect.DeepEqual(&a, &b)
+}

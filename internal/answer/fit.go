@@ -1,0 +1,155 @@
+package answer
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/cache"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/miekg/dns"
+)
+
+// Sizes on the wire. Knowing them, a reply builds only the records that it can send,
+// and the server's own truncation, which would set TC for cut glue, finds nothing to do.
+const (
+	headerBytes   = 12
+	questionBytes = 1 + 4  // beyond the name's text: its root label, type and class
+	recordBytes   = 2 + 10 // a compressed owner, type, class, TTL and length
+	srvBytes      = recordBytes + 6 + 1
+	maxDatagram   = 65507
+	maxPointer    = 1 << 14 // a name further into the message cannot be pointed at
+)
+
+var addressBytes = [...]int{model.IPv4: recordBytes + 4, model.IPv6: recordBytes + 16}
+
+// space returns where the first record starts, and where the last must end.
+func (r *reply) space() (start, end int) {
+	end = r.query.Size
+	if r.query.UDP {
+		end = min(end, maxDatagram)
+	}
+	// The reply will end with an echo of the request's OPT and a signature like the request's, if it has them.
+	for _, record := range r.query.Msg.Extra {
+		end -= dns.Len(record)
+	}
+	for _, record := range r.Extra {
+		end -= dns.Len(record)
+	}
+	return headerBytes + len(r.question[0].Name) + questionBytes, end
+}
+
+// window returns how many of total records to send if they fit, and which to start at.
+func (r *reply) window(total int) (count, first int) {
+	count = total
+	if r.MaxAnswers > 0 {
+		count = min(total, r.MaxAnswers)
+	}
+	return count, rand.IntN(total) //nolint:gosec // spreads load; no secret
+}
+
+func (r *reply) addAddresses(family model.Family) {
+	addrs := r.name.Service.Addresses(r.name.Node, family)
+	if r.name.below == "" {
+		addrs = nearest(r, addrs, client.distanceTo)
+	}
+	owner := r.question[0].Name
+	switch {
+	case len(addrs) == 0:
+		return
+	case len(addrs) == 1 && family == model.IPv4:
+		r.Answer = append(r.answer[:0], r.a.set(owner, r.TTL, addrs[0].Addr))
+		return
+	}
+	wanted, first := r.window(len(addrs))
+	start, end := r.space()
+	count := max(0, min(wanted, (end-start)/addressBytes[family]))
+	r.Truncated = r.query.UDP && count < wanted
+
+	r.Answer = r.answer[:0]
+	if count > 1 {
+		r.Answer = make([]dns.RR, 0, count)
+	}
+	records := newAddressRecords(family, count)
+	for i := range count {
+		r.Answer = append(r.Answer, records.next(owner, r.TTL, addrs[(first+i)%len(addrs)].Addr))
+	}
+}
+
+func (r *reply) addTargets() {
+	service, domain := r.name.Service, r.name.domain
+	targets := nearest(r, r.name.Node.Targets, func(client client, target cache.Target) distance {
+		return client.distanceToHost(service.Host(target))
+	})
+	if len(targets) == 0 {
+		return
+	}
+	wanted, first := r.window(len(targets))
+	used, end := r.space()
+	count, nameBytes := 0, 0
+	for ; count < wanted; count++ {
+		length := len(domain)
+		if host := service.Host(targets[(first+count)%len(targets)]); host.Name != "" {
+			length += len(host.Name) + 1
+		}
+		if used+srvBytes+length > end {
+			break
+		}
+		used, nameBytes = used+srvBytes+length, nameBytes+length
+	}
+	r.Truncated = r.query.UDP && count < wanted
+
+	var names strings.Builder // one allocation for all the targets' names
+	names.Grow(nameBytes)
+	records, hosts := make([]dns.SRV, count), make([]*cache.Node, count)
+	r.Answer = make([]dns.RR, count)
+	for i := range records {
+		target := targets[(first+i)%len(targets)]
+		hosts[i] = service.Host(target)
+		records[i] = r.srv(r.question[0].Name, target.Port, appendName(&names, hosts[i], domain))
+		r.Answer[i] = &records[i]
+	}
+	if count == wanted {
+		r.addGlue(records, hosts, used, end)
+	}
+}
+
+// addGlue adds the addresses of as many targets as fit. A target gets all of its addresses or none.
+func (r *reply) addGlue(answers []dns.SRV, hosts []*cache.Node, used, end int) {
+	var counts [len(model.Families)]int
+	compressed := used < maxPointer
+	for i, host := range hosts {
+		if used >= end || slices.Contains(hosts[:i], host) {
+			hosts[i] = nil
+			continue
+		}
+		for _, family := range model.Families {
+			size := addressBytes[family]
+			if !compressed {
+				size += len(answers[i].Target)
+			}
+			used += size * r.name.Service.AddressCount(host, family)
+		}
+		if used > end {
+			hosts[i] = nil
+			continue
+		}
+		for _, family := range model.Families {
+			counts[family] += r.name.Service.AddressCount(host, family)
+		}
+	}
+	glue := make([]dns.RR, 0, counts[model.IPv4]+counts[model.IPv6]+1)
+	for _, family := range model.Families {
+		records := newAddressRecords(family, counts[family])
+		for i, host := range hosts {
+			if host == nil {
+				continue
+			}
+			for _, address := range r.name.Service.Addresses(host, family) {
+				glue = append(glue, records.next(answers[i].Target, r.TTL, address.Addr))
+			}
+		}
+	}
+	r.Extra = append(glue, r.Extra...) //nolint:gocritic // the OPT goes last
+}

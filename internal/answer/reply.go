@@ -1,0 +1,126 @@
+package answer
+
+import (
+	"cmp"
+	"net/netip"
+
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/miekg/dns"
+)
+
+// Query is a request and what matters of the way it came.
+type Query struct {
+	Msg      *dns.Msg
+	Size     int // of the largest reply that the client takes
+	UDP      bool
+	Client   netip.Addr // needed only for locality
+	Obstacle Reason     // what keeps the source from syncing, if that is known
+}
+
+// envelope is a reply with room for its usual parts, so that the commonest replies cost one allocation.
+// Each belongs to one query, so later plugins may change it as they like.
+type envelope struct {
+	dns.Msg
+	question [1]dns.Question
+	answer   [1]dns.RR
+	extra    [1]dns.RR // for the OPT, ours or the server's
+	a        ipv4Record
+}
+
+// reply is a reply being built.
+type reply struct {
+	*envelope
+	*Responder
+	name   *Name
+	query  *Query
+	reason Reason
+}
+
+// Reply answers the query about name, and says why if the reply is empty or may be old.
+func (r *Responder) Reply(name *Name, query *Query) (*dns.Msg, Reason) {
+	envelope := newEnvelope(query.Msg)
+	reply := reply{envelope: envelope, Responder: r, name: name, query: query}
+	switch phase := name.snapshot.Phase; {
+	case phase == model.Unsynced:
+		reply.fail(cmp.Or(query.Obstacle, NotSynced))
+	case phase == model.Saved && name.role == absent:
+		reply.fail(NotSaved)
+	case phase == model.Saved:
+		reply.explain(SavedState)
+		reply.fill()
+	default:
+		reply.fill()
+	}
+	return &envelope.Msg, reply.reason
+}
+
+func newEnvelope(request *dns.Msg) *envelope {
+	e := &envelope{question: [1]dns.Question{request.Question[0]}}
+	e.MsgHdr = dns.MsgHdr{
+		Id: request.Id, Response: true, Authoritative: true,
+		RecursionDesired: request.RecursionDesired, CheckingDisabled: request.CheckingDisabled,
+	}
+	e.Question, e.Extra = e.question[:], e.extra[:0]
+	return e
+}
+
+func (r *reply) fail(reason Reason) {
+	r.Rcode, r.Authoritative = dns.RcodeServerFailure, false
+	r.explain(reason)
+}
+
+// explain records the first reason given.
+func (r *reply) explain(reason Reason) {
+	if r.reason != "" {
+		return
+	}
+	r.reason = reason
+	if opt := reason.option(r.query.Msg); opt != nil {
+		r.Extra = append(r.Extra, opt)
+	}
+}
+
+func (r *reply) fill() {
+	qtype := r.question[0].Qtype
+	if qtype != dns.TypeANY {
+		r.add(qtype)
+	} else { // RFC 8482: one record set will do
+		for i := 0; i < len(recordTypes) && len(r.Answer) == 0; i++ {
+			r.add(recordTypes[i])
+		}
+	}
+	if len(r.Answer) > 0 || r.Truncated {
+		return
+	}
+	if r.name.role == absent {
+		r.Rcode = dns.RcodeNameError
+	}
+	r.answer[0] = r.soa(r.name.Zone, r.name.snapshot.Serial)
+	r.Ns = r.answer[:]
+	r.explain(r.name.whyEmpty(qtype))
+}
+
+// recordTypes lists every type that a name here can have.
+var recordTypes = [...]uint16{dns.TypeA, dns.TypeAAAA, dns.TypeSRV, dns.TypePTR, dns.TypeSOA, dns.TypeNS, dns.TypeTXT}
+
+// add puts the name's records of one type in the answer section.
+func (r *reply) add(qtype uint16) {
+	switch role := r.name.role; {
+	case role == serviceNode && qtype == dns.TypeA:
+		r.addAddresses(model.IPv4)
+	case role == serviceNode && qtype == dns.TypeAAAA:
+		r.addAddresses(model.IPv6)
+	case role == serviceNode && qtype == dns.TypeSRV:
+		r.addTargets()
+	case role == pointer && qtype == dns.TypePTR:
+		r.Answer = append(r.answer[:0], r.ptr(r.question[0].Name, r.name.Zone, r.name.Key, r.name.Node))
+	case role == apex || role == version || role == nameServer:
+		for _, record := range r.zoneRecords(r.name.Zone, r.name.snapshot.Serial, role) {
+			if header := record.Header(); header.Rrtype == qtype {
+				header.Name = r.question[0].Name
+				r.Answer = append(r.Answer, record)
+			}
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package answer
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/miekg/dns"
+)
+
+const (
+	reverseIPv4 = "in-addr.arpa."
+	reverseIPv6 = "ip6.arpa."
+)
+
+// Zone is a zone that the plugin answers in.
+type Zone struct {
+	Name    string // lower case, with its final dot
+	Reverse bool
+
+	home       string // the forward zone that its PTR, NS and SOA records point into
+	nameServer string
+	mailbox    string
+}
+
+// Zones is a set of zones.
+type Zones []Zone
+
+// IsReverse reports whether a zone, in lower case and with its final dot, maps addresses to names.
+func IsReverse(zone string) bool {
+	return dns.IsSubDomain(reverseIPv4, zone) || dns.IsSubDomain(reverseIPv6, zone)
+}
+
+// NewZones takes normalised zone names. Reverse zones point into the first forward one.
+func NewZones(names []string) Zones {
+	zones := make(Zones, len(names))
+	for i, name := range names {
+		zones[i] = Zone{Name: name, Reverse: IsReverse(name), home: name}
+	}
+	for i := range zones {
+		zone := &zones[i]
+		if zone.Reverse {
+			zone.home = zones.Forward()[0]
+		}
+		zone.nameServer, zone.mailbox = nameServerLabels+"."+zone.home, "hostmaster."+zone.home
+	}
+	return zones
+}
+
+// Forward returns the names of the forward zones.
+func (z Zones) Forward() []string {
+	var names []string
+	for _, zone := range z {
+		if !zone.Reverse {
+			names = append(names, zone.Name)
+		}
+	}
+	return names
+}
+
+// match returns the longest zone that holds qname, and the labels before it. Unlike plugin.Zones.Matches it does not allocate.
+func (z Zones) match(qname string) (best *Zone, relative string) {
+	for i := range z {
+		before, inside := strings.CutSuffix(qname, z[i].Name)
+		if !inside || (best != nil && len(best.Name) > len(z[i].Name)) {
+			continue
+		}
+		if before == "" {
+			return &z[i], ""
+		}
+		labels, dotted := strings.CutSuffix(before, ".")
+		if escaped := (len(labels)-len(strings.TrimRight(labels, `\`)))%2 == 1; dotted && !escaped {
+			best, relative = &z[i], labels
+		}
+	}
+	return best, relative
+}
+
+// reversePrefix returns the addresses whose reverse names are at or below name. Only the canonical spelling counts.
+func reversePrefix(name string) (netip.Prefix, bool) {
+	var bytes [16]byte
+	if labels, ok := strings.CutSuffix(name, reverseIPv4); ok {
+		bits, ok := readDigits(bytes[:4], labels, 10, 8)
+		return netip.PrefixFrom(netip.AddrFrom4([4]byte(bytes[:4])), bits), ok
+	}
+	bits, ok := readDigits(bytes[:], strings.TrimSuffix(name, reverseIPv6), 16, 4)
+	return netip.PrefixFrom(netip.AddrFrom16(bytes), bits), ok
+}
+
+// readDigits fills addr from labels, last label first, each worth width bits. It returns how many bits it filled.
+func readDigits(addr []byte, labels string, base, width int) (bits int, ok bool) {
+	for rest := strings.TrimSuffix(labels, "."); rest != ""; bits += width {
+		var label string
+		rest, label = cutLastLabel(rest)
+		digit, err := strconv.ParseUint(label, base, width)
+		if err != nil || bits == 8*len(addr) || (len(label) > 1 && label[0] == '0') {
+			return 0, false
+		}
+		addr[bits/8] |= byte(digit) << (8 - width - bits%8) //nolint:gosec // ParseUint kept it to width bits
+	}
+	return bits, true
+}

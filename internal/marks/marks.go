@@ -1,0 +1,46 @@
+// Package marks names the labels, annotations and objects that the plugin reads and writes. Users and stored objects depend on each.
+package marks
+
+// Manager is the value of every managed-by label on our objects.
+const Manager = "clusterset.local"
+
+// Labels.
+const (
+	// ManagedBy is on everything that we create, apart from Events.
+	ManagedBy = "app.kubernetes.io/managed-by"
+	// Hub is on a claim that belongs to a hub. Its value is the hub's namespace.
+	Hub = Manager + "/hub"
+	// Import is on a derived Service and its slices. Its value is the import's name.
+	Import = Manager + "/import"
+)
+
+// Label selectors.
+const (
+	// Ours selects all that we create.
+	Ours = ManagedBy + "=" + Manager
+	// Derived selects derived Services.
+	Derived = Ours + "," + Import
+	// Copied selects our copies of slices. Kubernetes hands a Service's labels on to the slices that it makes itself.
+	Copied = Derived + ",endpointslice.kubernetes.io/managed-by=" + Manager
+)
+
+// Annotations on imports.
+const (
+	// Allocate, "true" or "false", overrides the rules on who gets an address.
+	Allocate = Manager + "/allocate"
+	// DerivedService names the Service behind the import.
+	DerivedService = Manager + "/derived-service"
+	// DerivedAddrs lists the entries of spec.ips that came from that Service. The Service has it too, once they are stored.
+	DerivedAddrs = Manager + "/addresses"
+)
+
+// Objects in the plugin's own namespace.
+const (
+	// Lease elects the replica that allocates.
+	Lease = "clusterset-allocator"
+	// HubPool is the ConfigMap that records a hub's pool.
+	HubPool = "clusterset-pool"
+)
+
+// Labels returns a new label set with ManagedBy in it.
+func Labels() map[string]string { return map[string]string{ManagedBy: Manager} }

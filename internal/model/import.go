@@ -1,0 +1,66 @@
+package model
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// Choice is an import's own say on whether it gets an address.
+type Choice uint8
+
+// The choices.
+const (
+	Undecided Choice = iota
+	Requested
+	Refused
+)
+
+// Import is a ServiceImport.
+type Import struct {
+	Key
+	APIVersion string            `json:"apiVersion,omitempty"` // that it was read in, and so one that the server has
+	UID        string            `json:"uid,omitempty"`
+	Version    string            `json:"version,omitempty"` // the resourceVersion
+	Created    int64             `json:"created,omitempty"` // Unix time
+	Labels     map[string]string `json:"labels,omitempty"`
+
+	Headless bool         `json:"headless,omitempty"`
+	Addrs    []netip.Addr `json:"addrs,omitempty"` // the usable entries of spec.ips
+	Junk     []string     `json:"junk,omitempty"`  // the other entries, as written
+	Families []Family     `json:"families,omitempty"`
+	Ports    []Port       `json:"ports,omitempty"`
+	Traffic  Traffic      `json:"traffic,omitzero"`
+
+	Allocate Choice  `json:"allocate,omitempty"`
+	Foreign  bool    `json:"foreign,omitempty"` // its annotations show that another controller gives it an address
+	Derived  Derived `json:"derived,omitzero"`
+
+	Unusable bool   `json:"unusable,omitempty"` // it cannot be served at all; Dropped says why
+	Dropped  []Drop `json:"dropped,omitempty"`
+}
+
+// Accepts reports whether the import may have an address of the family.
+func (i *Import) Accepts(family Family) bool {
+	return len(i.Families) == 0 || slices.Contains(i.Families, family)
+}
+
+// Derived is what the allocator has noted on an import about the Service behind it.
+type Derived struct {
+	Service string       `json:"service,omitempty"`
+	Addrs   []netip.Addr `json:"addrs,omitempty"`
+}
+
+// Traffic says which endpoints a client should reach.
+type Traffic struct {
+	Distribution    string `json:"distribution,omitempty"` // trafficDistribution, as written
+	NodeOnly        bool   `json:"nodeOnly,omitempty"`     // internalTrafficPolicy is Local
+	AffinitySeconds int32  `json:"affinitySeconds,omitempty"`
+}
+
+// PrefersNode reports whether clients should try their own node first.
+func (t Traffic) PrefersNode() bool { return t.Distribution == "PreferSameNode" }
+
+// PrefersZone reports whether clients should try their own zone before others.
+func (t Traffic) PrefersZone() bool {
+	return t.PrefersNode() || t.Distribution == "PreferSameZone" || t.Distribution == "PreferClose"
+}

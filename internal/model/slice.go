@@ -1,0 +1,83 @@
+package model
+
+import (
+	"encoding/json"
+	"net/netip"
+	"slices"
+	"unique"
+)
+
+// MaxEndpoints is how many endpoint addresses one service may have.
+const MaxEndpoints = 50_000
+
+// Slice is an imported EndpointSlice.
+type Slice struct {
+	Key
+	Service    string     `json:"service"`
+	Cluster    string     `json:"cluster,omitempty"` // the source-cluster label in lower case, usable in a name or not
+	Family     Family     `json:"family"`
+	ServiceIPs bool       `json:"serviceIPs,omitempty"` // behind a ClusterSetIP import it holds clusters' Service IPs, not pods
+	AllReady   bool       `json:"allReady,omitempty"`   // behind a headless import its unready endpoints count as ready
+	Ports      []Port     `json:"ports,omitempty"`
+	Endpoints  []Endpoint `json:"endpoints,omitempty"`
+	Dropped    []Drop     `json:"dropped,omitempty"`
+}
+
+// ServiceKey names the import that the slice belongs to.
+func (s *Slice) ServiceKey() Key { return Key{s.Namespace, s.Service} }
+
+// In reports whether the slice comes from the named cluster. Nothing comes from a cluster without a name.
+func (s *Slice) In(cluster string) bool { return cluster != "" && s.Cluster == cluster }
+
+// Equal reports whether two slices say the same.
+func (s *Slice) Equal(other *Slice) bool {
+	return s.Key == other.Key && s.Service == other.Service && s.Cluster == other.Cluster && s.Family == other.Family &&
+		s.ServiceIPs == other.ServiceIPs && s.AllReady == other.AllReady && slices.Equal(s.Ports, other.Ports) &&
+		slices.Equal(s.Endpoints, other.Endpoints) && slices.Equal(s.Dropped, other.Dropped)
+}
+
+// Endpoint is one address of a slice's endpoint.
+type Endpoint struct {
+	Addr        netip.Addr `json:"addr"`
+	Hostname    string     `json:"hostname,omitempty"`
+	Place       Place      `json:"place,omitzero"`
+	Ready       bool       `json:"ready,omitempty"`
+	Serving     bool       `json:"serving,omitempty"`
+	Terminating bool       `json:"terminating,omitempty"`
+	Secondary   bool       `json:"secondary,omitempty"` // not its endpoint's first address, so proxies ignore it
+}
+
+// Place is a node and a zone, either of which may be unknown. It is interned, as thousands of endpoints share each.
+type Place struct{ handle unique.Handle[[2]string] }
+
+// PlaceOf returns the place with that node and zone.
+func PlaceOf(node, zone string) Place {
+	if node == "" && zone == "" {
+		return Place{}
+	}
+	return Place{unique.Make([2]string{node, zone})}
+}
+
+// Node returns the node's name, or "".
+func (p Place) Node() string { return p.names()[0] }
+
+// Zone returns the zone's name, or "".
+func (p Place) Zone() string { return p.names()[1] }
+
+func (p Place) names() [2]string {
+	if p == (Place{}) {
+		return [2]string{}
+	}
+	return p.handle.Value()
+}
+
+// MarshalJSON writes the place as [node, zone].
+func (p Place) MarshalJSON() ([]byte, error) { return json.Marshal(p.names()) }
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (p *Place) UnmarshalJSON(data []byte) error {
+	var names [2]string
+	err := json.Unmarshal(data, &names)
+	*p = PlaceOf(names[0], names[1])
+	return err
+}

@@ -1,0 +1,29 @@
+package model
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// Valid reports whether an import that was read from disk keeps the rules that conversion does.
+func (i *Import) Valid() bool {
+	return (i.Unusable || (IsLabel(i.Name) && IsLabel(i.Namespace))) &&
+		all(i.Addrs, usable) && all(i.Ports, Port.valid) && all(i.Dropped, Drop.valid)
+}
+
+// Valid reports whether a slice that was read from disk keeps the rules that conversion does.
+func (s *Slice) Valid() bool {
+	return all(s.Ports, Port.valid) && all(s.Dropped, Drop.valid) && all(s.Endpoints, func(e Endpoint) bool {
+		return usable(e.Addr) && FamilyOf(e.Addr) == s.Family && (e.Hostname == "" || IsLabel(e.Hostname))
+	})
+}
+
+func (p Port) valid() bool { return p.Number != 0 && p.Nameable() }
+
+func (d Drop) valid() bool { return slices.Contains(DropReasons[:], d.Reason) }
+
+func usable(addr netip.Addr) bool { return CheckAddr(addr) == nil }
+
+func all[T any](items []T, ok func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !ok(item) })
+}
