@@ -1,0 +1,38 @@
+package kube
+
+import (
+	"errors"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Gone reports whether err says that an object does not exist. A 404 from a proxy,
+// or for a resource that is not served, says nothing about the object.
+func Gone(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.Status().Details
+	return details != nil && details.Name != ""
+}
+
+// NotServed reports whether err says that the server does not have the resource at all.
+func NotServed(err error) bool { return apierrors.IsNotFound(err) && !Gone(err) }
+
+// Denied reports whether err says that the credentials are not good enough.
+func Denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
+
+// Outdated reports whether a write failed only because someone else wrote first.
+func Outdated(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || Gone(err)
+}
+
+// Cause strips the request's URL from a connection error, which differs from one attempt to the next and helps nobody.
+func Cause(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	}
+	return err
+}

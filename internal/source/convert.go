@@ -1,0 +1,201 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// ConvertImport keeps the usable part of an import and notes the rest. It returns nil for another controller's bookkeeping.
+func ConvertImport(object *mcs.ServiceImport) *model.Import {
+	if isBookkeeping(object) {
+		return nil
+	}
+	spec := &object.Spec
+	imp := &model.Import{
+		Key: kube.KeyOf(object), APIVersion: object.APIVersion, UID: string(object.UID), Version: object.ResourceVersion,
+		Created: created(object), Labels: object.Labels,
+		Headless: spec.Type == mcs.Headless,
+		Traffic:  convertTraffic(spec),
+		Foreign:  isForeign(object),
+		Derived:  model.Derived{Service: object.Annotations[marks.DerivedService], Addrs: model.SplitAddrs(object.Annotations[marks.DerivedAddrs])},
+	}
+	switch object.Annotations[marks.Allocate] {
+	case "true":
+		imp.Allocate = model.Requested
+	case "false":
+		imp.Allocate = model.Refused
+	}
+	for _, name := range spec.IPFamilies {
+		var family model.Family
+		if family.UnmarshalText([]byte(name)) == nil && !slices.Contains(imp.Families, family) {
+			imp.Families = append(imp.Families, family)
+		}
+	}
+	convertIPs(imp, spec.IPs)
+	for _, port := range spec.Ports {
+		imp.Ports = appendPort(imp.Ports, &imp.Dropped, port.Name, port.Protocol, port.Port, port.AppProtocol)
+	}
+	switch {
+	case !model.IsLabel(imp.Name) || !model.IsLabel(imp.Namespace):
+		imp.Unusable = true
+		imp.Dropped = []model.Drop{{Reason: model.DropName, Detail: "the whole import: its name and namespace must each be one DNS label", Count: 1}}
+	case !imp.Headless && spec.Type != mcs.ClusterSetIP:
+		imp.Unusable = true
+		imp.Dropped = model.AddDrop(nil, model.DropType, "the whole import: its type is "+model.Quote(string(spec.Type))+", not ClusterSetIP or Headless")
+	}
+	return imp
+}
+
+func convertIPs(imp *model.Import, texts []string) {
+	for _, text := range texts {
+		addr, err := model.ParseAddr(text)
+		if err == nil {
+			if !slices.Contains(imp.Addrs, addr) {
+				imp.Addrs = append(imp.Addrs, addr)
+			}
+			continue
+		}
+		imp.Junk = append(imp.Junk, text)
+		if !imp.Headless { // AWS Cloud Map writes "None" there
+			imp.Dropped = model.AddDrop(imp.Dropped, model.DropAddress, fmt.Sprintf("spec.ips entry %s: it is %v", model.Quote(text), err))
+		}
+	}
+}
+
+func convertTraffic(spec *mcs.ServiceImportSpec) model.Traffic {
+	traffic := model.Traffic{
+		Distribution: ptr.Deref(spec.TrafficDistribution, ""),
+		NodeOnly:     ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal,
+	}
+	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
+		const longest = 86400 // that a Service accepts
+		traffic.AffinitySeconds = corev1.DefaultClientIPServiceAffinitySeconds
+		if config := spec.SessionAffinityConfig; config != nil && config.ClientIP != nil {
+			if seconds := ptr.Deref(config.ClientIP.TimeoutSeconds, 0); seconds > 0 {
+				traffic.AffinitySeconds = min(seconds, longest)
+			}
+		}
+	}
+	return traffic
+}
+
+// ConvertSlice keeps the usable part of a slice and notes the rest. It returns nil for a slice that belongs to no import here.
+func ConvertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
+	service := object.Labels[mcs.LabelServiceName]
+	if service == "" || isBrokerCopy(object) {
+		return nil
+	}
+	slice := &model.Slice{
+		Key: kube.KeyOf(object), Service: service,
+		Cluster:    strings.ToLower(object.Labels[mcs.LabelSourceCluster]),
+		ServiceIPs: holdsServiceIPs(object),
+		AllReady:   publishesUnready(object),
+	}
+	if slice.Family.UnmarshalText([]byte(object.AddressType)) != nil {
+		slice.Dropped = model.AddDrop(nil, model.DropAddressType, "every endpoint: the addressType is "+model.Quote(string(object.AddressType)))
+		return slice
+	}
+	if slice.Cluster != "" && !model.IsClusterID(slice.Cluster) {
+		slice.Dropped = model.AddDrop(nil, model.DropName, "the source cluster "+model.Quote(slice.Cluster)+": it is not one or two DNS labels")
+	}
+	for _, port := range object.Ports {
+		slice.Ports = appendPort(slice.Ports, &slice.Dropped, ptr.Deref(port.Name, ""), ptr.Deref(port.Protocol, ""), ptr.Deref(port.Port, 0), port.AppProtocol)
+	}
+	slice.Endpoints = make([]model.Endpoint, 0, len(object.Endpoints))
+	for i := range object.Endpoints {
+		convertEndpoint(slice, &object.Endpoints[i])
+	}
+	return slice
+}
+
+func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint) {
+	ready := ptr.Deref(object.Conditions.Ready, true)
+	endpoint := model.Endpoint{
+		Hostname:    strings.ToLower(ptr.Deref(object.Hostname, "")),
+		Place:       model.PlaceOf(ptr.Deref(object.NodeName, ""), ptr.Deref(object.Zone, "")),
+		Ready:       ready,
+		Serving:     ptr.Deref(object.Conditions.Serving, ready),
+		Terminating: ptr.Deref(object.Conditions.Terminating, false),
+	}
+	if endpoint.Hostname != "" && !model.IsLabel(endpoint.Hostname) {
+		slice.Dropped = model.AddDrop(slice.Dropped, model.DropName, "the hostname "+model.Quote(endpoint.Hostname)+": it is not a DNS label")
+		endpoint.Hostname = ""
+	}
+	for _, text := range object.Addresses {
+		addr, err := model.ParseAddr(text)
+		if err == nil && model.FamilyOf(addr) != slice.Family {
+			err = fmt.Errorf("not an %s address", slice.Family)
+		}
+		if err != nil {
+			slice.Dropped = model.AddDrop(slice.Dropped, model.DropAddress, fmt.Sprintf("the address %s: it is %v", model.Quote(text), err))
+			continue
+		}
+		endpoint.Addr = addr
+		slice.Endpoints = append(slice.Endpoints, endpoint)
+		endpoint.Secondary = true
+	}
+}
+
+// appendPort adds what is usable of a port. One whose name is not still has a number to give.
+func appendPort(ports []model.Port, drops *[]model.Drop, name string, protocol corev1.Protocol, number int32, appProtocol *string) []model.Port {
+	if number < 1 || number > math.MaxUint16 {
+		*drops = model.AddDrop(*drops, model.DropPort, fmt.Sprintf("the port %s: its number, %d, is outside 1-65535", model.Quote(name), number))
+		return ports
+	}
+	port := model.Port{
+		Name: strings.ToLower(name), Protocol: strings.ToUpper(string(cmp.Or(protocol, corev1.ProtocolTCP))),
+		Number: uint16(number), AppProtocol: ptr.Deref(appProtocol, ""),
+	}
+	if !port.Nameable() {
+		*drops = model.AddDrop(*drops, model.DropName, fmt.Sprintf("the name of port %s over %s: each must be a DNS label", model.Quote(name), model.Quote(port.Protocol)))
+		port.Name = ""
+	}
+	return append(ports, port)
+}
+
+func convertNamespace(object *corev1.Namespace) *namespace {
+	return &namespace{Name: object.Name, Labels: object.Labels}
+}
+
+func convertPod(object *corev1.Pod) *model.Client {
+	// A finished pod's address may already be someone else's.
+	if phase := object.Status.Phase; object.Spec.NodeName == "" || phase == corev1.PodSucceeded || phase == corev1.PodFailed {
+		return nil
+	}
+	client := &model.Client{Node: object.Spec.NodeName, Created: created(object)}
+	addClientAddr(client, object.Status.PodIP)
+	for _, ip := range object.Status.PodIPs {
+		addClientAddr(client, ip.IP)
+	}
+	return client
+}
+
+func convertNode(object *corev1.Node) *model.Client {
+	client := &model.Client{Node: object.Name, Zone: object.Labels[corev1.LabelTopologyZone], Created: created(object)}
+	for _, address := range object.Status.Addresses {
+		addClientAddr(client, address.Address)
+	}
+	return client
+}
+
+func addClientAddr(client *model.Client, text string) {
+	if addr, err := netip.ParseAddr(text); err == nil && !slices.Contains(client.Addrs, addr.Unmap()) {
+		client.Addrs = append(client.Addrs, addr.Unmap())
+	}
+}
+
+func created(object metav1.Object) int64 { return max(0, object.GetCreationTimestamp().Unix()) }

@@ -1,0 +1,158 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/manifest"
+	"github.com/clusterset/clusterset/internal/run"
+)
+
+// Polling, unlike change notification, works on every file system and sees through a ConfigMap's swap of symlinks.
+const (
+	pollEvery = 400 * time.Millisecond
+	settleFor = 100 * time.Millisecond // so that a file is not read between an editor's truncating and writing it
+)
+
+// Files feeds a store from manifest files and folders.
+type Files struct {
+	store   *Store
+	paths   []string
+	listed  map[string][]string // by path: its files, when it could last be read
+	seen    []fileState
+	content map[string]objects // by file: its last good content
+}
+
+// fileState is what a file looked like from outside, or why it could not be looked at.
+type fileState struct {
+	name string
+	info fs.FileInfo
+	err  error
+}
+
+// ReadFiles fills the store from the paths. It fails if any file is broken.
+func (s *Store) ReadFiles(paths []string) (*Files, error) {
+	files := &Files{store: s, paths: paths, listed: map[string][]string{}}
+	if problems := files.load(files.scan()); len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+	return files, nil
+}
+
+// Follow applies edits until ctx ends.
+func (f *Files) Follow(ctx context.Context) {
+	for run.Sleep(ctx, pollEvery) {
+		states := f.scan()
+		if slices.EqualFunc(states, f.seen, fileState.same) || !run.Sleep(ctx, settleFor) || !slices.EqualFunc(states, f.scan(), fileState.same) {
+			continue
+		}
+		for _, problem := range f.load(states) {
+			f.store.log.Warningf("Keeping the last good content of a manifest: %v", problem)
+		}
+	}
+}
+
+func (f *Files) scan() (states []fileState) {
+	for _, path := range f.paths {
+		names, err := listFiles(path)
+		if err != nil { // the path may be back in a moment, so its files count as broken rather than deleted
+			states = append(states, fileState{name: path, err: err})
+			for _, name := range f.listed[path] {
+				states = append(states, fileState{name: name, err: errUnlisted})
+			}
+			continue
+		}
+		f.listed[path] = names
+		for _, name := range names {
+			info, err := os.Stat(name)
+			// A dangling link is a key that has just left a ConfigMap.
+			if (err == nil && !info.IsDir()) || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
+				states = append(states, fileState{name, info, err})
+			}
+		}
+	}
+	return states
+}
+
+var errUnlisted = errors.New("its path cannot be read")
+
+// listFiles takes from a folder what `kubectl apply -f` does, less hidden files, which editors and ConfigMap mounts make.
+func listFiles(path string) ([]string, error) {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	var names []string
+	for _, entry := range entries {
+		if extension := strings.ToLower(filepath.Ext(entry.Name())); entry.Name()[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
+			names = append(names, filepath.Join(path, entry.Name()))
+		}
+	}
+	return names, err
+}
+
+func (s fileState) same(other fileState) bool {
+	if s.name != other.name || s.info == nil || other.info == nil {
+		return s.name == other.name && s.info == nil && other.info == nil
+	}
+	return os.SameFile(s.info, other.info) && s.info.Size() == other.info.Size() &&
+		s.info.Mode() == other.info.Mode() && s.info.ModTime().Equal(other.info.ModTime())
+}
+
+// load reads the files that changed and publishes the content of all. It returns the problems that are new.
+func (f *Files) load(states []fileState) (problems []error) {
+	before := map[string]fileState{}
+	for _, state := range f.seen {
+		before[state.name] = state
+	}
+	all, content, obstacle := newObjects(), map[string]objects{}, Clear
+	for i := range states {
+		state := &states[i]
+		content[state.name] = f.content[state.name]
+		if state.same(before[state.name]) {
+			state.err = before[state.name].err
+		} else if state.err == nil {
+			var read objects
+			if read, state.err = readFile(*state); state.err == nil {
+				content[state.name] = read
+			}
+		}
+		if state.err != nil {
+			obstacle = Unreachable
+			if !state.same(before[state.name]) && !errors.Is(state.err, errUnlisted) {
+				problems = append(problems, state.err)
+			}
+		}
+		all.merge(content[state.name])
+	}
+	f.seen, f.content = states, content
+	f.store.publish(all)
+	if f.store.Health.Obstacle() == Clear {
+		f.store.Health.set("manifests", Clear) // the data was current until now
+	}
+	f.store.Health.set("manifests", obstacle)
+	return problems
+}
+
+func readFile(state fileState) (objects, error) {
+	read := newObjects()
+	if !state.info.Mode().IsRegular() {
+		return read, fmt.Errorf("%s: not a regular file", state.name)
+	}
+	if state.info.Size() > manifest.MaxBytes {
+		return read, fmt.Errorf("%s: larger than the limit of %d MiB: split it", state.name, manifest.MaxBytes>>20)
+	}
+	content, err := os.ReadFile(state.name)
+	if err != nil {
+		return read, err
+	}
+	return read, manifest.Parse(state.name, content, read.add)
+}

@@ -1,0 +1,132 @@
+package source
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/manifest"
+	"github.com/clusterset/clusterset/internal/model"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// objects is a set of converted objects that was read at one go.
+type objects struct {
+	imports     map[model.Key]*model.Import
+	slices      map[model.Key]*model.Slice
+	namespaces  map[model.Key]*namespace
+	pods, nodes map[model.Key]*model.Client
+}
+
+func newObjects() objects {
+	return objects{
+		map[model.Key]*model.Import{}, map[model.Key]*model.Slice{}, map[model.Key]*namespace{},
+		map[model.Key]*model.Client{}, map[model.Key]*model.Client{},
+	}
+}
+
+// add takes a manifest's object if it is of a kind that matters.
+func (o objects) add(object manifest.Object) error {
+	group, version, _ := strings.Cut(object.APIVersion, "/")
+	switch kind := object.Kind; {
+	case kind == mcs.ServiceImportKindName && group == mcs.GroupName:
+		if !slices.Contains(kube.ImportVersions[:], version) {
+			return object.Errorf("a ServiceImport must be of version %s, not %s", strings.Join(kube.ImportVersions[:], " or "), model.Quote(version))
+		}
+		return decodeInto(o.imports, object, metav1.NamespaceDefault, ConvertImport)
+	case kind == "EndpointSlice" && group == "discovery.k8s.io":
+		if version != "v1" {
+			return object.Errorf("an EndpointSlice must be of version v1, not %s", model.Quote(version))
+		}
+		return decodeInto(o.slices, object, metav1.NamespaceDefault, ConvertSlice)
+	case kind == "Namespace" && object.APIVersion == "v1":
+		return decodeInto(o.namespaces, object, "", convertNamespace)
+	case kind == "Node" && object.APIVersion == "v1":
+		return decodeInto(o.nodes, object, "", convertNode)
+	case kind == "Pod" && object.APIVersion == "v1":
+		return decodeInto(o.pods, object, metav1.NamespaceDefault, convertPod)
+	}
+	return nil
+}
+
+// decodeInto keeps the last of several objects with one name, as applying them in turn would.
+// defaultNamespace is "" for a kind that has no namespace.
+func decodeInto[O, M any, P interface {
+	*O
+	metav1.Object
+}](all map[model.Key]*M, object manifest.Object, defaultNamespace string, convert func(P) *M) error {
+	typed := P(new(O))
+	if err := object.Decode(typed); err != nil {
+		return err
+	}
+	if typed.GetName() == "" {
+		return object.Errorf("the %s needs metadata.name", object.Kind)
+	}
+	if typed.GetNamespace() == "" || defaultNamespace == "" {
+		typed.SetNamespace(defaultNamespace)
+	}
+	all[kube.KeyOf(typed)] = convert(typed)
+	return nil
+}
+
+func (o objects) merge(later objects) {
+	maps.Copy(o.imports, later.imports)
+	maps.Copy(o.slices, later.slices)
+	maps.Copy(o.namespaces, later.namespaces)
+	maps.Copy(o.pods, later.pods)
+	maps.Copy(o.nodes, later.nodes)
+}
+
+// publish makes the objects the store's whole content, in one step.
+func (s *Store) publish(o objects) {
+	// An API server has a Namespace for every import, and labels each with its name. Files need not.
+	for key := range o.imports {
+		name := model.Key{Name: key.Namespace}
+		if known := o.namespaces[name]; known == nil || known.Labels[corev1.LabelMetadataName] == "" {
+			labelled := &namespace{key.Namespace, map[string]string{corev1.LabelMetadataName: key.Namespace}}
+			if known != nil {
+				maps.Copy(labelled.Labels, known.Labels)
+			}
+			o.namespaces[name] = labelled
+		}
+	}
+	maps.DeleteFunc(o.pods, func(_ model.Key, pod *model.Client) bool { return pod == nil })
+	s.Clients.Pods.Replace(o.pods)
+	s.Clients.Nodes.Replace(o.nodes)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.namespaces.replace(o.namespaces, model.Live)
+	s.imports.replace(o.imports, model.Live)
+	s.slices.replace(o.slices, model.Live)
+}
+
+// Load fills the store from a cluster once, for a tool that does not stay to watch.
+func (s *Store) Load(ctx context.Context, client *kube.Client, withNamespaces bool) error {
+	found := newObjects()
+	if err := listInto(ctx, found.imports, client.Imports.Collection(), ConvertImport); err != nil {
+		return err
+	}
+	if err := listInto(ctx, found.slices, client.ImportedSlices(), ConvertSlice); err != nil {
+		return err
+	}
+	if withNamespaces {
+		if err := listInto(ctx, found.namespaces, kube.Collect(client.CoreV1().RESTClient(), "namespaces", ""), convertNamespace); err != nil {
+			return err
+		}
+	}
+	s.publish(found)
+	return nil
+}
+
+func listInto[O metav1.Object, M any](ctx context.Context, all map[model.Key]*M, collection kube.Collection, convert func(O) *M) error {
+	listed, err := kube.List[O](ctx, collection)
+	for _, object := range listed {
+		all[kube.KeyOf(object)] = convert(object)
+	}
+	return err
+}

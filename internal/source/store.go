@@ -1,0 +1,171 @@
+// Package source turns an API server's objects, manifest files and saved state into the model, and tells subscribers what changed.
+package source
+
+import (
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/clusterset/clusterset/internal/clients"
+	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// Store holds all that one source says, unfiltered.
+type Store struct {
+	Clients *clients.Table
+	Health  *Health
+
+	log           logs.Logger
+	mu            sync.Mutex // guards the rest, and the subscriptions' changes
+	imports       table[model.Import]
+	slices        table[model.Slice]
+	namespaces    table[namespace]
+	slicesOf      map[model.Key][]*model.Slice // by service; a list is replaced, never edited
+	claims        map[model.Key][]netip.Addr
+	subscriptions map[*Subscription]struct{}
+}
+
+type namespace struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// NewStore returns an empty, unsynced store.
+func NewStore(log logs.Logger) *Store {
+	s := &Store{
+		Clients: clients.NewTable(), Health: newHealth(log), log: log,
+		slicesOf:      map[model.Key][]*model.Slice{},
+		claims:        map[model.Key][]netip.Addr{},
+		subscriptions: map[*Subscription]struct{}{},
+	}
+	s.imports = newTable(s, func(a, b *model.Import) bool { return reflect.DeepEqual(a, b) },
+		func(key model.Key, _, _ *model.Import) { s.touch(key) })
+	s.slices = newTable(s, (*model.Slice).Equal, s.sliceChanged)
+	s.namespaces = newTable(s, func(a, b *namespace) bool { return maps.Equal(a.Labels, b.Labels) }, s.namespaceChanged)
+	return s
+}
+
+// Claim records what the ledger holds for some imports. An empty list removes an import's claims.
+func (s *Store) Claim(claims map[model.Key][]netip.Addr) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, addrs := range claims {
+		if slices.Equal(s.claims[key], addrs) {
+			continue
+		}
+		if s.claims[key] = addrs; len(addrs) == 0 {
+			delete(s.claims, key)
+		}
+		s.touch(key)
+	}
+}
+
+// ReplaceClaims is Claim for the whole ledger: an import that it does not mention has none.
+func (s *Store) ReplaceClaims(claims map[model.Key][]netip.Addr) {
+	all := map[model.Key][]netip.Addr{}
+	s.mu.Lock()
+	for key := range s.claims {
+		all[key] = nil
+	}
+	s.mu.Unlock()
+	maps.Copy(all, claims)
+	s.Claim(all)
+}
+
+func (s *Store) service(key model.Key) model.Service {
+	return model.Service{Import: s.imports.items[key], Slices: s.slicesOf[key], Claims: s.claims[key]}
+}
+
+// sliceChanged also covers a slice that moves from one service to another.
+func (s *Store) sliceChanged(_ model.Key, old, next *model.Slice) {
+	if old != nil {
+		key := old.ServiceKey()
+		s.slicesOf[key] = slices.DeleteFunc(slices.Clone(s.slicesOf[key]), func(slice *model.Slice) bool { return slice == old })
+		if len(s.slicesOf[key]) == 0 {
+			delete(s.slicesOf, key)
+		}
+		s.touch(key)
+	}
+	if next != nil {
+		key := next.ServiceKey()
+		i, _ := slices.BinarySearchFunc(s.slicesOf[key], next, func(a, b *model.Slice) int { return strings.Compare(a.Name, b.Name) })
+		s.slicesOf[key] = slices.Concat(s.slicesOf[key][:i], []*model.Slice{next}, s.slicesOf[key][i:])
+		s.touch(key)
+	}
+}
+
+func (s *Store) namespaceChanged(changed model.Key, _, _ *namespace) {
+	if s.namespaces.phase == model.Unsynced {
+		return // those who care are waiting for the phase, with every import still to read
+	}
+	for key := range s.imports.items {
+		if key.Namespace == changed.Name {
+			s.touch(key)
+		}
+	}
+}
+
+func (s *Store) touch(key model.Key) {
+	for subscription := range s.subscriptions {
+		subscription.mark(key)
+	}
+}
+
+// table is one kind of object in a store. It is a kube.Sink.
+type table[M any] struct {
+	store   *Store
+	items   map[model.Key]*M
+	phase   model.Phase
+	equal   func(a, b *M) bool
+	changed func(key model.Key, old, next *M)
+}
+
+func newTable[M any](store *Store, equal func(a, b *M) bool, changed func(key model.Key, old, next *M)) table[M] {
+	return table[M]{store: store, items: map[model.Key]*M{}, equal: equal, changed: changed}
+}
+
+func (t *table[M]) Put(key model.Key, item *M) {
+	t.store.mu.Lock()
+	defer t.store.mu.Unlock()
+	t.put(key, item)
+}
+
+func (t *table[M]) Replace(all map[model.Key]*M) {
+	t.store.mu.Lock()
+	defer t.store.mu.Unlock()
+	t.replace(all, model.Live)
+}
+
+// replace never puts less trusted data over more trusted.
+func (t *table[M]) replace(all map[model.Key]*M, phase model.Phase) {
+	if phase < t.phase {
+		return
+	}
+	for key := range t.items {
+		if all[key] == nil {
+			t.put(key, nil)
+		}
+	}
+	for key, item := range all {
+		t.put(key, item)
+	}
+	t.phase = phase
+	for subscription := range t.store.subscriptions {
+		subscription.wake()
+	}
+}
+
+func (t *table[M]) put(key model.Key, item *M) {
+	old := t.items[key]
+	if old == item || (old != nil && item != nil && t.equal(old, item)) {
+		return
+	}
+	if t.items[key] = item; item == nil {
+		delete(t.items, key)
+	}
+	t.changed(key, old, item)
+}

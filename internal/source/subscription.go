@@ -1,0 +1,117 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/model"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Filter says which imports are answered and given new addresses. The zero Filter admits all.
+type Filter struct {
+	Namespaces      []string
+	NamespaceLabels labels.Selector
+	Labels          labels.Selector
+}
+
+// String is the same for filters that are written the same.
+func (f Filter) String() string { return fmt.Sprint(f.Namespaces, f.NamespaceLabels, ";", f.Labels) }
+
+func (f Filter) admits(imp *model.Import, in *namespace) bool {
+	return (len(f.Namespaces) == 0 || slices.Contains(f.Namespaces, imp.Namespace)) &&
+		(f.NamespaceLabels == nil || (in != nil && f.NamespaceLabels.Matches(labels.Set(in.Labels)))) &&
+		(f.Labels == nil || f.Labels.Matches(labels.Set(imp.Labels)))
+}
+
+// Subscription collects the services that changed until its one reader takes them.
+type Subscription struct {
+	store  *Store
+	filter Filter
+	least  model.Phase
+	signal chan struct{}
+
+	told  model.Phase
+	dirty map[model.Key]struct{}
+	since time.Time
+}
+
+// Changes is a batch of services as they are now. One without an Import is gone.
+type Changes struct {
+	Phase    model.Phase
+	Services map[model.Key]model.Service
+	Since    time.Time // when the oldest change arrived
+}
+
+// Subscribe returns a subscription whose first batch has every service, and comes once the store has reached the least phase.
+func (s *Store) Subscribe(filter Filter, least model.Phase) *Subscription {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	subscription := &Subscription{store: s, filter: filter, least: least, signal: make(chan struct{}, 1)}
+	for key := range s.imports.items {
+		subscription.mark(key)
+	}
+	s.subscriptions[subscription] = struct{}{}
+	return subscription
+}
+
+// Close ends the subscription.
+func (s *Subscription) Close() {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	delete(s.store.subscriptions, s)
+}
+
+// Next waits for a batch. It reports false when ctx ends.
+func (s *Subscription) Next(ctx context.Context) (Changes, bool) {
+	for ctx.Err() == nil {
+		if changes, ok := s.Poll(); ok {
+			return changes, true
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.signal:
+		}
+	}
+	return Changes{}, false
+}
+
+// Poll returns a batch if there is one.
+func (s *Subscription) Poll() (Changes, bool) {
+	store := s.store
+	store.mu.Lock()
+	defer store.mu.Unlock()
+	phase := min(store.imports.phase, store.slices.phase)
+	if s.filter.NamespaceLabels != nil {
+		phase = min(phase, store.namespaces.phase)
+	}
+	if phase < s.least || (phase == s.told && len(s.dirty) == 0) {
+		return Changes{}, false
+	}
+	changes := Changes{Phase: phase, Services: make(map[model.Key]model.Service, len(s.dirty)), Since: s.since}
+	for key := range s.dirty {
+		service := store.service(key)
+		service.Hidden = service.Import != nil && !s.filter.admits(service.Import, store.namespaces.items[model.Key{Name: key.Namespace}])
+		changes.Services[key] = service
+	}
+	s.told, s.dirty = phase, nil
+	return changes, true
+}
+
+func (s *Subscription) mark(key model.Key) {
+	if s.dirty == nil {
+		s.dirty, s.since = map[model.Key]struct{}{}, time.Now()
+		s.wake()
+	}
+	s.dirty[key] = struct{}{}
+}
+
+func (s *Subscription) wake() {
+	select {
+	case s.signal <- struct{}{}:
+	default:
+	}
+}
