@@ -1,0 +1,77 @@
+package allocator
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/run"
+)
+
+// poolMode is `allocate CIDR...` with the ledger in the cluster itself.
+type poolMode struct {
+	*keeper
+	cluster *kube.Client
+}
+
+func newPoolMode(a *Allocator, cluster *kube.Client) *poolMode {
+	m := &poolMode{cluster: cluster}
+	m.keeper = newKeeper(a, a.imports, claimClient{Client: cluster}, func(owner model.Key) {
+		a.store.Claim(map[model.Key][]netip.Addr{owner: m.held(owner)})
+	})
+	return m
+}
+
+func (m *poolMode) watch(ctx context.Context) {
+	m.watchLedger(ctx, m.cluster, claimClient{Client: m.cluster}, func() {
+		all := map[model.Key][]netip.Addr{}
+		for _, owner := range m.owners() {
+			all[owner] = m.held(owner)
+		}
+		m.store.ReplaceClaims(all)
+	})
+}
+
+// held returns the addresses that DNS may answer with while the import lacks them. A pending one may never have been stored there.
+func (m *poolMode) held(owner model.Key) (addrs []netip.Addr) {
+	for _, claim := range m.claims.with(owner) {
+		if claim.State == ledger.Held {
+			addrs = append(addrs, claim.Addr)
+		}
+	}
+	slices.SortFunc(addrs, netip.Addr.Compare)
+	return addrs
+}
+
+func (m *poolMode) blocked(context.Context, bool) error { return m.keeper.blocked() }
+
+func (m *poolMode) owners() []model.Key { return m.claims.indexed() }
+
+// watchLedger follows the claims, and the Service ranges of the cluster that the addresses are for. It calls synced after the first list.
+func (k *keeper) watchLedger(ctx context.Context, cluster *kube.Client, api claimClient, synced func()) {
+	meter := poolMeter{k.Pool}
+	meter.size(1)
+	feed := api.feed(k.claims, k.Pool.Contains)
+	feed.Report = afterFirstSync(feed.Report, synced)
+	run.Together(ctx, feed.Run, func(ctx context.Context) {
+		k.supply.watch(ctx, cluster, k.log.Trouble("Cannot check the pool against the cluster's Service ranges, which needs list and watch on servicecidrs"))
+	})
+	meter.size(-1)
+	for _, claim := range k.claims.all() {
+		meter.claim(claim, -1)
+	}
+}
+
+// afterFirstSync adds to a feed's Report. The store may hold claims from the allocator of an earlier Corefile until then.
+func afterFirstSync(report func(error), synced func()) func(error) {
+	done := false
+	return func(err error) {
+		if report(err); err == nil && !done {
+			done = true
+			synced()
+		}
+	}
+}
