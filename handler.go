@@ -1,0 +1,82 @@
+package clusterset
+
+import (
+	"context"
+	"net"
+	"net/netip"
+
+	"github.com/clusterset/clusterset/cache"
+	"github.com/clusterset/clusterset/internal/answer"
+	"github.com/clusterset/clusterset/internal/config"
+	"github.com/clusterset/clusterset/internal/source"
+
+	"github.com/coredns/coredns/core/dnsserver"
+	"github.com/coredns/coredns/plugin"
+	"github.com/coredns/coredns/request"
+	"github.com/miekg/dns"
+)
+
+// zoneData is all that a handler can do with its data. Neither method takes a lock.
+type zoneData interface {
+	Load() *cache.Snapshot
+	Obstacle() source.Obstacle
+}
+
+// handler serves one clusterset block.
+type handler struct {
+	settings  *config.Config
+	server    *dnsserver.Config
+	instance  *instance
+	next      plugin.Handler
+	responder answer.Responder
+	data      zoneData // set at start-up, before the first query
+}
+
+// Name implements plugin.Handler.
+func (h *handler) Name() string { return pluginName }
+
+// ServeDNS implements plugin.Handler.
+func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (int, error) {
+	question := r.Question[0]
+	name, ours := h.responder.Find(h.data.Load(), question.Name)
+	if !ours || (h.next != nil && (name.Shared() || (name.Missing() && h.settings.Fall.Through(question.Name)))) {
+		return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
+	}
+	if rcode := refusal(r); rcode != dns.RcodeSuccess {
+		countAnswer(name.Kind(), resultRefused)
+		return rcode, nil // the server writes this reply
+	}
+
+	state := request.Request{W: w, Req: r}
+	query := answer.Query{Msg: r, Size: state.Size(), UDP: state.Proto() == "udp", Obstacle: obstacles[h.data.Obstacle()]}
+	if h.responder.Clients != nil {
+		query.Client = clientAddr(w.RemoteAddr())
+	}
+	reply, reason := h.responder.Reply(&name, &query)
+	countAnswer(name.Kind(), resultOf(reply))
+	noteReason(ctx, reason)
+	return dns.RcodeSuccess, w.WriteMsg(reply) // success means written, whatever the reply's own code
+}
+
+// CacheBypassZones keeps the cache plugin from raising TTLs, holding old answers, and giving one client another's.
+func (h *handler) CacheBypassZones() []string { return h.responder.Zones.Forward() }
+
+var obstacles = [...]answer.Reason{source.Denied: answer.AccessDenied, source.CRDMissing: answer.CRDMissing}
+
+// refusal returns the code for a message that is not a plain query. A transfer that gets here is one that the transfer plugin did not take.
+func refusal(r *dns.Msg) int {
+	switch question := r.Question[0]; {
+	case r.Opcode != dns.OpcodeQuery:
+		return dns.RcodeNotImplemented
+	case question.Qclass != dns.ClassINET, question.Qtype == dns.TypeAXFR, question.Qtype == dns.TypeIXFR:
+		return dns.RcodeRefused
+	}
+	return dns.RcodeSuccess
+}
+
+func clientAddr(remote net.Addr) netip.Addr {
+	if addr, ok := remote.(interface{ AddrPort() netip.AddrPort }); ok {
+		return addr.AddrPort().Addr().Unmap().WithZone("")
+	}
+	return netip.Addr{}
+}

@@ -1,0 +1,83 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/cache"
+	"github.com/clusterset/clusterset/internal/answer"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/coredns/coredns/plugin"
+	"github.com/miekg/dns"
+)
+
+// maxZoneBytes leaves room for services' names, and keeps a negative reply within 512 bytes.
+const maxZoneBytes = 128
+
+func (c *Config) setZones(args, blockKeys []string) error {
+	if len(args) > 0 {
+		zones, err := normalise(args)
+		if err != nil {
+			return err
+		}
+		c.Zones = zones
+	}
+	var served []string
+	for _, key := range blockKeys {
+		served = append(served, plugin.Host(key).NormalizeExact()...)
+	}
+	for _, zone := range c.Zones {
+		if !usableZone(zone) {
+			return fmt.Errorf("%s cannot be a zone here: write a domain of at most %d characters, like clusterset.local, or a reverse zone", model.Quote(zone), maxZoneBytes-1)
+		}
+		receives := func(block string) bool { return dns.IsSubDomain(block, zone) || dns.IsSubDomain(zone, block) }
+		if len(blockKeys) > 0 && !slices.ContainsFunc(served, receives) {
+			return fmt.Errorf("this server block never receives queries for %s: add that zone to the block's first line, or name one of its zones after %s", zone, Directive)
+		}
+	}
+	if !slices.ContainsFunc(c.Zones, func(zone string) bool { return !answer.IsReverse(zone) }) {
+		return errors.New("reverse zones need a zone for their records to point into: list clusterset.local too")
+	}
+	return nil
+}
+
+// normalise turns names and CIDRs into zones. CoreDNS's own helpers skip what they cannot read.
+func normalise(args []string) (zones []string, err error) {
+	for _, arg := range args {
+		var found []string
+		if arg != "" {
+			found = plugin.Host(arg).NormalizeExact()
+		}
+		if len(found) == 0 {
+			return nil, fmt.Errorf("%s is not a zone: write a domain name or a CIDR", model.Quote(arg))
+		}
+		for _, zone := range found {
+			if !slices.Contains(zones, zone) {
+				zones = append(zones, zone)
+			}
+		}
+	}
+	return zones, nil
+}
+
+func usableZone(zone string) bool {
+	labels := strings.Split(strings.TrimSuffix(zone, "."), ".")
+	return len(zone) <= maxZoneBytes && !slices.ContainsFunc(labels, func(label string) bool { return !model.IsLabel(label) })
+}
+
+// CacheOptions returns the settings that shape this block's snapshot.
+func (c *Config) CacheOptions() cache.Options {
+	options := cache.Options{ClusterID: c.ClusterID, Reverse: c.Reverse()}
+	for _, zone := range answer.NewZones(c.Zones).Forward() {
+		options.ZoneBytes = max(options.ZoneBytes, len(zone))
+	}
+	return options
+}
+
+// Responder returns the settings that shape this block's replies.
+func (c *Config) Responder() answer.Responder {
+	return answer.Responder{Zones: answer.NewZones(c.Zones), TTL: c.TTL, MaxAnswers: c.MaxAnswers}
+}

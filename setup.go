@@ -1,0 +1,50 @@
+// Package clusterset is a CoreDNS plugin for the Kubernetes Multi-Cluster Services API.
+// It gives ServiceImports their clusterset IPs and answers for clusterset.local.
+package clusterset
+
+import (
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/config"
+	"github.com/clusterset/clusterset/internal/logs"
+
+	"github.com/coredns/caddy"
+	"github.com/coredns/coredns/core/dnsserver"
+	"github.com/coredns/coredns/plugin"
+	clog "github.com/coredns/coredns/plugin/pkg/log"
+)
+
+const pluginName = config.Directive
+
+var log = logs.To(clog.NewWithPlugin(pluginName))
+
+func init() { plugin.Register(pluginName, setup) }
+
+// setup only parses. An instance that goes on to fail gets no callback, so whatever setup started could never be stopped.
+func setup(c *caddy.Controller) error {
+	settings, err := config.Parse(&c.Dispenser, c.ServerBlockKeys)
+	if err != nil {
+		return plugin.Error(pluginName, err)
+	}
+	h := &handler{settings: settings, responder: settings.Responder(), server: dnsserver.GetConfig(c)}
+	if err := instanceOf(c).add(h); err != nil {
+		return plugin.Error(pluginName, err)
+	}
+	h.server.AddPlugin(func(next plugin.Handler) plugin.Handler {
+		h.next = next
+		return h
+	})
+	return nil
+}
+
+// warnIfShadowed catches builds that put the plugin last, as COREDNS_PLUGINS does.
+func warnIfShadowed() {
+	before := dnsserver.Directives[:max(0, slices.Index(dnsserver.Directives, pluginName))]
+	for _, other := range []string{"forward", "kubernetes"} {
+		if slices.Contains(before, other) {
+			log.Warningf("This build runs %s after %s, which takes its queries in any server block that has both: "+
+				"in plugin.cfg, put its line directly before kubernetes", pluginName, other)
+			return
+		}
+	}
+}
