@@ -26,17 +26,11 @@ func sourceKey(settings *config.Config) string {
 }
 
 func allocationKey(settings *config.Config) string {
-	key := fmt.Sprintf("%v %q", allocatorOptions(settings), settings.Hub)
+	key := fmt.Sprintf("%v %q", settings.AllocatorOptions(), settings.Hub)
 	if len(settings.Manifests) > 0 {
 		key += settings.StateDir
 	}
 	return key
-}
-
-func allocatorOptions(settings *config.Config) allocator.Options {
-	return allocator.Options{
-		Pool: settings.Pool, OptIn: settings.OptIn, Quarantine: settings.Quarantine, ClusterID: settings.ClusterID, Filter: settings.Filter,
-	}
 }
 
 // wire starts, or joins, each job that a block needs, and returns the view that it answers from.
@@ -130,7 +124,7 @@ func (in *instance) allocateInCluster(settings *config.Config, from *origin) (er
 		return lease, lease.Run, nil
 	})
 	in.allocate(from, allocationKey(settings)+hubKey, func() func(context.Context) {
-		return allocator.New(allocatorOptions(settings), from.store, from.cluster, hub, lease, log).Run
+		return allocator.New(settings.AllocatorOptions(), from.store, from.cluster, hub, lease, log).Run
 	})
 	return err
 }
@@ -147,7 +141,7 @@ func (in *instance) allocateStandalone(settings *config.Config, from *origin) er
 		return settings.Errorf("state", "%w", err)
 	}
 	in.allocate(from, allocationKey(settings), func() func(context.Context) {
-		return allocator.NewStandalone(allocatorOptions(settings), from.store, file, log).Run
+		return allocator.NewStandalone(settings.AllocatorOptions(), from.store, file, log).Run
 	})
 	return nil
 }

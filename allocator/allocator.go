@@ -103,8 +103,7 @@ func newAllocator(options Options, store *source.Store, lease leadership, api im
 // Run works until ctx ends.
 func (a *Allocator) Run(ctx context.Context) {
 	a.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[model.Key](10*time.Millisecond, retryEvery))
-	defer context.AfterFunc(ctx, a.queue.ShutDown)()
-	defer a.queue.ShutDown()
+	context.AfterFunc(ctx, a.queue.ShutDown)
 	jobs := []func(context.Context){a.imports.follow, a.mode.watch, a.supervise}
 	for range workers {
 		jobs = append(jobs, a.work)

@@ -155,6 +155,9 @@ func (m *serviceMode) notePublished(ctx context.Context, service *corev1.Service
 
 // createService asks for as many of the addresses that the import had as are still free.
 func (m *serviceMode) createService(ctx context.Context, t *tenant, routes []route) (created *corev1.Service, err error) {
+	if err := m.checkNameIsFree(ctx, t.key); err != nil {
+		return nil, err
+	}
 	had := slices.DeleteFunc(slices.Clone(t.imp.Derived.Addrs), func(addr netip.Addr) bool { return !t.accepts(model.FamilyOf(addr)) })
 	deadline := time.Now().Add(freeingTime)
 	for {
@@ -176,11 +179,9 @@ func (m *serviceMode) createService(ctx context.Context, t *tenant, routes []rou
 	case err == nil:
 		return created, m.awaitService(ctx, created)
 	case invalid(err, "spec.ipFamilies"):
-		return nil, problemf(reasonNoFamily, "the import wants an %s address, and the cluster has no such Service range", t.families[0])
+		return nil, noServiceRange(t.families[0])
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil, errOutdated
-	case apierrors.IsAlreadyExists(err):
-		return nil, m.explainExisting(ctx, t.key)
 	case apierrors.IsInternalError(err) && strings.Contains(err.Error(), "range is full"):
 		return nil, problemf(reasonPoolFull, "the cluster's Service range is full: add a ServiceCIDR")
 	}
@@ -203,11 +204,18 @@ func (m *serviceMode) tryCreate(ctx context.Context, t *tenant, routes []route, 
 	return m.cluster.CoreV1().Services(key.Namespace).Create(ctx, service, metav1.CreateOptions{})
 }
 
-// explainExisting tells another leader's Service, which the watch will bring, from a stranger's.
-func (m *serviceMode) explainExisting(ctx context.Context, imp model.Key) error {
+// noServiceRange lasts until the API server restarts, which starts a repair.
+func noServiceRange(family model.Family) error {
+	return lastingf(reasonNoFamily, "the import wants an %s address, and the cluster has no such Service range", family)
+}
+
+// checkNameIsFree tells another leader's Service, which the watch will bring, from a stranger's.
+func (m *serviceMode) checkNameIsFree(ctx context.Context, imp model.Key) error {
 	key := derivedKey(imp)
 	existing, err := m.cluster.CoreV1().Services(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
-	if err != nil {
+	if kube.Gone(err) {
+		return nil
+	} else if err != nil {
 		return err
 	} else if existing.Labels[marks.ManagedBy] == marks.Manager && importOf(existing) == imp {
 		return errOutdated

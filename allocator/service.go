@@ -137,7 +137,7 @@ func (m *serviceMode) publish(ctx context.Context, t *tenant, service *corev1.Se
 	offered := clusterIPs(service)
 	for _, family := range t.families {
 		if len(family.Among(slices.Concat(offered, theirs))) == 0 {
-			problems = lastingf(reasonNoFamily, "the import wants an %s address, and the cluster has no such Service range", family)
+			problems = noServiceRange(family)
 		}
 	}
 	if len(t.families) == 0 && len(t.imp.Derived.Addrs) < 2 {

@@ -60,6 +60,9 @@ func tenantOf(service model.Service, optIn bool) *tenant {
 	return t
 }
 
+// Waiting reports whether an allocator with these options owes the service an address.
+func (o Options) Waiting(service model.Service) bool { return tenantOf(service, o.OptIn).waiting() }
+
 // or stands in a tenant with a name alone for one that is gone.
 func (t *tenant) or(key model.Key) *tenant { return cmp.Or(t, &tenant{key: key}) }
 

@@ -25,7 +25,7 @@ func (b *builder) readyEndpoints(source model.Service) []endpoint {
 	ready := map[identity]bool{}
 	for _, slice := range source.Slices {
 		for _, drop := range slice.Dropped {
-			drop.Detail = fmt.Sprintf("in EndpointSlice %s, %s", model.Quote(slice.Name), drop.Detail)
+			drop.Detail = fmt.Sprintf("part of EndpointSlice %s: %s", model.Quote(slice.Name), drop.Detail)
 			b.service.Dropped = append(b.service.Dropped, drop)
 		}
 		for i := range slice.Endpoints {

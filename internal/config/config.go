@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator"
 	"github.com/clusterset/clusterset/internal/answer"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -135,6 +136,11 @@ func (c *Config) Errorf(option, format string, args ...any) error {
 
 // Reverse reports whether a reverse zone is listed.
 func (c *Config) Reverse() bool { return slices.ContainsFunc(c.Zones, answer.IsReverse) }
+
+// AllocatorOptions returns the settings for allocation.
+func (c *Config) AllocatorOptions() allocator.Options {
+	return allocator.Options{Pool: c.Pool, OptIn: c.OptIn, Quarantine: c.Quarantine, ClusterID: c.ClusterID, Filter: c.Filter}
+}
 
 // Warnings lists what is allowed, but is probably not meant.
 func (c *Config) Warnings() (warnings []string) {

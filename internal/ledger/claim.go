@@ -145,3 +145,8 @@ func Unchanged(uid, version string) metav1.DeleteOptions {
 	options.Preconditions.ResourceVersion = &version
 	return *options
 }
+
+// ReadAnyClaim decodes an IPAddress for a tool that looks at every ledger.
+func ReadAnyClaim(object *networkingv1.IPAddress) *Claim {
+	return ReadClaim(object, object.Labels[marks.Hub])
+}

@@ -71,7 +71,7 @@ func convertIPs(imp *model.Import, texts []string) {
 		}
 		imp.Junk = append(imp.Junk, text)
 		if !imp.Headless { // AWS Cloud Map writes "None" there
-			imp.Dropped = model.AddDrop(imp.Dropped, model.DropAddress, fmt.Sprintf("spec.ips entry %s: it is %v", model.Quote(text), err))
+			imp.Dropped = model.AddDrop(imp.Dropped, model.DropAddress, fmt.Sprintf("spec.ips entry %s, which is %v", model.Quote(text), err))
 		}
 	}
 }
@@ -106,11 +106,11 @@ func ConvertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 		AllReady:   publishesUnready(object),
 	}
 	if slice.Family.UnmarshalText([]byte(object.AddressType)) != nil {
-		slice.Dropped = model.AddDrop(nil, model.DropAddressType, "every endpoint: the addressType is "+model.Quote(string(object.AddressType)))
+		slice.Dropped = model.AddDrop(nil, model.DropAddressType, "every endpoint, as the addressType is "+model.Quote(string(object.AddressType)))
 		return slice
 	}
 	if slice.Cluster != "" && !model.IsClusterID(slice.Cluster) {
-		slice.Dropped = model.AddDrop(nil, model.DropName, "the source cluster "+model.Quote(slice.Cluster)+": it is not one or two DNS labels")
+		slice.Dropped = model.AddDrop(nil, model.DropName, "the source cluster "+model.Quote(slice.Cluster)+", which is not one or two DNS labels")
 	}
 	for _, port := range object.Ports {
 		slice.Ports = appendPort(slice.Ports, &slice.Dropped, ptr.Deref(port.Name, ""), ptr.Deref(port.Protocol, ""), ptr.Deref(port.Port, 0), port.AppProtocol)
@@ -132,7 +132,7 @@ func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint) {
 		Terminating: ptr.Deref(object.Conditions.Terminating, false),
 	}
 	if endpoint.Hostname != "" && !model.IsLabel(endpoint.Hostname) {
-		slice.Dropped = model.AddDrop(slice.Dropped, model.DropName, "the hostname "+model.Quote(endpoint.Hostname)+": it is not a DNS label")
+		slice.Dropped = model.AddDrop(slice.Dropped, model.DropName, "the hostname "+model.Quote(endpoint.Hostname)+", which is not a DNS label")
 		endpoint.Hostname = ""
 	}
 	for _, text := range object.Addresses {
@@ -141,7 +141,7 @@ func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint) {
 			err = fmt.Errorf("not an %s address", slice.Family)
 		}
 		if err != nil {
-			slice.Dropped = model.AddDrop(slice.Dropped, model.DropAddress, fmt.Sprintf("the address %s: it is %v", model.Quote(text), err))
+			slice.Dropped = model.AddDrop(slice.Dropped, model.DropAddress, fmt.Sprintf("the address %s, which is %v", model.Quote(text), err))
 			continue
 		}
 		endpoint.Addr = addr
@@ -153,7 +153,7 @@ func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint) {
 // appendPort adds what is usable of a port. One whose name is not still has a number to give.
 func appendPort(ports []model.Port, drops *[]model.Drop, name string, protocol corev1.Protocol, number int32, appProtocol *string) []model.Port {
 	if number < 1 || number > math.MaxUint16 {
-		*drops = model.AddDrop(*drops, model.DropPort, fmt.Sprintf("the port %s: its number, %d, is outside 1-65535", model.Quote(name), number))
+		*drops = model.AddDrop(*drops, model.DropPort, fmt.Sprintf("the port %s, whose number, %d, is outside 1-65535", model.Quote(name), number))
 		return ports
 	}
 	port := model.Port{

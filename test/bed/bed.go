@@ -1,0 +1,129 @@
+// Package bed runs real servers for tests and benchmarks: etcd, kube-apiserver and CoreDNS with the plugin.
+package bed
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// Patience is how long a test waits for something that should happen. It is no speed target.
+const Patience = 45 * time.Second
+
+// Repo returns a path in the repository.
+func Repo(elements ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elements...)...)
+}
+
+// Tool returns the path of a program from hack/tools.sh or the PATH, or fails the test with the way to get it.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	for _, candidate := range []string{Repo(".tools", "bin", name), name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	t.Fatalf("%s is missing: run the tests through make, which fetches the Kubernetes programs; docs/development.md lists the Debian packages for the rest", name)
+	return ""
+}
+
+var builds sync.Map // of func() (string, error), by arguments
+
+// Build compiles one of the repository's commands, once per process, and returns its path.
+func Build(t testing.TB, pkg string, race bool) string {
+	t.Helper()
+	path := Repo("bin", fmt.Sprintf("race-%t", race), filepath.Base(pkg))
+	once, _ := builds.LoadOrStore(path, sync.OnceValues(func() ([]byte, error) {
+		return exec.Command("go", "build", "-C", Repo(filepath.Dir(pkg)), fmt.Sprintf("-race=%t", race), "-o", path, "./"+filepath.Base(pkg)).CombinedOutput()
+	}))
+	if output, err := once.(func() ([]byte, error))(); err != nil {
+		t.Fatalf("building %s: %v\n%s", pkg, err, output)
+	}
+	return path
+}
+
+var portsTried atomic.Int32
+
+func init() { portsTried.Store(rand.Int32N(10000)) }
+
+// FreePort returns a port that is free for TCP and UDP. It lies below the ephemeral range, so no client takes it meanwhile.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	for range 1000 {
+		port := 20000 + int(portsTried.Add(1))%12000
+		address := fmt.Sprintf("127.0.0.1:%d", port)
+		if stream, err := net.Listen("tcp", address); err == nil {
+			_ = stream.Close()
+			if packets, err := net.ListenPacket("udp", address); err == nil {
+				_ = packets.Close()
+				return port
+			}
+		}
+	}
+	t.Fatal("no free port")
+	return 0
+}
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits until check passes.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); ; time.Sleep(50 * time.Millisecond) {
+		if err := check(); err == nil {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("after %s: %v", Patience, err)
+		}
+	}
+}
+
+// Consistently fails the test if check does at any time in the period.
+func Consistently(t testing.TB, period time.Duration, check func() error) {
+	t.Helper()
+	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		Must(t, check())
+	}
+}
+
+// Equal returns an error unless got is want.
+func Equal[T comparable](what string, got, want T) error {
+	if got != want {
+		return fmt.Errorf("%s: got %v, want %v", what, got, want)
+	}
+	return nil
+}
+
+// WriteFile writes a file in one step, so that no reader sees half of it, and returns its path.
+func WriteFile(t testing.TB, path, content string) string {
+	t.Helper()
+	draft := filepath.Join(filepath.Dir(path), ".draft")
+	Must(t, errors.Join(os.WriteFile(draft, []byte(content), 0o600), os.Rename(draft, path)))
+	return path
+}
+
+// Run runs a command to its end and returns its output, or fails the test with it.
+func Run(t testing.TB, command *exec.Cmd) string {
+	t.Helper()
+	output, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, output)
+	}
+	return string(output)
+}

@@ -1,0 +1,139 @@
+package bed
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"sync"
+	"sync/atomic"
+)
+
+// Link is a TCP path to a cluster's API server that a test can break.
+type Link struct {
+	Addr string
+
+	mu     sync.Mutex
+	state  linkState
+	broken context.CancelFunc // ends the connections made so far
+	whole  context.Context
+	hung   *atomic.Bool // swallows the bytes of the connections made so far
+}
+
+type linkState int
+
+const (
+	linkUp linkState = iota
+	linkCut
+	linkHung
+)
+
+// NewLink returns a working link.
+func (c *Cluster) NewLink() *Link {
+	c.t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(c.t, err)
+	l := &Link{Addr: listener.Addr().String(), hung: &atomic.Bool{}}
+	l.whole, l.broken = context.WithCancel(context.Background())
+	c.t.Cleanup(func() {
+		_ = listener.Close()
+		l.Cut()
+	})
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go l.carry(client, c.Address())
+		}
+	}()
+	return l
+}
+
+// Cut closes every connection, and each new one.
+func (l *Link) Cut() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.state = linkCut
+	l.broken()
+	l.whole, l.broken = context.WithCancel(context.Background())
+}
+
+// Hang drops all bytes without closing anything. The connections that it catches never recover.
+func (l *Link) Hang() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.state = linkHung
+	l.hung.Store(true)
+}
+
+// Mend lets new connections work.
+func (l *Link) Mend() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.state, l.hung = linkUp, &atomic.Bool{}
+}
+
+func (l *Link) carry(client net.Conn, target string) {
+	defer client.Close()
+	l.mu.Lock()
+	state, whole, hung := l.state, l.whole, l.hung
+	l.mu.Unlock()
+	if state == linkCut {
+		return
+	}
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	ctx, end := context.WithCancel(whole)
+	defer end()
+	pump := func(to, from net.Conn) {
+		defer end()
+		_, _ = io.Copy(gate{to, hung}, from)
+	}
+	go pump(server, client)
+	go pump(client, server)
+	<-ctx.Done()
+}
+
+type gate struct {
+	to   io.Writer
+	shut *atomic.Bool
+}
+
+func (g gate) Write(data []byte) (int, error) {
+	if g.shut.Load() {
+		return len(data), nil
+	}
+	return g.to.Write(data)
+}
+
+// Intercept serves the cluster's API at the returned address, through a handler that decides whether and when each request is passed on.
+func (c *Cluster) Intercept(handle func(w http.ResponseWriter, r *http.Request, passOn http.Handler)) string {
+	c.t.Helper()
+	certificate, err := tls.LoadX509KeyPair(c.CertFile(), c.KeyFile())
+	issuers, readErr := os.ReadFile(c.CertFile())
+	Must(c.t, errors.Join(err, readErr))
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(issuers)
+
+	quiet := log.New(io.Discard, "", 0)
+	passOn := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: c.Address()})
+	passOn.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "kubernetes"}, ForceAttemptHTTP2: true}
+	passOn.FlushInterval, passOn.ErrorLog = -1, quiet
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, passOn) }))
+	server.TLS, server.EnableHTTP2, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{certificate}}, true, quiet
+	server.StartTLS()
+	c.t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return server.Listener.Addr().String()
+}
