@@ -43,7 +43,7 @@ func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
 
 // copyOf returns the slice that puts an imported one behind the derived Service, or nil if it has none of the Service's ports.
 func copyOf(slice *model.Slice, imp *model.Import, routes []route, clusterID string) *discoveryv1.EndpointSlice {
-	service, sum := derivedKey(imp.Key), sha256.Sum256([]byte(slice.Family.String()+slice.Name)) // addressType cannot be updated
+	service, sum := marks.DerivedKey(imp.Key), sha256.Sum256([]byte(slice.Family.String()+slice.Name)) // addressType cannot be updated
 	object := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: service.Namespace, Name: fmt.Sprintf("%s-%x", service.Name, sum[:6]),

@@ -2,9 +2,7 @@ package allocator
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -27,12 +25,6 @@ import (
 
 // freeingTime is how long the API server may take to free the addresses of a Service that it has deleted.
 const freeingTime = 2 * time.Second
-
-// derivedKey names an import's Service. The hash keeps long names apart, and clear of users' own.
-func derivedKey(imp model.Key) model.Key {
-	sum := sha256.Sum256([]byte(imp.Name))
-	return model.Key{Namespace: imp.Namespace, Name: fmt.Sprintf("clusterset-%.40s-%x", imp.Name, sum[:5])}
-}
 
 // clusterIPs returns the addresses of a Service, which may be nil.
 func clusterIPs(service *corev1.Service) (addrs []netip.Addr) {
@@ -189,7 +181,7 @@ func (m *serviceMode) createService(ctx context.Context, t *tenant, routes []rou
 }
 
 func (m *serviceMode) tryCreate(ctx context.Context, t *tenant, routes []route, addrs []netip.Addr, families []model.Family) (*corev1.Service, error) {
-	key := derivedKey(t.key)
+	key := marks.DerivedKey(t.key)
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	shape(service, t.imp, routes)
 	// Naming only the first family lets a single-stack cluster give what it has.
@@ -211,7 +203,7 @@ func noServiceRange(family model.Family) error {
 
 // checkNameIsFree tells another leader's Service, which the watch will bring, from a stranger's.
 func (m *serviceMode) checkNameIsFree(ctx context.Context, imp model.Key) error {
-	key := derivedKey(imp)
+	key := marks.DerivedKey(imp)
 	existing, err := m.cluster.CoreV1().Services(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if kube.Gone(err) {
 		return nil

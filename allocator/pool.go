@@ -3,7 +3,6 @@ package allocator
 import (
 	"context"
 	"net/netip"
-	"slices"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/ledger"
@@ -20,30 +19,13 @@ type poolMode struct {
 func newPoolMode(a *Allocator, cluster *kube.Client) *poolMode {
 	m := &poolMode{cluster: cluster}
 	m.keeper = newKeeper(a, a.imports, claimClient{Client: cluster}, func(owner model.Key) {
-		a.store.Claim(map[model.Key][]netip.Addr{owner: m.held(owner)})
+		a.store.Claim(map[model.Key][]netip.Addr{owner: ledger.HeldAddrs(m.claims.with(owner))[owner]})
 	})
 	return m
 }
 
 func (m *poolMode) watch(ctx context.Context) {
-	m.watchLedger(ctx, m.cluster, claimClient{Client: m.cluster}, func() {
-		all := map[model.Key][]netip.Addr{}
-		for _, owner := range m.owners() {
-			all[owner] = m.held(owner)
-		}
-		m.store.ReplaceClaims(all)
-	})
-}
-
-// held returns the addresses that DNS may answer with while the import lacks them. A pending one may never have been stored there.
-func (m *poolMode) held(owner model.Key) (addrs []netip.Addr) {
-	for _, claim := range m.claims.with(owner) {
-		if claim.State == ledger.Held {
-			addrs = append(addrs, claim.Addr)
-		}
-	}
-	slices.SortFunc(addrs, netip.Addr.Compare)
-	return addrs
+	m.watchLedger(ctx, m.cluster, claimClient{Client: m.cluster}, func() { m.store.ReplaceClaims(ledger.HeldAddrs(m.claims.all())) })
 }
 
 func (m *poolMode) blocked(context.Context, bool) error { return m.keeper.blocked() }

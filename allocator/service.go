@@ -47,14 +47,14 @@ func importOf(object metav1.Object) model.Key {
 }
 
 func (m *serviceMode) serviceOf(key model.Key) *corev1.Service {
-	return m.services.get(derivedKey(key))
+	return m.services.get(marks.DerivedKey(key))
 }
 
 func (m *serviceMode) watch(ctx context.Context) {
 	services := kube.Feed[*corev1.Service, corev1.Service]{
-		Collection: kube.Collect(m.cluster.CoreV1().RESTClient(), "services", marks.Derived), Sink: m.services,
+		Collection: m.cluster.DerivedServices(), Sink: m.services,
 		Convert: func(service *corev1.Service) *corev1.Service {
-			if kube.KeyOf(service) != derivedKey(importOf(service)) { // someone's copy of ours, labels and all
+			if kube.KeyOf(service) != marks.DerivedKey(importOf(service)) { // someone's copy of ours, labels and all
 				return nil
 			}
 			service.ManagedFields = nil
@@ -69,7 +69,7 @@ func (m *serviceMode) watch(ctx context.Context) {
 		}),
 	}
 	copies := kube.Feed[*discoveryv1.EndpointSlice, sliceCopy]{
-		Collection: kube.Collect(m.cluster.DiscoveryV1().RESTClient(), "endpointslices", marks.Copied),
+		Collection: m.cluster.CopiedSlices(),
 		Convert:    readCopy, Sink: m.copies, Report: m.copies.report,
 	}
 	run.Together(ctx, services.Run, copies.Run)

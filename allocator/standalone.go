@@ -101,13 +101,11 @@ func (s *Standalone) pass(ctx context.Context, changes source.Changes) (wait tim
 
 // publish lets DNS answer with what is stored.
 func (s *Standalone) publish() {
-	claims, held := s.file.Claims(), map[model.Key][]netip.Addr{}
-	for _, addr := range slices.SortedFunc(maps.Keys(claims), netip.Addr.Compare) {
-		if claim := claims[addr]; claim.State == ledger.Held {
-			held[claim.Owner] = append(held[claim.Owner], addr)
-		}
+	var claims []*ledger.Claim
+	for _, claim := range s.file.Claims() {
+		claims = append(claims, &claim)
 	}
-	s.store.ReplaceClaims(held)
+	s.store.ReplaceClaims(ledger.HeldAddrs(claims))
 }
 
 func (s *Standalone) meter(sign float64) {

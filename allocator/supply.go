@@ -34,16 +34,8 @@ func newSupply(ranges pool.Pool) *supply {
 // watch follows the cluster's Service ranges. Without access to them, assignment goes on unchecked.
 func (s *supply) watch(ctx context.Context, cluster *kube.Client, trouble func(error)) {
 	kube.Feed[*networkingv1.ServiceCIDR, []netip.Prefix]{
-		Collection: kube.Collect(cluster.NetworkingV1().RESTClient(), "servicecidrs", ""), Sink: s.serviceRanges,
-		Convert: func(object *networkingv1.ServiceCIDR) *[]netip.Prefix {
-			var cidrs []netip.Prefix
-			for _, cidr := range object.Spec.CIDRs {
-				if prefix, err := netip.ParsePrefix(cidr); err == nil {
-					cidrs = append(cidrs, prefix)
-				}
-			}
-			return &cidrs
-		},
+		Collection: cluster.ServiceCIDRs(), Sink: s.serviceRanges,
+		Convert: func(object *networkingv1.ServiceCIDR) *[]netip.Prefix { return new(kube.Ranges(object)) },
 		Report: func(err error) {
 			if kube.Denied(err) || kube.NotServed(err) {
 				trouble(err)

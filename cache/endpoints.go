@@ -40,7 +40,7 @@ func (b *builder) readyEndpoints(source model.Service) []endpoint {
 	// An endpoint that is moving between slices is in both for a moment, and ready if either says so.
 	for _, e := range all {
 		id := identity{e.slice.Cluster, e.Addr}
-		ready[id] = ready[id] || e.Ready || (e.slice.AllReady && source.Import.Headless)
+		ready[id] = ready[id] || source.Ready(e.slice, *e.Endpoint)
 	}
 	for _, isReady := range ready {
 		if isReady {

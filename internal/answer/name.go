@@ -60,6 +60,7 @@ type Name struct {
 
 	snapshot *cache.Snapshot
 	role     role
+	qname    string // in lower case
 	below    string // the labels before the service's own
 	domain   string // <service>.<namespace>.svc.<zone>
 }
@@ -68,21 +69,21 @@ type Name struct {
 func (r *Responder) Find(snapshot *cache.Snapshot, qname string) (Name, bool) {
 	qname = strings.ToLower(qname)
 	zone, relative := r.Zones.match(qname)
-	name := Name{Zone: zone, snapshot: snapshot}
+	name := Name{Zone: zone, snapshot: snapshot, qname: qname}
 	switch {
 	case zone == nil:
 		return name, false
 	case strings.IndexByte(relative, '\\') >= 0:
 		// No name of ours has a byte that needs escaping. From here on, every dot ends a label.
 	case zone.Reverse:
-		name.findReverse(qname, relative)
+		name.findReverse(relative)
 	default:
-		name.findForward(qname, relative)
+		name.findForward(relative)
 	}
 	return name, true
 }
 
-func (n *Name) findForward(qname, relative string) {
+func (n *Name) findForward(relative string) {
 	switch relative {
 	case "":
 		n.role = apex
@@ -106,12 +107,12 @@ func (n *Name) findForward(qname, relative string) {
 	n.below, n.Key.Name = cutLastLabel(rest)
 	n.Service = n.snapshot.Service(n.Key)
 	if n.Node = n.Service.Node(n.below); n.Node != nil {
-		n.role, n.domain = serviceNode, qname[len(rest)-len(n.Key.Name):]
+		n.role, n.domain = serviceNode, n.qname[len(rest)-len(n.Key.Name):]
 	}
 }
 
-func (n *Name) findReverse(qname, relative string) {
-	if prefix, ok := reversePrefix(qname); ok {
+func (n *Name) findReverse(relative string) {
+	if prefix, ok := reversePrefix(n.qname); ok {
 		for found := range n.snapshot.Pointers(prefix) {
 			n.role = branch
 			if prefix.IsSingleIP() {

@@ -52,8 +52,8 @@ func (r Reason) option(request *dns.Msg) *dns.OPT {
 	return opt
 }
 
-// whyEmpty explains a reply without records, where there is more to say than that the name has none of that type.
-func (n *Name) whyEmpty(qtype uint16) Reason {
+// WhyEmpty explains a reply without records, where there is more to say than that the name has none of that type.
+func (n *Name) WhyEmpty(qtype uint16) Reason {
 	switch {
 	case n.Zone.Reverse || n.Key.Name == "":
 		return ""

@@ -98,7 +98,7 @@ func (r *reply) fill() {
 	}
 	r.answer[0] = r.soa(r.name.Zone, r.name.snapshot.Serial)
 	r.Ns = r.answer[:]
-	r.explain(r.name.whyEmpty(qtype))
+	r.explain(r.name.WhyEmpty(qtype))
 }
 
 // recordTypes lists every type that a name here can have.
@@ -113,10 +113,8 @@ func (r *reply) add(qtype uint16) {
 		r.addAddresses(model.IPv6)
 	case role == serviceNode && qtype == dns.TypeSRV:
 		r.addTargets()
-	case role == pointer && qtype == dns.TypePTR:
-		r.Answer = append(r.answer[:0], r.ptr(r.question[0].Name, r.name.Zone, r.name.Key, r.name.Node))
-	case role == apex || role == version || role == nameServer:
-		for _, record := range r.zoneRecords(r.name.Zone, r.name.snapshot.Serial, role) {
+	case role != serviceNode:
+		for _, record := range r.Records(r.name) {
 			if header := record.Header(); header.Rrtype == qtype {
 				header.Name = r.question[0].Name
 				r.Answer = append(r.Answer, record)

@@ -34,7 +34,7 @@ func (r *Responder) forwardRecords(snapshot *cache.Snapshot, zone *Zone) iter.Se
 	return func(yield func([]dns.RR) bool) {
 		for service := range snapshot.Services() {
 			for node := range service.Nodes() {
-				if records := r.NodeRecords(zone, service, node); len(records) > 0 && !yield(records) {
+				if records := r.nodeRecords(zone, service, node); len(records) > 0 && !yield(records) {
 					return
 				}
 			}
@@ -57,8 +57,21 @@ func (r *Responder) reverseRecords(snapshot *cache.Snapshot, zone *Zone) iter.Se
 	}
 }
 
-// NodeRecords returns every record that one of a service's names can answer with, whoever asks and however many there are.
-func (r *Responder) NodeRecords(zone *Zone, service *cache.Service, node *cache.Node) []dns.RR {
+// Records returns every record that a name can answer with, whoever asks and however many there are.
+func (r *Responder) Records(name *Name) []dns.RR {
+	switch name.role {
+	case serviceNode:
+		return r.nodeRecords(name.Zone, name.Service, name.Node)
+	case pointer:
+		return []dns.RR{r.ptr(name.qname, name.Zone, name.Key, name.Node)}
+	case apex, version, nameServer:
+		return r.zoneRecords(name.Zone, name.snapshot.Serial, name.role)
+	default:
+		return nil
+	}
+}
+
+func (r *Responder) nodeRecords(zone *Zone, service *cache.Service, node *cache.Node) []dns.RR {
 	domain := domainOf(service.Key, zone.Name)
 	owner := fullName(node, domain)
 	var records []dns.RR

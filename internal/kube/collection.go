@@ -31,11 +31,6 @@ func Collect(group rest.Interface, resource, labels string) Collection {
 	return Collection{Resource: resource, Labels: labels, versions: []rest.Interface{group}}
 }
 
-// ImportedSlices returns the EndpointSlices that belong to imports.
-func (c *Client) ImportedSlices() Collection {
-	return Collect(c.DiscoveryV1().RESTClient(), "endpointslices", mcs.LabelServiceName)
-}
-
 // KeyOf returns an object's key.
 func KeyOf(object metav1.Object) model.Key {
 	return model.Key{Namespace: object.GetNamespace(), Name: object.GetName()}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -149,4 +150,18 @@ func Unchanged(uid, version string) metav1.DeleteOptions {
 // ReadAnyClaim decodes an IPAddress for a tool that looks at every ledger.
 func ReadAnyClaim(object *networkingv1.IPAddress) *Claim {
 	return ReadClaim(object, object.Labels[marks.Hub])
+}
+
+// HeldAddrs returns, by owner, the addresses that DNS may answer with while an import lacks them. A pending one may never have been stored there.
+func HeldAddrs(claims []*Claim) map[model.Key][]netip.Addr {
+	held := map[model.Key][]netip.Addr{}
+	for _, claim := range claims {
+		if claim.State == Held && !claim.Foreign {
+			held[claim.Owner] = append(held[claim.Owner], claim.Addr)
+		}
+	}
+	for _, addrs := range held {
+		slices.SortFunc(addrs, netip.Addr.Compare)
+	}
+	return held
 }

@@ -1,6 +1,13 @@
 // Package marks names the labels, annotations and objects that the plugin reads and writes. Users and stored objects depend on each.
 package marks
 
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
 // Manager is the value of every managed-by label on our objects.
 const Manager = "clusterset.local"
 
@@ -44,3 +51,9 @@ const (
 
 // Labels returns a new label set with ManagedBy in it.
 func Labels() map[string]string { return map[string]string{ManagedBy: Manager} }
+
+// DerivedKey names an import's Service. The hash keeps long names apart, and clear of users' own.
+func DerivedKey(imp model.Key) model.Key {
+	sum := sha256.Sum256([]byte(imp.Name))
+	return model.Key{Namespace: imp.Namespace, Name: fmt.Sprintf("clusterset-%.40s-%x", imp.Name, sum[:5])}
+}

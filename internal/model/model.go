@@ -75,6 +75,11 @@ func (s Service) Addrs() []netip.Addr {
 	return addrs
 }
 
+// Ready reports whether one of the service's slices says that an endpoint may be given out.
+func (s Service) Ready(slice *Slice, endpoint Endpoint) bool {
+	return endpoint.Ready || (slice.AllReady && s.Import.Headless)
+}
+
 // LeftAlone reports whether the allocator must keep out, because the import
 // says so or because another controller looks after its address.
 func (s Service) LeftAlone() bool {

@@ -30,7 +30,7 @@ func (s *Store) WatchServices(ctx context.Context, client *kube.Client) {
 func (s *Store) WatchNamespaces(ctx context.Context, client *kube.Client) {
 	const resource = "namespaces"
 	kube.Feed[*corev1.Namespace, namespace]{
-		Collection: kube.Collect(client.CoreV1().RESTClient(), resource, ""),
+		Collection: client.Namespaces(),
 		Convert:    convertNamespace, Sink: &s.namespaces, Report: s.Health.track(resource, resource),
 	}.Run(ctx)
 

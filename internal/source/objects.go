@@ -115,7 +115,7 @@ func (s *Store) Load(ctx context.Context, client *kube.Client, withNamespaces bo
 		return err
 	}
 	if withNamespaces {
-		if err := listInto(ctx, found.namespaces, kube.Collect(client.CoreV1().RESTClient(), "namespaces", ""), convertNamespace); err != nil {
+		if err := listInto(ctx, found.namespaces, client.Namespaces(), convertNamespace); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,113 @@
+// Package cli is `kubectl clusterset`. It reads a cluster with the plugin's own code, so the two cannot disagree.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/version"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+)
+
+// action runs a command whose flags have been parsed.
+type action func(ctx context.Context, s *session, args []string) error
+
+type command struct {
+	name, argument, summary string
+	// declare adds the command's own flags, and returns the action that reads them.
+	declare func(flags *pflag.FlagSet) action
+}
+
+var commands = []command{
+	{"status", "", "Show imports, their addresses and ready endpoints, pool use and the leader", declareStatus},
+	{"explain", "NAME", "Show the records of a DNS name, service or address, or why it has none", declareExplain},
+	{"diagnose", "", "Check the CRD, access, Corefile wiring, ledger and imports", declareDiagnose},
+	{"verify", "", "Check assignment and answers end to end, with throwaway imports", declareVerify},
+	{"gather", "", "Write an archive of objects, Corefiles, logs and events, without secrets", declareGather},
+	{"enable", "", "Add our lines to the cluster's Corefile", declareEnable},
+	{"uninstall", "", "Remove our lines, objects and assigned addresses", declareUninstall},
+	{"forget", "CLUSTER", "Drop a retired member's holds on the hub", declareForget},
+}
+
+// errReported fails a command that has already said why.
+var errReported = errors.New("see above")
+
+// Run runs one command line and returns the exit code: 0, or 1 for an error or a failed check.
+func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
+	klog.SetLogger(logr.Discard()) // every failure comes back as an error too
+	err := dispatch(ctx, args, &session{in: in, out: out, errOut: errOut})
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			fmt.Fprintln(errOut, "error:", logs.Printable(line))
+		}
+	}
+	return 1
+}
+
+func dispatch(ctx context.Context, args []string, s *session) error {
+	// Flags may come before the command, as they may with kubectl.
+	global := pflag.NewFlagSet("", pflag.ContinueOnError)
+	global.ParseErrorsAllowlist.UnknownFlags = true
+	global.BoolP("help", "h", false, "")
+	showVersion := global.Bool("version", false, "")
+	(&session{}).declare(global)
+	_ = global.Parse(args) // the command's own parse reports any error
+	name := global.Arg(0)
+	if name == "help" {
+		name, args = global.Arg(1), []string{"--help"}
+	}
+	i := slices.IndexFunc(commands, func(c command) bool { return c.name == name })
+	switch {
+	case name == "version" || *showVersion:
+		fmt.Fprintln(s.out, "kubectl-clusterset", version.Number)
+		return nil
+	case name == "":
+		fmt.Fprint(s.out, "Operate the clusterset CoreDNS plugin.\n\nUsage:\n  kubectl clusterset COMMAND [flags]\n\nCommands:\n")
+		for _, c := range commands {
+			fmt.Fprintf(s.out, "  %-15s %s\n", c.name+" "+c.argument, c.summary)
+		}
+		fmt.Fprint(s.out, "\nUse \"kubectl clusterset COMMAND --help\" for its flags.\n")
+		return nil
+	case i < 0:
+		return fmt.Errorf("unknown command %q: `kubectl clusterset --help` lists them", name)
+	}
+	return commands[i].run(ctx, args, s)
+}
+
+func (c command) run(ctx context.Context, args []string, s *session) error {
+	flags := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SortFlags = false
+	act := c.declare(flags)
+	s.declare(flags)
+	usage := strings.TrimSpace("kubectl clusterset " + c.name + " " + c.argument)
+	if err := flags.Parse(args); errors.Is(err, pflag.ErrHelp) {
+		fmt.Fprintf(s.out, "%s.\n\nUsage:\n  %s [flags]\n\nFlags:\n%s", c.summary, usage, flags.FlagUsages())
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("%w: `kubectl clusterset %s --help` lists the flags", err, c.name)
+	}
+	if flags.NArg() != 1+len(strings.Fields(c.argument)) {
+		return fmt.Errorf("wrong arguments: write `%s`", usage)
+	}
+	if err := s.connect(); err != nil {
+		return err
+	}
+	err := act(ctx, s, flags.Args()[1:])
+	if kube.NotServed(err) {
+		return fmt.Errorf("%w: is the ServiceImport CRD installed? `kubectl clusterset diagnose` tells", err)
+	}
+	return err
+}

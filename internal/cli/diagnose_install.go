@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/config"
+	"github.com/clusterset/clusterset/internal/corefile"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/marks"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// stockImage matches the images of Kubernetes, CoreDNS and the distributions that repackage them. None has the plugin.
+var stockImage = regexp.MustCompile(`^((registry\.k8s\.io|k8s\.gcr\.io|mcr\.microsoft\.com)/.*|(docker\.io/)?(coredns|rancher)/.*|.*/eks/)coredns[:@]`)
+
+// stock returns the install's image if it is known to lack the plugin.
+func (in *install) stock() string {
+	if in.deployment != nil {
+		for _, container := range in.deployment.Spec.Template.Spec.Containers {
+			if stockImage.MatchString(container.Image) {
+				return container.Image
+			}
+		}
+	}
+	return ""
+}
+
+func (d *diagnosis) checkCorefiles(ctx context.Context) error {
+	for _, in := range d.installs {
+		d.checkCorefile(in)
+	}
+	serving, clusters := d.installs.serving(), d.installs.clusterDNS()
+	switch {
+	case serving == nil && !slices.ContainsFunc(d.installs, func(in *install) bool { return in.err != nil }):
+		d.problem("install the chart, then run `kubectl clusterset enable`; or name the right ConfigMap with --corefile",
+			"neither ConfigMap %s nor one from the chart has a clusterset directive", d.corefile)
+	case serving == nil:
+	case clusters == nil:
+		d.note("name its ConfigMap with --corefile; a managed cluster may keep forwarding rules elsewhere", "the cluster's own DNS was not found at ConfigMap %s", d.corefile)
+	case clusters.err == nil && len(clusters.settings) == 0:
+		return d.checkForwarding(ctx, clusters, serving)
+	}
+	return nil
+}
+
+func (d *diagnosis) checkCorefile(in *install) {
+	if in.err != nil {
+		d.problem("correct it: CoreDNS refuses to load it", "%v", in.err)
+		return
+	}
+	for _, block := range in.file.Blocks {
+		if kubernetes := block.Find("kubernetes"); kubernetes != nil && slices.Contains(kubernetes.Words, "multicluster") {
+			d.problem("remove that option, and its zone from the kubernetes line", "%s still has the kubernetes plugin's multicluster option", in)
+		}
+	}
+	if len(in.settings) == 0 {
+		return
+	}
+	for _, settings := range in.settings {
+		for _, warning := range settings.Warnings() {
+			message, fix, _ := strings.Cut(warning, ": ")
+			d.problem(fix, "%s: %s", in, message)
+		}
+	}
+	switch {
+	case in.deployment == nil:
+		d.note("nothing, if a DaemonSet or something outside the cluster runs it", "no Deployment mounts %s, so its image and access were not checked", in)
+	case in.stock() != "":
+		d.problem("use an image with the plugin before any pod restarts", "%s has a clusterset directive, but its Deployment runs %s, which lacks the plugin", in, in.stock())
+	case in.deployment.Status.ReadyReplicas == 0:
+		d.problem("read its pods' logs and Events", "Deployment %s has no ready replica", kube.KeyOf(in.deployment))
+	}
+}
+
+func (d *diagnosis) checkForwarding(ctx context.Context, clusters, serving *install) error {
+	const fix = "run `kubectl clusterset enable`"
+	addrs, err := d.serviceAddrs(ctx, serving)
+	if kube.Gone(err) {
+		d.problem("reinstall the chart", "%v", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	zone := d.settings.Responder().Zones.Forward()[0]
+	i := slices.IndexFunc(clusters.file.Blocks, func(block corefile.Block) bool { return block.Serves(zone) })
+	if i < 0 {
+		d.problem(fix, "%s does not forward %s to the plugin", clusters, zone)
+	} else if forward := clusters.file.Blocks[i].Find("forward"); forward == nil || !slices.ContainsFunc(addrs, func(addr string) bool {
+		return slices.ContainsFunc(forward.Words, func(word string) bool { return word == addr || word == net.JoinHostPort(addr, "53") })
+	}) {
+		d.problem(fix, "%s has a block for %s that does not forward to the plugin's Service, %s", clusters, zone, strings.Join(addrs, " "))
+	}
+	return nil
+}
+
+// need is some verbs on one resource, written as resource.group.
+type need struct{ resource, verbs string }
+
+// needs lists the access that a block takes in its own cluster.
+func needs(settings *config.Config) []need {
+	const imports, slices, read = "serviceimports.multicluster.x-k8s.io", "endpointslices.discovery.k8s.io", "list watch"
+	all := []need{{imports, read}, {slices, read}}
+	if settings.Filter.NamespaceLabels != nil {
+		all = append(all, need{"namespaces", read})
+	}
+	if settings.Locality {
+		all = append(all, need{"pods", read}, need{"nodes", read})
+	}
+	if !settings.Allocate {
+		return all
+	}
+	all = append(all, need{imports, "get patch"}, need{"events", "create"}, need{"leases.coordination.k8s.io", "get create update"})
+	if len(settings.Pool) == 0 {
+		return append(all, need{"services", read + " get create update delete"}, need{slices, "create update delete"})
+	}
+	if settings.Hub.Kubeconfig == "" {
+		all = append(all, need{"ipaddresses.networking.k8s.io", read + " create patch delete"})
+	}
+	return append(all, need{"servicecidrs.networking.k8s.io", read})
+}
+
+func (d *diagnosis) checkAccess(ctx context.Context) error {
+	for _, in := range d.installs {
+		for _, settings := range in.settings {
+			if in.deployment == nil || settings.Cluster.Kubeconfig != "" || len(settings.Manifests) > 0 { // it does not use the pod's account
+				continue
+			}
+			namespace, account := in.deployment.Namespace, cmp.Or(in.deployment.Spec.Template.Spec.ServiceAccountName, "default")
+			for _, need := range needs(settings) {
+				denied, err := d.deniedVerbs(ctx, namespace, account, need)
+				if err != nil {
+					return err
+				} else if len(denied) > 0 {
+					d.problem("grant it; the chart does for the mode in its values", "ServiceAccount %s/%s may not %s %s", namespace, account, strings.Join(denied, ", "), need.resource)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (d *diagnosis) deniedVerbs(ctx context.Context, namespace, account string, need need) (denied []string, err error) {
+	for verb := range strings.FieldsSeq(need.verbs) {
+		request := &authorizationv1.ResourceAttributes{Verb: verb}
+		if request.Resource, request.Group, _ = strings.Cut(need.resource, "."); request.Resource == "leases" {
+			if request.Namespace = namespace; verb != "create" {
+				request.Name = marks.Lease
+			}
+		}
+		review, err := d.cluster.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               fmt.Sprintf("system:serviceaccount:%s:%s", namespace, account),
+			Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + namespace},
+			ResourceAttributes: request,
+		}}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, err
+		} else if !review.Status.Allowed {
+			denied = append(denied, verb)
+		}
+	}
+	return denied, nil
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const repairs = "a running allocator repairs this within seconds: check the leader and its log"
+
+func (d *diagnosis) checkAllocator(ctx context.Context) error {
+	if !d.settings.Allocate || d.snapshot == nil {
+		return nil
+	}
+	if d.leader == "" {
+		d.problem("check that the pods run, and read their logs", "the Corefile has allocate, but no replica holds the Lease %s", marks.Lease)
+	}
+	if len(d.settings.Pool) == 0 {
+		return nil
+	}
+	for _, pool := range d.pools() {
+		if pool.full() {
+			d.problem("add a range to `allocate`", "the pool %s is full: %d used, %d in quarantine", pool.Ranges, pool.Used, pool.Quarantined)
+		}
+	}
+	serviceCIDRs, err := kube.List[*networkingv1.ServiceCIDR](ctx, d.cluster.ServiceCIDRs())
+	if kube.NotServed(err) && d.settings.Hub.Kubeconfig == "" {
+		d.problem("use Kubernetes 1.33 or later, or `allocate service`", "the API server has no IPAddress resource to keep the ledger in")
+	} else if err != nil && !kube.NotServed(err) {
+		return err
+	}
+	for _, serviceCIDR := range serviceCIDRs {
+		for _, taken := range kube.Ranges(serviceCIDR) {
+			if slices.ContainsFunc(d.settings.Pool, taken.Overlaps) {
+				d.problem("choose another range, or use `allocate service`", "the pool %s overlaps the cluster's Service range %s", d.settings.Pool, taken)
+			}
+		}
+	}
+	return d.checkHubPool(ctx)
+}
+
+func (d *diagnosis) checkHubPool(ctx context.Context) error {
+	if d.hub == nil {
+		return nil
+	}
+	object, err := d.hub.CoreV1().ConfigMaps(d.hub.Namespace).Get(ctx, marks.HubPool, metav1.GetOptions{})
+	if kube.Gone(err) {
+		d.problem("pass --hub-namespace, or check that a member reaches the hub", "the hub has no ConfigMap %s in the %s namespace", marks.HubPool, d.hub.Namespace)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if recorded, err := ledger.ReadPool(object); err != nil || !recorded.SameRanges(d.settings.Pool) {
+		d.problem("make `allocate` and the hub's ConfigMap "+marks.HubPool+" the same", "this cluster's pool is %s, and the hub's is %s", d.settings.Pool, recorded)
+	}
+	return nil
+}
+
+func (d *diagnosis) checkLedger(ctx context.Context) error {
+	users := map[netip.Addr]model.Key{}
+	for _, service := range d.imports() {
+		for _, addr := range service.Addrs() {
+			if other, taken := users[addr]; taken {
+				d.problem("remove it from spec.ips in the one that should not have it", "%s is the address of both %s and %s", addr, other, service.Import.Key)
+			}
+			users[addr] = service.Import.Key
+		}
+	}
+	switch {
+	case !d.settings.Allocate:
+	case len(d.settings.Pool) == 0:
+		return d.checkDerivedServices(ctx)
+	case d.settings.Hub.Kubeconfig != "" && d.hub == nil:
+		d.note("pass --hub-kubeconfig", "the ledger is on a hub, and was not checked")
+	default:
+		d.checkClaims()
+	}
+	return nil
+}
+
+func (d *diagnosis) checkClaims() {
+	for _, service := range d.imports() {
+		for _, addr := range service.Import.Addrs {
+			if claim := d.claimOn(addr); d.settings.Pool.Contains(addr) && (claim == nil || claim.State == ledger.Resting) {
+				d.problem(repairs, "%s has the address %s, but no claim holds it", service.Import.Key, addr)
+			}
+		}
+	}
+	if d.hub != nil { // its other claims are other members'
+		return
+	}
+	for _, claim := range d.claims {
+		if imp := d.services[claim.Owner].Import; claim.State != ledger.Resting && (imp == nil || !slices.Contains(imp.Addrs, claim.Addr)) {
+			d.problem(repairs, "%s is claimed for %s, which is gone or does not have it", claim.Addr, claim.Owner)
+		}
+	}
+}
+
+func (d *diagnosis) checkDerivedServices(ctx context.Context) error {
+	derived, err := kube.List[*corev1.Service](ctx, d.cluster.DerivedServices())
+	if err != nil {
+		return err
+	}
+	addrsOf := map[model.Key][]string{}
+	for _, service := range derived {
+		key := model.Key{Namespace: service.Namespace, Name: service.Labels[marks.Import]}
+		if addrsOf[key] = service.Spec.ClusterIPs; d.services[key].Import == nil {
+			d.problem(repairs, "Service %s is derived from %s, which is gone", kube.KeyOf(service), key)
+		}
+	}
+	for _, service := range d.imports() {
+		imp := service.Import
+		for _, addr := range imp.Derived.Addrs {
+			if slices.Contains(imp.Addrs, addr) && !slices.Contains(addrsOf[imp.Key], addr.String()) {
+				d.problem(repairs, "%s has the address %s, but its Service %s is gone or has another", imp.Key, addr, imp.Derived.Service)
+			}
+		}
+	}
+	return nil
+}

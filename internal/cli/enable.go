@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/config"
+	"github.com/clusterset/clusterset/internal/corefile"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/spf13/pflag"
+)
+
+func declareEnable(flags *pflag.FlagSet) action {
+	wiring := corefile.Wiring{Zone: config.DefaultZone}
+	flags.StringSliceVar(&wiring.Forward, "forward", nil, "Forward the zone to these addresses; by default to the chart's Service, if there is one")
+	inPlace := flags.Bool("in-place", false, "Run the plugin in the cluster's own CoreDNS, even if the chart's Deployment exists")
+	flags.StringArrayVar(&wiring.Options, "option", nil, "A line for the plugin's block, such as 'cluster_id east'; implies --in-place")
+	consent := declareConsent(flags)
+	return func(ctx context.Context, s *session, _ []string) error {
+		*inPlace = *inPlace || len(wiring.Options) > 0
+		if err := checkWiring(wiring, *inPlace); err != nil {
+			return err
+		}
+		installs, err := s.findInstalls(ctx)
+		if err != nil {
+			return err
+		}
+		clusters := installs.clusterDNS()
+		if clusters == nil {
+			return fmt.Errorf("cannot read ConfigMap %s: name the one with the cluster's Corefile with --corefile", s.corefile)
+		} else if clusters.file == nil {
+			return clusters.err
+		}
+		if own := first(installs, func(in *install) bool { return in.own && len(in.settings) > 0 }); own != nil && !*inPlace && len(wiring.Forward) == 0 {
+			wiring.Zone = own.settings[0].Responder().Zones.Forward()[0]
+			if wiring.Forward, err = s.serviceAddrs(ctx, own); err != nil {
+				return err
+			}
+		}
+		text, err := wire(clusters, wiring, *inPlace)
+		if err != nil {
+			return err
+		}
+		return consent.carryOut(ctx, s, s.editCorefile(clusters, text))
+	}
+}
+
+func checkWiring(wiring corefile.Wiring, inPlace bool) error {
+	if inPlace && len(wiring.Forward) > 0 {
+		return errors.New("--forward cannot go with --in-place or --option: choose one shape")
+	}
+	for _, target := range wiring.Forward {
+		_, notAddr := netip.ParseAddr(target)
+		if _, notAddrPort := netip.ParseAddrPort(target); (notAddr != nil && notAddrPort != nil) || strings.Contains(target, "%") {
+			return fmt.Errorf("--forward %s: write an IP address, with or without a port", model.Quote(target))
+		}
+	}
+	if i := slices.IndexFunc(wiring.Options, func(option string) bool { return strings.ContainsAny(option, "\r\n{}#\"") }); i >= 0 {
+		return fmt.Errorf("--option %s: write one option, without braces, quotes or comments", model.Quote(wiring.Options[i]))
+	}
+	return nil
+}
+
+func wire(clusters *install, wiring corefile.Wiring, inPlace bool) (string, error) {
+	if len(wiring.Forward) > 0 {
+		return clusters.file.Enabled(wiring)
+	}
+	if len(clusters.settings) > 0 && !inPlace { // a bare `enable` must not drop the options of an earlier one
+		return clusters.file.Text, nil
+	}
+	if image := clusters.stock(); image != "" {
+		return "", fmt.Errorf("the cluster's CoreDNS runs %s, which lacks the plugin and would refuse the new Corefile: change the image first, or install the chart's Deployment", image)
+	}
+	return clusters.file.Enabled(wiring)
+}

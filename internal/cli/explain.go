@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/answer"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/miekg/dns"
+	"github.com/spf13/pflag"
+)
+
+type explanation struct {
+	Name    string   `json:"name"`
+	Exists  bool     `json:"exists"`
+	Records []record `json:"records"`
+	Why     string   `json:"why,omitempty"` // it has no records
+	Fix     string   `json:"fix,omitempty"`
+	Dropped []string `json:"dropped,omitempty"`
+}
+
+type record struct {
+	Type string `json:"type"`
+	Data string `json:"data"`
+}
+
+func declareExplain(*pflag.FlagSet) action {
+	return func(ctx context.Context, s *session, args []string) error {
+		v, err := s.survey(ctx)
+		if err != nil {
+			return err
+		}
+		responder := v.settings.Responder()
+		qname := qualify(args[0], s.cluster.Namespace, responder.Zones.Forward()[0])
+		if _, valid := dns.IsDomainName(qname); !valid {
+			return fmt.Errorf("%s is not a DNS name, a service or an address", model.Quote(args[0]))
+		}
+		result := v.explain(&responder, qname)
+		if err := show(s, result, func() { result.print(s) }); err != nil || len(result.Records) > 0 {
+			return err
+		}
+		return errReported
+	}
+}
+
+// qualify takes an address, SERVICE, NAMESPACE/SERVICE, SERVICE.NAMESPACE or a whole name.
+func qualify(text, namespace, zone string) string {
+	if reverse, err := dns.ReverseAddr(text); err == nil {
+		return reverse
+	}
+	if namespace, service, found := strings.Cut(text, "/"); found {
+		return service + "." + namespace + ".svc." + zone
+	}
+	switch whole := strings.ToLower(dns.Fqdn(text)); {
+	case whole == strings.ToLower(text), dns.IsSubDomain(zone, whole), answer.IsReverse(whole), strings.Contains(whole, ".svc.") && !strings.HasSuffix(whole, ".svc."):
+		return whole
+	case !strings.Contains(text, "."):
+		return text + "." + namespace + ".svc." + zone
+	}
+	return strings.TrimSuffix(text, ".svc") + ".svc." + zone
+}
+
+func (v *survey) explain(responder *answer.Responder, qname string) explanation {
+	result := explanation{Name: qname, Records: []record{}}
+	name, ours := responder.Find(v.snapshot, qname)
+	if !ours {
+		result.Why = "it is outside the plugin's zones: " + strings.Join(v.settings.Zones, " ")
+		result.Fix = "check the name, or list its zone after clusterset in the Corefile"
+		return result
+	}
+	result.Exists = !name.Missing()
+	for _, found := range responder.Records(&name) {
+		header := found.Header()
+		result.Records = append(result.Records, record{dns.TypeToString[header.Rrtype], strings.TrimPrefix(found.String(), header.String())})
+	}
+	if name.Service != nil {
+		for _, drop := range name.Service.Dropped {
+			result.Dropped = append(result.Dropped, drop.String())
+		}
+	}
+	if len(result.Records) == 0 {
+		result.Why, result.Fix = v.whyEmpty(&name)
+	}
+	return result
+}
+
+func (v *survey) whyEmpty(name *answer.Name) (why, fix string) {
+	key, service := name.Key, v.services[name.Key]
+	switch name.WhyEmpty(dns.TypeA) { //nolint:exhaustive // the rest depend on a client or a replica
+	case answer.NoImport:
+		return whyNoImport(key, service)
+	case answer.NoAddress:
+		return v.whyNoAddress(service)
+	case answer.NoReadyEndpoints:
+		if len(service.Slices) == 0 {
+			return "there are no ready endpoints: no EndpointSlice was imported for " + key.String(), "check the exporting clusters and the MCS controller"
+		}
+		return "there are no ready endpoints in the import's EndpointSlices", "check the pods' readiness in the exporting clusters"
+	case answer.NoPort:
+		return "the service has no such port", "`explain " + key.String() + "` lists its ports; an SRV name needs the port to be named"
+	}
+	switch {
+	case !name.Missing():
+		return "it exists only for the names below it", "ask for one of those"
+	case name.Zone.Reverse:
+		return "no import, and no other cluster's endpoint, has that address", "nothing: the next plugin answers for it"
+	case name.Service == nil:
+		return "it names no service, and no namespace that has one", "write SERVICE.NAMESPACE.svc." + name.Zone.Name
+	case !name.Service.Headless:
+		return "only a headless import has names for its endpoints", "use the service's own name, or export a headless Service"
+	}
+	return "no ready endpoint has that name", "`explain " + key.String() + "` lists them, as HOSTNAME.CLUSTER.SERVICE"
+}
+
+func whyNoImport(key model.Key, service model.Service) (why, fix string) {
+	switch {
+	case service.Hidden:
+		return "the Corefile's namespaces, namespace_labels or labels option filters the import out", "widen the filter, or label the import or its namespace"
+	case service.Import != nil:
+		return "the import cannot be served", "correct the dropped part"
+	case len(service.Slices) > 0:
+		return "there are EndpointSlices for " + key.String() + ", but no ServiceImport", "check the MCS controller, which makes it"
+	}
+	return "there is no ServiceImport " + key.String(), "create a ServiceExport for the Service in its own cluster, and this namespace here"
+}
+
+func (v *survey) whyNoAddress(service model.Service) (why, fix string) {
+	const waiting = "the import is waiting for an address: "
+	events := fmt.Sprintf("`kubectl -n %s describe serviceimport %s` shows the allocator's Events", service.Import.Namespace, service.Import.Name)
+	switch {
+	case service.LeftAlone():
+		return waiting + "it refuses one, or another controller looks after it", "check that controller, or annotate the import clusterset.local/allocate=true"
+	case !v.settings.Allocate && v.leader == "":
+		return waiting + "nothing assigns them", "add `allocate service` or `allocate CIDR` to the Corefile"
+	case !v.settings.AllocatorOptions().Waiting(service):
+		return waiting + "the Corefile has opt_in", "annotate the import clusterset.local/allocate=true"
+	case v.leader == "":
+		return waiting + "no replica holds the Lease", "`kubectl clusterset diagnose` tells why"
+	case slices.ContainsFunc(v.pools(), poolStatus.full):
+		return waiting + "the pool is full", "add a range to `allocate`"
+	}
+	return waiting + "the allocator has not assigned one", events
+}
+
+func (p poolStatus) full() bool { return p.Size > 0 && float64(p.Used+p.Quarantined) >= p.Size }
+
+func (e explanation) print(s *session) {
+	if len(e.Records) > 0 {
+		rows := [][]string{{"NAME", "TYPE", "DATA"}}
+		for _, r := range e.Records {
+			rows = append(rows, []string{e.Name, r.Type, r.Data})
+		}
+		s.table(rows)
+	} else {
+		s.say("%s has no records: %s.", e.Name, e.Why)
+		s.say("Fix: %s.", e.Fix)
+	}
+	for _, drop := range e.Dropped {
+		s.say("Dropped: %s.", drop)
+	}
+}

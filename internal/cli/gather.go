@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/manifest"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	archiveRoot = "clusterset-gather/"
+	maxLogBytes = 8 << 20
+	logTimeout  = 20 * time.Second
+)
+
+// knownAnnotation matches the annotations that bear on answers. Anyone's other annotations may hold anything.
+var knownAnnotation = regexp.MustCompile(`^(clusterset\.local|multicluster\.kubernetes\.io|lighthouse\.submariner\.io)/|/derived-service$`)
+
+// archive is the files that gather has collected. What cannot be read is noted, and the rest goes on.
+type archive struct {
+	files   map[string][]byte
+	Path    string   `json:"path"`
+	Missing []string `json:"missing"`
+}
+
+func declareGather(flags *pflag.FlagSet) action {
+	a := &archive{files: map[string][]byte{}, Missing: []string{}}
+	flags.StringVarP(&a.Path, "file", "f", "", "The archive to create (default clusterset-gather-TIME.tar.gz)")
+	return func(ctx context.Context, s *session, _ []string) error {
+		if a.Path == "" {
+			a.Path = time.Now().UTC().Format("clusterset-gather-20060102-150405.tar.gz")
+		}
+		installs, err := s.findInstalls(ctx)
+		if err != nil {
+			return err
+		}
+		a.addObjects(ctx, s)
+		for _, in := range installs {
+			a.addInstall(ctx, s, in)
+		}
+		findings, err := s.diagnose(ctx)
+		if a.note("diagnose", err) {
+			a.files["diagnose.yaml"], _ = yaml.Marshal(findings) // plain strings always encode
+		}
+		a.files["Corefile"] = []byte(replayCorefile(installs))
+		a.files["missing.txt"] = []byte(strings.Join(a.Missing, "\n"))
+		if err := ctx.Err(); err != nil {
+			return err
+		} else if err := a.write(); err != nil {
+			return err
+		}
+		return show(s, a, func() {
+			for _, missing := range a.Missing {
+				s.say("Left out: %s", missing)
+			}
+			s.say("Wrote %s. To replay it, unpack it and run `coredns -conf Corefile` in %s", a.Path, archiveRoot)
+		})
+	}
+}
+
+// note reports whether there was no error.
+func (a *archive) note(what string, err error) bool {
+	if err != nil {
+		a.Missing = append(a.Missing, fmt.Sprintf("%s: %v", what, err))
+	}
+	return err == nil
+}
+
+func (a *archive) addObjects(ctx context.Context, s *session) {
+	events := kube.Collect(s.cluster.CoreV1().RESTClient(), "events", "")
+	events.Fields = "involvedObject.kind=ServiceImport"
+	collections := map[string]kube.Collection{
+		"manifests/serviceimports": s.cluster.Imports.Collection(),
+		"manifests/endpointslices": s.cluster.ImportedSlices(),
+		"manifests/namespaces":     s.cluster.Namespaces(),
+		"objects/claims":           ledger.Addresses(s.cluster, ledger.OurClaims),
+		"objects/services":         s.cluster.DerivedServices(),
+		"objects/copies":           s.cluster.CopiedSlices(),
+		"objects/servicecidrs":     s.cluster.ServiceCIDRs(),
+		"objects/leases":           s.leases(),
+		"objects/events":           events,
+	}
+	if s.hub != nil {
+		collections["hub/claims"], collections["hub/configmaps"] = ledger.Addresses(s.hub, ledger.OurClaims), ledger.HubObjects(s.hub)
+	}
+	for _, name := range slices.Sorted(maps.Keys(collections)) {
+		a.addCollection(ctx, name, collections[name])
+	}
+}
+
+type object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// addCollection starts a new file well before one is too large to replay.
+func (a *archive) addCollection(ctx context.Context, name string, collection kube.Collection) {
+	objects, err := kube.List[object](ctx, collection)
+	if !a.note(name, err) {
+		return
+	}
+	file := name + ".yaml"
+	a.files[file] = nil
+	for i, object := range objects {
+		if kinds, _, err := scheme.Scheme.ObjectKinds(object); err == nil { // the items of a built-in list do not say what they are
+			object.GetObjectKind().SetGroupVersionKind(kinds[0])
+		}
+		object.SetManagedFields(nil)
+		for key := range object.GetAnnotations() {
+			if !knownAnnotation.MatchString(key) {
+				object.GetAnnotations()[key] = "REDACTED"
+			}
+		}
+		if len(a.files[file]) > manifest.MaxBytes/2 {
+			file = fmt.Sprintf("%s-from-%d.yaml", name, i)
+		}
+		if text, err := yaml.Marshal(object); a.note(name, err) {
+			a.files[file] = append(append(a.files[file], "---\n"...), text...)
+		}
+	}
+}
+
+// addInstall takes no pod's or Deployment's spec, whose environment may hold secrets.
+func (a *archive) addInstall(ctx context.Context, s *session, in *install) {
+	folder := fmt.Sprintf("installs/%s_%s/", in.configMap.Namespace, in.configMap.Name)
+	if in.file != nil {
+		a.files[folder+"Corefile"] = []byte(in.file.Redacted())
+	} else {
+		a.note(in.String(), in.err)
+	}
+	pods, err := s.pods(ctx, in)
+	a.note("the pods of "+in.String(), err)
+	for _, pod := range pods {
+		a.files[folder+pod.Name+".status.yaml"], _ = yaml.Marshal(pod.Status) // API types always encode
+		events := kube.Collect(s.cluster.CoreV1().RESTClient(), "events", "")
+		events.Namespace, events.Fields = pod.Namespace, "involvedObject.uid="+string(pod.UID)
+		a.addCollection(ctx, folder+pod.Name+".events", events)
+		a.addLog(ctx, s, pod, folder+pod.Name+".log", false)
+		if slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.RestartCount > 0 }) {
+			a.addLog(ctx, s, pod, folder+pod.Name+".previous.log", true)
+		}
+	}
+}
+
+func (a *archive) addLog(ctx context.Context, s *session, pod *corev1.Pod, name string, previous bool) {
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, Previous: previous, TailLines: new(int64(20000)), LimitBytes: new(int64(maxLogBytes))}
+	if text, err := s.cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); a.note(name, err) {
+		a.files[name] = text
+	}
+}
+
+// replayCorefile serves the archive's objects with the options that shape the cluster's answers.
+func replayCorefile(installs installs) string {
+	settings := installs.settings()
+	lines := []string{"manifests manifests"}
+	add := func(set bool, option string, value string) {
+		if set {
+			lines = append(lines, option+" "+value)
+		}
+	}
+	add(settings.ClusterID != "", "cluster_id", settings.ClusterID)
+	add(len(settings.Filter.Namespaces) > 0, "namespaces", strings.Join(settings.Filter.Namespaces, " "))
+	add(settings.Filter.NamespaceLabels != nil, "namespace_labels", fmt.Sprint(settings.Filter.NamespaceLabels))
+	add(settings.Filter.Labels != nil, "labels", fmt.Sprint(settings.Filter.Labels))
+	return fmt.Sprintf(".:1053 {\n    bind 127.0.0.1\n    clusterset %s {\n        %s\n    }\n}\n", strings.Join(settings.Zones, " "), strings.Join(lines, "\n        "))
+}
+
+// write never replaces a file.
+func (a *archive) write() error {
+	file, err := os.OpenFile(a.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	compressed := gzip.NewWriter(file)
+	packed := tar.NewWriter(compressed)
+	for _, name := range slices.Sorted(maps.Keys(a.files)) {
+		if err == nil {
+			err = packed.WriteHeader(&tar.Header{Name: archiveRoot + name, Mode: 0o600, Size: int64(len(a.files[name])), ModTime: time.Now()})
+		}
+		if err == nil {
+			_, err = packed.Write(a.files[name])
+		}
+	}
+	if err = errors.Join(err, packed.Close(), compressed.Close(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(a.Path))
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+	"k8s.io/streaming/pkg/httpstream"
+)
+
+// forwardPort opens a local port to the DNS port of one of the install's pods, until ctx ends.
+func (s *session) forwardPort(ctx context.Context, in *install) (address string, err error) {
+	pods, err := s.pods(ctx, in)
+	if err != nil {
+		return "", err
+	}
+	pod := first(pods, func(pod *corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+	})
+	if pod == nil {
+		return "", errors.New("found no running pod with the plugin")
+	}
+	dialer, err := s.dialerTo(pod)
+	if err != nil {
+		return "", err
+	}
+	ready, failed := make(chan struct{}), make(chan error, 1)
+	forwarder, err := portforward.NewOnAddressesForStreaming(dialer, []string{"127.0.0.1"}, []string{fmt.Sprint(":", dnsPort(pod))}, ctx.Done(), ready, io.Discard, io.Discard)
+	if err != nil {
+		return "", err
+	}
+	go func() { failed <- forwarder.ForwardPorts() }()
+	select {
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case err := <-failed:
+		return "", fmt.Errorf("cannot port-forward to pod %s: %w", pod.Name, err)
+	case <-ready:
+	}
+	ports, err := forwarder.GetPorts()
+	if err != nil {
+		return "", err
+	}
+	s.say("Asking pod %s/%s by port-forward.", pod.Namespace, pod.Name)
+	return fmt.Sprint("127.0.0.1:", ports[0].Local), nil
+}
+
+// dialerTo tries WebSocket, which passes more gateways, and then SPDY, as kubectl does.
+func (s *session) dialerTo(pod *corev1.Pod) (httpstream.Dialer, error) {
+	url := s.cluster.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	transport, upgrader, err := spdy.RoundTripperFor(s.config)
+	if err != nil {
+		return nil, err
+	}
+	tunnel, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, s.config)
+	if err != nil {
+		return nil, err
+	}
+	direct := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
+	return portforward.NewFallbackDialerForStreaming(tunnel, direct, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	}), nil
+}
+
+func dnsPort(pod *corev1.Pod) int32 {
+	for _, container := range pod.Spec.Containers {
+		if i := slices.IndexFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == "dns-tcp" }); i >= 0 {
+			return container.Ports[i].ContainerPort
+		}
+	}
+	return 53
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
+)
+
+// session is one run of a command: its streams, the flags that all commands share, and its clusters.
+type session struct {
+	in          io.Reader
+	out, errOut io.Writer
+
+	kubeconfig   string
+	overrides    clientcmd.ConfigOverrides
+	format       string
+	corefileFlag string
+	hubTarget    kube.Target
+	hubNamespace string
+
+	config   *rest.Config
+	cluster  *kube.Client
+	hub      *kube.Client // nil unless a flag names it
+	corefile model.Key    // the ConfigMap of the cluster's own DNS
+}
+
+func (s *session) declare(flags *pflag.FlagSet) {
+	flags.StringVarP(&s.format, "output", "o", "", "Output format: json or yaml; a table if unset")
+	flags.StringVar(&s.corefileFlag, "corefile", "kube-system/coredns", "The ConfigMap with the cluster's Corefile, as NAMESPACE/NAME")
+	flags.StringVar(&s.hubTarget.Kubeconfig, "hub-kubeconfig", "", "The hub's kubeconfig, where the ledger is on a hub")
+	flags.StringVar(&s.hubTarget.Context, "hub-context", "", "The hub's context, in that kubeconfig or else in this one")
+	flags.StringVar(&s.hubNamespace, "hub-namespace", "", "The ledger's namespace on the hub, if not that context's")
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "Path to the kubeconfig file to use")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	if flags.Lookup("server") != nil { // verify's is a DNS server
+		names.ClusterOverrideFlags.APIServer.LongName = "api-server"
+	}
+	clientcmd.BindOverrideFlags(&s.overrides, flags, names)
+}
+
+func (s *session) connect() (err error) {
+	if !slices.Contains([]string{"", "wide", "json", "yaml"}, s.format) {
+		return fmt.Errorf("unknown output format %q: use json or yaml", s.format)
+	}
+	if s.corefile.Namespace, s.corefile.Name, _ = strings.Cut(s.corefileFlag, "/"); s.corefile.Namespace == "" || s.corefile.Name == "" {
+		return fmt.Errorf("--corefile %q: write NAMESPACE/NAME", s.corefileFlag)
+	}
+	if s.cluster, s.config, err = dial(s.kubeconfig, &s.overrides); err != nil || s.hubTarget == (kube.Target{}) {
+		return err
+	}
+	if s.hubTarget.Kubeconfig == "" {
+		s.hubTarget.Kubeconfig = s.kubeconfig
+	}
+	hub := &clientcmd.ConfigOverrides{CurrentContext: s.hubTarget.Context}
+	hub.Context.Namespace = s.hubNamespace
+	if s.hub, _, err = dial(s.hubTarget.Kubeconfig, hub); err != nil {
+		return fmt.Errorf("the hub: %w", err)
+	}
+	return nil
+}
+
+func dial(kubeconfig string, overrides *clientcmd.ConfigOverrides) (*kube.Client, *rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, nil, fmt.Errorf("no cluster is configured: set KUBECONFIG or pass --kubeconfig")
+	} else if err != nil {
+		return nil, nil, err
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, nil, err
+	}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := kube.NewClient(config, httpClient, namespace)
+	return client, config, err
+}
+
+// structured reports whether standard output is kept for JSON or YAML.
+func (s *session) structured() bool { return s.format == "json" || s.format == "yaml" }
+
+// show prints a result as JSON or YAML if that was asked for, and else by calling asText.
+func show[T any](s *session, result T, asText func()) error {
+	if !s.structured() {
+		asText()
+		return nil
+	}
+	text, err := json.MarshalIndent(result, "", "  ")
+	if text = append(text, '\n'); err == nil && s.format == "yaml" {
+		text, err = yaml.JSONToYAML(text)
+	}
+	if err == nil {
+		_, err = s.out.Write(text)
+	}
+	return err
+}
+
+// say prints one line, on standard error if standard output is taken.
+func (s *session) say(format string, args ...any) {
+	to := s.out
+	if s.structured() {
+		to = s.errOut
+	}
+	fmt.Fprintln(to, logs.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (s *session) table(rows [][]string) {
+	table := tabwriter.NewWriter(s.out, 0, 8, 3, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			if row[i] = logs.Printable(cell); cell == "" {
+				row[i] = "<none>"
+			}
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // nobody is left to tell if standard output is closed
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/cache"
+	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/spf13/pflag"
+)
+
+type status struct {
+	Imports []importStatus `json:"imports"`
+	Pools   []poolStatus   `json:"pools"`
+	Leader  string         `json:"leader"`
+}
+
+type importStatus struct {
+	model.Key
+	Type      string         `json:"type"`
+	Addresses []string       `json:"addresses"`
+	Ready     map[string]int `json:"readyEndpoints"` // by source cluster
+	State     string         `json:"state"`
+}
+
+type poolStatus struct {
+	Family      model.Family `json:"family"`
+	Ranges      string       `json:"ranges,omitempty"` // unknown if no Corefile was found
+	Size        float64      `json:"size,omitempty"`
+	Used        int          `json:"used"`
+	Quarantined int          `json:"quarantined"`
+}
+
+var stateNames = map[cache.State]string{cache.Serving: "Serving", cache.Unassigned: "NoAddress", cache.NoneReady: "NoneReady", cache.Unusable: "Unusable"}
+
+func declareStatus(flags *pflag.FlagSet) action {
+	everywhere := flags.BoolP("all-namespaces", "A", false, "List imports in all namespaces")
+	return func(ctx context.Context, s *session, _ []string) error {
+		v, err := s.survey(ctx)
+		if err != nil {
+			return err
+		}
+		result := status{Imports: []importStatus{}, Pools: v.pools(), Leader: v.leader}
+		for _, service := range v.imports() {
+			if *everywhere || service.Import.Namespace == s.cluster.Namespace {
+				result.Imports = append(result.Imports, v.statusOf(service))
+			}
+		}
+		return show(s, result, func() { result.print(s, *everywhere) })
+	}
+}
+
+func (v *survey) statusOf(service model.Service) importStatus {
+	result := importStatus{Key: service.Import.Key, Type: "ClusterSetIP", Addresses: model.AddrStrings(service.Addrs()), Ready: map[string]int{}, State: "FilteredOut"}
+	if service.Import.Headless {
+		result.Type = "Headless"
+	}
+	if served := v.snapshot.Service(result.Key); served != nil {
+		result.State = stateNames[served.State]
+	}
+	ready := map[string]map[netip.Addr]bool{}
+	for _, slice := range service.Slices {
+		cluster := cmp.Or(slice.Cluster, "<unknown>")
+		if ready[cluster] == nil {
+			ready[cluster] = map[netip.Addr]bool{}
+		}
+		for _, endpoint := range slice.Endpoints {
+			if service.Ready(slice, endpoint) {
+				ready[cluster][endpoint.Addr] = true
+			}
+		}
+		result.Ready[cluster] = len(ready[cluster])
+	}
+	return result
+}
+
+func (v *survey) pools() []poolStatus {
+	pools := []poolStatus{}
+	for _, family := range model.Families {
+		ranges := v.settings.Pool.Of(family)
+		pool := poolStatus{Family: family, Ranges: ranges.String(), Size: ranges.Size()}
+		for _, claim := range v.claims {
+			switch {
+			case model.FamilyOf(claim.Addr) != family, len(v.settings.Pool) > 0 && !ranges.Contains(claim.Addr):
+			case claim.State == ledger.Resting:
+				pool.Quarantined++
+			default:
+				pool.Used++
+			}
+		}
+		if len(ranges)+pool.Used+pool.Quarantined > 0 {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
+}
+
+func (result status) print(s *session, everywhere bool) {
+	rows := [][]string{{"NAMESPACE", "NAME", "TYPE", "ADDRESSES", "READY", "STATE"}}
+	for _, imp := range result.Imports {
+		var ready []string
+		for _, cluster := range slices.Sorted(maps.Keys(imp.Ready)) {
+			ready = append(ready, fmt.Sprint(cluster, ":", imp.Ready[cluster]))
+		}
+		rows = append(rows, []string{imp.Namespace, imp.Name, imp.Type, strings.Join(imp.Addresses, ","), strings.Join(ready, ","), imp.State})
+	}
+	switch {
+	case len(rows) > 1:
+		s.table(rows)
+	case everywhere:
+		s.say("No imports found.")
+	default:
+		s.say("No imports found in the %s namespace; -A lists all.", s.cluster.Namespace)
+	}
+	if len(result.Pools) > 0 {
+		rows = [][]string{{"POOL", "SIZE", "USED", "QUARANTINED"}}
+		for _, pool := range result.Pools {
+			size := "<unknown>"
+			if pool.Size > 0 {
+				size = fmt.Sprintf("%.10g", pool.Size)
+			}
+			rows = append(rows, []string{cmp.Or(pool.Ranges, pool.Family.String()), size, fmt.Sprint(pool.Used), fmt.Sprint(pool.Quarantined)})
+		}
+		s.say("")
+		s.table(rows)
+	}
+	s.say("")
+	s.say("Leader: %s", cmp.Or(result.Leader, "<none>"))
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/cache"
+	"github.com/clusterset/clusterset/internal/config"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/source"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+)
+
+// survey is the cluster as the plugin, with the settings found there, sees it.
+type survey struct {
+	installs installs
+	settings *config.Config
+	services map[model.Key]model.Service // hidden ones too, and slices without an import
+	snapshot *cache.Snapshot
+	claims   []*ledger.Claim
+	leader   string
+}
+
+func (s *session) survey(ctx context.Context) (*survey, error) {
+	installs, err := s.findInstalls(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := &survey{installs: installs, settings: installs.settings()}
+	if v.claims, err = s.readLedger(ctx, listIfAllowed); err != nil {
+		return nil, err
+	}
+	leases, err := listIfAllowed[*coordinationv1.Lease](ctx, s.leases())
+	if err != nil {
+		return nil, err
+	}
+	v.leader = leaderOf(leases)
+
+	store := source.NewStore(logs.Logger{})
+	subscription := store.Subscribe(v.settings.Filter, model.Live)
+	if err := store.Load(ctx, s.cluster, v.settings.Filter.NamespaceLabels != nil); err != nil {
+		return nil, err
+	}
+	if len(v.settings.Pool) > 0 && s.hub == nil { // a hub's claim does not say that this member has had the address
+		store.Claim(ledger.HeldAddrs(v.claims))
+	}
+	changes, _ := subscription.Poll()
+	zone := cache.New(v.settings.CacheOptions())
+	zone.Apply(model.Live, changes.Services, time.Now())
+	v.services, v.snapshot = changes.Services, zone.Load()
+	return v, nil
+}
+
+// imports returns the services that have an import, in order.
+func (v *survey) imports() (services []model.Service) {
+	for _, key := range slices.SortedFunc(maps.Keys(v.services), model.Key.Compare) {
+		if service := v.services[key]; service.Import != nil {
+			services = append(services, service)
+		}
+	}
+	return services
+}
+
+func (v *survey) claimOn(addr netip.Addr) *ledger.Claim {
+	if i, found := slices.BinarySearchFunc(v.claims, addr, func(claim *ledger.Claim, addr netip.Addr) int { return claim.Addr.Compare(addr) }); found {
+		return v.claims[i]
+	}
+	return nil
+}
+
+type addressLister func(context.Context, kube.Collection) ([]*networkingv1.IPAddress, error)
+
+// readLedger returns the hub's ledger if a flag names the hub, else the cluster's, in order of address.
+func (s *session) readLedger(ctx context.Context, list addressLister) ([]*ledger.Claim, error) {
+	if s.hub != nil {
+		return claimsIn(ctx, list, s.hub, s.hub.Namespace)
+	}
+	return claimsIn(ctx, list, s.cluster, "")
+}
+
+func claimsIn(ctx context.Context, list addressLister, client *kube.Client, hub string) (claims []*ledger.Claim, err error) {
+	objects, err := list(ctx, ledger.Addresses(client, ledger.OurClaims))
+	for _, object := range objects {
+		if claim := ledger.ReadClaim(object, hub); !claim.Foreign {
+			claims = append(claims, claim)
+		}
+	}
+	slices.SortFunc(claims, func(a, b *ledger.Claim) int { return a.Addr.Compare(b.Addr) })
+	return claims, err
+}

@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/source"
+
+	"github.com/spf13/pflag"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// renewalTime is long enough to see a leader renew its Lease, or a follower take it over.
+const renewalTime = 2500 * time.Millisecond
+
+func declareUninstall(flags *pflag.FlagSet) action {
+	corefileOnly := flags.Bool("corefile-only", false, "Remove only our lines from the cluster's Corefile, which stops an allocator that runs there")
+	clusterID := flags.String("cluster-id", "", "This cluster's cluster_id, for its holds on the hub, if no Corefile has it any longer")
+	consent := declareConsent(flags)
+	return func(ctx context.Context, s *session, _ []string) error {
+		installs, err := s.findInstalls(ctx)
+		if err != nil {
+			return err
+		}
+		changes, err := s.unwire(installs.clusterDNS())
+		if err != nil {
+			return err
+		} else if *corefileOnly {
+			return consent.carryOut(ctx, s, changes)
+		}
+		settings := installs.settings()
+		r := &removal{session: s, clusterID: strings.ToLower(cmp.Or(*clusterID, settings.ClusterID)), assigned: map[model.Key][]netip.Addr{}}
+		if (s.hub == nil && settings.Hub.Kubeconfig != "") || (s.hub != nil && r.clusterID == "") {
+			return errors.New("removing this cluster's holds on the hub takes both --hub-kubeconfig (or --hub-context) and --cluster-id")
+		}
+		if err := r.plan(ctx); err != nil {
+			return err
+		}
+		if err := r.checkStopped(ctx); err != nil && !consent.isDryRun() {
+			return err
+		} else if err != nil {
+			s.say("Warning: %v.", err)
+		}
+		return consent.carryOut(ctx, s, slices.Concat(changes, r.edits, r.deletions))
+	}
+}
+
+func (s *session) unwire(clusters *install) ([]change, error) {
+	if clusters == nil {
+		return nil, nil
+	} else if clusters.file == nil {
+		return nil, clusters.err
+	}
+	text, err := clusters.file.Disabled()
+	return s.editCorefile(clusters, text), err
+}
+
+// removal works out what uninstall changes. The imports are edited first: once the ledger is gone, nothing says which addresses were ours.
+type removal struct {
+	*session
+	clusterID        string
+	leases           []*coordinationv1.Lease
+	assigned         map[model.Key][]netip.Addr
+	edits, deletions []change
+}
+
+func (r *removal) plan(ctx context.Context) (err error) {
+	if r.leases, err = kube.List[*coordinationv1.Lease](ctx, r.session.leases()); err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context) error{r.planServices, r.planClaims, r.planHub, r.planImports} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	for _, lease := range r.leases {
+		r.delete("Lease", lease, r.cluster.CoordinationV1().Leases(lease.Namespace).Delete)
+	}
+	return nil
+}
+
+// checkStopped also watches for a renewal, since this machine's clock may not be the cluster's.
+func (r *removal) checkStopped(ctx context.Context) error {
+	leader := leaderOf(r.leases)
+	if leader == "" && len(r.leases) > 0 && run.Sleep(ctx, renewalTime) {
+		later, err := kube.List[*coordinationv1.Lease](ctx, r.session.leases())
+		if err != nil {
+			return err
+		} else if !slices.EqualFunc(r.leases, later, func(a, b *coordinationv1.Lease) bool { return a.ResourceVersion == b.ResourceVersion }) {
+			leader = cmp.Or(leaderOf(later), "its Lease is being renewed")
+		}
+	}
+	if leader != "" {
+		return fmt.Errorf("an allocator still runs (%s), and would put everything back: first `helm uninstall` it or, "+
+			"if it runs in the cluster's own CoreDNS, use --corefile-only and wait for the reload", leader)
+	}
+	return nil
+}
+
+type deleter func(ctx context.Context, name string, options metav1.DeleteOptions) error
+
+func (r *removal) delete(kind string, object metav1.Object, remove deleter) {
+	name := strings.TrimPrefix(kube.KeyOf(object).String(), "/")
+	r.deletions = append(r.deletions, change{Action: "delete", Object: kind + " " + name, apply: func(ctx context.Context) error {
+		return remove(ctx, object.GetName(), ledger.Unchanged(string(object.GetUID()), object.GetResourceVersion()))
+	}})
+}
+
+func (r *removal) deleteClaims(kind string, client *kube.Client, claims []*ledger.Claim) {
+	for _, claim := range claims {
+		object := &metav1.ObjectMeta{Name: claim.Addr.String(), UID: types.UID(claim.UID), ResourceVersion: claim.Version}
+		r.delete(kind, object, client.NetworkingV1().IPAddresses().Delete)
+	}
+}
+
+func (r *removal) planServices(ctx context.Context) error {
+	copies, err := kube.List[*discoveryv1.EndpointSlice](ctx, r.cluster.CopiedSlices())
+	if err != nil {
+		return err
+	}
+	for _, slice := range copies {
+		r.delete("EndpointSlice", slice, r.cluster.DiscoveryV1().EndpointSlices(slice.Namespace).Delete)
+	}
+	services, err := kube.List[*corev1.Service](ctx, r.cluster.DerivedServices())
+	for _, service := range services {
+		key := model.Key{Namespace: service.Namespace, Name: service.Labels[marks.Import]}
+		if kube.KeyOf(service) == marks.DerivedKey(key) {
+			r.assigned[key] = model.SplitAddrs(strings.Join(service.Spec.ClusterIPs, ","))
+			r.delete("Service", service, r.cluster.CoreV1().Services(service.Namespace).Delete)
+		}
+	}
+	return err
+}
+
+func (r *removal) planClaims(ctx context.Context) error {
+	claims, err := claimsIn(ctx, kube.List, r.cluster, "")
+	if kube.NotServed(err) {
+		return nil
+	}
+	for _, claim := range claims {
+		if !claim.Preset && claim.State != ledger.Resting {
+			r.assigned[claim.Owner] = append(r.assigned[claim.Owner], claim.Addr)
+		}
+	}
+	r.deleteClaims("IPAddress", r.cluster, claims)
+	return err
+}
+
+func (r *removal) planHub(ctx context.Context) error {
+	if r.hub == nil {
+		return nil
+	}
+	hub, err := readHub(ctx, r.hub)
+	if err != nil {
+		return err
+	}
+	others := false
+	for _, record := range hub.records {
+		for _, family := range record.Holds[r.clusterID].Families {
+			r.assigned[record.Service] = append(r.assigned[record.Service], family.Among(record.Addrs)...)
+		}
+		others = others || record.Damaged || len(record.With(r.clusterID, ledger.Hold{}).Holds) > 0
+	}
+	if r.deletions = append(r.deletions, hub.dropHolds(r.clusterID)...); others {
+		return nil
+	}
+	// The last member leaves nobody to release the claims.
+	claims, err := claimsIn(ctx, kube.List, r.hub, r.hub.Namespace)
+	r.deleteClaims("the hub's IPAddress", r.hub, claims)
+	if hub.pool != nil {
+		r.delete("the hub's ConfigMap", hub.pool, r.hub.CoreV1().ConfigMaps(r.hub.Namespace).Delete)
+	}
+	return err
+}
+
+func (r *removal) planImports(ctx context.Context) error {
+	objects, err := kube.List[*mcs.ServiceImport](ctx, r.cluster.Imports.Collection())
+	if kube.NotServed(err) {
+		return nil
+	}
+	for _, object := range objects {
+		imp := source.ConvertImport(object)
+		if imp == nil {
+			continue
+		}
+		ours := slices.Concat(r.assigned[imp.Key], imp.Derived.Addrs)
+		kept := slices.DeleteFunc(slices.Clone(object.Spec.IPs), func(text string) bool {
+			addr, _ := netip.ParseAddr(text)
+			return slices.Contains(ours, addr)
+		})
+		if len(kept) < len(object.Spec.IPs) || imp.Derived.Service != "" {
+			diff := lineDiff(fmt.Sprintf("spec.ips: %q", object.Spec.IPs), fmt.Sprintf("spec.ips: %q", kept))
+			r.edits = append(r.edits, change{"update", "ServiceImport " + imp.Key.String(), diff, func(ctx context.Context) error {
+				return r.cluster.Imports.SetIPs(ctx, imp.Key, imp.Version, kept, map[string]*string{marks.DerivedService: nil, marks.DerivedAddrs: nil})
+			}})
+		}
+	}
+	return err
+}

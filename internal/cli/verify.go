@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/run"
+
+	"github.com/miekg/dns"
+	"github.com/spf13/pflag"
+	coordinationv1 "k8s.io/api/coordination/v1"
+)
+
+const verifyPoll = 100 * time.Millisecond
+
+type verdict struct {
+	Check  string `json:"check"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail"`
+}
+
+// verifier runs the checks of one verify.
+type verifier struct {
+	*session
+	server   string
+	zone     string
+	timeout  time.Duration
+	verdicts []verdict
+}
+
+func declareVerify(flags *pflag.FlagSet) action {
+	v := &verifier{}
+	flags.StringVar(&v.server, "server", "", "The DNS server to ask, as HOST[:PORT]; by default a pod of the plugin's, by port-forward")
+	flags.DurationVar(&v.timeout, "timeout", 30*time.Second, "How long to wait for each check to pass")
+	labels := flags.StringToString("labels", nil, "Labels for the throwaway imports, if the Corefile filters by label")
+	return func(ctx context.Context, s *session, _ []string) error {
+		v.session = s
+		installs, err := s.findInstalls(ctx)
+		if err != nil {
+			return err
+		}
+		leases, err := listIfAllowed[*coordinationv1.Lease](ctx, s.leases())
+		if err != nil {
+			return err
+		}
+		settings := installs.settings()
+		v.zone = settings.Responder().Zones.Forward()[0]
+		if v.server == "" {
+			if v.server, err = s.forwardPort(ctx, installs.serving()); err != nil {
+				return fmt.Errorf("%w; name a DNS server with --server", err)
+			}
+		} else if _, _, err := net.SplitHostPort(v.server); err != nil {
+			v.server = net.JoinHostPort(strings.Trim(v.server, "[]"), "53")
+		}
+
+		probe := &probe{client: s.cluster, name: "clusterset-verify-" + strings.ToLower(rand.Text()[:6]), labels: marks.Labels()}
+		maps.Copy(probe.labels, *labels)
+		err = v.run(ctx, probe, settings.Allocate || leaderOf(leases) != "")
+		if cleanErr := probe.remove(ctx); cleanErr != nil {
+			err = errors.Join(err, fmt.Errorf("delete the imports and slices named %s* by hand: %w", probe.name, cleanErr))
+		}
+		return errors.Join(show(s, map[string][]verdict{"checks": v.verdicts}, func() {}), err)
+	}
+}
+
+func (v *verifier) run(ctx context.Context, probe *probe, allocates bool) error {
+	if err := probe.create(ctx, allocates); err != nil {
+		return err
+	}
+	addr := presetAddr
+	if !allocates {
+		v.say("No allocator runs, so the import comes with its own address.")
+	} else if err := v.await(ctx, "an address is assigned", func(ctx context.Context) (string, error) {
+		imp, err := v.cluster.Imports.Get(ctx, probe.key(""))
+		if err == nil && len(imp.Spec.IPs) == 0 {
+			err = errors.New("spec.ips is still empty; `kubectl clusterset diagnose` may tell why")
+		} else if err == nil {
+			addr = imp.Spec.IPs[0]
+		}
+		return addr, kube.Cause(err)
+	}); err != nil {
+		return err
+	}
+	addrType := dns.TypeA
+	if strings.Contains(addr, ":") {
+		addrType = dns.TypeAAAA
+	}
+	service, headless := v.domain(probe.key("")), v.domain(probe.key(headlessSuffix))
+	for _, q := range []question{
+		{"the clusterset IP is answered", service, addrType, []string{addr}},
+		{"its port is answered", "_http._tcp." + service, dns.TypeSRV, []string{service}},
+		{"a headless import is answered", headless, dns.TypeA, probeAddrs},
+		{"one endpoint is answered", "pod.verify-1." + headless, dns.TypeA, probeAddrs[1:]},
+	} {
+		if err := v.await(ctx, q.check, v.asker(q)); err != nil {
+			return err
+		}
+	}
+	if err := probe.remove(ctx); err != nil {
+		return err
+	}
+	return v.await(ctx, "a deleted import is gone", v.asker(question{name: service, qtype: addrType}))
+}
+
+func (v *verifier) domain(key model.Key) string {
+	return key.Name + "." + key.Namespace + ".svc." + v.zone
+}
+
+// await tries until the check passes or its time is up, and records how it went.
+func (v *verifier) await(ctx context.Context, check string, try func(context.Context) (string, error)) error {
+	deadline := time.Now().Add(v.timeout)
+	detail, err := try(ctx)
+	for err != nil && time.Now().Before(deadline) && run.Sleep(ctx, verifyPoll) {
+		detail, err = try(ctx)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted")
+	case err != nil:
+		v.verdicts = append(v.verdicts, verdict{check, false, err.Error()})
+		v.say("FAIL  %s: %v", check, err)
+		return errReported
+	}
+	v.verdicts = append(v.verdicts, verdict{check, true, detail})
+	v.say("ok    %s: %s", check, detail)
+	return nil
+}
+
+// question expects NXDOMAIN if it wants nothing. Of an SRV record it wants the target.
+type question struct {
+	check, name string
+	qtype       uint16
+	want        []string
+}
+
+// asker uses TCP, which is all that a port-forward carries.
+func (v *verifier) asker(q question) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		client := &dns.Client{Net: "tcp", Timeout: 2 * time.Second}
+		reply, _, err := client.ExchangeContext(ctx, new(dns.Msg).SetQuestion(q.name, q.qtype).SetEdns0(dns.DefaultMsgSize, false), v.server)
+		if err != nil {
+			return "", err
+		}
+		var got []string
+		for _, record := range reply.Answer {
+			got = append(got, dns.Field(record, dns.NumField(record)))
+		}
+		slices.Sort(got)
+		result := strings.TrimSpace(dns.RcodeToString[reply.Rcode] + " " + strings.Join(got, " "))
+		// max_answers may cap the set.
+		if unwanted := slices.ContainsFunc(got, func(data string) bool { return !slices.Contains(q.want, data) }); !unwanted &&
+			((len(q.want) > 0 && len(got) > 0) || (len(q.want) == 0 && reply.Rcode == dns.RcodeNameError)) {
+			return result, nil
+		}
+		if opt := reply.IsEdns0(); opt != nil && len(opt.Option) > 0 {
+			result += fmt.Sprint(" ", opt.Option)
+		}
+		return "", fmt.Errorf("%s says %s for %s, want %q; do the Corefile's filters admit this namespace and these labels?", v.server, result, q.name, q.want)
+	}
+}
