@@ -1,0 +1,59 @@
+VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
+IMAGE ?= localhost/clusterset:$(VERSION)
+FUZZTIME ?= 5m
+# These tests start programs, which Go's result cache knows nothing of.
+SERVER_TEST := go test -C test -race -count=1 -timeout 20m
+
+.PHONY: build test test-netns test-packaging test-image conformance bench fuzz lint vet image manifests dist
+
+build: ## bin/coredns and bin/kubectl-clusterset
+	go build -o bin/ ./plugin/...
+
+test: ## unit tests, then the built binaries on real API servers
+	hack/tools.sh test
+	go test -race ./...
+	$(SERVER_TEST) -parallel 4 ./e2e
+
+test-netns: ## traffic through kube-proxy, and real resolvers; needs root
+	hack/tools.sh test node
+	$(SERVER_TEST) ./netns
+
+test-packaging: ## plugin.cfg, go install, the dist archive and the alert rules
+	$(SERVER_TEST) ./packaging
+
+test-image: ## builds the image and runs it; needs root and buildah
+	$(SERVER_TEST) ./image
+
+conformance: ## SIG Multicluster's suite; needs root
+	hack/tools.sh test node
+	$(SERVER_TEST) -v ./conformance $(ARGS)
+
+bench: ## figures beside their targets; needs Linux, two cores and dnsperf
+	hack/tools.sh test
+	go test -C test -race=false -timeout 60m -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x ./bench $(ARGS)
+
+fuzz: ## each fuzz target for FUZZTIME
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/config
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzQuery ./internal/answer
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzManifest ./internal/source
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzSavedState ./internal/source
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./allocator
+
+lint:
+	hack/tools.sh lint
+	.tools/bin/golangci-lint run ./...
+	cd test && ../.tools/bin/golangci-lint run ./...
+
+vet:
+	go vet ./...
+	go vet -C test ./...
+
+image: ## IMAGE, for amd64 and arm64
+	hack/image.sh $(IMAGE)
+
+manifests: ## deploy/manifests, from the chart
+	hack/tools.sh test
+	hack/manifests.sh deploy/manifests
+
+dist: ## an archive of this machine's binaries, with the example, the chart and the docs
+	hack/dist.sh $(VERSION)

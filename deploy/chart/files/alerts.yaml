@@ -1,0 +1,43 @@
+groups:
+  - name: clusterset
+    rules:
+      - alert: ClustersetNotSynced
+        expr: coredns_clusterset_synced == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A replica has never read its source, so it fails queries or answers from saved state.
+          description: Its log names the cause; so does `kubectl clusterset diagnose`.
+      - alert: ClustersetDataStale
+        expr: coredns_clusterset_data_age_seconds > 300
+        labels: {severity: warning}
+        annotations:
+          summary: A replica has been cut off from the API server for over five minutes.
+          description: It answers from its last snapshot, and misses every change.
+      - alert: ClustersetNoAllocator
+        expr: sum by (job) (coredns_clusterset_allocator_leader) == 0 and on (job) coredns_clusterset_allocations_total
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No replica holds the allocator's Lease.
+          description: Assigned addresses still answer, but new imports get none.
+      - alert: ClustersetPoolNearlyFull
+        expr: max by (job, family) ((coredns_clusterset_pool_used + coredns_clusterset_pool_quarantined) / coredns_clusterset_pool_size) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 90% of the address pool is in use or in quarantine.
+          description: Add a range to `allocate`.
+      - alert: ClustersetAllocationFailed
+        expr: sum by (job, outcome) (increase(coredns_clusterset_allocations_total{outcome=~"pool_full|no_family|denied|replaced|error"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An import could not get or keep its address.
+          description: The import's Events say why.
+      - alert: ClustersetDroppedParts
+        expr: max by (job, reason) (coredns_clusterset_dropped_parts) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Parts of some imports or slices are unusable, and are left out of the answers.
+          description: "`kubectl clusterset diagnose` lists them."

@@ -1,0 +1,84 @@
+{{- define "clusterset.name" -}}
+{{- ternary .Release.Name (printf "%s-clusterset" .Release.Name) (contains "clusterset" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* Objects outside any namespace must not collide between releases of one name. */}}
+{{- define "clusterset.globalName" -}}
+{{ include "clusterset.name" . }}.{{ .Release.Namespace }}
+{{- end -}}
+
+{{- define "clusterset.selector" -}}
+app.kubernetes.io/name: clusterset
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "clusterset.labels" -}}
+{{ include "clusterset.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end -}}
+
+{{- define "clusterset.metadata" -}}
+name: {{ include "clusterset.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "clusterset.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "clusterset.globalMetadata" -}}
+name: {{ include "clusterset.globalName" . }}
+labels: {{- include "clusterset.labels" . | nindent 2 }}
+{{- end -}}
+
+{{/* The accounts that the access is for, as RBAC subjects. */}}
+{{- define "clusterset.subjects" -}}
+{{- if eq .Values.shape "hub" }}
+{{- range .Values.members }}
+- {kind: ServiceAccount, namespace: {{ $.Release.Namespace | quote }}, name: {{ include "clusterset.name" $ }}-{{ . }}}
+{{- end }}
+{{- else if eq .Values.shape "coredns" }}
+- {kind: ServiceAccount, namespace: {{ .Values.coredns.namespace | quote }}, name: {{ .Values.coredns.serviceAccount | quote }}}
+{{- else }}
+- {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ include "clusterset.name" . }}}
+{{- end }}
+{{- end -}}
+
+{{/* The lines of the plugin's block, one per line, after refusing what the plugin would. */}}
+{{- define "clusterset.options" -}}
+{{- $allocate := .Values.allocate }}
+{{- $pooled := has $allocate.mode (list "pool" "hub") }}
+{{- if ne $pooled (not (empty $allocate.cidrs)) }}{{ fail "allocate.cidrs is needed for modes pool and hub, and has no use in the others" }}{{ end }}
+{{- if and $allocate.quarantine (not $pooled) }}{{ fail "allocate.quarantine needs allocate.mode pool or hub" }}{{ end }}
+{{- if and $allocate.optIn (eq $allocate.mode "none") }}{{ fail "allocate.optIn needs an allocate.mode" }}{{ end }}
+{{- if and (eq $allocate.mode "hub") (not (and .Values.clusterID .Values.hub.secretName)) }}{{ fail "allocate.mode hub needs clusterID and hub.secretName" }}{{ end }}
+{{- if and .Values.namespaces .Values.namespaceLabels }}{{ fail "set namespaces or namespaceLabels, not both" }}{{ end -}}
+ttl {{ .Values.ttl }}
+{{- with .Values.clusterID }}
+cluster_id {{ . }}
+{{- end }}
+{{- with .Values.maxAnswers }}
+max_answers {{ . }}
+{{- end }}
+{{- with .Values.namespaces }}
+namespaces {{ join " " . }}
+{{- end }}
+{{- with .Values.namespaceLabels }}
+namespace_labels {{ . }}
+{{- end }}
+{{- with .Values.labels }}
+labels {{ . }}
+{{- end }}
+{{- if .Values.locality }}
+locality
+{{- end }}
+{{- if ne $allocate.mode "none" }}
+allocate {{ join " " $allocate.cidrs | default "service" }}
+{{- end }}
+{{- if $allocate.optIn }}
+opt_in
+{{- end }}
+{{- with $allocate.quarantine }}
+quarantine {{ . }}
+{{- end }}
+{{- if eq $allocate.mode "hub" }}
+{{ printf "hub /etc/clusterset/hub/kubeconfig %s" .Values.hub.context | trim }}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,117 @@
+{{- if eq .Values.shape "deployment" }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "clusterset.metadata" . | nindent 2 }}
+data:
+  Corefile: |
+    .:5353 {
+        errors
+        health :8080 {
+            lameduck 5s
+        }
+        ready :8181
+        prometheus :9153
+        reload
+        {{- range .Values.extraDirectives }}
+        {{- . | nindent 8 }}
+        {{- end }}
+        clusterset {{ join " " .Values.zones }} {
+            state /var/lib/clusterset
+            {{- include "clusterset.options" . | nindent 12 }}
+        }
+    }
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "clusterset.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "clusterset.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "clusterset.labels" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "clusterset.name" . }}
+      dnsPolicy: Default # so that finding a hub does not depend on cluster DNS
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . | quote }}
+      {{- end }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "clusterset.selector" $ | nindent 14 }}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: coredns
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [-conf, /etc/coredns/Corefile]
+          ports:
+            - {name: dns, containerPort: 5353, protocol: UDP}
+            - {name: dns-tcp, containerPort: 5353, protocol: TCP}
+            - {name: metrics, containerPort: 9153, protocol: TCP}
+          livenessProbe:
+            httpGet: {path: /health, port: 8080}
+            timeoutSeconds: 5
+            failureThreshold: 5
+          readinessProbe:
+            httpGet: {path: /ready, port: 8181}
+            periodSeconds: 2
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            # The binary carries this capability, as the stock one does, and cannot start without it.
+            capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
+          volumeMounts:
+            - {name: corefile, mountPath: /etc/coredns, readOnly: true}
+            - {name: state, mountPath: /var/lib/clusterset}
+            {{- if eq .Values.allocate.mode "hub" }}
+            - {name: hub, mountPath: /etc/clusterset/hub, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: corefile
+          configMap: {name: {{ include "clusterset.name" . }}}
+        - name: state
+          {{- .Values.stateVolume | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
+        {{- if eq .Values.allocate.mode "hub" }}
+        - name: hub
+          secret: {secretName: {{ .Values.hub.secretName | quote }}}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "clusterset.metadata" . | nindent 2 }}
+spec:
+  {{- with .Values.service.clusterIP }}
+  clusterIP: {{ . | quote }}
+  {{- end }}
+  selector: {{- include "clusterset.selector" . | nindent 4 }}
+  ports:
+    - {name: dns, port: 53, targetPort: dns, protocol: UDP}
+    - {name: dns-tcp, port: 53, targetPort: dns-tcp, protocol: TCP}
+    - {name: metrics, port: 9153, targetPort: metrics, protocol: TCP}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "clusterset.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "clusterset.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,60 @@
+{{- if and .Values.admissionPolicy (or (eq .Values.shape "hub") (ne .Values.allocate.mode "none")) }}
+{{- $users := list }}
+{{- range include "clusterset.subjects" . | fromYamlArray }}
+{{- $users = append $users (printf "system:serviceaccount:%s:%s" .namespace .name) }}
+{{- end }}
+# RBAC cannot limit access by label or by field. This does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{- include "clusterset.globalMetadata" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["", discovery.k8s.io, networking.k8s.io, coordination.k8s.io, multicluster.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [services, configmaps, events, endpointslices, ipaddresses, leases, serviceimports]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: our-account
+      expression: 'request.userInfo.username in {{ toJson $users }}'
+  variables:
+    - name: resource
+      expression: request.resource.resource
+    - name: versions
+      expression: '[dyn(object), dyn(oldObject)].filter(o, o != null)'
+    - name: annotations
+      expression: variables.versions.map(o, o.metadata.?annotations.orValue({}))
+  validations:
+    - message: clusterset may change only objects that carry its label
+      expression: >-
+        variables.resource in ['serviceimports', 'events'] || variables.versions.all(o,
+          ['app.kubernetes.io/managed-by', 'ipaddress.kubernetes.io/managed-by'].exists(key, o.metadata.?labels[?key].orValue('') == 'clusterset.local'))
+    - message: clusterset may make only plain ClusterIP Services, without a selector, named clusterset-*
+      expression: >-
+        variables.resource != 'services' || object == null || (object.metadata.name.startsWith('clusterset-') &&
+          object.spec.type == 'ClusterIP' && !has(object.spec.selector) && !has(object.spec.externalIPs))
+    - message: clusterset may put endpoints only behind its own Services
+      expression: >-
+        variables.resource != 'endpointslices' || object == null ||
+          (object.metadata.?labels[?'kubernetes.io/service-name'].orValue('').matches('^clusterset-.*-[0-9a-f]{10}$') &&
+          !object.metadata.?labels[?'multicluster.kubernetes.io/service-name'].hasValue())
+    - message: clusterset may put Events only on imports
+      expression: variables.resource != 'events' || object == null || object.involvedObject.kind == 'ServiceImport'
+    - message: clusterset may change only spec.ips and its own annotations on an import
+      expression: >-
+        variables.resource != 'serviceimports' || (request.operation == 'UPDATE' &&
+          object.metadata.?labels == oldObject.metadata.?labels &&
+          object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+          object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+          variables.versions.all(o, o.spec.all(key, key == 'ips' || object.spec[?key] == oldObject.spec[?key])) &&
+          variables.annotations.all(set, set.all(key, key in ['clusterset.local/derived-service', 'clusterset.local/addresses'] ||
+            variables.annotations[0][?key] == variables.annotations[1][?key])))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{- include "clusterset.globalMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ include "clusterset.globalName" . }}
+  validationActions: [Deny]
+{{- end }}

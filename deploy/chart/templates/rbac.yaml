@@ -1,0 +1,73 @@
+{{- $mode := .Values.allocate.mode }}
+{{- $hub := eq .Values.shape "hub" }}
+{{- $subjects := include "clusterset.subjects" . }}
+{{- if and $hub (not .Values.members) }}{{ fail "shape hub needs members" }}{{ end }}
+{{- if ne .Values.shape "coredns" }}
+{{- range fromYamlArray $subjects }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .name }}
+  namespace: {{ .namespace | quote }}
+  labels: {{- include "clusterset.labels" $ | nindent 4 }}
+{{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "clusterset.globalMetadata" . | nindent 2 }}
+rules:
+{{- if or $hub (eq $mode "pool") }}
+  - {apiGroups: [networking.k8s.io], resources: [ipaddresses], verbs: [list, watch, create, patch, delete]}
+{{- end }}
+{{- if not $hub }}
+  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  {{- if .Values.namespaceLabels }}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  {{- end }}
+  {{- if .Values.locality }}
+  - {apiGroups: [""], resources: [pods, nodes], verbs: [list, watch]}
+  {{- end }}
+  {{- if ne $mode "none" }}
+  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
+  {{- if eq $mode "service" }}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [create, update, delete]}
+  {{- else if ne $mode "none" }}
+  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
+  {{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {{- include "clusterset.globalMetadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "clusterset.globalName" . }}}
+subjects: {{- trim $subjects | nindent 2 }}
+{{- if or $hub (ne $mode "none") }}
+{{- $namespace := (first (fromYamlArray $subjects)).namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: {{ $namespace | quote }}
+  {{- include "clusterset.globalMetadata" . | nindent 2 }}
+rules:
+{{- if $hub }}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
+{{- else }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: {{ $namespace | quote }}
+  {{- include "clusterset.globalMetadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "clusterset.globalName" . }}}
+subjects: {{- trim $subjects | nindent 2 }}
+{{- end }}

@@ -1,0 +1,61 @@
+# What to install:
+#   deployment  a CoreDNS of its own, which the cluster's DNS forwards to
+#   coredns     only the access, for the plugin inside the cluster's own CoreDNS
+#   hub         only the accounts and access that members use on a hub cluster
+shape: deployment
+
+# No image is published: build one with `make image` and push it to your registry.
+image:
+  repository: localhost/clusterset
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# These become the Corefile options of the same names.
+zones: [clusterset.local]
+clusterID: ""
+ttl: 5
+maxAnswers: 0 # no cap
+namespaces: []
+namespaceLabels: ""
+labels: ""
+locality: false
+allocate:
+  mode: none # none, service, pool or hub
+  cidrs: [] # for pool and hub
+  optIn: false
+  quarantine: "" # 1h
+hub:
+  secretName: "" # for mode hub: a Secret with the hub's kubeconfig under the key "kubeconfig"
+  context: ""
+
+# Confines a writing account to our own objects, and to spec.ips and our annotations on imports.
+admissionPolicy: true
+
+# For shape coredns: the account that the cluster's CoreDNS runs as.
+coredns:
+  namespace: kube-system
+  serviceAccount: coredns
+
+# For shape hub: the members' cluster IDs. Each gets a ServiceAccount.
+members: []
+
+# The rest is for shape deployment.
+replicas: 2
+extraDirectives: [] # further lines for the server block, such as "log"
+resources:
+  requests: {cpu: 100m, memory: 70Mi}
+  limits: {memory: 170Mi}
+stateVolume: {} # any volume source; an emptyDir if unset
+service:
+  clusterIP: "" # fix it, and the forwarding rule survives a reinstall
+priorityClassName: ""
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+podAnnotations: {}
+
+monitoring:
+  serviceMonitor: false # these two need the Prometheus Operator
+  alerts: false
+  dashboard: false # a ConfigMap for Grafana's sidecar
+  labels: {} # for all three

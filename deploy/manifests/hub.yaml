@@ -1,0 +1,136 @@
+# Rendered from deploy/chart by `make manifests`, with: --set shape=hub --set members={east,west}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: clusterset-east
+  namespace: "clusterset"
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: clusterset-west
+  namespace: "clusterset"
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [networking.k8s.io], resources: [ipaddresses], verbs: [list, watch, create, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
+subjects:
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-east}
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-west}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "clusterset"
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "clusterset"
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset.clusterset}
+subjects:
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-east}
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-west}
+---
+# RBAC cannot limit access by label or by field. This does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["", discovery.k8s.io, networking.k8s.io, coordination.k8s.io, multicluster.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [services, configmaps, events, endpointslices, ipaddresses, leases, serviceimports]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: our-account
+      expression: 'request.userInfo.username in ["system:serviceaccount:clusterset:clusterset-east","system:serviceaccount:clusterset:clusterset-west"]'
+  variables:
+    - name: resource
+      expression: request.resource.resource
+    - name: versions
+      expression: '[dyn(object), dyn(oldObject)].filter(o, o != null)'
+    - name: annotations
+      expression: variables.versions.map(o, o.metadata.?annotations.orValue({}))
+  validations:
+    - message: clusterset may change only objects that carry its label
+      expression: >-
+        variables.resource in ['serviceimports', 'events'] || variables.versions.all(o,
+          ['app.kubernetes.io/managed-by', 'ipaddress.kubernetes.io/managed-by'].exists(key, o.metadata.?labels[?key].orValue('') == 'clusterset.local'))
+    - message: clusterset may make only plain ClusterIP Services, without a selector, named clusterset-*
+      expression: >-
+        variables.resource != 'services' || object == null || (object.metadata.name.startsWith('clusterset-') &&
+          object.spec.type == 'ClusterIP' && !has(object.spec.selector) && !has(object.spec.externalIPs))
+    - message: clusterset may put endpoints only behind its own Services
+      expression: >-
+        variables.resource != 'endpointslices' || object == null ||
+          (object.metadata.?labels[?'kubernetes.io/service-name'].orValue('').matches('^clusterset-.*-[0-9a-f]{10}$') &&
+          !object.metadata.?labels[?'multicluster.kubernetes.io/service-name'].hasValue())
+    - message: clusterset may put Events only on imports
+      expression: variables.resource != 'events' || object == null || object.involvedObject.kind == 'ServiceImport'
+    - message: clusterset may change only spec.ips and its own annotations on an import
+      expression: >-
+        variables.resource != 'serviceimports' || (request.operation == 'UPDATE' &&
+          object.metadata.?labels == oldObject.metadata.?labels &&
+          object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+          object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+          variables.versions.all(o, o.spec.all(key, key == 'ips' || object.spec[?key] == oldObject.spec[?key])) &&
+          variables.annotations.all(set, set.all(key, key in ['clusterset.local/derived-service', 'clusterset.local/addresses'] ||
+            variables.annotations[0][?key] == variables.annotations[1][?key])))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: clusterset.clusterset
+  validationActions: [Deny]

@@ -1,0 +1,25 @@
+# Rendered from deploy/chart by `make manifests`, with: --set shape=coredns
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
+subjects:
+  - {kind: ServiceAccount, namespace: "kube-system", name: "coredns"}
