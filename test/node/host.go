@@ -1,0 +1,100 @@
+//go:build linux
+
+package node
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/clusterset/clusterset/test/bed"
+)
+
+// Host is a network namespace with a link to its parent, which is another Host or the test's own namespace.
+type Host struct {
+	Addrs []string // IPv4 first
+
+	t          testing.TB
+	name       string
+	resolvConf string
+}
+
+var hosts atomic.Int32
+
+// NewHost returns a host below parent, or, if that is nil, below the test's own namespace. Every host can reach every other.
+func NewHost(t testing.TB, parent *Host, addrs ...string) (*Host, error) {
+	h := &Host{Addrs: addrs, t: t, name: fmt.Sprint("h", hosts.Add(1)), resolvConf: filepath.Join(t.TempDir(), "resolv.conf")}
+	bed.WriteFile(t, h.resolvConf, "")
+	inHost, inParent := "ip -n "+h.name, "ip"
+	if parent != nil {
+		inParent = "ip -n " + parent.name
+	}
+	script := []string{
+		"ip netns add " + h.name, "ip netns exec " + h.name + " sh -ec '" + forwarding + "'",
+		inParent + " link add " + h.name + " type veth peer name eth0 netns " + h.name,
+		inParent + " address add 169.254.1.1 dev " + h.name, inParent + " address add fe80::1/64 dev " + h.name,
+		inParent + " link set " + h.name + " up", inHost + " link set eth0 up",
+	}
+	for _, addr := range addrs {
+		gateway := "169.254.1.1"
+		if strings.Contains(addr, ":") {
+			gateway = "fe80::1"
+		}
+		script = append(script, inHost+" address add "+addr+" dev eth0", inHost+" route add default via "+gateway+" dev eth0 onlink", inParent+" route add "+addr+" dev "+h.name)
+		if parent != nil {
+			via := parent.Addrs[slices.Index(addrs, addr)]
+			script = append(script, "ip route add "+addr+" via "+via+" dev "+parent.name+" onlink")
+		}
+	}
+	if output, err := exec.Command("sh", "-ec", strings.Join(script, "\n")).CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("making a host at %v: %w\n%s", addrs, err, output)
+	}
+	return h, nil
+}
+
+// MustHost is NewHost for the test's own goroutine.
+func MustHost(t testing.TB, parent *Host, addrs ...string) *Host {
+	t.Helper()
+	h, err := NewHost(t, parent, addrs...)
+	bed.Must(t, err)
+	return h
+}
+
+// UseDNS gives the host the resolv.conf of a pod in a namespace.
+func (h *Host) UseDNS(server, namespace string) {
+	bed.WriteFile(h.t, h.resolvConf, fmt.Sprintf("nameserver %s\nsearch %s.svc.cluster.local svc.cluster.local cluster.local\noptions ndots:5\n", server, namespace))
+}
+
+// Command returns a command that runs on the host. Killing it kills all that it has started.
+func (h *Host) Command(args ...string) *exec.Cmd {
+	return exec.Command("ip", slices.Concat([]string{
+		"netns", "exec", h.name, "unshare", "--pid", "--fork", "--kill-child",
+		"sh", "-c", `mount --bind "$0" /etc/resolv.conf && exec "$@"`, h.resolvConf,
+	}, args)...)
+}
+
+// StartCluster returns a cluster that hosts can reach.
+func StartCluster(t testing.TB, options bed.ClusterOptions) *bed.Cluster {
+	t.Helper()
+	options.Flags = append(options.Flags, "--bind-address", "0.0.0.0")
+	return bed.StartCluster(t, options)
+}
+
+// Join makes the host a node of the cluster, and runs kube-proxy on it in the mode nftables or iptables.
+func (h *Host) Join(cluster *bed.Cluster, name, zone, mode string) {
+	h.t.Helper()
+	bed.Tool(h.t, map[string]string{"nftables": "nft", "iptables": "iptables"}[mode])
+	cluster.CreateNode(name, zone, h.Addrs...)
+	bed.Start(h.t, h.Command(bed.Tool(h.t, "kube-proxy"), "--kubeconfig", cluster.KubeconfigFor(bed.Login{Server: fmt.Sprint(Router, ":", cluster.Port)}),
+		"--hostname-override", name, "--proxy-mode", mode, "--iptables-min-sync-period", "0s",
+		"--conntrack-max-per-core", "0", "--conntrack-tcp-timeout-established", "0", "--conntrack-tcp-timeout-close-wait", "0"))
+}
+
+// Corefile returns a cluster's Corefile for port 53 of an address in Router's /24.
+func Corefile(addr string, cluster *bed.Cluster, plugin string) string {
+	return fmt.Sprintf(".:53 {\nbind %s\n%s\nkubernetes cluster.local {\nkubeconfig %s\n}\n}\n", addr, plugin, cluster.Kubeconfig)
+}
