@@ -19,6 +19,7 @@ test-netns: ## traffic through kube-proxy, and real resolvers; needs root
 	$(SERVER_TEST) ./netns
 
 test-packaging: ## plugin.cfg, go install, the dist archive and the alert rules
+	hack/tools.sh test alerts
 	$(SERVER_TEST) ./packaging
 
 test-image: ## builds the image and runs it; needs root and buildah

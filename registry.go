@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/go-logr/logr"
 )
 
 // stopPatience bounds the wait for jobs to end, which a hung API server or disk could otherwise make endless.
@@ -14,6 +16,10 @@ const stopPatience = 3 * time.Second
 // jobs holds the process's background work. On a reload the new instance starts before the old one stops,
 // so a job that both ask for under one key carries on, with its watches, its snapshot or its Lease.
 var jobs = registry{running: map[string]*job{}}
+
+// root is every job's context. It keeps client-go from the global logger, which the kubernetes plugin
+// replaces at each reload. The jobs report their own failures.
+var root = logr.NewContext(context.Background(), logr.Discard())
 
 type registry struct {
 	mu      sync.Mutex
@@ -40,7 +46,7 @@ func share[T any](holder *instance, key string, start func() (T, func(context.Co
 	if err != nil {
 		return value, err
 	}
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(root)
 	started := &job{value, map[*instance]bool{holder: true}, cancel, make(chan struct{})}
 	jobs.running[key] = started
 	go func() {

@@ -12,7 +12,6 @@ import (
 	"github.com/clusterset/clusterset/internal/logs"
 	"github.com/clusterset/clusterset/internal/marks"
 
-	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -48,7 +47,6 @@ func NewLease(cluster *kube.Client, log logs.Logger) *Lease {
 // Run stands for election until ctx ends, and then gives the Lease up.
 func (l *Lease) Run(ctx context.Context) {
 	exposeOutcomes()
-	ctx = logr.NewContext(ctx, logr.Discard())
 	for ctx.Err() == nil {
 		leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
 			Lock: l.lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewEvery, ReleaseOnCancel: true,

@@ -2,6 +2,7 @@
 # Puts the programs that the tests need in .tools/bin. Usage: hack/tools.sh GROUP...
 #   test    etcd, kube-apiserver, kubectl, helm
 #   node    kube-controller-manager, kube-proxy
+#   alerts  promtool
 #   lint    golangci-lint
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -57,6 +58,18 @@ group_node() {
     return 1
   fi
   link "$tools/kubernetes/bin" kube-controller-manager kube-proxy
+}
+
+# Unpacking Debian's package, rather than installing it, starts no Prometheus server.
+group_alerts() {
+  have promtool || from_path promtool && return
+  if ! command -v apt-get >/dev/null; then
+    echo "Put promtool, from a Prometheus release, on the PATH." >&2
+    return 1
+  fi
+  mkdir -p "$tools/prometheus"
+  (cd "$tools/prometheus" && apt-get download -qq prometheus && dpkg -x prometheus_*.deb .)
+  link "$tools/prometheus/usr/bin" promtool
 }
 
 group_lint() {

@@ -61,16 +61,16 @@ func (r *reply) addAddresses(family model.Family) {
 	case len(addrs) == 1 && family == model.IPv4:
 		r.Answer = append(r.answer[:0], r.a.set(owner, r.TTL, addrs[0].Addr))
 		return
+	case len(addrs) == 1:
+		r.Answer = append(r.answer[:0], r.aaaa.set(owner, r.TTL, addrs[0].Addr))
+		return
 	}
 	wanted, first := r.window(len(addrs))
 	start, end := r.space()
 	count := max(0, min(wanted, (end-start)/addressBytes[family]))
 	r.Truncated = r.query.UDP && count < wanted
 
-	r.Answer = r.answer[:0]
-	if count > 1 {
-		r.Answer = make([]dns.RR, 0, count)
-	}
+	r.Answer = make([]dns.RR, 0, count)
 	records := newAddressRecords(family, count)
 	for i := range count {
 		r.Answer = append(r.Answer, records.next(owner, r.TTL, addrs[(first+i)%len(addrs)].Addr))

@@ -26,21 +26,22 @@ type envelope struct {
 	answer   [1]dns.RR
 	extra    [1]dns.RR // for the OPT, ours or the server's
 	a        ipv4Record
+	aaaa     ipv6Record
 }
 
 // reply is a reply being built.
 type reply struct {
 	*envelope
 	*Responder
-	name   *Name
-	query  *Query
+	name   Name // copies, so that the caller's stay on its stack
+	query  Query
 	reason Reason
 }
 
 // Reply answers the query about name, and says why if the reply is empty or may be old.
 func (r *Responder) Reply(name *Name, query *Query) (*dns.Msg, Reason) {
 	envelope := newEnvelope(query.Msg)
-	reply := reply{envelope: envelope, Responder: r, name: name, query: query}
+	reply := reply{envelope: envelope, Responder: r, name: *name, query: *query}
 	switch phase := name.snapshot.Phase; {
 	case phase == model.Unsynced:
 		reply.fail(cmp.Or(query.Obstacle, NotSynced))
@@ -114,7 +115,7 @@ func (r *reply) add(qtype uint16) {
 	case role == serviceNode && qtype == dns.TypeSRV:
 		r.addTargets()
 	case role != serviceNode:
-		for _, record := range r.Records(r.name) {
+		for _, record := range r.Records(&r.name) {
 			if header := record.Header(); header.Rrtype == qtype {
 				header.Name = r.question[0].Name
 				r.Answer = append(r.Answer, record)

@@ -10,7 +10,6 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/run"
 
-	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -55,7 +54,6 @@ type Feed[O metav1.Object, M any] struct {
 
 // Run feeds the Sink until ctx ends.
 func (f Feed[O, M]) Run(ctx context.Context) {
-	ctx = logr.NewContext(ctx, logr.Discard()) // Report says all that client-go would
 	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
 		started := time.Now()
 		err := f.follow(ctx)

@@ -1,0 +1,66 @@
+package corefile
+
+import (
+	"strings"
+	"testing"
+)
+
+const kubeadm = ".:53 {\n    errors # \"a { comment\n    log . \"{name} }\"\n    kubernetes cluster.local {\n       ttl 30\n    }\n}\n"
+
+func mustParse(t *testing.T, text string) *File {
+	t.Helper()
+	file, err := Parse("Corefile", text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func TestEnablingAndDisablingLeavesEveryOtherByte(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{
+		kubeadm, strings.TrimSpace(kubeadm), byteOrderMark + strings.ReplaceAll(kubeadm, "\n", "\r\n"), "import custom/*.server\n" + kubeadm,
+		"cluster.local:5353 {\n\tbind 10.0.0.1\n\tkubernetes\n}\n", ". { kubernetes\n}",
+	} {
+		for _, wiring := range []Wiring{{}, {Options: []string{"cluster_id east"}}, {Forward: []string{"10.96.0.11"}}} {
+			wiring.Zone = "clusterset.local."
+			enabled, err := mustParse(t, text).Enabled(wiring)
+			if err != nil {
+				t.Fatalf("%q: %v", text, err)
+			}
+			settings, _ := mustParse(t, enabled).Settings()
+			if len(settings)+strings.Count(enabled, "forward . 10.96.0.11") != 1 || strings.Count(enabled, "\r\n") != strings.Count(enabled, "\n")*min(1, strings.Count(text, "\r")) {
+				t.Errorf("%q became %q", text, enabled)
+			}
+			if again, err := mustParse(t, enabled).Enabled(wiring); again != enabled {
+				t.Errorf("a second time, %q became %q, %v", enabled, again, err)
+			}
+			if disabled, err := mustParse(t, enabled).Disabled(); disabled != text {
+				t.Errorf("%q came back as %q, %v", text, disabled, err)
+			}
+		}
+	}
+}
+
+func TestANewBlockListensWhereTheClustersDoes(t *testing.T) {
+	t.Parallel()
+	enabled, _ := mustParse(t, "cluster.local:5353 {\n\tbind 10.0.0.1\n\tkubernetes\n}\n").Enabled(Wiring{Zone: "clusterset.local."})
+	if want := "clusterset.local:5353 {\n    bind 10.0.0.1\n    clusterset\n}\n"; !strings.Contains(enabled, want) {
+		t.Errorf("got %q, want it to have %q", enabled, want)
+	}
+}
+
+func TestLinesThatSomeoneElseWrote(t *testing.T) {
+	t.Parallel()
+	byHand := strings.Replace(kubeadm, "    kubernetes", "    clusterset {\n        ttl 1\n    }\n    kubernetes", 1)
+	if disabled, err := mustParse(t, byHand).Disabled(); disabled != kubeadm {
+		t.Errorf("got %q, %v", disabled, err)
+	}
+	lighthouse := "clusterset.local:53 {\n    forward . 10.96.0.99\n}\n" + kubeadm
+	if _, err := mustParse(t, lighthouse).Enabled(Wiring{Zone: "clusterset.local."}); err == nil {
+		t.Error("a second block for one zone would stop CoreDNS from loading")
+	}
+	if disabled, _ := mustParse(t, lighthouse).Disabled(); disabled != lighthouse {
+		t.Errorf("got %q", disabled)
+	}
+}
