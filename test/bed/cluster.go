@@ -35,9 +35,9 @@ type ClusterOptions struct {
 type Cluster struct {
 	*kube.Client // as Admin
 
-	Port       int
-	Kubeconfig string // Admin's
-	Server     *Process
+	Port         int
+	Kubeconfig   string // Admin's
+	Server, Etcd *Process
 
 	t    testing.TB
 	dir  string
@@ -52,7 +52,7 @@ func StartCluster(t testing.TB, options ClusterOptions) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, dir: t.TempDir(), Port: FreePort(t)}
 	etcd, peer := fmt.Sprintf("http://127.0.0.1:%d", FreePort(t)), fmt.Sprintf("http://127.0.0.1:%d", FreePort(t))
-	Start(t, exec.Command(Tool(t, "etcd"), "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync", "--log-level", "error",
+	c.Etcd = Start(t, exec.Command(Tool(t, "etcd"), "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync", "--log-level", "error",
 		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", peer))
 
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
 	"k8s.io/cri-streaming/pkg/streaming/remotecommand"
+	utilexec "k8s.io/utils/exec"
 )
 
 // Kubelet is the part of a kubelet that the API server calls. A test sets the functions that it needs.
@@ -60,7 +61,10 @@ func (k Kubelet) ExecInContainer(_ context.Context, pod, _, _ string, args []str
 		return err
 	}
 	command.Stdout, command.Stderr = out, out
-	return command.Run()
+	if err = command.Run(); command.ProcessState != nil && err != nil {
+		return utilexec.CodeExitError{Err: err, Code: command.ProcessState.ExitCode()}
+	}
+	return err
 }
 
 // PortForward implements portforward.PortForwarder.

@@ -1,0 +1,139 @@
+//go:build linux
+
+// Package conformance runs SIG Multicluster's suite against the built binary. It needs root.
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/test/bed"
+	"github.com/clusterset/clusterset/test/node"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/mcs-api/config/crd"
+)
+
+func TestMain(m *testing.M) { node.Main(m) }
+
+// member is one cluster of the clusterset.
+type member struct {
+	*bed.Cluster
+	name    string
+	number  int // keeps its addresses apart from every other's
+	dual    bool
+	host    *node.Host
+	dns     *bed.CoreDNS
+	dnsAddr string
+}
+
+func (m *member) addrs(ipv4, ipv6 string) []string {
+	if m.dual {
+		return []string{ipv4, ipv6}
+	}
+	return []string{ipv4}
+}
+
+func startMember(t *testing.T, name string, number int, dual bool) *member {
+	t.Helper()
+	m := &member{name: name, number: number, dual: dual, dnsAddr: fmt.Sprint("192.168.0.", 10+number)}
+	m.Cluster = node.StartCluster(t, bed.ClusterOptions{ServiceRanges: strings.Join(m.addrs("10.96.0.0/16", "fd00:96::/112"), ",")})
+	m.Apply(string(crd.ServiceExportCRD))
+	bed.Start(t, exec.Command(bed.Tool(t, "kube-controller-manager"), "--kubeconfig", m.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--controllers", "deployment,replicaset,statefulset,endpointslice,namespace,garbagecollector"))
+	m.host = node.MustHost(t, nil, m.addrs(fmt.Sprint("192.168.1.", number), fmt.Sprint("fd00:192::", number))...)
+	m.host.Join(m.Cluster, nodeName, "zone-a", "nftables")
+	m.dns = bed.StartCoreDNS(t, node.Corefile(m.dnsAddr, m.Cluster, ""))
+	startKubelet(t, m)
+	return m
+}
+
+// keepRunning calls step again and again until the test ends. Its errors are races with the suite, or show as failed specs.
+func keepRunning(t *testing.T, step func(context.Context) error) {
+	t.Helper()
+	var running sync.WaitGroup
+	var last error
+	running.Go(func() {
+		for run.Sleep(t.Context(), 250*time.Millisecond) {
+			if err := step(t.Context()); err != nil && t.Context().Err() == nil {
+				last = err
+			}
+		}
+	})
+	t.Cleanup(func() {
+		if running.Wait(); t.Failed() {
+			t.Log("the test bed's last error:", last)
+		}
+	})
+}
+
+func mergedKubeconfig(t *testing.T, members []*member) string {
+	t.Helper()
+	merged := clientcmdapi.NewConfig()
+	for _, m := range members {
+		own, err := clientcmd.LoadFromFile(m.Kubeconfig)
+		bed.Must(t, err)
+		merged.Clusters[m.name], merged.AuthInfos[m.name] = own.Clusters["test"], own.AuthInfos["test"]
+		merged.Contexts[m.name] = &clientcmdapi.Context{Cluster: m.name, AuthInfo: m.name}
+	}
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	bed.Must(t, clientcmd.WriteToFile(*merged, path))
+	return path
+}
+
+var summary = regexp.MustCompile(`(?m)^(SUCCESS|FAIL)! .*$`)
+
+// expectSuite runs some of the specs, and checks how Ginkgo's summary starts.
+func expectSuite(t *testing.T, kubeconfig, want string, selection ...string) {
+	t.Helper()
+	command := exec.Command(bed.Build(t, "test/conformance/suite", true), append(selection, "-kubeconfig", kubeconfig, "-contexts", "east,west", "-ginkgo.no-color")...)
+	command.Dir = t.TempDir() // for its reports
+	output, _ := command.CombinedOutput()
+	got := summary.FindString(string(output))
+	if t.Log(got); !strings.HasPrefix(got, want) {
+		t.Errorf("want %q; the suite's output ends:\n%s", want, output[max(0, len(output)-6000):])
+	}
+}
+
+func TestConformance(t *testing.T) {
+	for _, tool := range []string{"nslookup", "nc", "socat"} {
+		bed.Tool(t, tool)
+	}
+	for i, stack := range []string{"single-stack", "dual-stack"} {
+		t.Run(stack, func(t *testing.T) {
+			t.Parallel()
+			members := []*member{startMember(t, "east", 2*i+1, i == 1), startMember(t, "west", 2*i+2, i == 1)}
+			keepRunning(t, func(ctx context.Context) error { return export(ctx, members) })
+			kubeconfig := mergedKubeconfig(t, members)
+
+			t.Run("without the plugin", func(t *testing.T) {
+				expectSuite(t, kubeconfig, "FAIL! -- 0 Passed | 1 Failed", "-ginkgo.focus", "for a headless service should return the ready")
+			})
+			for _, mode := range [][2]string{{"pool", "243.0.0.0/16 fd00:243::/64"}, {"service", "service"}} {
+				for _, m := range members {
+					plugin := fmt.Sprintf("clusterset {\nkubeconfig %s\ncluster_id %s\nallocate %s\n}", m.Kubeconfig, m.name, mode[1])
+					m.dns.Stop() // not a reload, on which the kubernetes plugin trips the race detector by itself
+					m.dns = bed.StartCoreDNS(t, node.Corefile(m.dnsAddr, m.Cluster, plugin))
+				}
+				t.Run(mode[0]+" DNS", func(t *testing.T) {
+					expectSuite(t, kubeconfig, "SUCCESS! -- 6 Passed | 0 Failed", "-ginkgo.label-filter", "DNS")
+				})
+				t.Run(mode[0]+" allocation", func(t *testing.T) {
+					expectSuite(t, kubeconfig, "SUCCESS! -- 2 Passed | 0 Failed", "-ginkgo.focus", "IP should be allocated")
+				})
+			}
+			t.Run("service connectivity", func(t *testing.T) {
+				expectSuite(t, kubeconfig, "SUCCESS! -- 5 Passed | 0 Failed", "-ginkgo.focus", "Connectivity to")
+			})
+		})
+	}
+}
