@@ -1,0 +1,157 @@
+// Package packaging tests the ways in which the plugin reaches a user.
+package packaging
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/clusterset/clusterset/internal/version"
+	"github.com/clusterset/clusterset/test/bed"
+
+	"github.com/miekg/dns"
+	"sigs.k8s.io/yaml"
+)
+
+const module = "github.com/clusterset/clusterset"
+
+// run runs a command in dir. Builds use the race detector, and so the build cache of the other tests.
+func run(t *testing.T, dir string, env []string, args ...string) string {
+	t.Helper()
+	command := exec.Command(args[0], args[1:]...)
+	command.Dir, command.Env = dir, append(append(os.Environ(), "GOFLAGS=-race -buildvcs=false", "CGO_ENABLED=1"), env...)
+	output, err := command.Output()
+	if exit, ok := err.(*exec.ExitError); ok { //nolint:errorlint // Output does not wrap it
+		t.Fatalf("%s: %v\n%s%s", command, err, output, exit.Stderr)
+	}
+	bed.Must(t, err)
+	return string(output)
+}
+
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	bed.Must(t, err)
+	return string(content)
+}
+
+// checkMainJob runs a binary on the example in dir, as the README does.
+func checkMainJob(t *testing.T, binary, dir string) *bed.CoreDNS {
+	t.Helper()
+	corefile := strings.NewReplacer("1053", "{dns}", "manifests examples", "manifests "+filepath.Join(dir, "examples")).Replace(read(t, dir, "Corefile.example"))
+	server := bed.Launch(t, corefile, binary)
+	server.AwaitStart()
+	bed.Must(t, server.Check(dns.TypeA, bed.Domain("demo/web"), "243.0.61.42"))
+	bed.Must(t, server.Check(dns.TypeA, bed.Domain("demo/db"), "10.1.0.10, 10.1.0.11, 10.2.0.10"))
+	return server
+}
+
+func TestOneLineInPluginCfg(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	bed.Must(t, os.CopyFS(dir, os.DirFS(strings.TrimSpace(run(t, bed.Repo(), nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/coredns/coredns")))))
+	// The modules that the binary is made of, with their versions.
+	modules := func() map[string]bool {
+		all := map[string]bool{}
+		for line := range strings.Lines(run(t, dir, nil, "go", "list", "-deps", "-f", "{{with .Module}}{{.Path}} {{.Version}}{{end}}", ".")) {
+			all[strings.TrimSpace(line)] = true
+		}
+		return all
+	}
+	before, stock := modules(), read(t, dir, "plugin.cfg")
+	build := func(pluginCfg string) string {
+		bed.WriteFile(t, filepath.Join(dir, "plugin.cfg"), pluginCfg)
+		run(t, dir, nil, "go", "run", "directives_generate.go")
+		binary := filepath.Join(t.TempDir(), "coredns")
+		run(t, dir, nil, "go", "build", "-mod=mod", "-o", binary, ".")
+		return binary
+	}
+	run(t, dir, nil, "go", "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+bed.Repo())
+
+	server := checkMainJob(t, build(strings.Replace(stock, "\nkubernetes:", "\nclusterset:"+module+"\nkubernetes:", 1)), bed.Repo())
+	bed.Must(t, bed.Equal("a warning", strings.Contains(server.Output(), "[WARNING]"), false))
+	for used := range modules() {
+		if !before[used] && used != module+" v0.0.0" {
+			t.Errorf("the plugin adds or moves %s", used)
+		}
+	}
+	checkMainJob(t, build(stock+"\nclusterset:"+module+"\n"), bed.Repo()).AwaitOutput("put its line directly before kubernetes")
+}
+
+func TestGoInstallFromGit(t *testing.T) {
+	t.Parallel()
+	// A repository of the working tree's own files, so that this tests what is about to be committed.
+	origin, elsewhere := t.TempDir(), t.TempDir()
+	git := []string{"git", "--git-dir", origin, "--work-tree", bed.Repo(), "-c", "user.name=test", "-c", "user.email=test@example.com"}
+	run(t, origin, nil, "git", "init", "--bare", "--quiet")
+	run(t, bed.Repo(), nil, append(git, "add", "--all")...)
+	run(t, bed.Repo(), nil, append(git, "commit", "--quiet", "--message", "test")...)
+	commit := strings.TrimSpace(run(t, origin, nil, "git", "rev-parse", "HEAD"))
+
+	run(t, elsewhere, []string{
+		"GOBIN=" + elsewhere, "GOPRIVATE=" + module, "GOSUMDB=off", "GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
+	}, "go", "install", module+"/plugin/...@"+commit)
+	checkMainJob(t, filepath.Join(elsewhere, "coredns"), bed.Repo())
+	bed.Must(t, bed.Equal("version", run(t, elsewhere, nil, "./kubectl-clusterset", "version"), "kubectl-clusterset "+version.Number+"\n"))
+}
+
+func TestDistArchive(t *testing.T) {
+	t.Parallel()
+	archive, elsewhere := strings.TrimSpace(run(t, bed.Repo(), nil, "make", "--silent", "--no-print-directory", "dist")), t.TempDir()
+	run(t, elsewhere, nil, "tar", "--strip-components=1", "-xzf", bed.Repo(archive))
+	checkMainJob(t, filepath.Join(elsewhere, "coredns"), elsewhere)
+	if got := run(t, elsewhere, nil, "./coredns", "-version"); !strings.HasPrefix(got, "CoreDNS-1.15.0 clusterset-"+version.Number+"\n") {
+		t.Errorf("-version prints %q", got)
+	}
+}
+
+func TestAlertsAndDashboard(t *testing.T) {
+	t.Parallel()
+	files, promtool := bed.Repo("deploy", "chart", "files"), bed.Tool(t, "promtool")
+	run(t, files, nil, promtool, "check", "rules", "alerts.yaml")
+	run(t, ".", nil, promtool, "test", "rules", "testdata/alerts_test.yaml")
+
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	bed.Must(t, json.Unmarshal([]byte(read(t, files, "dashboard.json")), &dashboard))
+	rules := "groups:\n- name: dashboard\n  rules:\n"
+	for i, panel := range dashboard.Panels {
+		for j, target := range panel.Targets {
+			rules += fmt.Sprintf("  - {record: 'panel:%d:%d', expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m"))
+		}
+	}
+	run(t, ".", nil, promtool, "check", "rules", bed.WriteFile(t, filepath.Join(t.TempDir(), "rules.yaml"), rules))
+
+	rendered := run(t, ".", nil, bed.Tool(t, "helm"), "template", bed.Repo("deploy", "chart"), "--show-only", "templates/monitoring.yaml",
+		"--set", "monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.labels.release=prometheus")
+	documents := strings.Split(rendered, "---\n")[1:]
+	bed.Must(t, bed.Equal("monitoring objects", len(documents), 3))
+	for _, document := range documents {
+		var object struct {
+			Metadata struct{ Labels map[string]string }
+		}
+		bed.Must(t, yaml.Unmarshal([]byte(document), &object))
+		bed.Must(t, bed.Equal("the extra label", object.Metadata.Labels["release"], "prometheus"))
+	}
+
+	server := bed.StartCoreDNS(t, bed.Block(bed.Plugin("manifests examples", "allocate 243.0.0.0/16")))
+	server.AwaitMetric(1, "pool_used")
+	metrics, docs, name := server.Metrics(), read(t, bed.Repo("docs", "metrics.md")), regexp.MustCompile(`coredns_clusterset_\w+`)
+	for _, used := range name.FindAllString(rendered, -1) {
+		if !regexp.MustCompile(`(?m)^` + used + `[{ ]`).MatchString(metrics) {
+			t.Errorf("there is no metric %s", used)
+		}
+	}
+	for _, match := range regexp.MustCompile(`# TYPE coredns_clusterset_(\w+)`).FindAllStringSubmatch(metrics, -1) {
+		if !strings.Contains(docs, "`"+match[1]+"`") {
+			t.Errorf("docs/metrics.md lacks %s", match[1])
+		}
+	}
+}
