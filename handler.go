@@ -35,18 +35,30 @@ type handler struct {
 // Name implements plugin.Handler.
 func (h *handler) Name() string { return pluginName }
 
-// ServeDNS implements plugin.Handler.
+// ServeDNS implements plugin.Handler. The work is in respond, whose large frame is gone
+// before the reply is written: each query has a new goroutine, and growing its stack would cost more than the answer.
 func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (int, error) {
-	question := r.Question[0]
-	name, ours := h.responder.Find(h.data.Load(), question.Name)
-	if !ours || (h.next != nil && (name.Shared() || (name.Missing() && h.settings.Fall.Through(question.Name)))) {
-		return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
+	reply, refused := h.respond(ctx, w, r)
+	switch {
+	case reply != nil:
+		return dns.RcodeSuccess, w.WriteMsg(reply) // success means written, whatever the reply's own code
+	case refused != dns.RcodeSuccess:
+		return refused, nil // the server writes this reply
 	}
-	if rcode := refusal(r); rcode != dns.RcodeSuccess {
-		countAnswer(name.Kind(), resultRefused)
-		return rcode, nil // the server writes this reply
-	}
+	return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
+}
 
+// respond returns a reply, or the code to refuse the request with, or neither if it is for the next plugin.
+func (h *handler) respond(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (reply *dns.Msg, refused int) {
+	qname := r.Question[0].Name
+	name, ours := h.responder.Find(h.data.Load(), qname)
+	if !ours || (h.next != nil && (name.Shared() || (name.Missing() && h.settings.Fall.Through(qname)))) {
+		return nil, dns.RcodeSuccess
+	}
+	if refused := refusal(r); refused != dns.RcodeSuccess {
+		countAnswer(name.Kind(), resultRefused)
+		return nil, refused
+	}
 	state := request.Request{W: w, Req: r}
 	query := answer.Query{Msg: r, Size: state.Size(), UDP: state.Proto() == "udp", Obstacle: obstacles[h.data.Obstacle()]}
 	if h.responder.Clients != nil {
@@ -55,7 +67,7 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	reply, reason := h.responder.Reply(&name, &query)
 	countAnswer(name.Kind(), resultOf(reply))
 	noteReason(ctx, reason)
-	return dns.RcodeSuccess, w.WriteMsg(reply) // success means written, whatever the reply's own code
+	return reply, dns.RcodeSuccess
 }
 
 // CacheBypassZones keeps the cache plugin from raising TTLs, holding old answers, and giving one client another's.

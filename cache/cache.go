@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/third_party/forked/golang/btree"
 )
 
-// degree keeps the trees shallow, and the nodes that a change copies small.
+// degree keeps the reverse tree shallow, and the nodes that a change copies small.
 const degree = 16
 
 // Options are the settings that shape a snapshot.
@@ -24,16 +24,13 @@ type Options struct {
 // Cache publishes snapshots. Any goroutine may Load; only one may Apply.
 type Cache struct {
 	options Options
-	draft   Snapshot // shares unchanged tree nodes with the published snapshots
+	draft   Snapshot // shares all that is unchanged with the published snapshots
 	current atomic.Pointer[Snapshot]
 }
 
 // New returns a cache whose snapshot is empty and unsynced.
 func New(options Options) *Cache {
-	c := &Cache{options: options, draft: Snapshot{
-		services: btree.New(degree, func(a, b keyedService) bool { return a.key.Compare(b.key) < 0 }),
-		pointers: btree.New(degree, pointer.before),
-	}}
+	c := &Cache{options: options, draft: Snapshot{pointers: btree.New(degree, pointer.before)}}
 	c.publish()
 	return c
 }
@@ -55,8 +52,7 @@ func (c *Cache) Apply(phase model.Phase, changes map[model.Key]model.Service, no
 			continue
 		}
 		changed = true
-		c.remove(previous)
-		c.insert(next)
+		c.replace(key, previous, next)
 	}
 	if changed {
 		c.draft.Phase = phase
@@ -65,30 +61,33 @@ func (c *Cache) Apply(phase model.Phase, changes map[model.Key]model.Service, no
 	}
 }
 
-func (c *Cache) insert(service *Service) {
-	if service == nil {
-		return
+// replace takes nil for a service that is absent.
+func (c *Cache) replace(key model.Key, previous, next *Service) {
+	draft := &c.draft
+	draft.services = draft.services.with(key, next)
+	if previous.Exists() != next.Exists() {
+		step := 1
+		if previous.Exists() {
+			step = -1
+		}
+		draft.namespaces = draft.namespaces.with(key.Namespace, draft.namespaces.get(key.Namespace)+step)
 	}
-	c.draft.services.ReplaceOrInsert(keyedService{service.Key, service})
-	for i := range service.pointers {
-		c.draft.pointers.ReplaceOrInsert(service.pointer(i))
+	if previous != nil {
+		draft.Totals.add(previous, -1)
+		for i := range previous.pointers {
+			draft.pointers.Delete(previous.pointer(i))
+		}
 	}
-	c.draft.Totals.add(service, 1)
-}
-
-func (c *Cache) remove(service *Service) {
-	if service == nil {
-		return
+	if next != nil {
+		draft.Totals.add(next, 1)
+		for i := range next.pointers {
+			draft.pointers.ReplaceOrInsert(next.pointer(i))
+		}
 	}
-	c.draft.services.Delete(keyedService{key: service.Key})
-	for i := range service.pointers {
-		c.draft.pointers.Delete(service.pointer(i))
-	}
-	c.draft.Totals.add(service, -1)
 }
 
 func (c *Cache) publish() {
 	snapshot := c.draft
-	snapshot.services, snapshot.pointers = c.draft.services.Clone(), c.draft.pointers.Clone()
+	snapshot.pointers = c.draft.pointers.Clone()
 	c.current.Store(&snapshot)
 }

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/model"
@@ -15,40 +14,21 @@ type Snapshot struct {
 	Serial uint32 // Unix time of the last change
 	Totals Totals
 
-	services *btree.BTree[keyedService]
-	pointers *btree.BTree[pointer]
-}
-
-// keyedService keeps the key in the tree node, which saves a search one indirection per step.
-type keyedService struct {
-	key     model.Key
-	service *Service
+	services   table[model.Key, *Service]
+	namespaces table[string, int] // how many services with a name each has
+	pointers   *btree.BTree[pointer]
 }
 
 // Service returns the named service, or nil. It may be one that has no name in DNS.
-func (s *Snapshot) Service(key model.Key) *Service {
-	found, _ := s.services.Get(keyedService{key: key})
-	return found.service
-}
+func (s *Snapshot) Service(key model.Key) *Service { return s.services.get(key) }
 
-// Services yields every service, ordered by key.
-func (s *Snapshot) Services() iter.Seq[*Service] {
-	return func(yield func(*Service) bool) {
-		s.services.Ascend(func(item keyedService) bool { return yield(item.service) })
-	}
+// Services returns every service, ordered by key.
+func (s *Snapshot) Services() []*Service {
+	return slices.SortedFunc(s.services.values(), func(a, b *Service) int { return a.Compare(b.Key) })
 }
 
 // HasNamespace reports whether any name exists below the namespace.
-func (s *Snapshot) HasNamespace(namespace string) (found bool) {
-	s.services.AscendGreaterOrEqual(keyedService{key: model.Key{Namespace: namespace}}, func(item keyedService) bool {
-		if item.key.Namespace != namespace {
-			return false
-		}
-		found = item.service.Exists()
-		return !found
-	})
-	return found
-}
+func (s *Snapshot) HasNamespace(namespace string) bool { return s.namespaces.get(namespace) > 0 }
 
 // Totals counts what a snapshot holds.
 type Totals struct {

@@ -32,7 +32,7 @@ func (r *Responder) Transfer(snapshot *cache.Snapshot, zone *Zone) iter.Seq[[]dn
 
 func (r *Responder) forwardRecords(snapshot *cache.Snapshot, zone *Zone) iter.Seq[[]dns.RR] {
 	return func(yield func([]dns.RR) bool) {
-		for service := range snapshot.Services() {
+		for _, service := range snapshot.Services() {
 			for node := range service.Nodes() {
 				if records := r.nodeRecords(zone, service, node); len(records) > 0 && !yield(records) {
 					return

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,7 +39,7 @@ func (r reader) catchUp() *cache.Snapshot {
 func dump(snapshot *cache.Snapshot) string {
 	var text strings.Builder
 	fmt.Fprintln(&text, snapshot.Totals, snapshot.HasNamespace("n0"), snapshot.HasNamespace("n1"))
-	for service := range snapshot.Services() {
+	for _, service := range snapshot.Services() {
 		fmt.Fprintln(&text, service.Key, service.State, service.Dropped)
 	}
 	for i := range responder.Zones {
@@ -130,7 +129,7 @@ func TestAnyRunOfChangesGivesWhatAFreshBuildWould(t *testing.T) {
 			}
 			kept, keptText = incremental.Load(), got
 		}
-		if len(slices.Collect(newReader(store, Filter{}).catchUp().Services())) < 10 {
+		if len(newReader(store, Filter{}).catchUp().Services()) < 10 {
 			t.Fatalf("seed %d made too few services to prove anything", seed)
 		}
 	}

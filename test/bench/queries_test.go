@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"testing"
 
 	"github.com/clusterset/clusterset/internal/cases"
 	"github.com/clusterset/clusterset/test/bed"
@@ -17,6 +16,7 @@ import (
 )
 
 var (
+	rounds     = flag.Int("rounds", 5, "how often to measure each kind of query")
 	chartFile  = flag.String("chart", "", "write the CPU figures to this SVG file")
 	profileDir = flag.String("profiles", "", "write a CPU profile of the plugin for each kind of query to this folder")
 )
@@ -74,7 +74,7 @@ func (r *rig) measureQueries() {
 	for _, w := range workloads {
 		w.checkEqual(r, servers[ours], servers[peer])
 		queries, rates := w.file(r), make([][]float64, len(servers))
-		cpu := inTurn(5, len(servers), func(who contender) float64 {
+		cpu := inTurn(*rounds, len(servers), func(who contender) float64 {
 			micros, rate := servers[who].saturate(queries)
 			rates[who] = append(rates[who], rate)
 			return micros
