@@ -25,7 +25,7 @@ func build(source model.Service, options Options) *Service {
 	imp := source.Import
 	b := builder{
 		options: options,
-		service: &Service{Key: imp.Key, Headless: imp.Headless, Traffic: imp.Traffic, created: imp.Created},
+		service: &Service{Key: imp.Key, Headless: imp.Headless, Traffic: imp.Traffic, created: imp.Created, scratch: &scratch{}},
 		room:    maxName - options.ZoneBytes - len(imp.Name+"."+imp.Namespace+".svc."),
 		index:   map[string]int32{},
 	}
@@ -70,7 +70,7 @@ func (b *builder) addClusterSetIP(source model.Service, endpoints []endpoint) {
 
 // addServiceIPs stands the clusters' own Service IPs in for a clusterset IP: ours if it is ready, else the others in turn.
 func (b *builder) addServiceIPs(endpoints []endpoint) {
-	b.service.State, b.service.turns = NoneReady, &turns{}
+	b.service.State, b.service.inTurn = NoneReady, true
 	root := &b.service.root
 	for _, e := range endpoints {
 		if e.slice.ServiceIPs {

@@ -33,14 +33,18 @@ type Service struct {
 	root     Node
 	children []Node // ordered by name
 	pointers []reverseName
-	turns    *turns // set where a reply has one address of several
+	inTurn   bool // a reply has one address of several
+	scratch  *scratch
 
 	created        int64
 	ready, unready int
 }
 
-// turns counts replies per family. It is the only thing in a snapshot that a query changes.
-type turns [len(model.Families)]atomic.Uint32
+// scratch is, by family, the only thing in a snapshot that a query changes.
+type scratch [len(model.Families)]struct {
+	turn atomic.Uint32
+	memo atomic.Value
+}
 
 // Node is one name and its records. With no records, it exists for the sake of its descendants.
 type Node struct {
@@ -109,20 +113,23 @@ func (s *Service) Host(target Target) *Node {
 // Addresses returns the addresses for one reply about node.
 func (s *Service) Addresses(node *Node, family model.Family) []Address {
 	addrs := node.Addrs[family]
-	if s.turns == nil || len(addrs) < 2 {
+	if !s.inTurn || len(addrs) < 2 {
 		return addrs
 	}
-	turn := int64(s.turns[family].Add(1)) % int64(len(addrs))
+	turn := int64(s.scratch[family].turn.Add(1)) % int64(len(addrs))
 	return addrs[turn : turn+1]
 }
 
 // AddressCount returns how many addresses Addresses would, without taking a turn.
 func (s *Service) AddressCount(node *Node, family model.Family) int {
-	if s.turns != nil {
+	if s.inTurn {
 		return min(1, len(node.Addrs[family]))
 	}
 	return len(node.Addrs[family])
 }
+
+// Memo returns a place for readers to keep what they work out from the service's own addresses of a family. It goes when those change.
+func (s *Service) Memo(family model.Family) *atomic.Value { return &s.scratch[family].memo }
 
 func (s *Service) search(name string) (int, bool) {
 	return slices.BinarySearchFunc(s.children, name, func(node Node, name string) int { return strings.Compare(node.Name, name) })
@@ -134,8 +141,6 @@ func (s *Service) equal(other *Service) bool {
 		return s == other
 	}
 	a, b := *s, *other
-	if a.turns != nil && b.turns != nil {
-		b.turns = a.turns // queries write to it, and DeepEqual does not look behind equal pointers
-	}
+	a.scratch, b.scratch = nil, nil
 	return reflect.DeepEqual(&a, &b)
 }

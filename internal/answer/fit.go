@@ -71,10 +71,39 @@ func (r *reply) addAddresses(family model.Family) {
 	r.Truncated = r.query.UDP && count < wanted
 
 	r.Answer = make([]dns.RR, 0, count)
+	if all := r.prebuilt(family, addrs); all != nil {
+		r.Answer = append(r.Answer, all[first:min(first+count, len(all))]...)
+		r.Answer = append(r.Answer, all[:count-len(r.Answer)]...)
+		return
+	}
 	records := newAddressRecords(family, count)
 	for i := range count {
 		r.Answer = append(r.Answer, records.next(owner, r.TTL, addrs[(first+i)%len(addrs)].Addr))
 	}
+}
+
+// prebuilt returns the records of a large service's own addresses, made on first use, if they suit this reply. Replies share them:
+// plugins reorder and append to a reply's slices, but copy a record before they change it.
+func (r *reply) prebuilt(family model.Family, addrs []cache.Address) []dns.RR {
+	const worthKeeping = 32
+	owner := r.question[0].Name
+	if len(addrs) < worthKeeping || len(addrs) < len(r.name.Node.Addrs[family]) || owner != r.name.domain {
+		return nil
+	}
+	memo := r.name.Service.Memo(family)
+	all, known := memo.Load().([]dns.RR)
+	if !known {
+		all = make([]dns.RR, len(addrs))
+		records := newAddressRecords(family, len(addrs))
+		for i, address := range addrs {
+			all[i] = records.next(owner, r.TTL, address.Addr)
+		}
+		memo.Store(all)
+	}
+	if header := all[0].Header(); header.Name != owner || header.Ttl != r.TTL { // made for another zone or block
+		return nil
+	}
+	return all
 }
 
 func (r *reply) addTargets() {

@@ -16,6 +16,7 @@ import (
 )
 
 var (
+	only       = flag.String("query", "", "measure only the kinds of query whose title has this text")
 	rounds     = flag.Int("rounds", 5, "how often to measure each kind of query")
 	chartFile  = flag.String("chart", "", "write the CPU figures to this SVG file")
 	profileDir = flag.String("profiles", "", "write a CPU profile of the plugin for each kind of query to this folder")
@@ -72,6 +73,9 @@ func (r *rig) measureQueries() {
 	fmt.Println("\n| query | CPU, µs: ours | peer | floor | peer ÷ ours | target: at least | | queries/s: ours | peer | p99, µs: ours | peer |\n|---|---|---|---|---|---|---|---|---|---|---|")
 	var cpus [][]float64
 	for _, w := range workloads {
+		if !strings.Contains(w.title, *only) {
+			continue
+		}
 		w.checkEqual(r, servers[ours], servers[peer])
 		queries, rates := w.file(r), make([][]float64, len(servers))
 		cpu := inTurn(*rounds, len(servers), func(who contender) float64 {
