@@ -64,7 +64,9 @@ type Allocator struct {
 	lease    leadership
 	imports  *imports
 	reporter *reporter
-	wipes    *wipeGuard
+	wipes    *backoff // restores of an address that another controller erases
+	drops    *backoff // drops of a hold that another cluster puts back
+	failures *backoff
 	mode     mode
 	queue    workqueue.TypedRateLimitingInterface[model.Key]
 	standing atomic.Pointer[standing]
@@ -94,7 +96,10 @@ func New(options Options, store *source.Store, cluster, hub *kube.Client, lease 
 }
 
 func newAllocator(options Options, store *source.Store, lease leadership, api importAPI, events eventSink, log logs.Logger) *Allocator {
-	a := &Allocator{Options: options, log: log, store: store, lease: lease, reporter: newReporter(events, log), wipes: newWipeGuard()}
+	a := &Allocator{
+		Options: options, log: log, store: store, lease: lease, reporter: newReporter(events, log),
+		wipes: newWarBackoff(), drops: newWarBackoff(), failures: newFailureBackoff(),
+	}
 	a.imports = newImports(a, api)
 	a.standing.Store(&standing{blocked: errNotReady})
 	return a
@@ -114,13 +119,7 @@ func (a *Allocator) Run(ctx context.Context) {
 // supervise starts a repair pass whenever the replica's standing changes, and now and then besides.
 func (a *Allocator) supervise(ctx context.Context) {
 	for repaired := time.Now(); run.Sleep(ctx, checkEvery); {
-		next := &standing{}
-		if next.term, next.blocked = a.lease.term(); next.blocked == nil {
-			next.blocked = a.mode.blocked(ctx, next.term != nil)
-		}
-		if next.blocked == nil && (a.imports.trouble() != nil || a.store.Health.Obstacle() != source.Clear) {
-			next.blocked = errNotReady
-		}
+		next := a.assess(ctx)
 		previous := a.standing.Swap(next)
 		changed := reasonOf(next.blocked) != reasonOf(previous.blocked)
 		if changed && reasonOf(next.blocked) != "" {
@@ -129,8 +128,25 @@ func (a *Allocator) supervise(ctx context.Context) {
 		if changed || next.term != previous.term || (next.blocked == nil) != (previous.blocked == nil) || time.Since(repaired) > repairEvery {
 			repaired = time.Now()
 			a.repair()
+			a.wipes.prune()
+			a.drops.prune()
+			a.failures.prune()
 		}
 	}
+}
+
+func (a *Allocator) assess(ctx context.Context) *standing {
+	term, err := a.lease.term()
+	if err != nil {
+		return &standing{blocked: err}
+	}
+	if a.imports.trouble() != nil || a.store.Health.Obstacle() != source.Clear { // the source has said why
+		return &standing{term, errNotReady}
+	}
+	if err = a.mode.blocked(ctx, term != nil); err != nil && !errors.Is(err, errNotReady) {
+		err = explain(err)
+	}
+	return &standing{term, err}
 }
 
 // repair restores the invariant: each import that should have addresses has them, each address in use is locked
@@ -167,10 +183,6 @@ func (a *Allocator) process(ctx context.Context, key model.Key) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	standing, tenant := a.standing.Load(), a.imports.cached(key)
-	if tenant == nil {
-		a.reporter.forget(key)
-		a.wipes.forget(key)
-	}
 	if standing.blocked != nil {
 		// Without the Lease only a refused Lease is worth an Event: the leader tells of the rest.
 		if _, denied := errors.AsType[leaseDenied](standing.blocked); tenant.waiting() && (standing.term != nil || denied) {
@@ -179,6 +191,10 @@ func (a *Allocator) process(ctx context.Context, key model.Key) error {
 		return nil
 	}
 	if standing.term == nil {
+		return nil
+	}
+	if pause := a.failures.pause(key, ""); pause > 0 {
+		a.queue.AddAfter(key, pause)
 		return nil
 	}
 	defer context.AfterFunc(standing.term, cancel)()
@@ -190,8 +206,10 @@ func (a *Allocator) process(ctx context.Context, key model.Key) error {
 	case kube.Outdated(err) || errors.Is(err, errOutdated):
 		outcomes.WithLabelValues(outcomeConflict).Inc()
 	case standing.term.Err() == nil && !errors.Is(ctx.Err(), context.Canceled):
-		cancel() // its time may be up, and the Event needs some
-		a.reporter.report(context.WithoutCancel(ctx), tenant.or(key), explain(err))
+		if hasAPIError(err) {
+			a.failures.note(key, "")
+		}
+		a.reporter.report(context.WithoutCancel(ctx), tenant.or(key), explain(err)) // the pass's time may be up
 	}
 	if isLasting(err) {
 		return nil

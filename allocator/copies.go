@@ -124,7 +124,7 @@ func (m *serviceMode) writeCopy(ctx context.Context, wanted *discoveryv1.Endpoin
 		return nil
 	}
 	if err != nil {
-		return err
+		return m.copies.explainExisting(ctx, "EndpointSlice", key, err)
 	}
 	return m.copies.await(ctx, key, func(now *sliceCopy) bool { return now != nil && !newer(wanted.ResourceVersion, now.version) })
 }

@@ -101,6 +101,17 @@ func (d *draft) assign(t *tenant) (problems error) {
 	return problems
 }
 
+// sharing counts an assigned address as its owner's, though no manifest shows it.
+func (d *draft) sharing(t *tenant) error {
+	t.inUse = slices.Concat(t.addrs, d.ownedIn(t.key, ledger.Held))
+	return sharing(t, func(addr netip.Addr) []model.Key {
+		if claim := d.claims[addr]; claim.State == ledger.Held {
+			return append(slices.Clip(d.users[addr]), claim.Owner)
+		}
+		return d.users[addr]
+	})
+}
+
 func (d *draft) choose(key model.Key, family model.Family) (netip.Addr, error) {
 	for _, addr := range family.Among(d.ownedIn(key, ledger.Resting)) {
 		if d.Pool.Contains(addr) && len(d.users[addr]) == 0 {

@@ -21,14 +21,12 @@ import (
 // to services' records just as it would to imports. In the cluster, a member copies them from the records to its imports.
 type hubMode struct {
 	member
-	keeper       *keeper
 	cluster, hub *kube.Client
 	hubPool      *mirror[corev1.ConfigMap, struct{}]
 }
 
 func newHubMode(a *Allocator, cluster, hub *kube.Client) *hubMode {
-	m := &hubMode{member: member{a, newRecords(a, recordClient{hub}, hub.Namespace)}, cluster: cluster, hub: hub}
-	m.keeper = newKeeper(a, m.records, claimClient{hub, hub.Namespace}, func(model.Key) {})
+	m := &hubMode{member: newMember(a, recordClient{hub}, claimClient{hub, hub.Namespace}, hub.Namespace), cluster: cluster, hub: hub}
 	m.hubPool = newMirror(func(*corev1.ConfigMap) []struct{} { return nil }, func(_, _ *corev1.ConfigMap) {})
 	return m
 }
@@ -59,6 +57,9 @@ func (m *hubMode) blocked(ctx context.Context, leading bool) error {
 		if err != nil {
 			return m.explainHub(err)
 		}
+	}
+	if err := m.keeper.supply.serviceRanges.trouble(); err != nil {
+		return err
 	}
 	key := model.Key{Namespace: m.hub.Namespace, Name: marks.HubPool}
 	object := m.hubPool.get(key)
@@ -116,7 +117,7 @@ func (m *hubMode) reconcile(ctx context.Context, key model.Key) error {
 	if m.concernsUs(key) {
 		problems = m.keeper.reconcile(ctx, key)
 	}
-	if slices.ContainsFunc(causes(problems), func(err error) bool { return reasonOf(err) == "" }) {
+	if hasAPIError(problems) {
 		return problems
 	}
 	return errors.Join(problems, m.updateImport(ctx, key))

@@ -44,6 +44,9 @@ type imports struct {
 func newImports(a *Allocator, api importAPI) *imports {
 	i := &imports{allocator: a, api: api}
 	i.mirror = newMirror(func(t *tenant) []netip.Addr { return t.addrs }, func(old, next *tenant) {
+		if old != nil && (next == nil || next.imp.UID != old.imp.UID) {
+			a.reporter.forget(old.key)
+		}
 		for _, t := range present(old, next) {
 			a.enqueue(t.key)
 			if old == nil || next == nil || !slices.Equal(old.addrs, next.addrs) {
@@ -114,10 +117,18 @@ func (i *imports) write(ctx context.Context, t *tenant, addrs []netip.Addr, anno
 	gained := slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return !slices.Contains(t.addrs, addr) })
 	if restored {
 		outcomes.WithLabelValues(outcomeRestored).Inc()
-		i.allocator.wipes.note(t)
+		i.allocator.wipes.note(t.key, t.imp.UID)
 	} else if gained {
 		outcomes.WithLabelValues(outcomeAssigned).Inc()
 		assignSeconds.Observe(time.Since(t.since).Seconds())
 	}
 	return i.await(ctx, t.key, func(now *tenant) bool { return now == nil || now.version != t.version })
+}
+
+// checkWipes returns a problem while the tenant's next restore must wait.
+func (a *Allocator) checkWipes(t *tenant) error {
+	if t.imp == nil || a.wipes.pause(t.key, t.imp.UID) == 0 {
+		return nil
+	}
+	return problemf(reasonWiped, "another controller keeps erasing the address, so it is restored less and less often: make that controller keep spec.ips and our annotations")
 }

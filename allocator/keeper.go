@@ -129,7 +129,7 @@ func (k *keeper) planPublication(t *tenant, claims []*ledger.Claim, missing []mo
 	for _, family := range missing[:min(len(missing), maxIPs-min(len(kept), maxIPs))] {
 		if claim := k.best(t, claims, family); claim != nil {
 			if claim.State == ledger.Held {
-				if err := k.wipes.check(t); err != nil {
+				if err := k.checkWipes(t); err != nil {
 					return step{}, err
 				}
 			}
@@ -161,6 +161,10 @@ func (k *keeper) publish(ctx context.Context, t *tenant, picks []ledger.Claim, a
 	}()
 	for _, pick := range picks {
 		added, restored = append(added, pick.Addr), restored || pick.State == ledger.Held
+		// A claim at its first attempt is written even so, or its creator could still take it back.
+		if pick.State != ledger.Resting && pick.Fence.Version == t.version && pick.Fence.Attempt > 1 {
+			continue
+		}
 		pick.Fence = ledger.Fence{Attempt: pick.Fence.Attempt + 1, Version: t.version}
 		if pick.State != ledger.Held {
 			pick.State, pick.Preset = ledger.Pending, false
@@ -259,17 +263,11 @@ func (k *keeper) taken(addr netip.Addr) bool {
 
 // blocked says why the ledger cannot be used, if it cannot.
 func (k *keeper) blocked() error {
-	switch err := k.claims.trouble(); {
-	case kube.Denied(err):
-		return explain(err)
-	case apierrors.IsNotFound(err):
+	err := k.claims.trouble()
+	if apierrors.IsNotFound(err) {
 		return problemf(reasonNoLedger, "the API server has no networking.k8s.io/v1 IPAddress, which `allocate CIDR` needs: use Kubernetes 1.33 or later, or `allocate service`")
-	case err != nil:
-		return err
-	case !k.supply.ready():
-		return errNotReady
 	}
-	return nil
+	return err
 }
 
 func count(outcome string, err error) error {

@@ -3,6 +3,7 @@ package allocator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -15,6 +16,12 @@ import (
 type member struct {
 	*Allocator
 	records *records
+	keeper  *keeper // of the records
+}
+
+func newMember(a *Allocator, recordAPI recordAPI, claimAPI claimAPI, namespace string) member {
+	records := newRecords(a, recordAPI, namespace)
+	return member{a, records, newKeeper(a, records, claimAPI, func(model.Key) {})}
 }
 
 // updateHold makes the service's record say what this cluster's import has and wants.
@@ -28,10 +35,19 @@ func (m member) updateHold(ctx context.Context, key model.Key) error {
 	if err != nil {
 		return err
 	}
-	if hold := m.holdFor(live, record); !sameHold(old, hold) {
-		return m.records.store(ctx, record.With(m.ClusterID, hold))
+	hold := m.holdFor(live, record)
+	if sameHold(old, hold) {
+		return nil
 	}
-	return nil
+	subject := fmt.Sprint(old)
+	if live == nil && m.drops.pause(key, subject) > 0 {
+		return problemf(reasonSameID, "the hub's hold for %s keeps coming back, though this cluster has no such import: give each cluster its own cluster_id", m.ClusterID)
+	}
+	err = m.records.store(ctx, record.With(m.ClusterID, hold))
+	if err == nil && live == nil {
+		m.drops.note(key, subject)
+	}
+	return err
 }
 
 func (m member) holdFor(t *tenant, record *ledger.Record) ledger.Hold {
@@ -86,7 +102,7 @@ func (m member) updateImport(ctx context.Context, key model.Key) (problems error
 		case hold.Fence != t.version:
 			return errOutdated
 		case len(remembered) > 0:
-			if err := m.wipes.check(t); err != nil {
+			if err := m.checkWipes(t); err != nil {
 				return err
 			}
 			added, restored = append(added, remembered[0]), true
@@ -94,8 +110,12 @@ func (m member) updateImport(ctx context.Context, key model.Key) (problems error
 		case len(m.imports.usersOf(agreed[0])) > 0:
 			problems = lastingf(reasonConflict, "the clusterset gives this service %s, which %s has in this cluster; it waits until that import is given another",
 				agreed[0], m.imports.usersOf(agreed[0]))
-		default:
-			added = append(added, agreed[0])
+		default: // the member that chose the address could check only its own Service ranges
+			if _, overlap := m.keeper.supply.outsideServiceRanges(m.Pool.Around(agreed[0])); overlap != nil {
+				problems = overlap
+			} else {
+				added = append(added, agreed[0])
+			}
 		}
 	}
 	if addrs := t.arrange(added, assigned); !slices.Equal(addrs, t.addrs) && len(addrs) <= maxIPs {

@@ -2,12 +2,15 @@ package allocator
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/model"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // awaitTimeout bounds the wait for a watch to show a write.
@@ -149,6 +152,14 @@ func (m *mirror[M, I]) await(ctx context.Context, key model.Key, wanted func(*M)
 			return ctx.Err()
 		}
 	}
+}
+
+// explainExisting takes the error from creating an object. If that exists and the watch does not bring it, it lacks our labels.
+func (m *mirror[M, I]) explainExisting(ctx context.Context, kind string, key model.Key, err error) error {
+	if apierrors.IsAlreadyExists(err) && errors.Is(m.await(ctx, key, func(item *M) bool { return item != nil }), errOutdated) {
+		return problemf(reasonNameTaken, "the %s %s has the name that this import needs, and not our labels: delete it", kind, key)
+	}
+	return err
 }
 
 // present returns those of the items that are not nil.

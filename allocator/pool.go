@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 
@@ -28,7 +29,9 @@ func (m *poolMode) watch(ctx context.Context) {
 	m.watchLedger(ctx, m.cluster, claimClient{Client: m.cluster}, func() { m.store.ReplaceClaims(ledger.HeldAddrs(m.claims.all())) })
 }
 
-func (m *poolMode) blocked(context.Context, bool) error { return m.keeper.blocked() }
+func (m *poolMode) blocked(context.Context, bool) error {
+	return cmp.Or(m.keeper.blocked(), m.supply.serviceRanges.trouble())
+}
 
 func (m *poolMode) owners() []model.Key { return m.claims.indexed() }
 

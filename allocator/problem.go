@@ -20,9 +20,10 @@ const (
 	reasonHubDown         = "HubUnreachable"
 	reasonHubPool         = "HubPoolMismatch"
 	reasonHubRecord       = "HubRecordUnreadable"
+	reasonSameID          = "ClusterIDNotUnique"
 	reasonMismatch        = "AddressDiffersFromClusterset"
 	reasonReplaced        = "AddressReplaced"
-	reasonNameTaken       = "ServiceNameTaken"
+	reasonNameTaken       = "NameTaken"
 	reasonUnroutablePort  = "PortNotRoutable"
 	reasonLocalWithoutID  = "LocalPolicyWithoutClusterID"
 	reasonAssignmentError = "AssignmentFailed"
@@ -90,4 +91,9 @@ func isLasting(err error) bool {
 		p, ok := errors.AsType[*problem](cause)
 		return !ok || !p.lasting
 	})
+}
+
+// hasAPIError reports whether something in err is not yet a problem.
+func hasAPIError(err error) bool {
+	return slices.ContainsFunc(causes(err), func(cause error) bool { return reasonOf(cause) == "" })
 }

@@ -72,7 +72,7 @@ func (r *records) of(service model.Key) *ledger.Record {
 // store returns once the mirror has moved on from the version that was read.
 func (r *records) store(ctx context.Context, record *ledger.Record) error {
 	if err := r.api.store(ctx, record); err != nil {
-		return err
+		return r.explainExisting(ctx, "hub's ConfigMap", r.keyOf(record.Service), err)
 	}
 	return r.await(ctx, r.keyOf(record.Service), func(*ledger.Record) bool { return r.of(record.Service).Version != record.Version })
 }

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -76,14 +77,7 @@ func (m *serviceMode) watch(ctx context.Context) {
 }
 
 func (m *serviceMode) blocked(context.Context, bool) error {
-	for _, err := range []error{m.services.trouble(), m.copies.trouble()} {
-		if kube.Denied(err) {
-			return explain(err)
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(m.services.trouble(), m.copies.trouble())
 }
 
 func (m *serviceMode) owners() []model.Key {
@@ -154,7 +148,7 @@ func (m *serviceMode) publish(ctx context.Context, t *tenant, service *corev1.Se
 		return errors.Join(problems, m.notePublished(ctx, service, ours))
 	}
 	restored := len(ours) > 0 && slices.Equal(ours, publishedAddrs(service)) && (len(t.addrs) < len(addrs) || t.imp.Derived.Service == "")
-	if err := m.wipes.check(t); restored && err != nil {
+	if err := m.checkWipes(t); restored && err != nil {
 		return err
 	}
 	annotations := map[string]*string{marks.DerivedService: &service.Name, marks.DerivedAddrs: new(model.JoinAddrs(ours))}

@@ -51,9 +51,8 @@ func (w *world) addReplica(cluster int, hub bool) {
 	a.imports.report(nil)
 	r := &replica{Allocator: a, cluster: cluster, importWatch: make(watch, backlog), claimWatch: make(watch, backlog), recordWatch: make(watch, backlog)}
 	if hub {
-		r.records = newRecords(a, hubAPI{w}, "hub")
-		r.keeper = newKeeper(a, r.records, api{w, cluster}, func(model.Key) {})
-		r.mode = &hubMode{member: member{a, r.records}, keeper: r.keeper}
+		m := newMember(a, hubAPI{w}, api{w, cluster}, "hub")
+		r.records, r.keeper, r.mode = m.records, m.keeper, &hubMode{member: m}
 	} else {
 		r.keeper = newKeeper(a, a.imports, api{w, cluster}, func(model.Key) {})
 		r.mode = &poolMode{keeper: r.keeper}
@@ -138,7 +137,7 @@ func simulate(t *testing.T, s scenario) (w *world) {
 			w.act(script)
 			time.Sleep(time.Duration(script.IntN(3)*script.IntN(3)*script.IntN(400)) * time.Millisecond)
 		}
-		time.Sleep(simDelay + firstPause + 2*awaitTimeout + 2*simQuarantine)
+		time.Sleep(simDelay + firstWarPause + 2*awaitTimeout + 2*simQuarantine)
 		stop()
 		w.pending.Wait()
 		w.audit()

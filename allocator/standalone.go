@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -78,7 +77,7 @@ func (s *Standalone) pass(ctx context.Context, changes source.Changes) (wait tim
 	wait = draft.release()
 	for _, key := range keys {
 		t := tenantOf(s.services[key], s.OptIn)
-		if err := errors.Join(draft.assign(t), sharing(t, func(addr netip.Addr) []model.Key { return draft.users[addr] })); err != nil {
+		if err := errors.Join(draft.assign(t), draft.sharing(t)); err != nil {
 			s.reporter.report(ctx, t, err)
 		} else {
 			s.reporter.forget(key)
@@ -101,6 +100,9 @@ func (s *Standalone) pass(ctx context.Context, changes source.Changes) (wait tim
 
 // publish lets DNS answer with what is stored.
 func (s *Standalone) publish() {
+	if s.file.Claims() == nil { // a reload has moved the ledger to where it cannot be written yet
+		return
+	}
 	var claims []*ledger.Claim
 	for _, claim := range s.file.Claims() {
 		claims = append(claims, &claim)

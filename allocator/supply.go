@@ -46,8 +46,6 @@ func (s *supply) watch(ctx context.Context, cluster *kube.Client, trouble func(e
 	}.Run(ctx)
 }
 
-func (s *supply) ready() bool { return s.serviceRanges.trouble() == nil }
-
 // find returns the service's first choice among the addresses of a family that are not taken, or the problem that there is none.
 func (s *supply) find(service model.Key, family model.Family, taken func(netip.Addr) bool) (netip.Addr, error) {
 	ranges := s.pool.Of(family)

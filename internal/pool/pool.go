@@ -60,6 +60,11 @@ func (p Pool) Contains(addr netip.Addr) bool {
 	return slices.ContainsFunc(p, func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
 }
 
+// Around returns the range that addr lies in, if there is one.
+func (p Pool) Around(addr netip.Addr) Pool {
+	return slices.DeleteFunc(slices.Clone(p), func(prefix netip.Prefix) bool { return !prefix.Contains(addr) })
+}
+
 // SameRanges reports whether two pools differ at most in order.
 func (p Pool) SameRanges(other Pool) bool {
 	return len(p) == len(other) && !slices.ContainsFunc(p, func(prefix netip.Prefix) bool { return !slices.Contains(other, prefix) })

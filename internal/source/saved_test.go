@@ -108,3 +108,16 @@ func FuzzSavedState(f *testing.F) {
 		checkPackable(t, newReader(store, Filter{}).catchUp())
 	})
 }
+
+func TestLateNamespacesAreAChangeToSave(t *testing.T) {
+	t.Parallel()
+	store, key := NewStore(logs.Logger{}), model.Key{Namespace: "demo", Name: "web"}
+	store.imports.Replace(map[model.Key]*model.Import{key: {Key: key}})
+	store.slices.Replace(nil)
+	saver := store.Subscribe(Filter{}, model.Live)
+	saver.Poll()
+	store.namespaces.Replace(map[model.Key]*namespace{{Name: "demo"}: {Name: "demo"}})
+	if _, changed := saver.Poll(); !changed {
+		t.Error("saved state would lack the labels that namespace_labels needs")
+	}
+}

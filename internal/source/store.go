@@ -100,7 +100,7 @@ func (s *Store) sliceChanged(_ model.Key, old, next *model.Slice) {
 
 func (s *Store) namespaceChanged(changed model.Key, _, _ *namespace) {
 	if s.namespaces.phase == model.Unsynced {
-		return // those who care are waiting for the phase, with every import still to read
+		return // the change of phase touches every import
 	}
 	for key := range s.imports.items {
 		if key.Namespace == changed.Name {
@@ -153,7 +153,13 @@ func (t *table[M]) replace(all map[model.Key]*M, phase model.Phase) {
 	for key, item := range all {
 		t.put(key, item)
 	}
+	if t.phase == phase {
+		return
+	}
 	t.phase = phase
+	for key := range t.store.imports.items {
+		t.store.touch(key)
+	}
 	for subscription := range t.store.subscriptions {
 		subscription.wake()
 	}
