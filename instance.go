@@ -22,6 +22,8 @@ type instance struct {
 	views            []*view
 	allocates        map[*origin]bool // every source that it uses
 	besideKubernetes bool
+	reloading        bool
+	wired            atomic.Bool // the handlers have their data; the ready plugin may ask before
 	started          time.Time
 	ready            atomic.Bool
 }
@@ -37,6 +39,7 @@ func instanceOf(c *caddy.Controller) *instance {
 	if !known {
 		in = &instance{started: time.Now(), allocates: map[*origin]bool{}}
 		c.Set(instanceKey{}, in)
+		in.meetOthers()
 		c.OnStartup(in.start)
 		c.OnShutdown(in.stop)
 		c.OnRestartFailed(sweep)
@@ -61,8 +64,7 @@ func (in *instance) add(h *handler) error {
 }
 
 func (in *instance) start() error {
-	reloading := in.meetOthers()
-	if !reloading {
+	if !in.reloading {
 		warnIfShadowed()
 	}
 	for _, h := range in.handlers {
@@ -78,29 +80,29 @@ func (in *instance) start() error {
 			in.views = append(in.views, v)
 		}
 	}
-	if reloading {
+	in.wired.Store(true)
+	if in.reloading {
 		in.awaitSync()
 	}
 	serving.Store(in)
 	return nil
 }
 
-// meetOthers learns what only Caddy's own instances can tell, and reports whether this start is a reload.
-func (in *instance) meetOthers() (reloading bool) {
+// meetOthers learns what only Caddy's own instances can tell.
+func (in *instance) meetOthers() {
 	for _, other := range caddy.Instances() {
 		switch theirs := storedIn(other); {
 		case theirs == in:
 			in.besideKubernetes = hasDirective(other.Caddyfile(), "kubernetes")
 		case theirs != nil:
-			reloading, in.started = true, theirs.started
+			in.reloading, in.started = true, theirs.started
 			in.ready.Store(theirs.ready.Load())
 		default:
 			// The Corefile being replaced lacks the plugin, so nothing of ours would hear if this one failed.
-			reloading, other.OnRestartFailed = true, append(other.OnRestartFailed, sweep)
+			in.reloading, other.OnRestartFailed = true, append(other.OnRestartFailed, sweep)
 			in.ready.Store(true)
 		}
 	}
-	return reloading
 }
 
 // awaitSync lets the old instance answer while a new source or filter catches up, unless that is known to be stuck.

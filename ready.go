@@ -12,7 +12,7 @@ import (
 // Once ready, the process stays so through outages and reloads: readiness is pod-wide, and cluster.local depends on it.
 func (h *handler) Ready() bool {
 	in := h.instance
-	if !in.ready.Load() && !slices.ContainsFunc(in.handlers, (*handler).worthWaitingFor) {
+	if !in.ready.Load() && in.wired.Load() && !slices.ContainsFunc(in.handlers, (*handler).worthWaitingFor) {
 		in.ready.Store(true)
 	}
 	return in.ready.Load()

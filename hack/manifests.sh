@@ -10,7 +10,7 @@ render() {
   {
     echo "# Rendered from deploy/chart by \`make manifests\`, with: ${*:-its defaults}"
     # Helm's versions differ in their blank lines.
-    .tools/bin/helm template clusterset deploy/chart --namespace clusterset "$@" | grep -v -e '^# Source:' -e '^ *$'
+    .tools/bin/helm template "${release:-clusterset}" deploy/chart --namespace clusterset "$@" | grep -v -e '^# Source:' -e '^ *$'
   } >"$folder/$name.yaml"
 }
 
@@ -18,4 +18,4 @@ render read-only
 render service --set allocate.mode=service
 render pool --set allocate.mode=pool --set 'allocate.cidrs={243.0.0.0/16}'
 render in-coredns --set shape=coredns
-render hub --set shape=hub --set 'members={east,west}'
+release=clusterset-hub render hub --set shape=hub --set 'members={east,west}'

@@ -46,7 +46,8 @@ extraDirectives: [] # further lines for the server block, such as "log"
 resources:
   requests: {cpu: 100m, memory: 70Mi}
   limits: {memory: 170Mi}
-stateVolume: {} # any volume source; an emptyDir if unset
+stateVolume: {} # any volume source that every replica can mount; an emptyDir if unset
+fsGroup: 0 # set it to 65532 if only root can write to that volume
 service:
   clusterIP: "" # fix it, and the forwarding rule survives a reinstall
 priorityClassName: ""

@@ -3,30 +3,30 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: clusterset-east
+  name: clusterset-hub-east
   namespace: "clusterset"
   labels:
     app.kubernetes.io/name: clusterset
-    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/instance: "clusterset-hub"
     app.kubernetes.io/version: "0.1.0"
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: clusterset-west
+  name: clusterset-hub-west
   namespace: "clusterset"
   labels:
     app.kubernetes.io/name: clusterset
-    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/instance: "clusterset-hub"
     app.kubernetes.io/version: "0.1.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: clusterset.clusterset
+  name: clusterset-hub.clusterset
   labels:
     app.kubernetes.io/name: clusterset
-    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/instance: "clusterset-hub"
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [networking.k8s.io], resources: [ipaddresses], verbs: [list, watch, create, patch, delete]}
@@ -34,24 +34,24 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: clusterset.clusterset
+  name: clusterset-hub.clusterset
   labels:
     app.kubernetes.io/name: clusterset
-    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/instance: "clusterset-hub"
     app.kubernetes.io/version: "0.1.0"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset-hub.clusterset}
 subjects:
-  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-east}
-  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-west}
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-hub-east}
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-hub-west}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   namespace: "clusterset"
-  name: clusterset.clusterset
+  name: clusterset-hub.clusterset
   labels:
     app.kubernetes.io/name: clusterset
-    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/instance: "clusterset-hub"
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
@@ -60,24 +60,24 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   namespace: "clusterset"
-  name: clusterset.clusterset
+  name: clusterset-hub.clusterset
   labels:
     app.kubernetes.io/name: clusterset
-    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/instance: "clusterset-hub"
     app.kubernetes.io/version: "0.1.0"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset.clusterset}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset-hub.clusterset}
 subjects:
-  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-east}
-  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-west}
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-hub-east}
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-hub-west}
 ---
 # RBAC cannot limit access by label or by field. This does.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: clusterset.clusterset
+  name: clusterset-hub.clusterset
   labels:
     app.kubernetes.io/name: clusterset
-    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/instance: "clusterset-hub"
     app.kubernetes.io/version: "0.1.0"
 spec:
   failurePolicy: Fail
@@ -89,7 +89,7 @@ spec:
         operations: [CREATE, UPDATE, DELETE]
   matchConditions:
     - name: our-account
-      expression: 'request.userInfo.username in ["system:serviceaccount:clusterset:clusterset-east","system:serviceaccount:clusterset:clusterset-west"]'
+      expression: 'request.userInfo.username in ["system:serviceaccount:clusterset:clusterset-hub-east","system:serviceaccount:clusterset:clusterset-hub-west"]'
   variables:
     - name: resource
       expression: request.resource.resource
@@ -126,11 +126,11 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: clusterset.clusterset
+  name: clusterset-hub.clusterset
   labels:
     app.kubernetes.io/name: clusterset
-    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/instance: "clusterset-hub"
     app.kubernetes.io/version: "0.1.0"
 spec:
-  policyName: clusterset.clusterset
+  policyName: clusterset-hub.clusterset
   validationActions: [Deny]

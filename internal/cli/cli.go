@@ -59,11 +59,18 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 func dispatch(ctx context.Context, args []string, s *session) error {
 	// Flags may come before the command, as they may with kubectl.
 	global := pflag.NewFlagSet("", pflag.ContinueOnError)
-	global.ParseErrorsAllowlist.UnknownFlags = true
+	global.SetOutput(io.Discard)
 	global.BoolP("help", "h", false, "")
 	showVersion := global.Bool("version", false, "")
+	for _, c := range commands {
+		own := pflag.NewFlagSet("", pflag.ContinueOnError)
+		c.declare(own)
+		global.AddFlagSet(own)
+	}
 	(&session{}).declare(global)
-	_ = global.Parse(args) // the command's own parse reports any error
+	if err := global.Parse(args); err != nil {
+		return fmt.Errorf("%w: `kubectl clusterset COMMAND --help` lists the flags", err)
+	}
 	name := global.Arg(0)
 	if name == "help" {
 		name, args = global.Arg(1), []string{"--help"}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"regexp"
@@ -15,22 +16,20 @@ import (
 	"github.com/clusterset/clusterset/internal/marks"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // stockImage matches the images of Kubernetes, CoreDNS and the distributions that repackage them. None has the plugin.
 var stockImage = regexp.MustCompile(`^((registry\.k8s\.io|k8s\.gcr\.io|mcr\.microsoft\.com)/.*|(docker\.io/)?(coredns|rancher)/.*|.*/eks/)coredns[:@]`)
 
-// stock returns the install's image if it is known to lack the plugin.
-func (in *install) stock() string {
-	if in.deployment != nil {
-		for _, container := range in.deployment.Spec.Template.Spec.Containers {
-			if stockImage.MatchString(container.Image) {
-				return container.Image
-			}
-		}
+// image returns the image that runs the install, or "".
+func (in *install) image() string {
+	if in.deployment == nil {
+		return ""
 	}
-	return ""
+	containers := in.deployment.Spec.Template.Spec.Containers
+	return containers[max(0, slices.IndexFunc(containers, func(container corev1.Container) bool { return container.Name == "coredns" }))].Image
 }
 
 func (d *diagnosis) checkCorefiles(ctx context.Context) error {
@@ -52,7 +51,10 @@ func (d *diagnosis) checkCorefiles(ctx context.Context) error {
 }
 
 func (d *diagnosis) checkCorefile(in *install) {
-	if in.err != nil {
+	if errors.Is(in.err, corefile.ErrVariables) {
+		d.note("nothing, if its pods run", "not checked: %v", in.err)
+		return
+	} else if in.err != nil {
 		d.problem("correct it: CoreDNS refuses to load it", "%v", in.err)
 		return
 	}
@@ -73,8 +75,8 @@ func (d *diagnosis) checkCorefile(in *install) {
 	switch {
 	case in.deployment == nil:
 		d.note("nothing, if a DaemonSet or something outside the cluster runs it", "no Deployment mounts %s, so its image and access were not checked", in)
-	case in.stock() != "":
-		d.problem("use an image with the plugin before any pod restarts", "%s has a clusterset directive, but its Deployment runs %s, which lacks the plugin", in, in.stock())
+	case stockImage.MatchString(in.image()):
+		d.problem("use an image with the plugin before any pod restarts", "%s has a clusterset directive, but its Deployment runs %s, which lacks the plugin", in, in.image())
 	case in.deployment.Status.ReadyReplicas == 0:
 		d.problem("read its pods' logs and Events", "Deployment %s has no ready replica", kube.KeyOf(in.deployment))
 	}
@@ -89,14 +91,18 @@ func (d *diagnosis) checkForwarding(ctx context.Context, clusters, serving *inst
 	} else if err != nil {
 		return err
 	}
-	zone := d.settings.Responder().Zones.Forward()[0]
-	i := slices.IndexFunc(clusters.file.Blocks, func(block corefile.Block) bool { return block.Serves(zone) })
-	if i < 0 {
-		d.problem(fix, "%s does not forward %s to the plugin", clusters, zone)
-	} else if forward := clusters.file.Blocks[i].Find("forward"); forward == nil || !slices.ContainsFunc(addrs, func(addr string) bool {
-		return slices.ContainsFunc(forward.Words, func(word string) bool { return word == addr || word == net.JoinHostPort(addr, "53") })
-	}) {
-		d.problem(fix, "%s has a block for %s that does not forward to the plugin's Service, %s", clusters, zone, strings.Join(addrs, " "))
+	reaches := func(word string) bool {
+		return slices.ContainsFunc(addrs, func(addr string) bool { return word == addr || word == net.JoinHostPort(addr, "53") })
+	}
+	for _, zone := range d.settings.Responder().Zones.Forward() {
+		i := slices.IndexFunc(clusters.file.Blocks, func(block corefile.Block) bool { return block.Serves(zone) })
+		if i < 0 && clusters.file.Imports {
+			d.note("check that one of those forwards it to "+strings.Join(addrs, " "), "%s has no block for %s, but imports other files", clusters, zone)
+		} else if i < 0 {
+			d.problem(fix, "%s does not forward %s to the plugin", clusters, zone)
+		} else if forward := clusters.file.Blocks[i].Find("forward"); forward == nil || !slices.ContainsFunc(forward.Words, reaches) {
+			d.problem(fix, "%s has a block for %s that does not forward to the plugin's Service, %s", clusters, zone, strings.Join(addrs, " "))
+		}
 	}
 	return nil
 }

@@ -16,10 +16,11 @@ import (
 )
 
 func declareEnable(flags *pflag.FlagSet) action {
-	wiring := corefile.Wiring{Zone: config.DefaultZone}
+	wiring := corefile.Wiring{Zones: []string{config.DefaultZone}}
 	flags.StringSliceVar(&wiring.Forward, "forward", nil, "Forward the zone to these addresses; by default to the chart's Service, if there is one")
 	inPlace := flags.Bool("in-place", false, "Run the plugin in the cluster's own CoreDNS, even if the chart's Deployment exists")
 	flags.StringArrayVar(&wiring.Options, "option", nil, "A line for the plugin's block, such as 'cluster_id east'; implies --in-place")
+	flags.BoolVar(&wiring.Force, "force", false, "Go on although the image, or a file that the Corefile imports, may make CoreDNS refuse the result")
 	consent := declareConsent(flags)
 	return func(ctx context.Context, s *session, _ []string) error {
 		*inPlace = *inPlace || len(wiring.Options) > 0
@@ -30,19 +31,17 @@ func declareEnable(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		clusters := installs.clusterDNS()
-		if clusters == nil {
-			return fmt.Errorf("cannot read ConfigMap %s: name the one with the cluster's Corefile with --corefile", s.corefile)
-		} else if clusters.file == nil {
-			return clusters.err
+		clusters, err := s.editable(installs)
+		if err != nil {
+			return err
 		}
 		if own := first(installs, func(in *install) bool { return in.own && len(in.settings) > 0 }); own != nil && !*inPlace && len(wiring.Forward) == 0 {
-			wiring.Zone = own.settings[0].Responder().Zones.Forward()[0]
+			wiring.Zones = own.settings[0].Responder().Zones.Forward()
 			if wiring.Forward, err = s.serviceAddrs(ctx, own); err != nil {
 				return err
 			}
 		}
-		text, err := wire(clusters, wiring, *inPlace)
+		text, err := s.wire(clusters, wiring, *inPlace)
 		if err != nil {
 			return err
 		}
@@ -66,15 +65,22 @@ func checkWiring(wiring corefile.Wiring, inPlace bool) error {
 	return nil
 }
 
-func wire(clusters *install, wiring corefile.Wiring, inPlace bool) (string, error) {
+func (s *session) wire(clusters *install, wiring corefile.Wiring, inPlace bool) (string, error) {
 	if len(wiring.Forward) > 0 {
 		return clusters.file.Enabled(wiring)
 	}
 	if len(clusters.settings) > 0 && !inPlace { // a bare `enable` must not drop the options of an earlier one
 		return clusters.file.Text, nil
 	}
-	if image := clusters.stock(); image != "" {
-		return "", fmt.Errorf("the cluster's CoreDNS runs %s, which lacks the plugin and would refuse the new Corefile: change the image first, or install the chart's Deployment", image)
+	const danger = "CoreDNS without the plugin cannot start with the new Corefile"
+	switch image := clusters.image(); {
+	case wiring.Force || strings.Contains(image, config.Directive):
+	case image == "":
+		s.warn("found no Deployment for %s, so check its image yourself: %s", clusters, danger)
+	case stockImage.MatchString(image):
+		return "", fmt.Errorf("the cluster's CoreDNS runs %s, which lacks the plugin, and %s: change the image first, or install the chart's Deployment", image, danger)
+	default:
+		return "", fmt.Errorf("the cluster's CoreDNS runs %s, and %s: if that image has the plugin, pass --force", image, danger)
 	}
 	return clusters.file.Enabled(wiring)
 }

@@ -21,8 +21,8 @@ func declareForget(flags *pflag.FlagSet) action {
 		hub, err := readHub(ctx, cmp.Or(s.hub, s.cluster))
 		if err != nil {
 			return err
-		} else if hub.pool == nil && len(hub.records) == 0 {
-			return fmt.Errorf("no hub ledger in the %s namespace: point --context and -n, or the --hub flags, at the hub", hub.Namespace)
+		} else if err := hub.missing(); err != nil {
+			return err
 		}
 		return consent.carryOut(ctx, s, hub.dropHolds(strings.ToLower(args[0])))
 	}
@@ -46,6 +46,13 @@ func readHub(ctx context.Context, client *kube.Client) (*hubLedger, error) {
 		}
 	}
 	return hub, err
+}
+
+func (h *hubLedger) missing() error {
+	if h.pool == nil && len(h.records) == 0 {
+		return fmt.Errorf("no hub ledger in the %s namespace of %s: name the hub with --hub-context and --hub-namespace", h.Namespace, h.Host)
+	}
+	return nil
 }
 
 // dropHolds leaves the claims to the remaining members, which let them rest before they are reused.

@@ -59,6 +59,9 @@ func (s *session) findInstalls(ctx context.Context) (found installs, err error) 
 		if in.file, in.err = corefile.Parse(kube.KeyOf(configMap).String(), configMap.Data[corefileKey]); in.err == nil {
 			in.settings, in.err = in.file.Settings()
 		}
+		if in.err != nil {
+			s.warn("going by the plugin's defaults, not by %v", in.err)
+		}
 		if in.deployment, err = s.deploymentOf(ctx, kube.KeyOf(configMap)); err != nil {
 			return nil, err
 		}
@@ -81,6 +84,17 @@ func (s *session) deploymentOf(ctx context.Context, configMap model.Key) (*appsv
 // clusterDNS returns the install of the cluster's own DNS, or nil.
 func (all installs) clusterDNS() *install {
 	return first(all, func(in *install) bool { return !in.own })
+}
+
+// editable returns the cluster's own Corefile, or why it cannot be edited.
+func (s *session) editable(all installs) (*install, error) {
+	clusters := all.clusterDNS()
+	if clusters == nil {
+		return nil, fmt.Errorf("cannot read ConfigMap %s: name the one with the cluster's Corefile with --corefile", s.corefile)
+	} else if clusters.file == nil {
+		return nil, clusters.err
+	}
+	return clusters, nil
 }
 
 // serving returns the install that runs the plugin, or nil.

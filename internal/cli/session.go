@@ -122,6 +122,10 @@ func (s *session) say(format string, args ...any) {
 	fmt.Fprintln(to, logs.Printable(fmt.Sprintf(format, args...)))
 }
 
+func (s *session) warn(format string, args ...any) {
+	fmt.Fprintln(s.errOut, "Warning:", logs.Printable(fmt.Sprintf(format, args...)))
+}
+
 func (s *session) table(rows [][]string) {
 	table := tabwriter.NewWriter(s.out, 0, 8, 3, ' ', 0)
 	for _, row := range rows {

@@ -38,11 +38,17 @@ func declareUninstall(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		changes, err := s.unwire(installs.clusterDNS())
-		if err != nil {
+		changes, err := s.unwire(installs)
+		switch {
+		case err != nil && (*corefileOnly || installs.clusterDNS() != nil):
 			return err
-		} else if *corefileOnly {
+		case err != nil:
+			s.warn("%v", err)
+		case *corefileOnly:
 			return consent.carryOut(ctx, s, changes)
+		}
+		if s.hub == nil && installs.serving() == nil {
+			s.warn("if this cluster was a member of a hub, its holds and addresses stay unless you pass --hub-context and --cluster-id")
 		}
 		settings := installs.settings()
 		r := &removal{session: s, clusterID: strings.ToLower(cmp.Or(*clusterID, settings.ClusterID)), assigned: map[model.Key][]netip.Addr{}}
@@ -55,17 +61,16 @@ func declareUninstall(flags *pflag.FlagSet) action {
 		if err := r.checkStopped(ctx); err != nil && !consent.isDryRun() {
 			return err
 		} else if err != nil {
-			s.say("Warning: %v.", err)
+			s.warn("%v", err)
 		}
 		return consent.carryOut(ctx, s, slices.Concat(changes, r.edits, r.deletions))
 	}
 }
 
-func (s *session) unwire(clusters *install) ([]change, error) {
-	if clusters == nil {
-		return nil, nil
-	} else if clusters.file == nil {
-		return nil, clusters.err
+func (s *session) unwire(all installs) ([]change, error) {
+	clusters, err := s.editable(all)
+	if err != nil {
+		return nil, err
 	}
 	text, err := clusters.file.Disabled()
 	return s.editCorefile(clusters, text), err
@@ -169,6 +174,9 @@ func (r *removal) planHub(ctx context.Context) error {
 	hub, err := readHub(ctx, r.hub)
 	if err != nil {
 		return err
+	}
+	if hub.missing() != nil { // not an error: the last member's uninstall leaves it so
+		r.warn("%v", hub.missing())
 	}
 	others := false
 	for _, record := range hub.records {

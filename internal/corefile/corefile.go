@@ -15,10 +15,14 @@ import (
 
 const byteOrderMark = "\ufeff"
 
+// ErrVariables says that a block makes sense only in its pod's environment.
+var ErrVariables = errors.New("its clusterset block takes values from environment variables, which only its pods have")
+
 // File is a parsed Corefile.
 type File struct {
 	Name, Text string
 	Blocks     []Block
+	Imports    bool // it takes in other files, which may have server blocks
 }
 
 // Block is a server block or a snippet.
@@ -51,6 +55,7 @@ func Parse(name, text string) (*File, error) {
 		case depth == 0 && t.text == "}":
 			return nil, fmt.Errorf("%s:%d: this brace closes nothing", name, file.line(t.start))
 		case depth == 0:
+			file.Imports = file.Imports || (t.startsLine && t.text == "import")
 			if t.startsLine && len(block.Keys) > 0 && block.Keys[0] == "import" {
 				block.Keys = nil
 			}
@@ -124,13 +129,15 @@ func (f *File) Settings() (all []*config.Config, err error) {
 		if directive == nil {
 			continue
 		}
-		keys := block.Keys
-		if len(keys) == 1 && strings.HasPrefix(keys[0], "(") { // a snippet: any block may import it
+		keys := block.zones()
+		if len(block.Keys) == 1 && strings.HasPrefix(block.Keys[0], "(") { // a snippet: any block may import it
 			keys = nil
 		}
 		text := strings.Repeat("\n", f.line(directive.start)-1) + f.Text[directive.start:directive.end]
 		settings, err := config.Parse(new(caddyfile.NewDispenser(f.Name, strings.NewReader(text))), keys)
-		if err != nil {
+		if err != nil && strings.Contains(strings.Join(slices.Concat(block.Keys, directive.Words), " "), "{$") {
+			return nil, fmt.Errorf("%s: %w", f.Name, ErrVariables)
+		} else if err != nil {
 			return nil, err
 		}
 		all = append(all, settings)

@@ -1,11 +1,14 @@
 package corefile
 
 import (
+	"errors"
 	"strings"
 	"testing"
 )
 
 const kubeadm = ".:53 {\n    errors # \"a { comment\n    log . \"{name} }\"\n    kubernetes cluster.local {\n       ttl 30\n    }\n}\n"
+
+var zones = []string{"clusterset.local."}
 
 func mustParse(t *testing.T, text string) *File {
 	t.Helper()
@@ -20,10 +23,10 @@ func TestEnablingAndDisablingLeavesEveryOtherByte(t *testing.T) {
 	t.Parallel()
 	for _, text := range []string{
 		kubeadm, strings.TrimSpace(kubeadm), byteOrderMark + strings.ReplaceAll(kubeadm, "\n", "\r\n"), "import custom/*.server\n" + kubeadm,
-		"cluster.local:5353 {\n\tbind 10.0.0.1\n\tkubernetes\n}\n", ". { kubernetes\n}",
+		"cluster.local:5353 {\n\tbind 10.0.0.1\n\tkubernetes\n}\n", ". { kubernetes\n}", ".:{$PORT} {\n  kubernetes\n}\n",
 	} {
 		for _, wiring := range []Wiring{{}, {Options: []string{"cluster_id east"}}, {Forward: []string{"10.96.0.11"}}} {
-			wiring.Zone = "clusterset.local."
+			wiring.Zones, wiring.Force = zones, true
 			enabled, err := mustParse(t, text).Enabled(wiring)
 			if err != nil {
 				t.Fatalf("%q: %v", text, err)
@@ -44,7 +47,7 @@ func TestEnablingAndDisablingLeavesEveryOtherByte(t *testing.T) {
 
 func TestANewBlockListensWhereTheClustersDoes(t *testing.T) {
 	t.Parallel()
-	enabled, _ := mustParse(t, "cluster.local:5353 {\n\tbind 10.0.0.1\n\tkubernetes\n}\n").Enabled(Wiring{Zone: "clusterset.local."})
+	enabled, _ := mustParse(t, "cluster.local:5353 {\n\tbind 10.0.0.1\n\tkubernetes\n}\n").Enabled(Wiring{Zones: zones})
 	if want := "clusterset.local:5353 {\n    bind 10.0.0.1\n    clusterset\n}\n"; !strings.Contains(enabled, want) {
 		t.Errorf("got %q, want it to have %q", enabled, want)
 	}
@@ -57,10 +60,25 @@ func TestLinesThatSomeoneElseWrote(t *testing.T) {
 		t.Errorf("got %q, %v", disabled, err)
 	}
 	lighthouse := "clusterset.local:53 {\n    forward . 10.96.0.99\n}\n" + kubeadm
-	if _, err := mustParse(t, lighthouse).Enabled(Wiring{Zone: "clusterset.local."}); err == nil {
+	if _, err := mustParse(t, lighthouse).Enabled(Wiring{Zones: zones}); err == nil {
 		t.Error("a second block for one zone would stop CoreDNS from loading")
 	}
 	if disabled, _ := mustParse(t, lighthouse).Disabled(); disabled != lighthouse {
 		t.Errorf("got %q", disabled)
+	}
+}
+
+func TestWhatACorefileDoesNotShow(t *testing.T) {
+	t.Parallel()
+	forward := Wiring{Zones: []string{"clusterset.local.", "mesh.example."}, Forward: []string{"10.96.0.11"}}
+	if _, err := mustParse(t, kubeadm+"import custom/*.server\n").Enabled(forward); err == nil || !strings.Contains(err.Error(), "--force") {
+		t.Errorf("with an import: %v", err)
+	}
+	if _, err := mustParse(t, ". {\n clusterset {\n cluster_id {$ID}\n }\n}").Settings(); !errors.Is(err, ErrVariables) {
+		t.Errorf("with a variable: %v", err)
+	}
+	enabled, err := mustParse(t, ".:53 {\n    bind 169.254.20.10\n    cache\n}\n").Enabled(forward)
+	if !strings.Contains(enabled, "clusterset.local:53 mesh.example:53 {\n    bind 169.254.20.10\n    forward") {
+		t.Errorf("a node's cache: %q, %v", enabled, err)
 	}
 }

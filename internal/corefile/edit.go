@@ -22,9 +22,10 @@ var marked = regexp.MustCompile(`(?ms)^[ \t]*` + beginMark + `\r?\n.*?^[ \t]*` +
 
 // Wiring is how a cluster's DNS is to answer for the zone.
 type Wiring struct {
-	Zone    string   // with its final dot
+	Zones   []string // with their final dots
 	Forward []string // the addresses of a Deployment of our own; if there are none, the plugin runs in place
 	Options []string // the lines of its block, in place
+	Force   bool     // add a server block even if an imported file might have one for the zone
 }
 
 // Enabled returns the text with the wiring in place of any that an earlier call added.
@@ -36,8 +37,8 @@ func (f *File) Enabled(wiring Wiring) (string, error) {
 	for _, block := range clean.Blocks {
 		if block.Find(config.Directive) != nil && len(wiring.Forward)+len(wiring.Options) == 0 {
 			return f.Text, nil // someone has done it by hand
-		} else if block.Find(config.Directive) != nil || block.Serves(wiring.Zone) {
-			return "", fmt.Errorf("%s already has lines for %s that this command did not add: edit or remove them by hand", f.Name, wiring.Zone)
+		} else if block.Find(config.Directive) != nil || slices.ContainsFunc(wiring.Zones, block.Serves) {
+			return "", fmt.Errorf("%s already has lines for %s that this command did not add: edit or remove them by hand", f.Name, strings.Join(wiring.Zones, " "))
 		}
 	}
 	text, err := clean.add(wiring)
@@ -53,19 +54,28 @@ func (f *File) Enabled(wiring Wiring) (string, error) {
 
 func (f *File) add(wiring Wiring) (string, error) {
 	i := slices.IndexFunc(f.Blocks, func(block Block) bool { return block.Find("kubernetes") != nil })
+	if i < 0 && len(wiring.Forward) > 0 { // a cache on the node, such as NodeLocal DNS
+		i = slices.IndexFunc(f.Blocks, func(block Block) bool { return block.receives(wiring.Zones) })
+	}
 	if i < 0 {
 		return "", fmt.Errorf("%s has no kubernetes directive, so it is not the cluster's DNS: name that with --corefile", f.Name)
 	}
 	home, lines := f.Blocks[i], wiring.directive()
-	at, indent, startsLine := f.lineStart(home.Find("kubernetes").start)
-	if len(wiring.Forward) > 0 || !home.receives(wiring.Zone) || !startsLine {
+	at, indent, inBlock := 0, "", false
+	if len(wiring.Forward) == 0 && home.receives(wiring.Zones) {
+		at, indent, inBlock = f.lineStart(home.Find("kubernetes").start)
+	}
+	if !inBlock {
+		if f.Imports && !wiring.Force {
+			return "", fmt.Errorf("%s imports other files, and CoreDNS would not start if one has a block for %s too: if none has, pass --force", f.Name, wiring.names(""))
+		}
 		if bind := home.Find("bind"); bind != nil {
 			lines = slices.Insert(lines, 0, f.Text[bind.start:bind.end])
 		}
 		if home.Find("errors") != nil {
 			lines = slices.Insert(lines, 0, "errors")
 		}
-		lines = slices.Concat([]string{strings.TrimSuffix(wiring.Zone, ".") + home.port() + " {"}, indented(lines), []string{"}"})
+		lines = slices.Concat([]string{wiring.names(home.port()) + " {"}, indented(lines), []string{"}"})
 		// At the start, where it does not matter whether the file ends in a newline.
 		at, indent = len(f.Text)-len(strings.TrimPrefix(f.Text, byteOrderMark)), ""
 	}
@@ -77,13 +87,22 @@ func (f *File) add(wiring Wiring) (string, error) {
 	return f.Text[:at] + added + f.Text[at:], nil
 }
 
+// names spells the zones out, each with the suffix.
+func (w Wiring) names(suffix string) string {
+	names := make([]string, len(w.Zones))
+	for i, zone := range w.Zones {
+		names[i] = strings.TrimSuffix(zone, ".") + suffix
+	}
+	return strings.Join(names, " ")
+}
+
 func (w Wiring) directive() []string {
 	if len(w.Forward) > 0 {
 		return []string{"forward . " + strings.Join(w.Forward, " ")}
 	}
 	line := config.Directive
-	if w.Zone != config.DefaultZone {
-		line += " " + strings.TrimSuffix(w.Zone, ".")
+	if !slices.Equal(w.Zones, []string{config.DefaultZone}) {
+		line += " " + w.names("")
 	}
 	if len(w.Options) == 0 {
 		return []string{line}
@@ -125,13 +144,15 @@ func (f *File) lineStart(offset int) (at int, before string, blank bool) {
 // Serves reports whether the block is for exactly that zone.
 func (b Block) Serves(zone string) bool { return slices.Contains(b.zones(), zone) }
 
-func (b Block) receives(zone string) bool {
-	return slices.ContainsFunc(b.zones(), func(parent string) bool { return dns.IsSubDomain(parent, zone) })
+func (b Block) receives(zones []string) bool {
+	return !slices.ContainsFunc(zones, func(zone string) bool {
+		return !slices.ContainsFunc(b.zones(), func(parent string) bool { return dns.IsSubDomain(parent, zone) })
+	})
 }
 
 func (b Block) zones() (zones []string) {
 	for _, key := range b.Keys {
-		if key != "" {
+		if key = portSuffix.ReplaceAllString(key, ""); key != "" {
 			zones = append(zones, plugin.Host(key).NormalizeExact()...)
 		}
 	}

@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net"
 	"os"
@@ -240,18 +241,25 @@ func TestOtherPluginsLeaveTheSnapshotAlone(t *testing.T) {
 	bed.WriteFile(t, filepath.Join(dir, "K.private"), key.PrivateKeyString(private))
 	search := bed.WriteFile(t, filepath.Join(dir, "resolv.conf"), "search shop.svc.clusterset.local data.svc.clusterset.local\n")
 	busy := fmt.Sprint(bed.FreePort(t))
-	server := bed.StartCoreDNS(t, bed.Block(bed.Plugin("manifests "+casesDir))+".:"+busy+" {\nbind 127.0.0.1\n"+strings.Join([]string{
-		bed.Plugin("manifests " + casesDir), "autopath clusterset.local " + search, "dnssec clusterset.local {\nkey file " + filepath.Join(dir, "K") + "\n}",
+	// A service large enough for replies to share its records.
+	many, err := json.Marshal(bed.Slice("data/many", "east", 0, bed.Endpoints("10.9.0.1", 0, 40)...))
+	bed.Must(t, err)
+	plugin := bed.Plugin("manifests " + casesDir + " " + bed.WriteFile(t, filepath.Join(dir, "many.json"),
+		`{"apiVersion":"discovery.k8s.io/v1","kind":"EndpointSlice",`+string(many[1:])+
+			`{"apiVersion":"multicluster.x-k8s.io/v1beta1","kind":"ServiceImport","metadata":{"name":"many","namespace":"data"},"spec":{"type":"Headless"}}`))
+	server := bed.StartCoreDNS(t, bed.Block(plugin)+".:"+busy+" {\nbind 127.0.0.1\n"+strings.Join([]string{
+		plugin, "autopath clusterset.local " + search, "dnssec clusterset.local {\nkey file " + filepath.Join(dir, "K") + "\n}",
 		"rewrite continue ttl regex .* 77", "rewrite stop name suffix .alias.test. .svc.clusterset.local. answer auto", "loadbalance",
 	}, "\n")+"\n}\n")
 
 	questions := []dns.Question{
+		{Name: "many.data.alias.test.", Qtype: dns.TypeA}, {Name: bed.Domain("shop/many"), Qtype: dns.TypeA}, {Name: bed.Domain("data/many"), Qtype: dns.TypeA},
 		{Name: "db.data.alias.test.", Qtype: dns.TypeSRV}, {Name: "db.data.alias.test.", Qtype: dns.TypeA},
 		{Name: bed.Domain("shop/db"), Qtype: dns.TypeA}, {Name: bed.Domain("shop/web"), Qtype: dns.TypeA}, {Name: bed.Domain("data/db"), Qtype: dns.TypeSRV},
 	}
 	bed.Must(t, bed.InParallel(1500, 8, func(i int) error {
 		question := questions[i%len(questions)]
-		signed := question.Name != bed.Domain("shop/db") // signing turns the NXDOMAIN that autopath waits for into NODATA
+		signed := question.Name != bed.Domain("shop/db") && question.Name != bed.Domain("shop/many") // signing turns the NXDOMAIN that autopath waits for into NODATA
 		reply, err := dns.Exchange(new(dns.Msg).SetQuestion(question.Name, question.Qtype).SetEdns0(4096, signed), "127.0.0.1:"+busy)
 		if err == nil && (len(reply.Answer) == 0 || reply.Answer[len(reply.Answer)-1].Header().Ttl != 77) {
 			err = fmt.Errorf("the plugins in front did not act on %v", question)
@@ -259,7 +267,8 @@ func TestOtherPluginsLeaveTheSnapshotAlone(t *testing.T) {
 		return err
 	}))
 	checkCases(t, server)
-	bed.Must(t, bed.Equal("TTL", server.Ask(bed.Question{Type: dns.TypeA, Name: bed.Domain("shop/web")}).Answer[0].Header().Ttl, 5))
+	shared := server.Ask(bed.Question{Type: dns.TypeA, Name: bed.Domain("data/many"), TCP: true})
+	bed.Must(t, bed.Equal("shared records", fmt.Sprint(strings.Count(cases.Result(shared), "10.9.0."), shared.Answer[0].Header().Ttl), "40 5"))
 	bed.Must(t, bed.Equal("snapshots", strings.Count(server.Output(), "Synced:"), 1))
 }
 

@@ -72,7 +72,7 @@ func TestClustersetAgreesThroughAHub(t *testing.T) {
 	}
 	west.CreateImports(bed.Import("own", free[0]), bed.Import("clashing", east.IPs("svc-1")))
 	west.PatchImport("svc-2", `{"spec":{"ips":["`+free[1]+`"]}}`)
-	join(west, "west", pool)
+	westDNS = join(west, "west", pool)
 	hub.AwaitClaim(addr, "")
 	hub.AwaitClaim(free[0], "default/own held")
 	hub.AwaitClaim(free[1], "default/svc-2 held")
@@ -97,4 +97,17 @@ func TestClustersetAgreesThroughAHub(t *testing.T) {
 	hub.AwaitClaim(addr, "")
 	_, err := hub.CoreV1().ConfigMaps("default").Get(t.Context(), "clusterset.default.patient", metav1.GetOptions{})
 	bed.Must(t, bed.Equal("the record is gone", err != nil, true))
+
+	t.Log("A member takes no agreed address from its own Service range")
+	west.Apply("{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: extra}, spec: {cidrs: [" + pool + "]}}")
+	east.CreateImports(bed.Import("overlapping"))
+	east.AwaitIPs("overlapping", 1)
+	west.CreateImports(bed.Import("overlapping"))
+	west.AwaitEvent("overlapping", "PoolOverlapsServiceRange")
+	bed.Must(t, bed.Equal("in its Service range", west.IPs("overlapping"), ""))
+
+	t.Log("Two members with one ID are told so")
+	westDNS.Stop()
+	join(west, "east", pool)
+	eastDNS.AwaitOutput("ClusterIDNotUnique")
 }

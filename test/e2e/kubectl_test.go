@@ -106,6 +106,8 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 	o.expect(0, "diagnose", `^No problems found`)
 
 	o.expect(0, "status", `db +Headless +<none> +east:2,west:1 +Serving`, `web +ClusterSetIP +`+addr, `243.0.0.0/24 +254 +2 +0`, `Leader: clusterset/`)
+	o.expect(0, "-A status", "hidden +web")
+	o.expect(1, "uninstall --corefile-only --corefile kube-system/mistyped", "cannot read ConfigMap")
 	o.expect(0, "-n hidden status -o yaml", `state: FilteredOut`)
 	var status struct{ Imports []struct{ Name string } }
 	bed.Must(t, json.Unmarshal([]byte(o.expect(0, "status -A -o json")), &status))
@@ -189,6 +191,8 @@ func TestDiagnoseFindsEachFault(t *testing.T) {
 func TestUninstallServicesAndHubHolds(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, bed.ClusterOptions{})
+	o.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "coredns=mirror.example.com/coredns:1")
+	o.expect(1, "enable --yes", "pass --force")
 	o.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "coredns=example.com/clusterset:1")
 	bed.Run(t, o.command("enable", "--yes", "--option", "allocate service"))
 	bed.Must(t, bed.Equal("in place", strings.Contains(o.corefile(), "\tclusterset {\n\t    allocate service\n\t}\n\t# clusterset: end\n\tkubernetes"), true))

@@ -232,10 +232,14 @@ func TestObstaclesToAllocationClearByThemselves(t *testing.T) {
 	cluster.Apply("{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: extra}, spec: {cidrs: [243.0.0.0/25]}}")
 	cluster.CreateImports(bed.Import("third"))
 	expect("third", "PoolOverlapsServiceRange", "243.0.0.0/25")
-	cluster.Grant("write", "create, patch, delete", "serviceimports.multicluster.x-k8s.io", "ipaddresses.networking.k8s.io")
+	cluster.Grant("claim", "create, patch, delete", "ipaddresses.networking.k8s.io")
 	cluster.Kubectl("patch", "servicecidr", "extra", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 	cluster.Kubectl("delete", "servicecidr", "extra")
-	for _, service := range []string{"first", "second", "third"} {
+	cluster.CreateImports(bed.Import("fourth"))
+	expect("fourth", "AccessDenied", `cannot patch resource "serviceimports"`)
+	awaitRest(t, cluster) // refused requests are not counted: this is about the claims
+	cluster.Grant("publish", "patch", "serviceimports.multicluster.x-k8s.io")
+	for _, service := range []string{"first", "second", "third", "fourth"} {
 		server.Await(service, cluster.AwaitIPs(service, 1))
 	}
 }
@@ -262,6 +266,9 @@ func TestTheLedgerFile(t *testing.T) {
 	server.Await("a", a)
 	bed.Must(t, bed.Equal("a reload to another pool", server.Reload(corefile("243.1.0.0/30")), true))
 	bed.Eventually(t, func() error { return server.Check(dns.TypeA, bed.Domain("c"), "243.1.0.1", "243.1.0.2") })
+	bed.WriteFile(t, manifest, importText("a")+importText("b")+importText("c")+importText("twin", b))
+	server.AwaitOutput("default/twin: AddressConflict")
+	server.AwaitOutput("default/b: AddressConflict")
 	stop()
 	server.Stop()
 

@@ -102,6 +102,10 @@ func TestAFailedReloadThatAddedThePluginLeavesNothingRunning(t *testing.T) {
 	_, err := os.Stat(filepath.Join(state, "ledger.jsonl"))
 	bed.Must(t, err)
 	bed.StartCoreDNS(t, bed.Block(plugin)) // it could not lock the ledger if the other still had it
+
+	// This one fails after the ready plugin has taken our handler, and before we have started.
+	bed.Must(t, bed.Equal("reload", server.Reload(bed.Block("clusterset {\nmanifests absent\n}")), false))
+	awaitReady(t, server)
 }
 
 func TestAnswersLastThroughLameduck(t *testing.T) {

@@ -105,6 +105,11 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	awaitCopies(t, cluster, "web", "10.2.0.1 [http:8080 admin:9090] node= hints=[][]")
 	stop()
 
+	cluster.Kubectl("label", "endpointslice", "-l", "clusterset.local/import=web", "clusterset.local/import-")
+	cluster.AwaitEvent("web", "NameTaken")
+	cluster.Kubectl("delete", "endpointslice", "-l", "kubernetes.io/service-name="+service.Name)
+	awaitCopies(t, cluster, "web", "10.2.0.1 [http:8080 admin:9090] node= hints=[][]")
+
 	t.Log("An address that a stranger has taken is replaced, and a stranger's Service is left alone")
 	server.Signal(syscall.SIGSTOP)
 	cluster.Kubectl("delete", "service", service.Name)
@@ -115,7 +120,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	server.Signal(syscall.SIGCONT)
 	cluster.AwaitEvent("web", "AddressReplaced")
 	bed.Must(t, bed.Equal("the new address", cluster.IPs("web"), derivedService(t, cluster, "web").Spec.ClusterIP))
-	cluster.AwaitEvent("portless", "ServiceNameTaken")
+	cluster.AwaitEvent("portless", "NameTaken")
 	cluster.AwaitIPs("portless", 0)
 
 	cluster.PatchImport("web", `{"spec":{"type":"Headless"}}`)

@@ -49,6 +49,7 @@ labels: {{- include "clusterset.labels" . | nindent 2 }}
 {{- if and $allocate.quarantine (not $pooled) }}{{ fail "allocate.quarantine needs allocate.mode pool or hub" }}{{ end }}
 {{- if and $allocate.optIn (eq $allocate.mode "none") }}{{ fail "allocate.optIn needs an allocate.mode" }}{{ end }}
 {{- if and (eq $allocate.mode "hub") (not (and .Values.clusterID .Values.hub.secretName)) }}{{ fail "allocate.mode hub needs clusterID and hub.secretName" }}{{ end }}
+{{- if and (eq $allocate.mode "hub") (eq .Values.shape "coredns") }}{{ fail "allocate.mode hub needs shape deployment, which mounts the hub's kubeconfig" }}{{ end }}
 {{- if and .Values.namespaces .Values.namespaceLabels }}{{ fail "set namespaces or namespaceLabels, not both" }}{{ end -}}
 ttl {{ .Values.ttl }}
 {{- with .Values.clusterID }}

@@ -55,6 +55,9 @@ spec:
         {{- end }}
       securityContext:
         runAsNonRoot: true
+        {{- with .Values.fsGroup }}
+        fsGroup: {{ int . }}
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coredns
