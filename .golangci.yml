@@ -22,6 +22,12 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    gosec:
+      excludes: [G304, G703] # every path here is one that the operator names
+    misspell:
+      ignore-rules: [transferer] # CoreDNS's name for the interface
+    thelper:
+      tb: {name: false}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -4,7 +4,7 @@ FUZZTIME ?= 5m
 # These tests start programs, which Go's result cache knows nothing of.
 SERVER_TEST := go test -C test -race -count=1 -timeout 20m
 
-.PHONY: build test test-netns test-packaging test-image conformance bench fuzz lint vet image manifests dist
+.PHONY: build test modules test-netns test-packaging test-image conformance bench fuzz lint vet image manifests dist
 
 build: ## bin/coredns and bin/kubectl-clusterset
 	go build -o bin/ ./plugin/...
@@ -14,7 +14,12 @@ test: ## unit tests, then the built binaries on real API servers
 	go test -race ./...
 	$(SERVER_TEST) -parallel 4 ./e2e
 
-test-netns: ## traffic through kube-proxy, and real resolvers; needs root
+# The tests that need root have no network but their own, so what they compile is fetched first.
+modules:
+	go mod download
+	go -C test mod download
+
+test-netns: modules ## traffic through kube-proxy, and real resolvers; needs root
 	hack/tools.sh test node
 	$(SERVER_TEST) ./netns
 
@@ -22,10 +27,10 @@ test-packaging: ## plugin.cfg, go install, the dist archive and the alert rules
 	hack/tools.sh test alerts
 	$(SERVER_TEST) ./packaging
 
-test-image: ## builds the image and runs it; needs root and buildah
+test-image: modules ## builds the image and runs it; needs root and buildah
 	$(SERVER_TEST) ./image
 
-conformance: ## SIG Multicluster's suite; needs root
+conformance: modules ## SIG Multicluster's suite; needs root
 	hack/tools.sh test node
 	$(SERVER_TEST) -v ./conformance $(ARGS)
 

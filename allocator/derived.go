@@ -205,11 +205,12 @@ func noServiceRange(family model.Family) error {
 func (m *serviceMode) checkNameIsFree(ctx context.Context, imp model.Key) error {
 	key := marks.DerivedKey(imp)
 	existing, err := m.cluster.CoreV1().Services(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
-	if kube.Gone(err) {
+	switch {
+	case kube.Gone(err):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if existing.Labels[marks.ManagedBy] == marks.Manager && importOf(existing) == imp {
+	case existing.Labels[marks.ManagedBy] == marks.Manager && importOf(existing) == imp:
 		return errOutdated
 	}
 	return problemf(reasonNameTaken, "the Service %s is not ours, and has the name that this import's needs: rename or delete it", key)

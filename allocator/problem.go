@@ -51,10 +51,11 @@ func lastingf(reason, format string, args ...any) *problem {
 
 // causes undoes errors.Join.
 func causes(err error) []error {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only the outermost layer is meant
-	if !ok && err == nil {
+	if err == nil {
 		return nil
-	} else if !ok {
+	}
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
 		return []error{err}
 	}
 	var all []error

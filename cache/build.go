@@ -185,7 +185,7 @@ func (b *builder) finish() *Service {
 	slices.SortFunc(s.children, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
 	moved := make([]int32, len(s.children))
 	for i := range s.children {
-		moved[b.index[s.children[i].Name]] = int32(i) //nolint:gosec // bounded by model.MaxEndpoints
+		moved[b.index[s.children[i].Name]] = int32(i)
 	}
 	renumber := func(host *int32) {
 		if *host != serviceItself {

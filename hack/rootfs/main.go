@@ -25,7 +25,7 @@ func main() {
 }
 
 func add(archive *tar.Writer, path string, header tar.Header) {
-	content, err := os.ReadFile(path) //nolint:gosec // the caller's own file
+	content, err := os.ReadFile(path)
 	check(err)
 	header.Size = int64(len(content))
 	check(archive.WriteHeader(&header))

@@ -180,5 +180,5 @@ func (r *reply) addGlue(answers []dns.SRV, hosts []*cache.Node, used, end int) {
 			}
 		}
 	}
-	r.Extra = append(glue, r.Extra...) //nolint:gocritic // the OPT goes last
+	r.Extra = append(glue, r.Extra...) // the OPT goes last
 }

@@ -30,7 +30,7 @@ func Read(dir string) ([]Row, error) {
 	}
 	var rows []Row
 	for _, file := range files {
-		content, err := os.ReadFile(file) //nolint:gosec // test data
+		content, err := os.ReadFile(file)
 		if err != nil {
 			return nil, err
 		}

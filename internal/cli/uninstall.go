@@ -214,7 +214,7 @@ func (r *removal) planImports(ctx context.Context) error {
 		})
 		if len(kept) < len(object.Spec.IPs) || imp.Derived.Service != "" {
 			diff := lineDiff(fmt.Sprintf("spec.ips: %q", object.Spec.IPs), fmt.Sprintf("spec.ips: %q", kept))
-			r.edits = append(r.edits, change{"update", "ServiceImport " + imp.Key.String(), diff, func(ctx context.Context) error {
+			r.edits = append(r.edits, change{"update", "ServiceImport " + imp.String(), diff, func(ctx context.Context) error {
 				return r.cluster.Imports.SetIPs(ctx, imp.Key, imp.Version, kept, map[string]*string{marks.DerivedService: nil, marks.DerivedAddrs: nil})
 			}})
 		}

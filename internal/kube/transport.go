@@ -104,7 +104,7 @@ func fingerprint(config *rest.Config) [sha256.Size]byte {
 	all := fmt.Appendf(nil, "%q %q %q %q %q %q",
 		config.BearerToken, config.Username, config.Password, config.CAData, config.CertData, config.KeyData)
 	for _, file := range []string{config.BearerTokenFile, config.CAFile, config.CertFile, config.KeyFile} {
-		content, _ := os.ReadFile(file) //nolint:gosec // the operator's own kubeconfig names it; unset reads as empty
+		content, _ := os.ReadFile(file) // unset reads as empty
 		all = append(all, content...)
 	}
 	return sha256.Sum256(all)

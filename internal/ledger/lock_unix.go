@@ -12,11 +12,11 @@ import (
 
 // lockFolder locks the folder itself, which works on a read-only disk too. The lock ends with the process.
 func lockFolder(dir string) (io.Closer, error) {
-	folder, err := os.Open(dir) //nolint:gosec // the operator names the folder
+	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil { //nolint:gosec // a descriptor fits an int
+	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
 	return folder, nil

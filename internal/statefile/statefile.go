@@ -40,14 +40,14 @@ func Write[T any](path string, header Header, items iter.Seq[T]) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // gone already, unless the write failed
+	defer os.Remove(file.Name()) // gone already, unless the write failed
 	if err := errors.Join(encode(file, header, items), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
-	if folder, err := os.Open(dir); err == nil { //nolint:gosec // the operator names the folder
+	if folder, err := os.Open(dir); err == nil {
 		_ = folder.Sync() // not every file system can, and the rename stands either way
 		_ = folder.Close()
 	}
@@ -78,11 +78,11 @@ func Read[T any](path string, want Header) (saved time.Time, items []T, err erro
 	if !info.Mode().IsRegular() || info.Size() > maxBytes {
 		return saved, nil, fmt.Errorf("it is not a regular file of at most %d MiB", maxBytes>>20)
 	}
-	file, err := os.Open(path) //nolint:gosec // the operator names the folder
+	file, err := os.Open(path)
 	if err != nil {
 		return saved, nil, err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	return decode[T](bufio.NewReader(file), want)
 }
 

@@ -98,8 +98,12 @@ func TestLargeHeadlessSets(t *testing.T) {
 					limit = dns.MaxMsgSize
 				}
 				checkFullReply(t, q, reply, size, limit)
-				if first := reply.Answer[0].String(); first == server.Ask(q).Answer[0].String() && first == server.Ask(q).Answer[0].String() && first == server.Ask(q).Answer[0].String() {
-					t.Errorf("%+v: four replies start with %s", q, first)
+				firsts := map[string]bool{}
+				for range 4 {
+					firsts[server.Ask(q).Answer[0].String()] = true
+				}
+				if len(firsts) == 1 {
+					t.Errorf("%+v: four replies start with the same record", q)
 				}
 			}
 		}

@@ -60,9 +60,10 @@ func TestAHundredReloads(t *testing.T) {
 
 	// CoreDNS may drop a packet as it hands its socket over, so the queries go between the reloads.
 	for i := range 100 {
-		if i == 40 {
+		switch i {
+		case 40:
 			link.Cut()
-		} else if i == 70 {
+		case 70:
 			link.Mend()
 		}
 		next, good := corefile(fmt.Sprint("ttl ", i), fmt.Sprint("cluster_id c", i)), true

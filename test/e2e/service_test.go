@@ -25,12 +25,12 @@ func derivedService(t *testing.T, cluster *bed.Cluster, service string) *corev1.
 	return derived
 }
 
-// awaitCopies waits until the copied endpoints are as described, each as "address ports node=… hints=…".
-func awaitCopies(t *testing.T, cluster *bed.Cluster, service string, want ...string) {
+// awaitCopies waits until the copied endpoints of the import web are as described, each as "address ports node=… hints=…".
+func awaitCopies(t *testing.T, cluster *bed.Cluster, want ...string) {
 	t.Helper()
 	bed.Eventually(t, func() error {
 		copies, err := cluster.DiscoveryV1().EndpointSlices("default").List(t.Context(), metav1.ListOptions{
-			LabelSelector: "clusterset.local/import=" + service + ",!" + mcs.LabelServiceName,
+			LabelSelector: "clusterset.local/import=web,!" + mcs.LabelServiceName,
 		})
 		bed.Must(t, err)
 		var got []string
@@ -75,7 +75,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	stop := server.Watch(bed.Domain("web"), addr)
 	service := derivedService(t, cluster, "web")
 	bed.Must(t, bed.Equal("the Service", fmt.Sprint(service.Spec.ClusterIP, service.Spec.Selector, service.OwnerReferences[0].UID), fmt.Sprint(addr, map[string]string{}, cluster.GetImport("web").UID)))
-	awaitCopies(t, cluster, "web", "10.1.0.1 [http:8080] node=node-1 hints=[][]", "10.1.0.2 [http:8080] node=node-2 hints=[][]", "10.2.0.1 [http:8080] node= hints=[][]")
+	awaitCopies(t, cluster, "10.1.0.1 [http:8080] node=node-1 hints=[][]", "10.1.0.2 [http:8080] node=node-2 hints=[][]", "10.2.0.1 [http:8080] node= hints=[][]")
 	cluster.AwaitIPs("portless", 1)
 	cluster.AwaitIPs(odd.Name, 1)
 	cluster.AwaitEvent(odd.Name, "PortNotRoutable")
@@ -89,7 +89,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	bed.Must(t, bed.Equal("the Service",
 		fmt.Sprintln(strings.Join(spec.ClusterIPs, ","), spec.Ports[0].Port, spec.Ports[1].Port, spec.SessionAffinity, *spec.InternalTrafficPolicy, *spec.TrafficDistribution),
 		both+" 81 90 ClientIP Local PreferSameNode\n"))
-	awaitCopies(t, cluster, "web",
+	awaitCopies(t, cluster,
 		"10.1.0.1 [http:8080] node=node-1 hints=[{node-1}][{zone-a}]",
 		"10.1.0.2 [http:8080] node=node-2 hints=[{node-2}][{none.clusterset.invalid}]",
 		"10.2.0.1 [http:8080 admin:9090] node= hints=[{none.clusterset.invalid}][{zone-b}]")
@@ -102,13 +102,13 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	cluster.PatchImport("web", `{"metadata":{"annotations":null},"spec":{"ips":null,"ipFamilies":["IPv4"],"trafficDistribution":"Unheard-of"}}`)
 	bed.Must(t, bed.Equal("after a wipe", cluster.AwaitIPs("web", 1), addr))
 	cluster.Kubectl("delete", "endpointslice", "web-east-0")
-	awaitCopies(t, cluster, "web", "10.2.0.1 [http:8080 admin:9090] node= hints=[][]")
+	awaitCopies(t, cluster, "10.2.0.1 [http:8080 admin:9090] node= hints=[][]")
 	stop()
 
 	cluster.Kubectl("label", "endpointslice", "-l", "clusterset.local/import=web", "clusterset.local/import-")
 	cluster.AwaitEvent("web", "NameTaken")
 	cluster.Kubectl("delete", "endpointslice", "-l", "kubernetes.io/service-name="+service.Name)
-	awaitCopies(t, cluster, "web", "10.2.0.1 [http:8080 admin:9090] node= hints=[][]")
+	awaitCopies(t, cluster, "10.2.0.1 [http:8080 admin:9090] node= hints=[][]")
 
 	t.Log("An address that a stranger has taken is replaced, and a stranger's Service is left alone")
 	server.Signal(syscall.SIGSTOP)
@@ -128,7 +128,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 		cluster.DeleteImport(gone)
 	}
 	cluster.AwaitIPs("web", 0)
-	awaitCopies(t, cluster, "web")
+	awaitCopies(t, cluster)
 	bed.Eventually(t, func() error {
 		return bed.Equal("Services", cluster.Kubectl("get", "services", "-o", "name"), "service/"+name+"\nservice/kubernetes\nservice/stranger\n")
 	})

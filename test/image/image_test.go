@@ -49,7 +49,7 @@ func TestImageCanReplaceTheStockOne(t *testing.T) {
 	bed.Must(t, os.CopyFS(mounted, os.DirFS(bed.Repo("examples"))))
 	bed.Must(t, os.WriteFile(filepath.Join(mounted, "Corefile"), []byte(".:53 {\nclusterset {\nmanifests /etc/coredns\nallocate 243.0.0.0/16\n}\n}\n"), 0o644))
 	bed.Must(t, os.Chmod(mounted, 0o755))
-	bed.Start(t, exec.Command(buildah, "run", "--volume", mounted+":/etc/coredns:ro", "--cap-add", "NET_BIND_SERVICE",
+	bed.Start(t, exec.Command(buildah, "run", "--volume", mounted+":/etc/coredns:ro", "--cap-add", "CAP_NET_BIND_SERVICE",
 		run("from", "--quiet", "--pull-never", image), "/coredns", "-conf", "/etc/coredns/Corefile")).AwaitOutput("clusterset-")
 	reply, err := bed.Exchange("127.0.0.1:53", bed.Question{Type: dns.TypeA, Name: bed.Domain("demo/web")})
 	bed.Must(t, err)

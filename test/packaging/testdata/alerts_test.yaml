@@ -1,6 +1,7 @@
 rule_files: [../../../deploy/chart/files/alerts.yaml]
 tests:
   - name: a read-only install is quiet, and one that allocates without a leader is not
+    interval: 1m
     input_series:
       - {series: 'coredns_clusterset_allocator_leader{job="read-only"}', values: 0x20}
       - {series: 'coredns_clusterset_allocator_leader{job="writing"}', values: 0x20}
