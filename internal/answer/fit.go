@@ -2,8 +2,6 @@ package answer
 
 import (
 	"math/rand/v2"
-	"slices"
-	"strings"
 
 	"github.com/clusterset/clusterset/cache"
 	"github.com/clusterset/clusterset/internal/model"
@@ -82,10 +80,10 @@ func (r *reply) addAddresses(family model.Family) {
 	}
 }
 
-// prebuilt returns the records of a large service's own addresses, made on first use, if they suit this reply. Replies share them:
+// prebuilt returns the records of a service's own addresses, made on first use, if they suit this reply. Replies share them:
 // plugins reorder and append to a reply's slices, but copy a record before they change it.
 func (r *reply) prebuilt(family model.Family, addrs []cache.Address) []dns.RR {
-	const worthKeeping = 32
+	const worthKeeping = 8
 	owner := r.question[0].Name
 	if len(addrs) < worthKeeping || len(addrs) < len(r.name.Node.Addrs[family]) || owner != r.name.domain {
 		return nil
@@ -104,81 +102,4 @@ func (r *reply) prebuilt(family model.Family, addrs []cache.Address) []dns.RR {
 		return nil
 	}
 	return all
-}
-
-func (r *reply) addTargets() {
-	service, domain := r.name.Service, r.name.domain
-	targets := nearest(r, r.name.Node.Targets, func(client client, target cache.Target) distance {
-		return client.distanceToHost(service.Host(target))
-	})
-	if len(targets) == 0 {
-		return
-	}
-	wanted, first := r.window(len(targets))
-	used, end := r.space()
-	count, nameBytes := 0, 0
-	for ; count < wanted; count++ {
-		length := len(domain)
-		if host := service.Host(targets[(first+count)%len(targets)]); host.Name != "" {
-			length += len(host.Name) + 1
-		}
-		if used+srvBytes+length > end {
-			break
-		}
-		used, nameBytes = used+srvBytes+length, nameBytes+length
-	}
-	r.Truncated = r.query.UDP && count < wanted
-
-	var names strings.Builder // one allocation for all the targets' names
-	names.Grow(nameBytes)
-	records, hosts := make([]dns.SRV, count), make([]*cache.Node, count)
-	r.Answer = make([]dns.RR, count)
-	for i := range records {
-		target := targets[(first+i)%len(targets)]
-		hosts[i] = service.Host(target)
-		records[i] = r.srv(r.question[0].Name, target.Port, appendName(&names, hosts[i], domain))
-		r.Answer[i] = &records[i]
-	}
-	if count == wanted {
-		r.addGlue(records, hosts, used, end)
-	}
-}
-
-// addGlue adds the addresses of as many targets as fit. A target gets all of its addresses or none.
-func (r *reply) addGlue(answers []dns.SRV, hosts []*cache.Node, used, end int) {
-	var counts [len(model.Families)]int
-	compressed := used < maxPointer
-	for i, host := range hosts {
-		if used >= end || slices.Contains(hosts[:i], host) {
-			hosts[i] = nil
-			continue
-		}
-		for _, family := range model.Families {
-			size := addressBytes[family]
-			if !compressed {
-				size += len(answers[i].Target)
-			}
-			used += size * r.name.Service.AddressCount(host, family)
-		}
-		if used > end {
-			hosts[i] = nil
-			continue
-		}
-		for _, family := range model.Families {
-			counts[family] += r.name.Service.AddressCount(host, family)
-		}
-	}
-	glue := make([]dns.RR, 0, counts[model.IPv4]+counts[model.IPv6]+1)
-	for _, family := range model.Families {
-		records := newAddressRecords(family, counts[family])
-		for i, host := range hosts {
-			if host == nil {
-				continue
-			}
-			for _, address := range r.name.Service.Addresses(host, family) {
-				glue = append(glue, records.next(answers[i].Target, r.TTL, address.Addr))
-			}
-		}
-	}
-	r.Extra = append(glue, r.Extra...) // the OPT goes last
 }

@@ -113,7 +113,7 @@ func (r *reply) add(qtype uint16) {
 	case role == serviceNode && qtype == dns.TypeAAAA:
 		r.addAddresses(model.IPv6)
 	case role == serviceNode && qtype == dns.TypeSRV:
-		r.addTargets()
+		r.addGlue(r.addTargets())
 	case role != serviceNode:
 		for _, record := range r.Records(&r.name) {
 			if header := record.Header(); header.Rrtype == qtype {

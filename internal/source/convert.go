@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"net/netip"
 	"slices"
 	"strings"
+	"unique"
 
-	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/internal/model"
 
@@ -26,7 +25,7 @@ func ConvertImport(object *mcs.ServiceImport) *model.Import {
 	}
 	spec := &object.Spec
 	imp := &model.Import{
-		Key: kube.KeyOf(object), APIVersion: object.APIVersion, UID: string(object.UID), Version: object.ResourceVersion,
+		Key: keyOf(object), APIVersion: shared(object.APIVersion), UID: string(object.UID), Version: object.ResourceVersion,
 		Created: created(object), Labels: object.Labels,
 		Headless: spec.Type == mcs.Headless,
 		Traffic:  convertTraffic(spec),
@@ -100,8 +99,8 @@ func ConvertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 		return nil
 	}
 	slice := &model.Slice{
-		Key: kube.KeyOf(object), Service: service,
-		Cluster:    strings.ToLower(object.Labels[mcs.LabelSourceCluster]),
+		Key: keyOf(object), Service: service,
+		Cluster:    shared(strings.ToLower(object.Labels[mcs.LabelSourceCluster])),
 		ServiceIPs: holdsServiceIPs(object),
 		AllReady:   publishesUnready(object),
 	}
@@ -125,7 +124,7 @@ func ConvertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint) {
 	ready := ptr.Deref(object.Conditions.Ready, true)
 	endpoint := model.Endpoint{
-		Hostname:    strings.ToLower(ptr.Deref(object.Hostname, "")),
+		Hostname:    shared(strings.ToLower(ptr.Deref(object.Hostname, ""))),
 		Place:       model.PlaceOf(ptr.Deref(object.NodeName, ""), ptr.Deref(object.Zone, "")),
 		Ready:       ready,
 		Serving:     ptr.Deref(object.Conditions.Serving, ready),
@@ -157,7 +156,7 @@ func appendPort(ports []model.Port, drops *[]model.Drop, name string, protocol c
 		return ports
 	}
 	port := model.Port{
-		Name: strings.ToLower(name), Protocol: strings.ToUpper(string(cmp.Or(protocol, corev1.ProtocolTCP))),
+		Name: shared(strings.ToLower(name)), Protocol: shared(strings.ToUpper(string(cmp.Or(protocol, corev1.ProtocolTCP)))),
 		Number: uint16(number), AppProtocol: ptr.Deref(appProtocol, ""),
 	}
 	if !port.Nameable() {
@@ -171,31 +170,11 @@ func convertNamespace(object *corev1.Namespace) *namespace {
 	return &namespace{Name: object.Name, Labels: object.Labels}
 }
 
-func convertPod(object *corev1.Pod) *model.Client {
-	// A finished pod's address may already be someone else's.
-	if phase := object.Status.Phase; object.Spec.NodeName == "" || phase == corev1.PodSucceeded || phase == corev1.PodFailed {
-		return nil
-	}
-	client := &model.Client{Node: object.Spec.NodeName, Created: created(object)}
-	addClientAddr(client, object.Status.PodIP)
-	for _, ip := range object.Status.PodIPs {
-		addClientAddr(client, ip.IP)
-	}
-	return client
-}
-
-func convertNode(object *corev1.Node) *model.Client {
-	client := &model.Client{Node: object.Name, Zone: object.Labels[corev1.LabelTopologyZone], Created: created(object)}
-	for _, address := range object.Status.Addresses {
-		addClientAddr(client, address.Address)
-	}
-	return client
-}
-
-func addClientAddr(client *model.Client, text string) {
-	if addr, err := netip.ParseAddr(text); err == nil && !slices.Contains(client.Addrs, addr.Unmap()) {
-		client.Addrs = append(client.Addrs, addr.Unmap())
-	}
-}
-
 func created(object metav1.Object) int64 { return max(0, object.GetCreationTimestamp().Unix()) }
+
+func keyOf(object metav1.Object) model.Key {
+	return model.Key{Namespace: shared(object.GetNamespace()), Name: object.GetName()}
+}
+
+// shared lets the many objects that repeat a text keep one copy of it.
+func shared(text string) string { return unique.Make(text).Value() }

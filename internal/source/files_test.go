@@ -44,19 +44,20 @@ var goodForms = map[string]string{
 }
 
 var brokenForms = map[string]string{
-	"all.yaml:3: found character":                      "kind: List\nitems:\n\t- x\n",
-	"all.yaml:7: spec.ips must be":                     strings.Replace(webYAML, "[243.0.0.1]", "243.0.0.1", 1),
-	"all.yaml:4: spec.ports.port must be":              "kind: List\nitems:\n- " + webJSON[:1] + "kind: ServiceImport, apiVersion: multicluster.x-k8s.io/v1beta1,\n  spec: {ports: [{port: http}]}}\n",
-	"all.yaml:9: the object needs a kind":              webYAML + "---\nname: x\n",
-	"all.yaml:1: the ServiceImport needs metadata":     strings.Replace(webYAML, "  name: web\n", "", 1),
-	"all.yaml:1: a ServiceImport must be of version":   strings.Replace(webYAML, "v1beta1", "v9", 1),
-	"all.yaml:1: this is not a Kubernetes object":      "just words\n",
-	"all.yaml:2: control characters":                   "kind: List\n\x00",
-	"all.yaml:1: a key must be a plain value":          "name: {{ .Values.name }}\n",
-	"all.yaml:1: nested past the limit of 100":         strings.Repeat("[", 500) + strings.Repeat("]", 500),
-	"nested past the limit of 100 levels":              "a: &a [*a]\n",
-	"aliases expand past the limit of 1000000 values":  aliasBomb(),
-	"aliases expand past the limit of 1000000 values ": "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 100) + "]\n",
+	"all.yaml:3: found character":                       "kind: List\nitems:\n\t- x\n",
+	"all.yaml:7: spec.ips must be":                      strings.Replace(webYAML, "[243.0.0.1]", "243.0.0.1", 1),
+	"all.yaml:4: spec.ports.port must be":               "kind: List\nitems:\n- " + webJSON[:1] + "kind: ServiceImport, apiVersion: multicluster.x-k8s.io/v1beta1,\n  spec: {ports: [{port: http}]}}\n",
+	"all.yaml:9: the object needs a kind":               webYAML + "---\nname: x\n",
+	"all.yaml:1: the ServiceImport needs metadata":      strings.Replace(webYAML, "  name: web\n", "", 1),
+	`all.yaml:1: the ServiceImport "default/Web" needs`: strings.Replace(webYAML, "web", "Web", 1),
+	"all.yaml:1: a ServiceImport must be of version":    strings.Replace(webYAML, "v1beta1", "v9", 1),
+	"all.yaml:1: this is not a Kubernetes object":       "just words\n",
+	"all.yaml:2: control characters":                    "kind: List\n\x00",
+	"all.yaml:1: a key must be a plain value":           "name: {{ .Values.name }}\n",
+	"all.yaml:1: nested past the limit of 100":          strings.Repeat("[", 500) + strings.Repeat("]", 500),
+	"nested past the limit of 100 levels":               "a: &a [*a]\n",
+	"aliases expand past the limit of 1000000 values":   aliasBomb(),
+	"aliases expand past the limit of 1000000 values ":  "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 100) + "]\n",
 }
 
 func aliasBomb() string {

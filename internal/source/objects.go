@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -69,6 +70,9 @@ func decodeInto[O, M any, P interface {
 	}
 	if typed.GetNamespace() == "" || defaultNamespace == "" {
 		typed.SetNamespace(defaultNamespace)
+	}
+	if namespace := typed.GetNamespace(); len(validation.IsDNS1123Subdomain(typed.GetName())) > 0 || (namespace != "" && !model.IsLabel(namespace)) {
+		return object.Errorf("the %s %s needs a name and a namespace of lower-case letters, digits and dashes", object.Kind, model.Quote(kube.KeyOf(typed).String()))
 	}
 	all[kube.KeyOf(typed)] = convert(typed)
 	return nil

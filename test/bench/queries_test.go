@@ -17,7 +17,7 @@ import (
 
 var (
 	only       = flag.String("query", "", "measure only the kinds of query whose title has this text")
-	rounds     = flag.Int("rounds", 5, "how often to measure each kind of query")
+	rounds     = flag.Int("rounds", 9, "how often to measure each kind of query")
 	chartFile  = flag.String("chart", "", "write the CPU figures to this SVG file")
 	profileDir = flag.String("profiles", "", "write a CPU profile of the plugin for each kind of query to this folder")
 )

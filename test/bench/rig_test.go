@@ -143,10 +143,11 @@ func (s server) cpu() (total time.Duration) {
 	return total
 }
 
-func (s server) peakMiB() float64 {
+// mebibytes returns a line of the server's /proc status, such as VmHWM, its peak resident memory.
+func (s server) mebibytes(field string) float64 {
 	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
 	bed.Must(s.b, err)
-	return number(s.b, `VmHWM:\s+(\d+)`, string(content)) / 1024
+	return number(s.b, field+`:\s+(\d+)`, string(content)) / 1024
 }
 
 func (s server) dnsperf(queries string, args ...string) string {
@@ -157,7 +158,7 @@ func (s server) dnsperf(queries string, args ...string) string {
 // saturate returns the server's CPU per answered query, in µs, and the queries per second.
 func (s server) saturate(queries string) (micros, rate float64) {
 	before := s.cpu()
-	output := s.dnsperf(queries, "-l", "2", "-q", "32")
+	output := s.dnsperf(queries, "-l", "1", "-q", "32")
 	return float64((s.cpu() - before).Microseconds()) / number(s.b, `Queries completed:\s+(\d+)`, output), number(s.b, `Queries per second:\s+([\d.]+)`, output)
 }
 

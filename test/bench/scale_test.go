@@ -28,7 +28,7 @@ func BenchmarkServing(b *testing.B) {
 	empty := inTurn(1, 2, func(who contender) float64 {
 		s, _ := r.start(who)
 		defer s.Kill()
-		return s.peakMiB()
+		return s.mebibytes("VmHWM")
 	})
 	r.grow(1000)
 	r.confine()
@@ -57,15 +57,20 @@ func BenchmarkServing(b *testing.B) {
 // measureStart takes the peak once the server has also been under load, when its heap has grown to what the collector allows.
 func (r *rig) measureStart(variant string, empty []float64) {
 	peaks, queries := make([][]float64, 2), workloads[0].file(r)
+	var own []float64
 	seconds := inTurn(3, 2, func(who contender) float64 {
 		s, took := r.start(who)
 		defer s.Kill()
 		s.dnsperf(queries, "-l", "4", "-q", "32")
-		peaks[who] = append(peaks[who], s.peakMiB())
+		peaks[who] = append(peaks[who], s.mebibytes("VmHWM"))
+		if who == ours {
+			own = append(own, s.mebibytes("VmHWM")-s.mebibytes("RssFile"))
+		}
 		return took.Seconds()
 	})
 	atMost("peak memory above empty, against the peer"+variant, "MiB", median(peaks[ours])-empty[ours], median(peaks[peer])-empty[peer], 1.0/3)
 	atMost("peak memory, against the limit"+variant, "MiB", median(peaks[ours]), 170, 1)
+	atMost("the same, less the binary's own pages", "MiB", median(own), 170, 1)
 	atMost("time to the first answer, against the peer"+variant, "s", seconds[ours], seconds[peer], 1.25)
 }
 
@@ -131,7 +136,7 @@ func measureGrowth(rigs ...*rig) {
 		defer servers[i].Kill()
 	}
 	for _, w := range []workload{workloads[0], workloads[2]} {
-		cpu := inTurn(5, len(rigs), func(i contender) float64 {
+		cpu := inTurn(*rounds, len(rigs), func(i contender) float64 {
 			micros, _ := servers[i].saturate(w.file(rigs[i]))
 			return micros
 		})
