@@ -54,7 +54,7 @@ func (d *diagnosis) checkHubPool(ctx context.Context) error {
 	}
 	object, err := d.hub.CoreV1().ConfigMaps(d.hub.Namespace).Get(ctx, marks.HubPool, metav1.GetOptions{})
 	if kube.Gone(err) {
-		d.problem("pass --hub-namespace, or check that a member reaches the hub", "the hub has no ConfigMap %s in the %s namespace", marks.HubPool, d.hub.Namespace)
+		d.problem("check --hub-namespace, and that some member has a leader that reaches the hub", "the hub has no ConfigMap %s in the %s namespace", marks.HubPool, d.hub.Namespace)
 		return nil
 	} else if err != nil {
 		return err
@@ -79,8 +79,8 @@ func (d *diagnosis) checkLedger(ctx context.Context) error {
 	case !d.settings.Allocate:
 	case len(d.settings.Pool) == 0:
 		return d.checkDerivedServices(ctx)
-	case d.settings.Hub.Kubeconfig != "" && d.hub == nil:
-		d.note("pass --hub-kubeconfig", "the ledger is on a hub, and was not checked")
+	case d.ledgerUnseen:
+		d.note("pass --hub-context and --hub-namespace", "the ledger is on a hub, and was not checked")
 	default:
 		d.checkClaims()
 	}

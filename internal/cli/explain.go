@@ -67,8 +67,8 @@ func (v *survey) explain(responder *answer.Responder, qname string) explanation 
 	result := explanation{Name: qname, Records: []record{}}
 	name, ours := responder.Find(v.snapshot, qname)
 	if !ours {
-		result.Why = "it is outside the plugin's zones: " + strings.Join(v.settings.Zones, " ")
-		result.Fix = "check the name, or list its zone after clusterset in the Corefile"
+		result.Why = "it is outside the plugin's zones (" + strings.Join(v.settings.Zones, " ") + ")"
+		result.Fix = "check the name, or add its zone to the chart's zones or the Corefile's clusterset line"
 		return result
 	}
 	result.Exists = !name.Missing()
@@ -124,7 +124,7 @@ func whyNoImport(key model.Key, service model.Service) (why, fix string) {
 	case len(service.Slices) > 0:
 		return "there are EndpointSlices for " + key.String() + ", but no ServiceImport", "check the MCS controller, which makes it"
 	}
-	return "there is no ServiceImport " + key.String(), "create a ServiceExport for the Service in its own cluster, and this namespace here"
+	return "there is no ServiceImport " + key.String(), "check the namespace (-n); else export the Service from its own cluster with a ServiceExport"
 }
 
 func (v *survey) whyNoAddress(service model.Service) (why, fix string) {

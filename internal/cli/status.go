@@ -47,6 +47,9 @@ func declareStatus(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
+		if v.ledgerUnseen {
+			s.warn("pool use is not shown, as the ledger is on a hub: pass --hub-context and --hub-namespace")
+		}
 		result := status{Imports: []importStatus{}, Pools: v.pools(), Leader: v.leader}
 		for _, service := range v.imports() {
 			if *everywhere || service.Import.Namespace == s.cluster.Namespace {
@@ -95,7 +98,7 @@ func (v *survey) pools() []poolStatus {
 				pool.Used++
 			}
 		}
-		if len(ranges)+pool.Used+pool.Quarantined > 0 {
+		if !v.ledgerUnseen && len(ranges)+pool.Used+pool.Quarantined > 0 {
 			pools = append(pools, pool)
 		}
 	}

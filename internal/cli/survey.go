@@ -27,6 +27,8 @@ type survey struct {
 	snapshot *cache.Snapshot
 	claims   []*ledger.Claim
 	leader   string
+
+	ledgerUnseen bool // it is on a hub that no flag names
 }
 
 func (s *session) survey(ctx context.Context) (*survey, error) {
@@ -35,6 +37,7 @@ func (s *session) survey(ctx context.Context) (*survey, error) {
 		return nil, err
 	}
 	v := &survey{installs: installs, settings: installs.settings()}
+	v.ledgerUnseen = v.settings.Hub.Kubeconfig != "" && s.hub == nil
 	if v.claims, err = s.readLedger(ctx, listIfAllowed); err != nil {
 		return nil, err
 	}

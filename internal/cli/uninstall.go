@@ -23,11 +23,14 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// renewalTime is long enough to see a leader renew its Lease, or a follower take it over.
-const renewalTime = 2500 * time.Millisecond
+const (
+	renewalTime = 2500 * time.Millisecond // enough to see a leader renew its Lease, or a follower take it over
+	expiryTime  = 15 * time.Second        // enough for the Lease of a leader that has just died to run out
+)
 
 func declareUninstall(flags *pflag.FlagSet) action {
 	corefileOnly := flags.Bool("corefile-only", false, "Remove only our lines from the cluster's Corefile, which stops an allocator that runs there")
@@ -55,13 +58,13 @@ func declareUninstall(flags *pflag.FlagSet) action {
 		if (s.hub == nil && settings.Hub.Kubeconfig != "") || (s.hub != nil && r.clusterID == "") {
 			return errors.New("removing this cluster's holds on the hub takes both --hub-kubeconfig (or --hub-context) and --cluster-id")
 		}
-		if err := r.plan(ctx); err != nil {
-			return err
-		}
-		if err := r.checkStopped(ctx); err != nil && !consent.isDryRun() {
+		if err := r.awaitStopped(ctx); err != nil && !consent.isDryRun() {
 			return err
 		} else if err != nil {
 			s.warn("%v", err)
+		}
+		if err := r.plan(ctx); err != nil {
+			return err
 		}
 		return consent.carryOut(ctx, s, slices.Concat(changes, r.edits, r.deletions))
 	}
@@ -85,10 +88,7 @@ type removal struct {
 	edits, deletions []change
 }
 
-func (r *removal) plan(ctx context.Context) (err error) {
-	if r.leases, err = kube.List[*coordinationv1.Lease](ctx, r.session.leases()); err != nil {
-		return err
-	}
+func (r *removal) plan(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{r.planServices, r.planClaims, r.planHub, r.planImports} {
 		if err := step(ctx); err != nil {
 			return err
@@ -100,22 +100,29 @@ func (r *removal) plan(ctx context.Context) (err error) {
 	return nil
 }
 
-// checkStopped also watches for a renewal, since this machine's clock may not be the cluster's.
-func (r *removal) checkStopped(ctx context.Context) error {
-	leader := leaderOf(r.leases)
-	if leader == "" && len(r.leases) > 0 && run.Sleep(ctx, renewalTime) {
-		later, err := kube.List[*coordinationv1.Lease](ctx, r.session.leases())
-		if err != nil {
+// awaitStopped reads the Leases, and returns an error unless they are at rest. It watches for a renewal, since this machine's clock
+// may not be the cluster's. It waits for one to run out, since a leader whose access was removed first cannot give its own up.
+func (r *removal) awaitStopped(ctx context.Context) error {
+	for began := time.Now(); ; {
+		earlier := r.leases
+		var err error
+		if r.leases, err = kube.List[*coordinationv1.Lease](ctx, r.session.leases()); err != nil || len(r.leases) == 0 {
 			return err
-		} else if !slices.EqualFunc(r.leases, later, func(a, b *coordinationv1.Lease) bool { return a.ResourceVersion == b.ResourceVersion }) {
-			leader = cmp.Or(leaderOf(later), "its Lease is being renewed")
+		}
+		renewed := slices.ContainsFunc(r.leases, func(now *coordinationv1.Lease) bool {
+			before := first(earlier, func(lease *coordinationv1.Lease) bool { return lease.UID == now.UID })
+			return before != nil && before.ResourceVersion != now.ResourceVersion && ptr.Deref(now.Spec.HolderIdentity, "") != ""
+		})
+		switch leader, waited := leaderOf(r.leases), time.Since(began); {
+		case renewed || waited > expiryTime:
+			return fmt.Errorf("an allocator still runs (%s), and would put everything back: first `helm uninstall` it or, if it runs in the "+
+				"cluster's own CoreDNS, use --corefile-only; then wait until it has stopped", cmp.Or(leader, "its Lease is being renewed"))
+		case leader == "" && waited > renewalTime:
+			return nil
+		case !run.Sleep(ctx, renewalTime/5):
+			return ctx.Err()
 		}
 	}
-	if leader != "" {
-		return fmt.Errorf("an allocator still runs (%s), and would put everything back: first `helm uninstall` it or, "+
-			"if it runs in the cluster's own CoreDNS, use --corefile-only and wait for the reload", leader)
-	}
-	return nil
 }
 
 type deleter func(ctx context.Context, name string, options metav1.DeleteOptions) error
@@ -176,7 +183,7 @@ func (r *removal) planHub(ctx context.Context) error {
 		return err
 	}
 	if hub.missing() != nil { // not an error: the last member's uninstall leaves it so
-		r.warn("%v", hub.missing())
+		r.warn("unless an earlier uninstall removed it, there is %v", hub.missing())
 	}
 	others := false
 	for _, record := range hub.records {

@@ -147,7 +147,7 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 	bed.Must(t, replay.Check(dns.TypeA, bed.Domain("db"), "10.1.0.1, 10.1.0.2, 10.2.0.1"))
 
 	o.expect(1, "uninstall --yes", "an allocator still runs")
-	server.Stop()
+	server.Kill() // its Lease has yet to run out
 	o.expect(0, "uninstall --dry-run", `-spec.ips: \["`+addr, "delete IPAddress "+addr, "delete Lease clusterset/", `- +forward`)
 	bed.Must(t, bed.Equal("after a dry run", o.IPs("web"), addr))
 	o.expect(0, "uninstall --yes", "Done")
