@@ -70,7 +70,7 @@ func (t *tenant) has(family model.Family) bool { return len(family.Among(t.addrs
 
 // accepts reports whether an address of the family has a place in the tenant.
 func (t *tenant) accepts(family model.Family) bool {
-	return !t.headless && (len(t.families) == 0 || slices.Contains(t.families, family))
+	return !t.headless && family.AcceptedBy(t.families)
 }
 
 // waiting reports whether a tenant, which may be nil, lacks an address that it should get.

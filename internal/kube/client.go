@@ -26,8 +26,8 @@ type Target struct {
 	Context    string
 }
 
-// Resolve reads the target's credentials, and the namespace for the Lease and hub objects.
-func (t Target) Resolve() (config *rest.Config, namespace string, err error) {
+// resolve reads the target's credentials, and the namespace for the Lease and hub objects.
+func (t Target) resolve() (config *rest.Config, namespace string, err error) {
 	if t.Kubeconfig == "" {
 		config, err = rest.InClusterConfig()
 		if errors.Is(err, rest.ErrNotInCluster) {
@@ -68,7 +68,7 @@ type Client struct {
 
 // Connect prepares a client for the target. It sends nothing.
 func Connect(target Target) (*Client, error) {
-	config, namespace, err := target.Resolve()
+	config, namespace, err := target.resolve()
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func (t *renewingTransport) renew() {
 		return
 	}
 	t.renewed = time.Now()
-	config, _, err := t.target.Resolve()
+	config, _, err := t.target.resolve()
 	if err != nil || fingerprint(config) == t.current.Load().credentials {
 		return
 	}

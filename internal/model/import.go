@@ -39,9 +39,9 @@ type Import struct {
 	Dropped  []Drop `json:"dropped,omitempty"`
 }
 
-// Accepts reports whether the import may have an address of the family.
-func (i *Import) Accepts(family Family) bool {
-	return len(i.Families) == 0 || slices.Contains(i.Families, family)
+// AcceptedBy reports whether something that asks for the families, or for none in particular, may have an address of this one.
+func (f Family) AcceptedBy(families []Family) bool {
+	return len(families) == 0 || slices.Contains(families, f)
 }
 
 // Derived is what the allocator has noted on an import about the Service behind it.

@@ -68,7 +68,7 @@ func (s Service) Addrs() []netip.Addr {
 	}
 	for _, family := range Families {
 		claims := family.Among(s.Claims)
-		if len(claims) == 1 && len(family.Among(addrs)) == 0 && s.Import.Accepts(family) {
+		if len(claims) == 1 && len(family.Among(addrs)) == 0 && family.AcceptedBy(s.Import.Families) {
 			addrs = append(addrs, claims[0])
 		}
 	}

@@ -21,7 +21,7 @@ func (s *Store) WatchServices(ctx context.Context, client *kube.Client) {
 		Collection: client.Imports.Collection(), Convert: ConvertImport, Sink: &s.imports, Report: s.Health.track(importsResource, access),
 	}
 	slices := kube.Feed[*discoveryv1.EndpointSlice, model.Slice]{
-		Collection: client.ImportedSlices(), Convert: ConvertSlice, Sink: &s.slices, Report: s.Health.track("endpointslices", access),
+		Collection: client.ImportedSlices(), Convert: convertSlice, Sink: &s.slices, Report: s.Health.track("endpointslices", access),
 	}
 	run.Together(ctx, imports.Run, slices.Run)
 }

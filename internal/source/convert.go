@@ -92,8 +92,8 @@ func convertTraffic(spec *mcs.ServiceImportSpec) model.Traffic {
 	return traffic
 }
 
-// ConvertSlice keeps the usable part of a slice and notes the rest. It returns nil for a slice that belongs to no import here.
-func ConvertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
+// convertSlice keeps the usable part of a slice and notes the rest. It returns nil for a slice that belongs to no import here.
+func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 	service := object.Labels[mcs.LabelServiceName]
 	if service == "" || isBrokerCopy(object) {
 		return nil

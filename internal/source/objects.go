@@ -44,7 +44,7 @@ func (o objects) add(object manifest.Object) error {
 		if version != "v1" {
 			return object.Errorf("an EndpointSlice must be of version v1, not %s", model.Quote(version))
 		}
-		return decodeInto(o.slices, object, metav1.NamespaceDefault, ConvertSlice)
+		return decodeInto(o.slices, object, metav1.NamespaceDefault, convertSlice)
 	case kind == "Namespace" && object.APIVersion == "v1":
 		return decodeInto(o.namespaces, object, "", convertNamespace)
 	case kind == "Node" && object.APIVersion == "v1":
@@ -115,7 +115,7 @@ func (s *Store) Load(ctx context.Context, client *kube.Client, withNamespaces bo
 	if err := listInto(ctx, found.imports, client.Imports.Collection(), ConvertImport); err != nil {
 		return err
 	}
-	if err := listInto(ctx, found.slices, client.ImportedSlices(), ConvertSlice); err != nil {
+	if err := listInto(ctx, found.slices, client.ImportedSlices(), convertSlice); err != nil {
 		return err
 	}
 	if withNamespaces {

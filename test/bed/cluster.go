@@ -137,21 +137,21 @@ func (c *Cluster) CertFile() string { return filepath.Join(c.dir, "apiserver.crt
 // KeyFile returns the path of that certificate's key.
 func (c *Cluster) KeyFile() string { return filepath.Join(c.dir, "apiserver.key") }
 
-// KubectlCommand returns a kubectl command that acts as Admin.
-func (c *Cluster) KubectlCommand(args ...string) *exec.Cmd {
+// kubectlCommand returns a kubectl command that acts as Admin.
+func (c *Cluster) kubectlCommand(args ...string) *exec.Cmd {
 	return exec.Command(Tool(c.t, "kubectl"), append([]string{"--kubeconfig", c.Kubeconfig, "--cache-dir", filepath.Join(c.dir, "kubectl")}, args...)...)
 }
 
 // Kubectl runs kubectl and returns its output.
 func (c *Cluster) Kubectl(args ...string) string {
 	c.t.Helper()
-	return Run(c.t, c.KubectlCommand(args...))
+	return Run(c.t, c.kubectlCommand(args...))
 }
 
 // Apply runs kubectl apply on the text.
 func (c *Cluster) Apply(manifest string) {
 	c.t.Helper()
-	command := c.KubectlCommand("apply", "--validate=false", "--openapi-patch=false", "-f", "-")
+	command := c.kubectlCommand("apply", "--validate=false", "--openapi-patch=false", "-f", "-")
 	command.Stdin = strings.NewReader(manifest)
 	Run(c.t, command)
 }
