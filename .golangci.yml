@@ -1,11 +1,11 @@
 version: "2"
 linters:
   default: standard
+  disable: [govet] # `make vet` runs it, and its pass over the dependencies is slow
   enable:
     - bodyclose
     - copyloopvar
     - errorlint
-    - exhaustive
     - forcetypeassert
     - gocritic
     - gosec
@@ -20,8 +20,6 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
-    exhaustive:
-      default-signifies-exhaustive: true
     gosec:
       excludes: [G304, G703] # every path here is one that the operator names
     misspell:

@@ -74,7 +74,7 @@ type Allocator struct {
 
 // standing is whether this replica may work.
 type standing struct {
-	term    context.Context //nolint:containedctx // nil unless leading
+	term    context.Context // nil unless leading
 	blocked error
 }
 

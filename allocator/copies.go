@@ -32,7 +32,7 @@ type sliceCopy struct {
 }
 
 func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
-	content, _ := json.Marshal(struct { //nolint:errchkjson // API types always encode
+	content, _ := json.Marshal(struct { // API types always encode
 		Service, Imported string
 		Owners            []metav1.OwnerReference
 		Ports             []discoveryv1.EndpointPort `json:",omitempty"`

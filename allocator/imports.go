@@ -23,7 +23,7 @@ type importClient struct{ *kube.Client }
 func (c importClient) get(ctx context.Context, key model.Key) (*model.Import, error) {
 	object, err := c.Imports.Get(ctx, key)
 	if kube.Gone(err) {
-		return nil, nil //nolint:nilnil // absence is an answer
+		return nil, nil // absence is an answer
 	} else if err != nil {
 		return nil, err
 	}

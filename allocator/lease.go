@@ -71,7 +71,7 @@ func (l *Lease) term() (context.Context, error) {
 	if denial := l.lock.denial.Load(); denial != nil {
 		return nil, leaseDenied{denial}
 	}
-	return nil, nil //nolint:nilnil // another replica leads
+	return nil, nil // another replica leads
 }
 
 // leaseDenied is the one problem that a replica reports without leading.

@@ -89,7 +89,7 @@ func (v *survey) explain(responder *answer.Responder, qname string) explanation 
 
 func (v *survey) whyEmpty(name *answer.Name) (why, fix string) {
 	key, service := name.Key, v.services[name.Key]
-	switch name.WhyEmpty(dns.TypeA) { //nolint:exhaustive // the rest depend on a client or a replica
+	switch name.WhyEmpty(dns.TypeA) { // the other reasons depend on a client or a replica
 	case answer.NoImport:
 		return whyNoImport(key, service)
 	case answer.NoAddress:

@@ -73,7 +73,7 @@ func (t *transcriber) value(node *yaml.Node, depth int) error {
 	if err := t.visit(node, depth); err != nil {
 		return err
 	}
-	switch node.Kind { //nolint:exhaustive // documents do not nest
+	switch node.Kind {
 	case yaml.AliasNode:
 		t.aliasDepth++
 		defer func() { t.aliasDepth-- }()
@@ -194,7 +194,7 @@ func (t *transcriber) scalar(node *yaml.Node) error {
 }
 
 func (t *transcriber) text(value string) {
-	encoded, _ := json.Marshal(value) //nolint:errchkjson // a string always encodes
+	encoded, _ := json.Marshal(value) // a string always encodes
 	t.out.Write(encoded)
 }
 

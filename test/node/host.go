@@ -27,6 +27,7 @@ var hosts atomic.Int32
 
 // NewHost returns a host below parent, or, if that is nil, below the test's own namespace. Every host can reach every other.
 func NewHost(t testing.TB, parent *Host, addrs ...string) (*Host, error) {
+	t.Helper()
 	h := &Host{Addrs: addrs, t: t, name: fmt.Sprint("h", hosts.Add(1)), resolvConf: filepath.Join(t.TempDir(), "resolv.conf")}
 	bed.WriteFile(t, h.resolvConf, "")
 	inHost, inParent := "ip -n "+h.name, "ip"
