@@ -120,6 +120,9 @@ func (a *Allocator) Run(ctx context.Context) {
 func (a *Allocator) supervise(ctx context.Context) {
 	for repaired := time.Now(); run.Sleep(ctx, checkEvery); {
 		next := a.assess(ctx)
+		if ctx.Err() != nil { // a request that the shutdown cut off is no trouble to report
+			return
+		}
 		previous := a.standing.Swap(next)
 		changed := reasonOf(next.blocked) != reasonOf(previous.blocked)
 		if changed && reasonOf(next.blocked) != "" {
