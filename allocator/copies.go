@@ -38,7 +38,7 @@ func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
 		Ports             []discoveryv1.EndpointPort `json:",omitempty"`
 		Endpoints         []discoveryv1.Endpoint     `json:",omitempty"`
 	}{object.Labels[discoveryv1.LabelServiceName], object.Labels[mcs.LabelServiceName], object.OwnerReferences, object.Ports, object.Endpoints})
-	return &sliceCopy{kube.KeyOf(object), importOf(object), string(object.UID), object.ResourceVersion, sha256.Sum256(content)}
+	return &sliceCopy{kube.KeyOf(object), kube.ImportOf(object), string(object.UID), object.ResourceVersion, sha256.Sum256(content)}
 }
 
 // copyOf returns the slice that puts an imported one behind the derived Service, or nil if it has none of the Service's ports.

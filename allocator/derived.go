@@ -26,26 +26,13 @@ import (
 // freeingTime is how long the API server may take to free the addresses of a Service that it has deleted.
 const freeingTime = 2 * time.Second
 
-// clusterIPs returns the addresses of a Service, which may be nil.
-func clusterIPs(service *corev1.Service) (addrs []netip.Addr) {
-	if service == nil {
-		return nil
-	}
-	for _, text := range service.Spec.ClusterIPs {
-		if addr, err := model.ParseAddr(text); err == nil {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs
-}
-
 // publishedAddrs returns those of a Service's addresses that have been stored in its import.
 func publishedAddrs(service *corev1.Service) []netip.Addr {
 	if service == nil {
 		return nil
 	}
 	return slices.DeleteFunc(model.SplitAddrs(service.Annotations[marks.DerivedAddrs]), func(addr netip.Addr) bool {
-		return !slices.Contains(clusterIPs(service), addr)
+		return !slices.Contains(kube.ClusterIPs(service), addr)
 	})
 }
 
@@ -210,7 +197,7 @@ func (m *serviceMode) checkNameIsFree(ctx context.Context, imp model.Key) error 
 		return nil
 	case err != nil:
 		return err
-	case existing.Labels[marks.ManagedBy] == marks.Manager && importOf(existing) == imp:
+	case existing.Labels[marks.ManagedBy] == marks.Manager && kube.ImportOf(existing) == imp:
 		return errOutdated
 	}
 	return problemf(reasonNameTaken, "the Service %s is not ours, and has the name that this import's needs: rename or delete it", key)

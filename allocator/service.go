@@ -15,7 +15,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // serviceMode is `allocate service`: an import's addresses are the ClusterIPs of a Service derived from it.
@@ -28,9 +27,9 @@ type serviceMode struct {
 
 func newServiceMode(a *Allocator, cluster *kube.Client) *serviceMode {
 	m := &serviceMode{Allocator: a, cluster: cluster}
-	m.services = newMirror(func(service *corev1.Service) []model.Key { return []model.Key{importOf(service)} }, func(old, next *corev1.Service) {
+	m.services = newMirror(func(service *corev1.Service) []model.Key { return []model.Key{kube.ImportOf(service)} }, func(old, next *corev1.Service) {
 		for _, service := range present(old, next) {
-			key := importOf(service)
+			key := kube.ImportOf(service)
 			a.store.Claim(map[model.Key][]netip.Addr{key: publishedAddrs(m.serviceOf(key))})
 			a.enqueue(key)
 		}
@@ -43,10 +42,6 @@ func newServiceMode(a *Allocator, cluster *kube.Client) *serviceMode {
 	return m
 }
 
-func importOf(object metav1.Object) model.Key {
-	return model.Key{Namespace: object.GetNamespace(), Name: object.GetLabels()[marks.Import]}
-}
-
 func (m *serviceMode) serviceOf(key model.Key) *corev1.Service {
 	return m.services.get(marks.DerivedKey(key))
 }
@@ -55,7 +50,7 @@ func (m *serviceMode) watch(ctx context.Context) {
 	services := kube.Feed[*corev1.Service, corev1.Service]{
 		Collection: m.cluster.DerivedServices(), Sink: m.services,
 		Convert: func(service *corev1.Service) *corev1.Service {
-			if kube.KeyOf(service) != marks.DerivedKey(importOf(service)) { // someone's copy of ours, labels and all
+			if kube.KeyOf(service) != marks.DerivedKey(kube.ImportOf(service)) { // someone's copy of ours, labels and all
 				return nil
 			}
 			service.ManagedFields = nil
@@ -64,7 +59,7 @@ func (m *serviceMode) watch(ctx context.Context) {
 		Report: afterFirstSync(m.services.report, func() {
 			all := map[model.Key][]netip.Addr{}
 			for _, service := range m.services.all() {
-				all[importOf(service)] = publishedAddrs(service)
+				all[kube.ImportOf(service)] = publishedAddrs(service)
 			}
 			m.store.ReplaceClaims(all)
 		}),
@@ -106,7 +101,7 @@ func (m *serviceMode) reconcile(ctx context.Context, key model.Key) error {
 // derivedAddrs splits the import's addresses into those that are or were its Service's, and other parties'.
 func derivedAddrs(t *tenant, service *corev1.Service) (ours, theirs []netip.Addr) {
 	for _, addr := range t.addrs {
-		if slices.Contains(t.imp.Derived.Addrs, addr) || slices.Contains(clusterIPs(service), addr) {
+		if slices.Contains(t.imp.Derived.Addrs, addr) || slices.Contains(kube.ClusterIPs(service), addr) {
 			ours = append(ours, addr)
 		} else {
 			theirs = append(theirs, addr)
@@ -128,7 +123,7 @@ func wantsService(t *tenant, service *corev1.Service) bool {
 // publish puts the Service's addresses in the import, then notes on the Service that they were.
 func (m *serviceMode) publish(ctx context.Context, t *tenant, service *corev1.Service) (problems error) {
 	_, theirs := derivedAddrs(t, service)
-	offered := clusterIPs(service)
+	offered := kube.ClusterIPs(service)
 	for _, family := range t.families {
 		if len(family.Among(slices.Concat(offered, theirs))) == 0 {
 			problems = noServiceRange(family)

@@ -112,7 +112,7 @@ func (d *diagnosis) checkDerivedServices(ctx context.Context) error {
 	}
 	addrsOf := map[model.Key][]string{}
 	for _, service := range derived {
-		key := model.Key{Namespace: service.Namespace, Name: service.Labels[marks.Import]}
+		key := kube.ImportOf(service)
 		if addrsOf[key] = service.Spec.ClusterIPs; d.services[key].Import == nil {
 			d.problem(repairs, "Service %s is derived from %s, which is gone", kube.KeyOf(service), key)
 		}

@@ -151,9 +151,9 @@ func (r *removal) planServices(ctx context.Context) error {
 	}
 	services, err := kube.List[*corev1.Service](ctx, r.cluster.DerivedServices())
 	for _, service := range services {
-		key := model.Key{Namespace: service.Namespace, Name: service.Labels[marks.Import]}
+		key := kube.ImportOf(service)
 		if kube.KeyOf(service) == marks.DerivedKey(key) {
-			r.assigned[key] = model.SplitAddrs(strings.Join(service.Spec.ClusterIPs, ","))
+			r.assigned[key] = kube.ClusterIPs(service)
 			r.delete("Service", service, r.cluster.CoreV1().Services(service.Namespace).Delete)
 		}
 	}

@@ -4,8 +4,11 @@ import (
 	"net/netip"
 
 	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model"
 
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -22,6 +25,24 @@ func (c *Client) CopiedSlices() Collection {
 // DerivedServices returns the Services made for imports.
 func (c *Client) DerivedServices() Collection {
 	return Collect(c.CoreV1().RESTClient(), "services", marks.Derived)
+}
+
+// ImportOf names the import that a derived Service or a copied slice was made for.
+func ImportOf(object metav1.Object) model.Key {
+	return model.Key{Namespace: object.GetNamespace(), Name: object.GetLabels()[marks.Import]}
+}
+
+// ClusterIPs returns the addresses of a Service, which may be nil.
+func ClusterIPs(service *corev1.Service) (addrs []netip.Addr) {
+	if service == nil {
+		return nil
+	}
+	for _, text := range service.Spec.ClusterIPs {
+		if addr, err := model.ParseAddr(text); err == nil {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
 }
 
 // Namespaces returns the cluster's namespaces.

@@ -147,11 +147,6 @@ func Unchanged(uid, version string) metav1.DeleteOptions {
 	return *options
 }
 
-// ReadAnyClaim decodes an IPAddress for a tool that looks at every ledger.
-func ReadAnyClaim(object *networkingv1.IPAddress) *Claim {
-	return ReadClaim(object, object.Labels[marks.Hub])
-}
-
 // HeldAddrs returns, by owner, the addresses that DNS may answer with while an import lacks them. A pending one may never have been stored there.
 func HeldAddrs(claims []*Claim) map[model.Key][]netip.Addr {
 	held := map[model.Key][]netip.Addr{}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/internal/model"
 
 	corev1 "k8s.io/api/core/v1"
@@ -192,7 +193,7 @@ func (c *Cluster) Claims() map[string]string {
 	Must(c.t, err)
 	claims := map[string]string{}
 	for _, object := range objects {
-		claim := ledger.ReadAnyClaim(object)
+		claim := ledger.ReadClaim(object, object.Labels[marks.Hub])
 		claims[object.Name] = fmt.Sprint(claim.Owner, " ", claim.State)
 	}
 	return claims
