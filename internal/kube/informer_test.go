@@ -48,6 +48,15 @@ func throttle(ctx context.Context) error {
 	return apierrors.NewTooManyRequests("busy", 0)
 }
 
+var outages = map[string]fault{
+	"refused":     failWith(fmt.Errorf("dial: %w", syscall.ECONNREFUSED)),
+	"denied":      failWith(apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))),
+	"not served":  failWith(apierrors.NewGenericServerResponse(404, "GET", schema.GroupResource{}, "", "", 0, true)),
+	"unavailable": failWith(apierrors.NewServiceUnavailable("starting")),
+	"throttled":   throttle,
+	"hung":        hang,
+}
+
 // server has one object, whose resourceVersion is its only content.
 type server struct {
 	mu              sync.Mutex
@@ -163,15 +172,7 @@ func expectCurrent(t *testing.T, caches []*Cache[string], version string) {
 }
 
 func TestInformersRecoverWithinTenSeconds(t *testing.T) {
-	faults := map[string]fault{
-		"refused":     failWith(fmt.Errorf("dial: %w", syscall.ECONNREFUSED)),
-		"denied":      failWith(apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))),
-		"not served":  failWith(apierrors.NewGenericServerResponse(404, "GET", schema.GroupResource{}, "", "", 0, true)),
-		"unavailable": failWith(apierrors.NewServiceUnavailable("starting")),
-		"throttled":   throttle,
-		"hung":        hang,
-	}
-	for name, fault := range faults {
+	for name, fault := range outages {
 		for _, lasts := range []time.Duration{7 * time.Second, 61 * time.Second, 67 * time.Second, 10 * time.Minute} {
 			for _, fromStart := range []bool{false, true} {
 				t.Run(fmt.Sprint(name, " for ", lasts, ", from the start ", fromStart), func(t *testing.T) {
@@ -248,23 +249,42 @@ func TestWatchesThatAGatewaySwallowsAreNoticed(t *testing.T) {
 }
 
 func TestAServerThatIsSlowToAnswerIsWaitedFor(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := &server{version: 1, delay: 12 * time.Second}
-		caches := s.start(t)
-		time.Sleep(13 * time.Second)
-		expectCurrent(t, caches, "1")
-	})
+	for _, delay := range []time.Duration{7 * time.Second, 13 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &server{version: 1, delay: delay}
+			caches := s.start(t)
+			time.Sleep(delay + time.Second)
+			expectCurrent(t, caches, "1")
+
+			_, listsAtStart := s.mend()
+			time.Sleep(10 * time.Minute)
+			_, lists := s.mend()
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			const renewals = int(10 * time.Minute / renewEvery)
+			if lists != listsAtStart || len(s.watchers) > len(caches)*(1+renewals) {
+				t.Errorf("with a delay of %s: %d more lists, and %d watches for %d renewals", delay, lists-listsAtStart, len(s.watchers), renewals)
+			}
+		})
+	}
 }
 
 func TestAServerThatComesBackFromABackupIsListedAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := &server{version: 100}
-		caches := s.start(t)
-		time.Sleep(2 * time.Second)
-		s.breakDown(failWith(fmt.Errorf("dial: %w", syscall.ECONNREFUSED)), true, 50)
-		time.Sleep(time.Second)
-		s.mend()
-		time.Sleep(recoveryPromise)
-		expectCurrent(t, caches, "50")
-	})
+	for name, fault := range outages {
+		if name == "throttled" { // that server never went away
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := &server{version: 100}
+				caches := s.start(t)
+				time.Sleep(2 * time.Second)
+				s.breakDown(fault, true, 50)
+				time.Sleep(time.Second)
+				s.mend()
+				time.Sleep(recoveryPromise)
+				expectCurrent(t, caches, "50")
+			})
+		})
+	}
 }

@@ -26,13 +26,13 @@ var errNoReply = fmt.Errorf("no reply for %s", replyTimeout)
 // listWatch stands between a Reflector and the API server, and adds what a Reflector lacks:
 // it reports every failure, honours Retry-After, and does not wait for ever on a server that hangs.
 type listWatch struct {
-	source  cache.ListerWatcherWithContext
-	watches *openWatches
-	report  func(error)
-	hold    retryAfter
+	source     cache.ListerWatcherWithContext
+	watches    *openWatches
+	report     func(error)
+	retryAfter retryAfter
 
 	relistAfterBreak bool
-	broken           atomic.Bool // a watch has broken or hung since the latest list
+	mustList         atomic.Bool // the server may have been restored from a backup since the latest list
 
 	mu        sync.Mutex
 	streaming bool // the latest request was a streaming list
@@ -48,8 +48,8 @@ func (l *listWatch) forReflector() *cache.ListWatch {
 
 func (l *listWatch) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	l.setStreaming(false)
-	l.broken.Store(false)
-	objects, err := l.source.ListWithContext(l.hold.await(ctx), options)
+	l.mustList.Store(false)
+	objects, err := l.source.ListWithContext(l.retryAfter.await(ctx), options)
 	if err != nil {
 		l.fail(ctx, err)
 	}
@@ -59,12 +59,12 @@ func (l *listWatch) list(ctx context.Context, options metav1.ListOptions) (runti
 func (l *listWatch) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	streaming := isStreamingList(options)
 	l.setStreaming(streaming)
-	opened, err := l.open(l.hold.await(ctx), options)
+	opened, err := l.open(l.retryAfter.await(ctx), options)
 	switch {
 	case err == nil && streaming:
-		l.broken.Store(false)
+		l.mustList.Store(false)
 		return l.relay(ctx, opened, true), nil
-	case err == nil && l.relistAfterBreak && l.broken.Load():
+	case err == nil && l.mustList.Load():
 		opened.close()
 		return nil, apierrors.NewResourceExpired("the last watch broke")
 	case err == nil:
@@ -88,32 +88,37 @@ func (l *listWatch) watch(ctx context.Context, options metav1.ListOptions) (watc
 // there is no reply it asks again every replyTimeout, and takes whichever reply comes first.
 func (l *listWatch) open(ctx context.Context, options metav1.ListOptions) (*openWatch, error) {
 	type reply struct {
-		watch *openWatch
-		err   error
+		watch  *openWatch
+		err    error
+		repeat bool // it answers a later request than the first
 	}
+	asked := time.Now()
 	replies := make(chan reply)
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
-	ask := func() {
+	ask := func(repeat bool) {
 		opened, err := l.attempt(ctx, waiting, options)
 		if errors.Is(err, errNoReply) {
 			return
 		}
 		select {
-		case replies <- reply{opened, err}:
+		case replies <- reply{opened, err, repeat}:
 		case <-waiting.Done():
 			opened.close()
 		}
 	}
-	for {
-		go ask()
+	for repeat := false; ; repeat = true {
+		go ask(repeat)
 		select {
 		case first := <-replies:
+			if first.repeat { // the first request was lost, so the server was away and not just slow
+				l.mustList.Store(true)
+			}
 			return first.watch, first.err
 		case <-time.After(replyTimeout):
-			l.broken.Store(true)
+			l.noteBreak()
 			l.fail(ctx, errNoReply)
-			l.watches.renewAll() // whatever hangs may have swallowed them too
+			l.watches.renewOpenedBefore(asked) // whatever hangs may have swallowed them too
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -125,14 +130,15 @@ func (l *listWatch) attempt(ctx, waiting context.Context, options metav1.ListOpt
 	waiting, stopWaiting := context.WithTimeout(waiting, pageTimeout)
 	defer stopWaiting()
 	ctx, cancel := context.WithCancel(ctx)
-	answered := context.AfterFunc(waiting, cancel)
+	stopCancelling := context.AfterFunc(waiting, cancel)
 
 	opened := &openWatch{cancel: cancel}
 	err := run.Catch(func() (err error) {
 		opened.events, err = l.source.WatchWithContext(ctx, options)
 		return err
 	})
-	if !answered() {
+	answeredInTime := stopCancelling()
+	if !answeredInTime {
 		err = errNoReply
 	}
 	if err != nil {
@@ -157,12 +163,18 @@ func (l *listWatch) relay(ctx context.Context, opened *openWatch, streaming bool
 		defer forget()
 		err := relay.passChanges(renew)
 		if errors.Is(err, errBroken) { // the next request tells whether anything is wrong
-			l.broken.Store(true)
+			l.noteBreak()
 		} else if err != nil {
 			l.fail(ctx, err)
 		}
 	}()
 	return proxy
+}
+
+func (l *listWatch) noteBreak() {
+	if l.relistAfterBreak {
+		l.mustList.Store(true)
+	}
 }
 
 // replaced is called when the Reflector has stored a whole list. A streaming list has its watch open already.

@@ -13,26 +13,31 @@ const renewEvery = 31 * time.Second
 // and a gateway can answer pings for a server that hangs. So the oldest is renewed every renewEvery, which tests both.
 type openWatches struct {
 	mu       sync.Mutex
-	renewals []chan struct{} // oldest first; closing one ends its watch
-	timer    *time.Timer     // nil while there is no watch
+	renewals []renewal   // oldest first
+	timer    *time.Timer // nil while there is no watch
+}
+
+type renewal struct {
+	opened time.Time
+	due    chan struct{} // closing it ends the watch
 }
 
 // add returns a channel that is closed when the watch is due for renewal, and a function to call when it has ended.
 func (w *openWatches) add() (renew <-chan struct{}, forget func()) {
-	renewal := make(chan struct{})
+	due := make(chan struct{})
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.renewals = append(w.renewals, renewal)
+	w.renewals = append(w.renewals, renewal{time.Now(), due})
 	if w.timer == nil {
 		w.timer = time.AfterFunc(renewEvery, w.renewOldest)
 	}
-	return renewal, func() { w.forget(renewal) }
+	return due, func() { w.forget(due) }
 }
 
-func (w *openWatches) forget(renewal chan struct{}) {
+func (w *openWatches) forget(due chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.renewals = slices.DeleteFunc(w.renewals, func(other chan struct{}) bool { return other == renewal })
+	w.renewals = slices.DeleteFunc(w.renewals, func(r renewal) bool { return r.due == due })
 	if len(w.renewals) == 0 && w.timer != nil {
 		w.timer.Stop()
 		w.timer = nil
@@ -45,16 +50,18 @@ func (w *openWatches) renewOldest() {
 	if len(w.renewals) == 0 {
 		return
 	}
-	close(w.renewals[0])
+	close(w.renewals[0].due)
 	w.renewals = w.renewals[1:]
 	w.timer.Reset(renewEvery)
 }
 
-func (w *openWatches) renewAll() {
+// renewOpenedBefore spares the watches that the server has answered since. Otherwise, with a slow
+// server, each informer would take the others' renewals for a hang, and none would keep its watch.
+func (w *openWatches) renewOpenedBefore(asked time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, renewal := range w.renewals {
-		close(renewal)
+	for len(w.renewals) > 0 && !w.renewals[0].opened.After(asked) {
+		close(w.renewals[0].due)
+		w.renewals = w.renewals[1:]
 	}
-	w.renewals = nil
 }
