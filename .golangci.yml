@@ -74,6 +74,9 @@ linters:
             - {pkg: github.com/clusterset/clusterset/internal/ledger, desc: the loop knows nothing of addresses or exports}
             - {pkg: github.com/clusterset/clusterset/internal/hub, desc: the loop knows nothing of addresses or exports}
             - {pkg: github.com/clusterset/clusterset/internal/mcs, desc: the loop knows nothing of addresses or exports}
+            - {pkg: github.com/clusterset/clusterset/internal/exported, desc: the loop knows nothing of addresses or exports}
+            - {pkg: github.com/clusterset/clusterset/internal/pool, desc: the loop knows nothing of addresses or exports}
+            - {pkg: github.com/clusterset/clusterset/internal/source, desc: the loop knows nothing of addresses or exports}
         hub:
           files: ["**/internal/hub/**", "!$test"]
           deny:
@@ -81,7 +84,7 @@ linters:
             - {pkg: github.com/clusterset/clusterset/internal/source, desc: the hub's formats know nothing of a member's own API server}
             - {pkg: github.com/clusterset/clusterset/internal/reconcile, desc: the hub's formats know nothing of a member's own API server}
         mcs:
-          files: ["**/internal/mcs/**", "**/plugin/clusterset-controller/**", "!$test"]
+          files: ["**/internal/mcs/**", "**/internal/exported/**", "**/plugin/clusterset-controller/**", "!$test"]
           deny:
             - {pkg: github.com/clusterset/clusterset/allocator, desc: the controller shares only imports and slices with the plugin}
             - {pkg: github.com/clusterset/clusterset/cache, desc: the controller shares only imports and slices with the plugin}
@@ -89,6 +92,10 @@ linters:
             - {pkg: github.com/clusterset/clusterset/internal/answer, desc: the controller shares only imports and slices with the plugin}
             - {pkg: github.com/miekg/dns, desc: the controller shares only imports and slices with the plugin}
             - {pkg: github.com/coredns, desc: the controller shares only imports and slices with the plugin}
+        merge:
+          files: ["**/internal/mcs/merge/**", "!$test"]
+          list-mode: strict
+          allow: [cmp, fmt, slices, strings, sigs.k8s.io/mcs-api/pkg/apis, github.com/clusterset/clusterset/internal/exported] # so it stays pure
         config:
           files: ["**/internal/config/**", "!$test"]
           deny:

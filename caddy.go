@@ -29,24 +29,24 @@ func instanceOf(c *caddy.Controller) *instance {
 		if storedIn(loaded) == in {
 			in.besideKubernetes = hasDirective(loaded.Caddyfile(), "kubernetes")
 		} else {
-			in.succeed(loaded)
+			in.replace(loaded)
 		}
 	}
 	return in
 }
 
-// succeed carries readiness over from the Corefile that is being replaced.
-func (in *instance) succeed(old *caddy.Instance) {
+// replace prepares for a reload of the old Corefile. Readiness carries over from it.
+func (in *instance) replace(old *caddy.Instance) {
 	in.reloading = true
 	previous := storedIn(old)
-	if previous != nil {
-		in.processStarted = previous.processStarted
-		in.ready.Store(previous.ready.Load())
+	if previous == nil {
+		// That Corefile lacks the plugin, so nothing of ours would hear if this one failed.
+		old.OnRestartFailed = append(old.OnRestartFailed, abandonFailed)
+		in.ready.Store(true)
 		return
 	}
-	in.ready.Store(true)
-	// That Corefile lacks the plugin, so nothing of ours would hear if this one failed.
-	old.OnRestartFailed = append(old.OnRestartFailed, abandonFailed)
+	in.processStarted = previous.processStarted
+	in.ready.Store(previous.ready.Load())
 }
 
 // runningInstance returns our part in the Corefile that Caddy runs, or nil if that lacks the plugin.

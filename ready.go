@@ -29,7 +29,7 @@ func (h *handler) worthWaitingFor() bool {
 	return !h.instance.besideKubernetes && h.view.Obstacle() != answer.AccessDenied
 }
 
-// mayYetSync reports whether the view is empty, for a cause that can pass in a moment. A new account's access can; a missing CRD cannot.
+// mayYetSync reports whether the view is unsynced and could sync soon. Denied access may clear in seconds; a missing CRD will not.
 func (h *handler) mayYetSync() bool {
 	return h.view.Load().Phase == model.Unsynced && h.view.Obstacle() != answer.CRDMissing
 }

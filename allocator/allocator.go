@@ -76,7 +76,7 @@ func (a *Allocator) Run(ctx context.Context) {
 	if a.Route {
 		router := controller.newRouter(events)
 		router.mode = derived.NewRouter(router.Env, a.cluster)
-		jobs = append(jobs, router.mode.Run, reconcile.NewLoop(router.queue, passenger{a.lease}, router).Run)
+		jobs = append(jobs, router.mode.Run, reconcile.NewLoop(router.queue, readOnlyLeadership{a.lease}, router).Run)
 	}
 	run.Together(ctx, jobs...)
 }
@@ -87,7 +87,7 @@ func (a *Allocator) newMode(env mode.Env) *changeover.Mode {
 		return changeover.Wrap(env, model.ModeService, derived.New(env, a.cluster))
 	case a.hub != nil:
 		env.Imports.Mode = model.ModeHub
-		return changeover.Wrap(env, model.ModeHub, hubpool.New(env, a.cluster, a.hub))
+		return changeover.Wrap(env, model.ModeHub, hubpool.New(env, a.cluster, a.hub, a.lease))
 	}
 	env.Imports.Mode = model.ModePool
 	return changeover.Wrap(env, model.ModePool, localpool.New(env, claim.Client{Cluster: a.cluster, Ledger: a.cluster}))

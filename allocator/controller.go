@@ -50,6 +50,9 @@ func (c *controller) importChanged(old, next *owner.Owner) {
 	if old != nil && (next == nil || next.Import.UID != old.Import.UID) {
 		c.Reporter.Forget(old.Key)
 	}
+	if waitsAsBefore(old, next) {
+		return
+	}
 	addrsChanged := old == nil || next == nil || !slices.Equal(old.Addrs, next.Addrs)
 	for _, imp := range kube.Present(old, next) {
 		c.queue.AddChanged(imp.Key)
@@ -61,6 +64,15 @@ func (c *controller) importChanged(old, next *owner.Owner) {
 			c.queue.Add(users[:min(len(users), mostSharers)]...)
 		}
 	}
+}
+
+// waitsAsBefore reports whether only the slices of an import without an address have changed.
+// That cannot help it to get one, and a crowd of such imports must keep to their retry lane however their pods churn.
+func waitsAsBefore(old, next *owner.Owner) bool {
+	if !old.Waiting() || !next.Waiting() || old.Import != next.Import {
+		return false
+	}
+	return len(old.Service.Addrs()) == 0 && len(next.Service.Addrs()) == 0
 }
 
 func (c *controller) Blocked() error {

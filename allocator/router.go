@@ -29,7 +29,7 @@ func (r router) Stalled(key model.Key, blocked error) {
 
 func (r router) BlockedChanged(blocked error) { r.Log.Warningf("Not routing addresses: %v", blocked) }
 
-// passenger works while the replica leads, and has no say in whether it does.
-type passenger struct{ *Lease }
+// readOnlyLeadership lets a loop work while the replica leads, and gives it no say in whether it does.
+type readOnlyLeadership struct{ *Lease }
 
-func (passenger) SetBlocked(bool) {}
+func (readOnlyLeadership) SetBlocked(bool) {}

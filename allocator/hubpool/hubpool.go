@@ -24,9 +24,9 @@ type hubPool struct {
 }
 
 // New returns the mode.
-func New(env mode.Env, cluster, hub *kube.Client) mode.Pool {
+func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadership) mode.Pool {
 	p := &hubPool{cluster: cluster}
-	p.settings = newSettings(env, hub, func() { env.Schedule.Add(p.Keys()...) })
+	p.settings = newSettings(env, hub, leadership, func() { env.Schedule.Add(p.Keys()...) })
 	claims := claim.Client{Cluster: cluster, Ledger: hub, HubNamespace: hub.Namespace}
 	p.Member = NewMember(env, recordClient{hub}, claims, p.settings.longestQuarantine)
 	return p

@@ -25,10 +25,11 @@ const (
 )
 
 // settings is what the members of a hub must agree on: the pool, and how long a freed address waits.
-// Any replica records them, leader or not, since each write is conditional.
+// Any replica records one that the hub lacks, since each write is conditional.
 type settings struct {
 	env         mode.Env
 	hub         *kube.Client
+	leadership  reconcile.Leadership
 	pool        *kube.Cache[corev1.ConfigMap]
 	quarantines *kube.Cache[hub.Quarantine]
 
@@ -36,10 +37,11 @@ type settings struct {
 	writeErr error
 }
 
-func newSettings(env mode.Env, hubClient *kube.Client, quarantineChanged func()) *settings {
+func newSettings(env mode.Env, hubClient *kube.Client, leadership reconcile.Leadership, quarantineChanged func()) *settings {
 	return &settings{
 		env:         env,
 		hub:         hubClient,
+		leadership:  leadership,
 		pool:        kube.NewCache[corev1.ConfigMap](nil),
 		quarantines: kube.NewCache(func(_, _ *hub.Quarantine) { quarantineChanged() }),
 	}
@@ -54,20 +56,23 @@ func (s *settings) run(ctx context.Context) {
 	)
 }
 
-// record writes what the hub lacks. It corrects this member's quarantine
-// only until it has once been right, so that replicas with different Corefiles do not fight over it.
+// record writes what the hub lacks. Only the leader corrects this member's quarantine, and once in a term.
+// So neither replicas with different Corefiles nor clusters with one ID fight over it.
 func (s *settings) record(ctx context.Context) {
-	wasRight := false
+	var settled context.Context // the last term in which it was right
 	for run.Sleep(ctx, checkSettingsEvery) {
 		if cmp.Or(s.pool.Err(), s.quarantines.Err()) != nil {
 			continue
 		}
 		ours := s.ownQuarantine()
-		wasRight = wasRight || (ours.Version != "" && ours.Duration == s.env.Quarantine)
+		term, _ := s.leadership.Term()
+		if ours.Version != "" && ours.Duration == s.env.Quarantine {
+			settled = term
+		}
 		switch {
 		case s.pool.Get(s.poolKey()) == nil:
 			s.write(ctx, s.createPool)
-		case ours.Version == "" || (!wasRight && !ours.Damaged):
+		case ours.Version == "" || (term != nil && term != settled && !ours.Damaged):
 			ours.Duration = s.env.Quarantine
 			s.write(ctx, func(ctx context.Context) error { return ours.Store(ctx, s.hub) })
 		default:

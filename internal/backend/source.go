@@ -51,14 +51,14 @@ type saverKey struct {
 
 type informerKey struct {
 	source *runningSource
-	of     informed
+	group  informerGroup
 }
 
-// informed is what a group of informers is on.
-type informed int
+// informerGroup is some informers that start and stop together.
+type informerGroup int
 
 const (
-	importsAndSlices informed = iota
+	importsAndSlices informerGroup = iota
 	namespaces
 	podsAndNodes
 )
@@ -112,8 +112,8 @@ func (b *Backend) openCluster(settings *config.Config) (*runningSource, error) {
 	return from, nil
 }
 
-func (b *Backend) inform(from *runningSource, of informed, watch func(context.Context, *kube.Client)) {
-	informers.Hold(&b.holder, informerKey{from, of}, func() jobs.Job[struct{}] {
+func (b *Backend) inform(from *runningSource, group informerGroup, watch func(context.Context, *kube.Client)) {
+	informers.Hold(&b.holder, informerKey{from, group}, func() jobs.Job[struct{}] {
 		return jobs.Job[struct{}]{Run: func(ctx context.Context) { watch(ctx, from.cluster) }}
 	})
 }

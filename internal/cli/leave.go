@@ -122,6 +122,7 @@ func (l *leaving) planAddresses(ctx context.Context) error {
 		return err
 	}
 	objects, err := kube.ListIfAllowed[*kube.ServiceImport](ctx, l.Cluster.Imports.Collection())
+	survey.NameUnreadable(l.Target, objects)
 	for _, object := range objects {
 		l.takeBack(object, l.assigned[kube.KeyOf(object)], false)
 	}

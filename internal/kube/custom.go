@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/clusterset/clusterset/internal/lenient"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/run"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -128,4 +130,13 @@ func (l *customList[O]) DeepCopyObject() runtime.Object {
 		copied.Items = append(copied.Items, object)
 	}
 	return copied
+}
+
+// decodeLeniently catches a panic, since client-go decodes on goroutines of its own, where one would end the process.
+func decodeLeniently[T any](data []byte, into *T) (unreadable []lenient.Part, err error) {
+	err = run.Catch(func() error {
+		unreadable, err = lenient.Unmarshal(data, into)
+		return err
+	})
+	return unreadable, err
 }

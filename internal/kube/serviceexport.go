@@ -24,7 +24,7 @@ var serviceExports = customResource[*ServiceExport]{
 
 // UnmarshalJSON keeps what can be read, and notes the rest.
 func (e *ServiceExport) UnmarshalJSON(data []byte) (err error) {
-	e.Unreadable, err = lenient.Unmarshal(data, &e.ServiceExport)
+	e.Unreadable, err = decodeLeniently(data, &e.ServiceExport)
 	return err
 }
 

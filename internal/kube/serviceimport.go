@@ -27,7 +27,7 @@ var serviceImports = customResource[*ServiceImport]{
 
 // UnmarshalJSON keeps what can be read, and notes the rest.
 func (i *ServiceImport) UnmarshalJSON(data []byte) (err error) {
-	i.Unreadable, err = lenient.Unmarshal(data, &i.ServiceImport)
+	i.Unreadable, err = decodeLeniently(data, &i.ServiceImport)
 	return err
 }
 

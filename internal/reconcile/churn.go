@@ -7,12 +7,12 @@ import (
 )
 
 const (
-	overtakenInChurn = 2 // syncs in a row
-	churnPause       = 100 * time.Millisecond
+	churnAfter = 2 // syncs in a row
+	churnPause = 100 * time.Millisecond
 )
 
-// overtaken is the state of a key whose input changed again during its last sync.
-type overtaken struct {
+// churn is the state of a key whose input changed again during its last sync.
+type churn struct {
 	times int
 	at    time.Time
 }
@@ -30,17 +30,17 @@ func (q *Queue) noteSync(key model.Key) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.batching && q.changed[key] {
-		q.overtaken[key] = overtaken{q.overtaken[key].times + 1, time.Now()}
+		q.churning[key] = churn{q.churning[key].times + 1, time.Now()}
 	} else {
-		delete(q.overtaken, key)
+		delete(q.churning, key)
 	}
 }
 
 // postpone reports whether the key is gathering changes, and if so queues it for the end of that. It needs the lock.
 func (q *Queue) postpone(key model.Key) bool {
-	last := q.overtaken[key]
+	last := q.churning[key]
 	left := churnPause - time.Since(last.at)
-	if last.times < overtakenInChurn || left <= 0 {
+	if last.times < churnAfter || left <= 0 {
 		return false
 	}
 	q.work.AddAfter(key, left)

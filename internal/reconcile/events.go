@@ -24,8 +24,9 @@ const (
 	eventTimeout  = 5 * time.Second
 	maxEventBytes = 1000
 	resendEvery   = 2 * time.Second
-	resendBatch   = 500    // half of what the broadcaster's queue holds
-	maxUnsent     = 20_000 // bounds the memory that a denial of Events can take
+	resendBatch   = 500       // half of what the broadcaster's queue holds
+	maxUnsent     = 20_000    // bounds the memory that a denial of Events can take
+	eventLifetime = time.Hour // for which an API server would have kept it
 )
 
 // Events puts warnings on objects, through client-go's broadcaster. That drops an Event when its queue is
@@ -35,10 +36,10 @@ type Events struct {
 	source corev1.EventSource
 
 	mu       sync.Mutex
-	recorder record.EventRecorder // nil unless running
-	unsent   map[warning]bool
+	recorder record.EventRecorder  // nil unless running
+	unsent   map[warning]time.Time // when it was first refused, or zero
 	lastSend time.Time
-	failing  bool
+	refusing bool // Events that were refused are likely to be again
 	trouble  func(error)
 }
 
@@ -52,7 +53,7 @@ func NewEvents(client coreclient.EventsGetter, replica string, log logs.Logger) 
 	return &Events{
 		client:  client,
 		source:  corev1.EventSource{Component: kube.UserAgent, Host: replica},
-		unsent:  map[warning]bool{},
+		unsent:  map[warning]time.Time{},
 		trouble: log.Trouble("Cannot create Events, so they wait"),
 	}
 }
@@ -63,9 +64,9 @@ func (e *Events) Warn(object corev1.ObjectReference, reason, message string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if len(e.unsent) < maxUnsent {
-		e.unsent[warning{object, reason, message}] = true
+		e.unsent[warning{object, reason, message}] = time.Time{}
 	}
-	if e.recorder != nil && !e.failing {
+	if e.recorder != nil {
 		e.recorder.Event(&object, corev1.EventTypeWarning, reason, message)
 	}
 }
@@ -90,7 +91,7 @@ func (e *Events) setRecorder(recorder record.EventRecorder) {
 	e.recorder = recorder
 }
 
-// resend offers unsent Events again once the broadcaster is idle. While they are refused, it offers only one.
+// resend offers unsent Events again once the broadcaster is idle. While the server refuses, it offers only one that it has refused.
 func (e *Events) resend() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -98,15 +99,18 @@ func (e *Events) resend() {
 		return
 	}
 	room := resendBatch
-	if e.failing {
-		room = 1
-	}
-	for w := range e.unsent {
-		if room == 0 {
-			return
+	probed := false
+	for w, refusedAt := range e.unsent {
+		refused := !refusedAt.IsZero()
+		switch {
+		case refused && time.Since(refusedAt) > eventLifetime:
+			delete(e.unsent, w)
+		case room == 0, refused && e.refusing && probed:
+		default:
+			room--
+			probed = probed || refused
+			e.recorder.Event(&w.object, corev1.EventTypeWarning, w.reason, w.message)
 		}
-		room--
-		e.recorder.Event(&w.object, corev1.EventTypeWarning, w.reason, w.message)
 	}
 }
 
@@ -114,7 +118,8 @@ func (e *Events) resend() {
 func (e *Events) send(ctx context.Context, event *corev1.Event) {
 	w := warning{event.InvolvedObject, event.Reason, event.Message}
 	e.mu.Lock()
-	wanted := e.unsent[w] || len(e.unsent) >= maxUnsent
+	_, unsent := e.unsent[w]
+	wanted := unsent || len(e.unsent) >= maxUnsent
 	e.mu.Unlock()
 	if !wanted {
 		return
@@ -129,15 +134,26 @@ func (e *Events) send(ctx context.Context, event *corev1.Event) {
 		err = nil // the object is going, so nobody is left to tell
 	}
 
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		e.noteResult(w, err)
+	}
+}
+
+// noteResult takes only a retry's success for the end of a refusal, which may hold in some namespaces and not in others.
+func (e *Events) noteResult(w warning, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.lastSend = time.Now()
-	e.failing = err != nil
+	refusedAt, kept := e.unsent[w]
+	isRetry := !refusedAt.IsZero()
+	if err != nil || isRetry {
+		e.refusing = err != nil
+		e.trouble(kube.Cause(err))
+	}
 	if err == nil {
 		delete(e.unsent, w)
-	}
-	if !errors.Is(ctx.Err(), context.Canceled) {
-		e.trouble(kube.Cause(err))
+	} else if kept && !isRetry {
+		e.unsent[w] = time.Now()
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
-// eventServer counts the Events that it is sent.
+// eventServer counts the Events that it is sent. It can refuse those of the namespace default.
 type eventServer struct {
 	coreclient.EventInterface
 
@@ -34,10 +34,11 @@ func (s *eventServer) Create(_ context.Context, event *corev1.Event, _ metav1.Cr
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests++
-	if s.refusal == nil {
-		s.stored[fmt.Sprint(event.InvolvedObject.Name, event.Reason, event.Message)]++
+	if s.refusal != nil && event.InvolvedObject.Namespace == "default" {
+		return nil, s.refusal
 	}
-	return event, s.refusal
+	s.stored[fmt.Sprint(event.InvolvedObject.Name, event.Reason, event.Message)]++
+	return event, nil
 }
 
 func (s *eventServer) refuse(err error) (requests int) {
@@ -101,6 +102,34 @@ func TestRefusedEventsWaitWithoutFloodingTheServer(t *testing.T) {
 		}
 		time.Sleep(10 * time.Second)
 		server.expectOnce(t, 300)
+	})
+}
+
+func TestEventsThatStayRefusedHoldUpNoOthersAndExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reporter, server := startReporter(t)
+		server.refuse(errDenied)
+		for i := range 300 {
+			reporter.Report(thing(i), Problemf("Full", "full"))
+		}
+		time.Sleep(time.Minute)
+
+		before := server.refuse(errDenied)
+		elsewhere := thing(0)
+		elsewhere.Namespace = "other"
+		reporter.Report(elsewhere, Problemf("Full", "full"))
+		time.Sleep(time.Second)
+		server.expectOnce(t, 1)
+		time.Sleep(time.Minute)
+		requests := server.refuse(errDenied) - before
+		if requests > 32 {
+			t.Errorf("%d requests in the minute after an Event that was accepted", requests)
+		}
+
+		time.Sleep(eventLifetime)
+		server.refuse(nil)
+		time.Sleep(time.Minute)
+		server.expectOnce(t, 1)
 	})
 }
 

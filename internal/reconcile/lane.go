@@ -29,8 +29,10 @@ type lane struct {
 }
 
 func newLane(backoff workqueue.TypedRateLimiter[model.Key]) *lane {
+	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[model.Key]{Queue: newRoundRobin()})
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[model.Key]{Queue: fair})
 	return &lane{
-		waiting: workqueue.NewTypedRateLimitingQueue(backoff),
+		waiting: workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[model.Key]{DelayingQueue: delaying}),
 		budget:  rate.NewLimiter(retriesPerSecond, retryBurst),
 		earned:  make(chan struct{}, workers*retriesPerReward),
 		closed:  make(chan struct{}),

@@ -54,22 +54,34 @@ func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 	}
 	l.lease = lease
 	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
-	if l.elector.Handover != nil && record.HolderIdentity != l.Identity() {
-		l.elector.Handover.Load(lease.Annotations[marks.Handover])
-	}
-	// Reading proves nothing about writing, but a Lease that is held needs no write from us.
-	if record.HolderIdentity != "" && time.Since(record.RenewTime.Time) < leaseDuration {
-		l.note(nil)
-	}
-	if record.HolderIdentity != "" && record.HolderIdentity != l.Identity() {
-		l.elector.deposed()
-		able, _ := l.elector.ability()
-		if able && lease.Annotations[marks.BlockedLeader] == record.HolderIdentity {
-			record.HolderIdentity = "" // so that the elector takes it for free
-		}
+	l.observe(lease, record)
+	if l.mayTakeOver(lease, record.HolderIdentity) {
+		record.HolderIdentity = "" // so that client-go takes the Lease for free
 	}
 	raw, err := json.Marshal(record)
 	return record, raw, err
+}
+
+// observe acts on who holds the Lease.
+func (l *leaseLock) observe(lease *coordinationv1.Lease, record *resourcelock.LeaderElectionRecord) {
+	held := record.HolderIdentity != ""
+	ours := record.HolderIdentity == l.Identity()
+	if !ours && l.elector.Handover != nil {
+		l.elector.Handover.Load(lease.Annotations[marks.Handover])
+	}
+	// Reading proves nothing about writing, but a Lease that is held needs no write from us.
+	if held && time.Since(record.RenewTime.Time) < leaseDuration {
+		l.note(nil)
+	}
+	if held && !ours {
+		l.elector.deposed()
+	}
+}
+
+// mayTakeOver reports whether another replica holds the Lease and cannot work, while this one can.
+func (l *leaseLock) mayTakeOver(lease *coordinationv1.Lease, holder string) bool {
+	able, _ := l.elector.ability()
+	return able && holder != l.Identity() && lease.Annotations[marks.BlockedLeader] == holder
 }
 
 func (l *leaseLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {

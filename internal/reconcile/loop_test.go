@@ -133,6 +133,26 @@ func TestACrowdDoesNotHoldUpAnotherKey(t *testing.T) {
 	})
 }
 
+func TestACrowdThatStaysBlockedDoesNotHoldUpAnotherNamespace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startScripted(t)
+		var all []model.Key
+		for i := range 600 {
+			all = append(all, model.Key{Namespace: []string{"blocked", "mended"}[i/300], Name: fmt.Sprint(i)})
+		}
+		s.set(errDenied, all...)
+		s.queue.Add(all...)
+		time.Sleep(time.Minute)
+
+		s.set(nil, all[300:]...)
+		time.Sleep(30 * time.Second)
+		_, unfinished := s.count()
+		if unfinished != 300 {
+			t.Errorf("%d keys of the mended namespace still wait", unfinished-300)
+		}
+	})
+}
+
 func TestWhenAKeyIsSyncedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := startScripted(t)

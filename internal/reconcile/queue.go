@@ -29,30 +29,30 @@ type Queue struct {
 	backoff  workqueue.TypedRateLimiter[model.Key]
 	batching bool
 
-	mu        sync.Mutex
-	failures  map[model.Key]*failure
-	changed   map[model.Key]bool // since the key's last sync began
-	overtaken map[model.Key]overtaken
-	lanes     map[string]*lane // by cause; nil once the queue is shut down
-	retrying  sync.WaitGroup
+	mu       sync.Mutex
+	failures map[model.Key]*failure
+	changed  map[model.Key]bool // since the key's last sync began
+	churning map[model.Key]churn
+	lanes    map[string]*lane // by cause; nil once the queue is shut down
+	retrying sync.WaitGroup
 }
 
 // failure is the state of a key whose last sync failed.
 type failure struct {
-	lane    *lane
-	held    bool // it is not synced before its turn
-	hasTurn bool
+	lane         *lane
+	waitsForTurn bool // only a changed input has it synced sooner
+	hasTurn      bool
 }
 
 // NewQueue returns an empty queue. A Loop must run it, or its goroutines are never stopped.
 func NewQueue() *Queue {
 	return &Queue{
-		work:      workqueue.NewTypedDelayingQueue[model.Key](),
-		backoff:   workqueue.NewTypedItemExponentialFailureRateLimiter[model.Key](firstRetry, longestRetry),
-		failures:  map[model.Key]*failure{},
-		changed:   map[model.Key]bool{},
-		overtaken: map[model.Key]overtaken{},
-		lanes:     map[string]*lane{},
+		work:     workqueue.NewTypedDelayingQueue[model.Key](),
+		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[model.Key](firstRetry, longestRetry),
+		failures: map[model.Key]*failure{},
+		changed:  map[model.Key]bool{},
+		churning: map[model.Key]churn{},
+		lanes:    map[string]*lane{},
 	}
 }
 
@@ -107,7 +107,7 @@ func (q *Queue) admit(key model.Key) bool {
 	changed := q.changed[key]
 	delete(q.changed, key)
 	failed := q.failures[key]
-	return changed || failed == nil || !failed.held || failed.hasTurn
+	return changed || failed == nil || !failed.waitsForTurn || failed.hasTurn
 }
 
 func (q *Queue) done(key model.Key) { q.work.Done(key) }
@@ -163,7 +163,7 @@ func (q *Queue) fail(key model.Key, err error) {
 		q.retrying.Go(func() { created.run(q.giveTurn) })
 	}
 	requestFailed := ReasonOf(err) == "" && !kube.Outdated(err)
-	q.failures[key] = &failure{lane: q.lanes[cause], held: requestFailed}
+	q.failures[key] = &failure{lane: q.lanes[cause], waitsForTurn: requestFailed}
 	q.lanes[cause].add(key)
 }
 

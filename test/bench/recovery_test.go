@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -83,30 +84,42 @@ func BenchmarkRecovery(b *testing.B) {
 	}
 }
 
-// BenchmarkBlockedImports counts the requests that 300 imports make while their patches are denied, and times their recovery.
+// BenchmarkBlockedImports counts the requests that 300 imports make while one cause blocks them, and times their recovery.
 func BenchmarkBlockedImports(b *testing.B) {
+	t := newTable()
+	measureBlocked(b, t, "a denied patch", "243.0.0.0/16", "denied")
+	measureBlocked(b, t, "a full Service range", "service", "exhausted")
+}
+
+func measureBlocked(b *testing.B, t table, cause, allocate, outcome string) {
+	b.Helper()
 	const count = 300
-	r := newRig(b)
-	bed.Must(b, bed.InParallel(count, 8, func(i int) error { return r.CreateImport(bed.Import(serviceName(i))) }))
+	cluster := bed.StartCluster(b, bed.ClusterOptions{ServiceRanges: "10.96.0.0/29"})
+	for host := 2; host <= 6; host++ {
+		cluster.Kubectl("create", "service", "clusterip", fmt.Sprint("filler-", host), "--tcp=80", fmt.Sprint("--clusterip=10.96.0.", host))
+	}
+	bed.Must(b, bed.InParallel(count, 8, func(i int) error { return cluster.CreateImport(bed.Import(fmt.Sprint("svc-", i))) }))
 	var requests atomic.Int32
 	var allowed atomic.Bool
-	address := r.Intercept(func(w http.ResponseWriter, request *http.Request, passOn http.Handler) {
+	address := cluster.Intercept(func(w http.ResponseWriter, request *http.Request, passOn http.Handler) {
 		requests.Add(1)
 		if !allowed.Load() && request.Method == http.MethodPatch && strings.Contains(request.URL.Path, "/serviceimports/") {
 			request.Header.Set("Authorization", "Bearer "+bed.User)
 		}
 		passOn.ServeHTTP(w, request)
 	})
-	kubeconfig := r.KubeconfigFor(bed.Login{Server: address})
-	server := bed.Launch(b, bed.Block("clusterset {\nkubeconfig "+kubeconfig+"\nallocate 243.0.0.0/16\n}"), binary(b))
-	server.AwaitMetric(count, "allocations_total", `outcome="denied"`)
+	kubeconfig := cluster.KubeconfigFor(bed.Login{Server: address})
+	server := bed.Launch(b, bed.Block("clusterset {\nkubeconfig "+kubeconfig+"\nallocate "+allocate+"\n}"), binary(b))
+	defer server.Stop()
+	server.AwaitMetric(count, "allocations_total", `outcome="`+outcome+`"`)
 	time.Sleep(10 * time.Second) // for their Events
 	before := requests.Load()
 	time.Sleep(time.Minute)
-	t := newTable()
-	t.within("requests for 300 blocked imports, after their first tries", "a minute", float64(requests.Load()-before), 600)
+	t.within("requests for 300 imports blocked by "+cause, "a minute", float64(requests.Load()-before), 600)
+
 	allowed.Store(true)
 	ended := time.Now()
+	cluster.Apply("{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: more}, spec: {cidrs: [10.97.0.0/22]}}")
 	server.AwaitMetric(count, "allocations_total", `outcome="assigned"`)
-	t.within("assigning them once they are allowed", "s", time.Since(ended).Seconds(), 30)
+	t.within("assigning them once that ends", "s", time.Since(ended).Seconds(), 30)
 }

@@ -162,7 +162,10 @@ func TestAnImportThatDoesNotFitTheGoTypes(t *testing.T) {
 
 	running.Stop()
 	archive := filepath.Join(t.TempDir(), "all.tar.gz")
-	for line, code := range map[string]int{"status": 0, "explain web": 0, "diagnose": 1, "gather -f " + archive: 0, "uninstall --dry-run": 0} {
+	exitCodes := map[string]int{
+		"status": 0, "explain web": 0, "diagnose": 1, "gather -f " + archive: 0, "uninstall --dry-run": 0, "prune --dry-run": 0,
+	}
+	for line, code := range exitCodes {
 		bed.Must(t, bed.Equal(line+" names the import", strings.Contains(o.ExpectCLI(code, line), named), true))
 	}
 	gathered := bed.Run(t, exec.Command("tar", "-xzOf", archive))

@@ -43,9 +43,13 @@ func TestACrowdOfBlockedImportsMakesFewRequests(t *testing.T) {
 				return bed.Equal("Events", strings.Count(events, "\n"), crowd)
 			})
 
-			before := requests.Load()
-			time.Sleep(20 * time.Second)
-			perMinute := 3 * (requests.Load() - before)
+			before, began := requests.Load(), time.Now()
+			for i := range 200 { // their pods churn meanwhile
+				cluster.PutSlices(bed.Slice(fmt.Sprint("svc-", i), "east", 0, bed.Endpoints("10.1.0.1", 0, 1)...))
+				time.Sleep(50 * time.Millisecond)
+			}
+			time.Sleep(20*time.Second - time.Since(began))
+			perMinute := int(float64(requests.Load()-before) / time.Since(began).Minutes())
 			t.Logf("%d requests for the first try at each import, and then %d a minute", before, perMinute)
 			if perMinute > 600 {
 				t.Errorf("%d requests a minute", perMinute)
@@ -122,6 +126,18 @@ func TestAHubKeepsTheLongestQuarantine(t *testing.T) {
 	east.DeleteImport("web")
 	east.AwaitClaim(addr, "default/web resting")
 	bed.Consistently(t, 3*time.Second, func() error { return bed.Equal("the claim", east.Claims()[addr], "default/web resting") })
-	join(west, "west", "1s")
+	hasty := join(west, "west", "1s")
 	east.AwaitClaim(addr, "")
+
+	t.Log("The setting is that of whichever replica leads, also after a rollback")
+	recorded := func(want string) func() error {
+		return func() error {
+			got := east.Kubectl("get", "configmap", "clusterset-quarantine.west", "-o", "jsonpath={.data.quarantine}")
+			return bed.Equal("west's quarantine", got, want)
+		}
+	}
+	join(west, "west", "1h").AwaitMetric(1, "source_up")
+	bed.Consistently(t, time.Second, recorded("1s"))
+	hasty.Stop()
+	bed.Eventually(t, recorded("1h0m0s"))
 }

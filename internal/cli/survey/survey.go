@@ -96,12 +96,17 @@ func Take(ctx context.Context, s install.Target) (*Survey, error) {
 // ListImports reads every import, and names those that cannot be read whole.
 func ListImports(ctx context.Context, s install.Target) ([]*kube.ServiceImport, error) {
 	imports, err := kube.List[*kube.ServiceImport](ctx, s.Cluster.Imports.Collection())
+	NameUnreadable(s, imports)
+	return imports, err
+}
+
+// NameUnreadable warns of each import that has a part which cannot be read.
+func NameUnreadable(s install.Target, imports []*kube.ServiceImport) {
 	for _, imp := range imports {
 		if len(imp.Unreadable) > 0 {
 			s.Warn("ServiceImport %s: ignoring %s", kube.KeyOf(imp), imp.Unreadable[0])
 		}
 	}
-	return imports, err
 }
 
 // Responder returns one that answers as the cluster's plugin would.
