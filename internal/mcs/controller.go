@@ -67,7 +67,7 @@ func New(options Options) *Controller {
 		HealthChanged: c.hubHealthChanged,
 		StateChanged:  c.memberStateChanged,
 	}, c.Log)
-	c.importer = imports.NewImporter(c.local, c.view, c.importQueue, c.importChanged)
+	c.importer = imports.NewImporter(c.local, c.view, c.importQueue, c.importChanged, c.Log)
 	c.heartbeat = members.NewHeartbeat(c.view, members.Self{
 		Working:    func() bool { return c.leading() && c.clusterErr() == nil },
 		ClusterUID: c.local.ClusterUID,

@@ -127,3 +127,24 @@ func TestADeadMemberStaysOutAcrossARestartWithoutTheHub(t *testing.T) {
 		}
 	})
 }
+
+func TestADeadMemberStaysOutOfAnImportThatIsMadeAgainWithoutItsExport(t *testing.T) {
+	t.Parallel()
+	for _, deadFor := range []time.Duration{time.Second, time.Minute} {
+		withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+			t.Helper()
+			importer.export("a", 0, "10.0.0.2")
+			exporter.crash()
+			time.Sleep(deadFor)
+			for _, stored := range w.hub.list("configmaps") {
+				w.hub.set("configmaps", stored.GetName(), nil)
+			}
+			time.Sleep(time.Second)
+			importer.set("serviceimports", "a", nil)
+			time.Sleep(time.Minute)
+			if !importer.hasEndpoint("10.0.0.1") || importer.leftOut() != exporter.id+"=silent" {
+				t.Errorf("imported %q", importer.imported())
+			}
+		})
+	}
+}

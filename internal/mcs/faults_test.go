@@ -26,10 +26,7 @@ func withOneExport(t *testing.T, test func(t *testing.T, w *world, exporter, imp
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 1)
 		exporter, importer := w.members[0], w.members[1]
-		exporter.exports["a"] = &offered{port: 80, addrs: map[int]string{}}
-		exporter.setSlice("a", 0, "10.0.0.1")
-		exporter.setService("a")
-		exporter.set("serviceexports", "a", &mcsapi.ServiceExport{})
+		exporter.export("a", 0, "10.0.0.1")
 		time.Sleep(settleTime)
 		if !importer.hasEndpoint("10.0.0.1") {
 			t.Fatalf("imported %q", importer.imported())
@@ -196,4 +193,21 @@ func TestALeaderWhoseWatchIsBehindUndoesNothing(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARestoredHubBringsNoSliceBackWhileItsMemberIsDown(t *testing.T) {
+	t.Parallel()
+	withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+		t.Helper()
+		restore := w.hub.backUp()
+		exporter.setSlice("a", 1, "10.0.0.2")
+		exporter.setSlice("a", 0, "")
+		time.Sleep(settleTime)
+		exporter.crash()
+		restore()
+		time.Sleep(settleTime)
+		if importer.hasEndpoint("10.0.0.1") || !importer.hasEndpoint("10.0.0.2") {
+			t.Errorf("imported %q", importer.imported())
+		}
+	})
 }

@@ -2,6 +2,7 @@ package mcs
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,6 +25,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -53,9 +55,10 @@ type world struct {
 	intercept atomic.Pointer[interceptor]
 
 	mu         sync.Mutex
-	random     *rand.Rand // for latencies
-	withdrawn  map[string]bool
-	writes     map[string]int // other than of Leases, by member
+	random     *rand.Rand            // for latencies
+	withdrawn  map[string]bool       // addresses and exportIDs
+	madeFrom   map[importPart]string // the exportID that it last had
+	writes     map[string]int        // other than of Leases, by member
 	violations []string
 }
 
@@ -207,10 +210,11 @@ func (w *world) refereeMember(writer, resource string, old, next object) {
 			w.violate("promise 5: %s changed the import %s, or its spec.ips", writer, written.GetName())
 		}
 		for _, cluster := range before.Status.Clusters {
-			if !slices.Contains(after.Status.Clusters, cluster) && !w.withdrawn[cluster.Cluster+"/"+before.Name] {
+			if !slices.Contains(after.Status.Clusters, cluster) && !w.withdrawn[w.madeFrom[importPart{writer, before.Name, cluster.Cluster}]] {
 				w.violate("promise 3: %s dropped %s from the import %s", writer, cluster.Cluster, before.Name)
 			}
 		}
+		w.noteExports(writer, after)
 	case "endpointslices":
 		if !ours {
 			w.violate("promise 5: %s changed the slice %s", writer, written.GetName())
@@ -225,6 +229,27 @@ func (w *world) refereeMember(writer, resource string, old, next object) {
 		}
 	default:
 		w.violate("promise 5: %s wrote %s", writer, resource)
+	}
+}
+
+// importPart is one exporter's part in one member's import.
+type importPart struct{ importer, service, exporter string }
+
+// exportID tells an export from an earlier one of its name, so that withdrawing that one excuses nothing later.
+func exportID(member, service string, created int64) string {
+	return fmt.Sprint(member, "/", service, "/", created)
+}
+
+func (w *world) noteExports(importer string, imp *mcsapi.ServiceImport) {
+	var memory struct {
+		Members []struct {
+			ID      string
+			Created int64
+		}
+	}
+	_ = json.Unmarshal([]byte(imp.Annotations[marks.Exports]), &memory) // a deleted import has none
+	for _, exporter := range memory.Members {
+		w.madeFrom[importPart{importer, imp.Name, exporter.ID}] = exportID(exporter.ID, imp.Name, exporter.Created)
 	}
 }
 
@@ -245,13 +270,9 @@ func (w *world) edit(script *rand.Rand, m *member, step int) {
 	choice := script.IntN(6)
 	switch {
 	case export == nil:
-		export = &offered{created: time.Now().Truncate(time.Second), port: 80, addrs: map[int]string{}}
-		m.exports[name] = export
-		m.setSlice(name, part, fmt.Sprintf("10.0.0.%d", step))
-		m.setService(name)
-		m.set("serviceexports", name, &mcsapi.ServiceExport{})
+		m.export(name, part, fmt.Sprintf("10.0.0.%d", step))
 	case choice == 0:
-		w.allowRemoval(append(slices.Collect(maps.Values(export.addrs)), m.id+"/"+name)...)
+		w.allowRemoval(append(slices.Collect(maps.Values(export.addrs)), exportID(m.id, name, export.created.Unix()))...)
 		m.set("serviceexports", name, nil)
 		m.setSlice(name, 0, "")
 		m.setSlice(name, 1, "")
@@ -266,6 +287,26 @@ func (w *world) edit(script *rand.Rand, m *member, step int) {
 	default:
 		w.allowRemoval(export.addrs[part])
 		m.setSlice(name, part, fmt.Sprintf("10.0.0.%d", step))
+	}
+}
+
+func (m *member) export(name string, part int, addr string) {
+	m.exports[name] = &offered{created: time.Now().Truncate(time.Second), port: 80, addrs: map[int]string{}}
+	m.setSlice(name, part, addr)
+	m.setService(name)
+	m.set("serviceexports", name, &mcsapi.ServiceExport{})
+}
+
+// allocate gives each import an address, as the plugin would.
+func (m *member) allocate() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key, stored := range m.objects {
+		if key.resource == "serviceimports" {
+			assigned := stored.DeepCopy()
+			_ = unstructured.SetNestedStringSlice(assigned.Object, []string{"192.0.2.1"}, "spec", "ips")
+			m.put(key, assigned)
+		}
 	}
 }
 
@@ -365,7 +406,7 @@ func (w *world) countWrites(by ...*member) (count int) {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	t.Helper()
-	w := &world{hub: newAPIServer(), random: rand.New(rand.NewPCG(seed, 1)), withdrawn: map[string]bool{}, writes: map[string]int{}}
+	w := &world{hub: newAPIServer(), random: rand.New(rand.NewPCG(seed, 1)), withdrawn: map[string]bool{}, madeFrom: map[importPart]string{}, writes: map[string]int{}}
 	t.Cleanup(func() {
 		w.running.Wait()
 		time.Sleep(time.Minute) // for client-go's goroutines that outlive their contexts
@@ -391,7 +432,7 @@ func (w *world) play(t *testing.T, script *rand.Rand) {
 	restore := w.hub.backUp()
 	for step := 1; step <= 60; step++ {
 		m := w.members[script.IntN(len(w.members))]
-		switch script.IntN(16) {
+		switch script.IntN(18) {
 		case 0:
 			w.restart(t, m)
 		case 1:
@@ -408,6 +449,8 @@ func (w *world) play(t *testing.T, script *rand.Rand) {
 					w.hub.set(resource, stored.GetName(), nil)
 				}
 			}
+		case 6, 7:
+			m.allocate()
 		default:
 			w.edit(script, m, step)
 		}

@@ -65,13 +65,16 @@ type Failover struct {
 	best      map[route]int // the best rank that has a ready endpoint
 }
 
-// rank is lower for a better cluster.
+// rank is lower for a better cluster. The worst is one that serves none of the import's ports.
 func (f Failover) rank(slice *Slice) int {
-	rank := 2 * slices.Index(MemberStates, f.members.State(slice.Cluster))
-	if slice.In(f.preferred) {
-		return rank
+	state := slices.Index(MemberStates, f.members.State(slice.Cluster))
+	if slice.PortsLost {
+		state += len(MemberStates)
 	}
-	return rank + 1
+	if slice.In(f.preferred) {
+		return 2 * state
+	}
+	return 2*state + 1
 }
 
 // route is one port in one address family, or without a port the family as a whole.
@@ -86,7 +89,8 @@ func (s Service) Failover(clusterID string) Failover {
 	if s.Import.Traffic.PreferLocal {
 		f.preferred = clusterID
 	}
-	if len(f.members) == 0 && f.preferred == "" {
+	someLostPorts := len(s.Import.Ports) > 0 && slices.ContainsFunc(s.Slices, func(slice *Slice) bool { return slice.PortsLost })
+	if len(f.members) == 0 && f.preferred == "" && !someLostPorts {
 		return f
 	}
 	if s.Import.Traffic.NodeOnly { // its clients may go nowhere else

@@ -61,6 +61,11 @@ func holdsServiceIPs(slice *discoveryv1.EndpointSlice) bool {
 	return slice.Labels[discoveryv1.LabelManagedBy] == lighthouseAgent
 }
 
+// hasLostItsPorts trusts only our own controller, which leaves a slice just the ports that its cluster serves.
+func hasLostItsPorts(slice *discoveryv1.EndpointSlice) bool {
+	return len(slice.Ports) == 0 && slice.Labels[discoveryv1.LabelManagedBy] == marks.Controller
+}
+
 func publishesUnready(slice *discoveryv1.EndpointSlice) bool {
 	return slice.Annotations[lighthousePublishUnready] == "true"
 }

@@ -151,6 +151,7 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 		Cluster:    shared(strings.ToLower(object.Labels[mcs.LabelSourceCluster])),
 		ServiceIPs: holdsServiceIPs(object),
 		Karmada:    object.Labels[mcs.LabelServiceName] == "",
+		PortsLost:  hasLostItsPorts(object),
 		AllReady:   publishesUnready(object),
 	}
 	if slice.Family.UnmarshalText([]byte(object.AddressType)) != nil {

@@ -88,7 +88,7 @@ func BenchmarkRecovery(b *testing.B) {
 func BenchmarkBlockedImports(b *testing.B) {
 	t := newTable()
 	measureBlocked(b, t, "a denied patch", "243.0.0.0/16", "denied")
-	measureBlocked(b, t, "a full Service range", "service", "exhausted")
+	measureBlocked(b, t, "a full Service range", "service", "pool_full")
 }
 
 func measureBlocked(b *testing.B, t table, cause, allocate, outcome string) {

@@ -3,18 +3,22 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cases"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -184,11 +188,22 @@ func TestAnExportsLife(t *testing.T) {
 	west.CreateService(bed.HeadlessService("web"))
 	east.dns.Await("web", "10.2.0.1")
 
-	t.Log("It turns back at once, so that the import changes in place")
-	west.Kubectl("delete", "service", "web")
-	west.CreateService(bed.Service("web"))
+	t.Log("It changes its type at once, and back, so that the import changes in place")
+	uid := east.GetImport("web").UID
+	replace := func(service *corev1.Service) {
+		bed.Must(t, west.CoreV1().Services(service.Namespace).Delete(t.Context(), service.Name, metav1.DeleteOptions{}))
+		west.CreateService(service)
+	}
+	replace(bed.Service("web"))
 	east.awaitImport("web", "ClusterSetIP[http=80] [{west}]")
 	east.dns.Await("web", east.AwaitIPs("web", 1))
+	replace(bed.HeadlessService("web"))
+	east.awaitImport("web", "Headless[http=80] [{west}]")
+	east.dns.Await("web", "10.2.0.1")
+	bed.Eventually(t, func() error {
+		return bed.Equal("derived Services", east.Kubectl("get", "services", "-l", marks.Derived, "-o", "name"), "")
+	})
+	bed.Must(t, bed.Equal("the import", east.GetImport("web").UID, uid))
 }
 
 func TestConflictsAreSettledAndReportedEverywhere(t *testing.T) {
@@ -197,13 +212,14 @@ func TestConflictsAreSettledAndReportedEverywhere(t *testing.T) {
 	older := bed.Service("web")
 	older.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
 	west.Export(older, "10.2.0.1")
+	west.Export(bed.HeadlessService("db"), "10.2.0.3")
 	time.Sleep(1100 * time.Millisecond) // creation times count whole seconds
 	younger := bed.Service("web")
 	younger.Spec.Ports = []corev1.ServicePort{{Name: "http", Port: 8080}, {Name: "admin", Port: 90}}
 	east.Export(younger, "10.1.0.1")
 	for _, m := range []*member{east, west} {
-		m.AwaitCondition("web", "Conflict True PortConflict,SessionAffinityConflict: ports: west has [http=80/TCP] and east has "+
-			"[admin=90/TCP, http=8080/TCP]; the import has their union, and where two clash west wins, as its export is the oldest. "+
+		m.AwaitCondition("web", "Conflict True PortConflict,SessionAffinityConflict: ports: west has http=80/TCP and east has "+
+			"http=8080/TCP; west wins, as its export is older. The import has all the ports that do not clash. "+
 			"sessionAffinity: west has ClientIP and east has None; west wins")
 		m.awaitImport("web", "ClusterSetIP[http=80 admin=90] [{east} {west}]")
 		m.awaitSlices("web", "east 10.1.0.1 []", "west 10.2.0.1 [http]")
@@ -212,6 +228,15 @@ func TestConflictsAreSettledAndReportedEverywhere(t *testing.T) {
 	east.AwaitCondition("web", "Conflict False NoConflicts")
 	west.awaitImport("web", "ClusterSetIP[http=8080 admin=90] [{east}]")
 	west.awaitSlices("web", "east 10.1.0.1 [http]")
+
+	t.Log("A headless service's addresses leave out a cluster whose one port lost, but its pods keep their names")
+	loser := bed.HeadlessService("db")
+	loser.Spec.Ports[0].Port = 8080
+	east.Export(loser, "10.1.0.3")
+	for _, m := range []*member{east, west} {
+		bed.Eventually(t, func() error { return m.dns.Check(dns.TypeA, "pod-0.east."+bed.Domain("db"), "10.1.0.3") })
+		m.dns.Await("db", "10.2.0.3")
+	}
 
 	t.Log("Another party's import stays")
 	west.CreateImports(bed.Import("theirs", "192.0.2.1"))
@@ -433,4 +458,42 @@ func TestTheControllersIDAndCRDs(t *testing.T) {
 	cluster.Export(bed.Service("web"), "10.1.0.1")
 	cluster.AwaitCondition("web", "Ready True")
 	m.awaitImport("web", "ClusterSetIP[http=80] [{east}]")
+}
+
+func TestAnOldCRDThatDropsFieldsCausesNoPatches(t *testing.T) {
+	t.Parallel()
+	cluster := bed.StartCluster(t, bed.ClusterOptions{})
+	edits := []string{`{"op":"remove","path":"/spec/versions/1"}`, `{"op":"replace","path":"/spec/versions/0/storage","value":true}`}
+	dropped := []string{"spec.ipFamilies", "spec.internalTrafficPolicy", "spec.trafficDistribution", "status.conditions", "status.endpointSliceObjects"}
+	for _, field := range dropped {
+		path := "/spec/versions/0/schema/openAPIV3Schema/properties/" + strings.Replace(field, ".", "/properties/", 1)
+		edits = append(edits, fmt.Sprintf(`{"op":"remove","path":%q}`, path))
+	}
+	old := cluster.Kubectl("patch", "crd", mcs.ServiceImportFullName, "--dry-run=client", "-o", "json",
+		"--type=json", "-p", "["+strings.Join(edits, ",")+"]")
+	cluster.Kubectl("delete", "crd", mcs.ServiceImportFullName)
+	cluster.Kubectl("create", "-f", bed.WriteFile(t, filepath.Join(t.TempDir(), "crd.json"), old))
+	cluster.Kubectl("wait", "--for=condition=Established", "crd/"+mcs.ServiceImportFullName)
+
+	var patches atomic.Int32
+	counting := cluster.Intercept(func(w http.ResponseWriter, r *http.Request, passOn http.Handler) {
+		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/serviceimports/") {
+			patches.Add(1)
+		}
+		passOn.ServeHTTP(w, r)
+	})
+	m := startMember(t, cluster, "east", "", "--kubeconfig", cluster.KubeconfigFor(bed.Login{Server: counting}))
+	service := bed.HeadlessService("db")
+	service.Spec.TrafficDistribution = new(corev1.ServiceTrafficDistributionPreferSameZone)
+	m.Export(service, "10.1.0.1")
+	for _, field := range dropped {
+		m.controller.AwaitOutput("The ServiceImport CRD drops " + field)
+	}
+	awaitRest(t, cluster)
+	before := patches.Load()
+	for _, addr := range []string{"10.1.0.2", "10.1.0.3"} {
+		m.PutSlices(bed.OwnSlice("db", 0, bed.Endpoints(addr, 0, 1)...))
+		m.dns.Await("db", addr)
+	}
+	bed.Must(t, bed.Equal("patches of the import", patches.Load(), before))
 }

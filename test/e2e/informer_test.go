@@ -163,7 +163,7 @@ func TestAnImportThatDoesNotFitTheGoTypes(t *testing.T) {
 	running.Stop()
 	archive := filepath.Join(t.TempDir(), "all.tar.gz")
 	exitCodes := map[string]int{
-		"status": 0, "explain web": 0, "diagnose": 1, "gather -f " + archive: 0, "uninstall --dry-run": 0, "prune --dry-run": 0,
+		"status": 0, "explain web": 0, "diagnose": 1, "gather -f " + archive: 0, "uninstall --dry-run": 0, "prune --dry-run": 1,
 	}
 	for line, code := range exitCodes {
 		bed.Must(t, bed.Equal(line+" names the import", strings.Contains(o.ExpectCLI(code, line), named), true))

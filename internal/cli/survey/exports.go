@@ -161,6 +161,11 @@ func (e *Exports) WhyNotImported(key model.Key) (why, fix string) {
 	case e.Leader == "":
 		return "it is exported, but no MCS controller has made an import",
 			"install the chart with controller.enabled=true, or check the MCS controller that you use"
+	case export != nil:
+		return "it is exported from this cluster, but the controller has not made an import", "read the controller's log, which says why"
+	case !e.OnHub.hasReadableExport(key):
+		return "it is exported, but no record of it on the hub can be read",
+			"upgrade this cluster's controller if the record is of a later format; else check that the exporting cluster's runs"
 	}
 	return "it is exported, but the controller has not made an import in this cluster",
 		"create the namespace " + key.Namespace + " here and match it to --namespace-labels; else read the controller's log"

@@ -3,6 +3,7 @@ package survey
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,4 +82,10 @@ func (h *HubExports) Describe(service model.Key) string {
 		return ""
 	}
 	return "exported by " + strings.Join(exporters, ", ")
+}
+
+func (h *HubExports) hasReadableExport(service model.Key) bool {
+	return slices.ContainsFunc(h.Objects, func(object *hub.Object) bool {
+		return object.Service == service && object.Kind == hub.KindExport && object.Damage == nil
+	})
 }

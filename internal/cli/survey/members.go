@@ -103,9 +103,10 @@ func StateText(record members.Record) string {
 // describeMembers gives the state of each cluster that a service has slices from.
 func describeMembers(service model.Service, clusterID string) string {
 	failover := service.Failover(clusterID)
-	kept := map[string]bool{}
+	kept, hasPorts := map[string]bool{}, map[string]bool{}
 	for _, slice := range service.Slices {
 		kept[slice.Cluster] = kept[slice.Cluster] || failover.Keeps(slice)
+		hasPorts[slice.Cluster] = hasPorts[slice.Cluster] || !slice.PortsLost
 	}
 	var parts []string
 	for _, cluster := range slices.Sorted(maps.Keys(kept)) {
@@ -113,6 +114,8 @@ func describeMembers(service model.Service, clusterID string) string {
 		part := cluster + " is " + string(state)
 		live := state == model.MemberLive
 		switch {
+		case !kept[cluster] && !hasPorts[cluster] && len(service.Import.Ports) > 0:
+			part += ", and left out as it has none of the import's ports"
 		case !kept[cluster] && live:
 			part += ", and left out as the import prefers local endpoints"
 		case !kept[cluster]:

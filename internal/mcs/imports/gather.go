@@ -49,6 +49,15 @@ func (g gathered) exports() (exports []merge.Export) {
 	return exports
 }
 
+// contributors lists the members that have an export or a slice in the service, some perhaps twice.
+func (g gathered) contributors() []string {
+	members := slices.Collect(maps.Keys(g.sources))
+	for _, slice := range g.kept {
+		members = append(members, slice.member)
+	}
+	return members
+}
+
 // evidence is all that there is of one member's part in a service.
 type evidence struct {
 	export     *hub.Object
@@ -128,7 +137,7 @@ func (g *gathered) addOwn(e *evidence) {
 
 func (g *gathered) addOther(key model.Key, member string, e *evidence, word *members.Word) {
 	export := e.export
-	if export != nil && word.Withdraws(key, export.Stamp) { // a restored hub has brought it back
+	if export != nil && word.Removes(export) { // a restored hub has brought it back
 		export = nil
 		g.usesMemory = true
 	}
@@ -157,7 +166,7 @@ func (g *gathered) addOther(key model.Key, member string, e *evidence, word *mem
 		}
 	}
 	for id, onHub := range e.slices {
-		if export != nil && export.Export.Lists(id) && !imported[id] {
+		if export != nil && export.Export.Lists(id) && !imported[id] && !word.Removes(onHub) {
 			g.fresh = append(g.fresh, freshSlice{onHub, nil})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/logs"
 	"github.com/clusterset/clusterset/internal/mcs/export"
 	"github.com/clusterset/clusterset/internal/mcs/members"
 	"github.com/clusterset/clusterset/internal/mcs/merge"
@@ -44,6 +45,7 @@ type Importer struct {
 	view   *members.View
 	slices *kube.Cache[importedSlice]
 	queue  *reconcile.Queue
+	crd    *crd
 
 	mu         sync.Mutex
 	remembered map[model.Key]bool      // services for which the hub lacks something that the cluster has
@@ -52,11 +54,12 @@ type Importer struct {
 }
 
 // NewImporter returns an importer whose caches are empty until it is run.
-func NewImporter(local *export.Local, view *members.View, queue *reconcile.Queue, importChanged func(model.Key)) *Importer {
+func NewImporter(local *export.Local, view *members.View, queue *reconcile.Queue, importChanged func(model.Key), log logs.Logger) *Importer {
 	i := &Importer{
 		local:      local,
 		view:       view,
 		queue:      queue,
+		crd:        &crd{log: log, dropped: map[string]time.Time{}},
 		remembered: map[model.Key]bool{},
 		orphaned:   map[model.Key]time.Time{},
 		created:    map[model.Key]time.Time{},

@@ -92,6 +92,6 @@ func keepOnly(ctx context.Context, cluster *kube.Client, imp *kube.ServiceImport
 	if err != nil {
 		return err
 	}
-	_, err = correctStatus(ctx, cluster, imp, []string{self})
+	_, err = writeStatus(ctx, cluster, imp, statusOf(imp, []string{self}))
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/clusterset/clusterset/internal/exported"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -16,7 +15,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
@@ -69,7 +67,7 @@ func (i *Importer) syncImport(ctx context.Context, key model.Key, existing *kube
 		Labels:      with(result.Service.Labels, marks.ManagedBy, marks.Controller),
 		Annotations: with(result.Service.Annotations, marks.Exports, before.next(found.sources, result.Service).String()),
 	}
-	states := i.statesOf(result.Clusters)
+	states := i.statesOf(found.contributors())
 	if len(states) > 0 {
 		wanted.Annotations[marks.Members] = states.String()
 	}
@@ -83,8 +81,11 @@ func (i *Importer) syncImport(ctx context.Context, key model.Key, existing *kube
 	if err != nil {
 		return err
 	}
+	if written != existing {
+		i.crd.noteWrite(wanted, written)
+	}
 	if !i.awaitsAddress(written, existing == nil) {
-		written, err = correctStatus(ctx, i.local.Cluster, written, result.Clusters)
+		written, err = i.syncStatus(ctx, written, result.Clusters)
 	}
 	if err != nil || written == existing {
 		return err
@@ -92,28 +93,6 @@ func (i *Importer) syncImport(ctx context.Context, key model.Key, existing *kube
 	return i.Imports.Await(ctx, key, func(now *kube.ServiceImport) bool {
 		return now != nil && !kube.Newer(written.ResourceVersion, now.ResourceVersion)
 	})
-}
-
-func lacksAddress(imp *kube.ServiceImport) bool {
-	return imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) == 0
-}
-
-// awaitsAddress reports whether an import's first status should wait, and if so asks for a sync at the end of that.
-func (i *Importer) awaitsAddress(imp *kube.ServiceImport, isNew bool) bool {
-	if !lacksAddress(imp) {
-		return false
-	}
-	key := kube.KeyOf(imp)
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if isNew {
-		i.created[key] = time.Now()
-	}
-	left := addressTime - time.Since(i.created[key])
-	if left > 0 {
-		i.queue.AddAfter(key, left)
-	}
-	return left > 0
 }
 
 func with(pairs map[string]string, key, value string) map[string]string {
@@ -163,7 +142,7 @@ func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceIm
 	patch.Metadata.Annotations = changes(existing.Annotations, wanted.Annotations, append(before.Annotations, marks.Members))
 	patch.Spec = patchFor(wanted.Spec)
 	specUnreadable := slices.ContainsFunc(existing.Unreadable, func(part lenient.Part) bool { return part.Path[0] == "spec" })
-	specRight := !specUnreadable && equality.Semantic.DeepEqual(patch.Spec, patchFor(existing.Spec))
+	specRight := !specUnreadable && equality.Semantic.DeepEqual(patch.Spec, patchFor(i.crd.fillIn(existing, wanted).Spec))
 	if specRight && len(patch.Metadata.Labels)+len(patch.Metadata.Annotations) == 0 {
 		return existing, nil
 	}
@@ -191,39 +170,6 @@ func changes(existing, wanted map[string]string, setEarlier []string) map[string
 		}
 	}
 	return changed
-}
-
-func correctStatus(ctx context.Context, client *kube.Client, imp *kube.ServiceImport, clusters []string) (*kube.ServiceImport, error) {
-	var patch struct {
-		Metadata metav1.ObjectMeta       `json:"metadata"`
-		Status   mcs.ServiceImportStatus `json:"status"`
-	}
-	patch.Metadata.ResourceVersion = imp.ResourceVersion
-	patch.Status.EndpointSliceObjects = mcs.EndpointSliceObjectsPresent
-	for _, cluster := range clusters {
-		patch.Status.Clusters = append(patch.Status.Clusters, mcs.ClusterStatus{Cluster: cluster})
-	}
-	patch.Status.Conditions = slices.Clone(imp.Status.Conditions)
-	meta.SetStatusCondition(&patch.Status.Conditions, readyCondition(imp))
-	if equality.Semantic.DeepEqual(patch.Status, imp.Status) {
-		return imp, nil
-	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	return client.Imports.Patch(ctx, kube.KeyOf(imp), body, "status")
-}
-
-func readyCondition(imp *kube.ServiceImport) metav1.Condition {
-	const ready = mcs.ServiceImportConditionReady
-	condition := mcs.NewServiceImportCondition(ready, metav1.ConditionTrue, mcs.ServiceImportReasonReady, "The service is imported.")
-	if lacksAddress(imp) {
-		const message = "The import waits for a clusterset IP, which the plugin's `allocate` option gives."
-		condition = mcs.NewServiceImportCondition(ready, metav1.ConditionFalse, mcs.ServiceImportReasonPending, message)
-	}
-	condition.ObservedGeneration = imp.Generation
-	return condition
 }
 
 // deleteImport passes over an import that is nil or another party's.

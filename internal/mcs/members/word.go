@@ -25,11 +25,17 @@ func (v *View) WordOf(member string) *Word {
 
 // Withdraws reports whether the member has said, later than the stamp, that it does not export the service.
 func (w *Word) Withdraws(service model.Key, since hub.Stamp) bool {
-	if !w.covers(service) || w.lease.Inventory.Stamp <= since {
-		return false
-	}
-	_, exported := w.stamps[hub.ExportName(w.lease.ID, service)]
-	return !exported
+	return w.covers(service) && w.lacks(hub.ExportName(w.lease.ID, service), since)
+}
+
+// Removes reports whether the member has said, later than it wrote the object, that it has no such object.
+func (w *Word) Removes(object *hub.Object) bool {
+	return w.covers(object.Service) && w.lacks(object.Name(), object.Stamp)
+}
+
+func (w *Word) lacks(name string, since hub.Stamp) bool {
+	_, listed := w.stamps[name]
+	return !listed && w.lease.Inventory.Stamp > since
 }
 
 // TrueAsOf returns the latest time at which the member is known to have stood by the object.

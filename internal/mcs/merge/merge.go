@@ -38,13 +38,18 @@ func Merge(exports []Export) Result {
 		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Cluster, b.Cluster))
 	})
 	result := Result{Service: exports[0].Service}
-	result.Service.Ports = unionOfPorts(exports)
+	union, firstClash := unionOfPorts(exports)
+	result.Service.Ports = union
 	for _, export := range exports {
 		result.Clusters = append(result.Clusters, export.Cluster)
 	}
 	slices.Sort(result.Clusters)
 	if !slices.ContainsFunc(exports, func(export Export) bool { return !export.Service.Equal(&exports[0].Service) }) {
 		return result
+	}
+	conflict, found := portConflict(exports, firstClash)
+	if found {
+		result.Conflicts = append(result.Conflicts, conflict)
 	}
 	for _, field := range fields {
 		conflict, found := field.conflictAmong(exports)
@@ -55,7 +60,7 @@ func Merge(exports []Export) Result {
 	return result
 }
 
-// field is something that exports can disagree on.
+// field is something that exports can disagree on, and that the oldest decides.
 type field struct {
 	name   string
 	reason mcs.ServiceExportConditionReason
@@ -64,7 +69,6 @@ type field struct {
 }
 
 var fields = []field{
-	{"ports", mcs.ServiceExportReasonPortConflict, func(s exported.Service) string { return asSet(s.Ports) }},
 	{"type", mcs.ServiceExportReasonTypeConflict, func(s exported.Service) string { return string(TypeOf(s)) }},
 	{"sessionAffinity", mcs.ServiceExportReasonSessionAffinityConflict, func(s exported.Service) string {
 		if s.AffinitySeconds > 0 {
@@ -101,18 +105,18 @@ func (f field) conflictAmong(exports []Export) (Conflict, bool) {
 		if lost == won || lost == "" || won == "" {
 			continue
 		}
-		why := "its export is the oldest"
-		if exports[1].Created == winner.Created {
-			why = "it has the lowest cluster ID of the oldest exports"
-		}
-		outcome := winner.Cluster + " wins"
-		if f.reason == mcs.ServiceExportReasonPortConflict {
-			outcome = "the import has their union, and where two clash " + outcome
-		}
-		message := fmt.Sprintf("%s: %s has %.200s and %s has %.200s; %s, as %s.", f.name, winner.Cluster, won, other.Cluster, lost, outcome, why)
+		message := fmt.Sprintf("%s: %s has %.200s and %s has %.200s; %s wins, as %s.",
+			f.name, winner.Cluster, won, other.Cluster, lost, winner.Cluster, whyItWins(&winner, &other))
 		return Conflict{f.reason, message}, true
 	}
 	return Conflict{}, false
+}
+
+func whyItWins(winner, loser *Export) string {
+	if winner.Created == loser.Created {
+		return "their exports are as old and its cluster ID is lower"
+	}
+	return "its export is older"
 }
 
 // TypeOf returns the type of a service's import.

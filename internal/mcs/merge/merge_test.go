@@ -73,9 +73,29 @@ func TestEveryConflictIsReportedAtOnce(t *testing.T) {
 			t.Errorf("got %q, want %q", reasons(result), want)
 		}
 		for _, conflict := range result.Conflicts {
-			if !strings.HasSuffix(conflict.Message, "east wins, as it has the lowest cluster ID of the oldest exports.") {
+			const why = "east wins, as their exports are as old and its cluster ID is lower."
+			if !strings.HasPrefix(conflict.Message, "ports") && !strings.HasSuffix(conflict.Message, why) {
 				t.Errorf("got the message %q", conflict.Message)
 			}
+		}
+	}
+}
+
+func TestAPortConflictNamesTheClustersThatClash(t *testing.T) {
+	t.Parallel()
+	for want, youngest := range map[string]exported.Port{
+		"b has http=80/TCP and c has http=8080/TCP; b wins, as its export is older.":      tcp("http", 8080),
+		"b has http=80/TCP and c has web=80/TCP; b wins, as its export is older.":         tcp("web", 80),
+		"a has metrics=9090/TCP and c has 81/TCP; a wins, as its export is older.":        tcp("", 81),
+		"a has [metrics=9090/TCP] and b has [http=80/TCP]; none clash, so the import has": tcp("http", 80),
+	} {
+		conflicts := Merge([]Export{
+			{Cluster: "a", Created: 1, Service: ports(tcp("metrics", 9090))},
+			{Cluster: "b", Created: 2, Service: ports(tcp("http", 80))},
+			{Cluster: "c", Created: 3, Service: ports(youngest)},
+		}).Conflicts
+		if len(conflicts) != 1 || !strings.HasPrefix(conflicts[0].Message, "ports: "+want) {
+			t.Errorf("got %q, want %q", conflicts, want)
 		}
 	}
 }

@@ -1,6 +1,13 @@
 package merge
 
-import "github.com/clusterset/clusterset/internal/exported"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/clusterset/clusterset/internal/exported"
+
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
 
 // socket is what a client connects to.
 type socket struct {
@@ -10,23 +17,58 @@ type socket struct {
 
 func socketOf(port exported.Port) socket { return socket{port.Protocol, port.Number} }
 
-// unionOfPorts takes the exports oldest first. A port loses to an earlier one with its name, or with its number and protocol.
+// claim is a port of one export.
+type claim struct {
+	export *Export
+	port   exported.Port
+}
+
+// clash is a port that is not in the import as its export has it, and the one that beat it.
+type clash struct{ loser, winner *claim }
+
+// unionOfPorts takes the exports oldest first, and also returns the first clash, or nil.
+// A port loses to an earlier one with its name, or with its number and protocol.
 // As in a Service, a port without a name can only be the sole port.
-func unionOfPorts(exports []Export) (union []exported.Port) {
-	names := map[string]bool{}
-	sockets := map[socket]bool{}
-	for _, export := range exports {
-		for _, port := range export.Service.Ports {
-			unnamedAmongOthers := len(union) > 0 && (port.Name == "" || names[""])
-			if names[port.Name] || sockets[socketOf(port)] || unnamedAmongOthers {
-				continue
+func unionOfPorts(exports []Export) (union []exported.Port, first *clash) {
+	byName := map[string]*claim{}
+	bySocket := map[socket]*claim{}
+	for i := range exports {
+		for _, port := range exports[i].Service.Ports {
+			winner := cmp.Or(byName[port.Name], bySocket[socketOf(port)], byName[""])
+			if winner == nil && port.Name == "" && len(union) > 0 {
+				winner = byName[union[0].Name]
 			}
-			union = append(union, port)
-			names[port.Name] = true
-			sockets[socketOf(port)] = true
+			if winner == nil {
+				union = append(union, port)
+				won := &claim{&exports[i], port}
+				byName[port.Name] = won
+				bySocket[socketOf(port)] = won
+			} else if first == nil && winner.port != port {
+				first = &clash{&claim{&exports[i], port}, winner}
+			}
 		}
 	}
-	return union
+	return union, first
+}
+
+// portConflict names the clash, if there is one, and otherwise the first export whose ports are not the oldest's.
+func portConflict(exports []Export, found *clash) (Conflict, bool) {
+	const reason = mcs.ServiceExportReasonPortConflict
+	if found != nil {
+		winner, loser := found.winner.export, found.loser.export
+		message := fmt.Sprintf("ports: %s has %.200s and %s has %.200s; %s wins, as %s. The import has all the ports that do not clash.",
+			winner.Cluster, found.winner.port, loser.Cluster, found.loser.port, winner.Cluster, whyItWins(winner, loser))
+		return Conflict{reason, message}, true
+	}
+	oldest := asSet(exports[0].Service.Ports)
+	for _, other := range exports[1:] {
+		own := asSet(other.Service.Ports)
+		if own != oldest {
+			const format = "ports: %s has %.200s and %s has %.200s; none clash, so the import has their union."
+			return Conflict{reason, fmt.Sprintf(format, exports[0].Cluster, oldest, other.Cluster, own)}, true
+		}
+	}
+	return Conflict{}, false
 }
 
 // Routes says which of the import's ports one cluster serves. It maps that cluster's name for each to the import's port.

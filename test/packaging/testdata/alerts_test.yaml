@@ -51,3 +51,21 @@ tests:
           - {labels: '{alertname="ClustersetCredentialRevoked",job="revoked"}', value: 1}
           - {labels: '{alertname="ClustersetClusterIDTaken",job="twin"}', value: 1}
           - {labels: '{alertname="ClustersetMemberSilent",job="bereft"}', value: 1}
+  - name: trouble with single services counts only when it lasts
+    interval: 1m
+    input_series:
+      - {series: 'clusterset_controller_exports{job="well",state="ready"}', values: 5x40}
+      - {series: 'clusterset_controller_exports{job="well",state="invalid"}', values: 1x10 0x30}
+      - {series: 'clusterset_controller_syncs_total{job="well",stage="import",result="done"}', values: 0+9x40}
+      - {series: 'clusterset_controller_syncs_total{job="well",stage="import",result="failed"}', values: 0x10 3x30}
+      - {series: 'clusterset_controller_unreadable_records{job="well"}', values: 0x40}
+      - {series: 'clusterset_controller_exports{job="ill",state="invalid"}', values: 1x40}
+      - {series: 'clusterset_controller_syncs_total{job="ill",stage="import",result="failed"}', values: 0+1x40}
+      - {series: 'clusterset_controller_unreadable_records{job="ill"}', values: 1x40}
+    promql_expr_test:
+      - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="ClustersetExportsNotReady",job="ill"}', value: 1}
+          - {labels: '{alertname="ClustersetUnreadableRecords",job="ill"}', value: 1}
+          - {labels: '{alertname="ClustersetSyncsFailing",job="ill"}', value: 1}
