@@ -1,0 +1,50 @@
+package account
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/clusterset/clusterset/internal/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestTheChartsAccountsGiveTheirMembersIDs(t *testing.T) {
+	t.Parallel()
+	for name, release := range map[string]string{
+		"hub-clusterset-east.eu":             "hub",
+		"clusterset-hub-east.eu":             "clusterset-hub",
+		strings.Repeat("r", 49) + "-east.eu": strings.Repeat("r", 49), // cut short, as the chart does
+	} {
+		labels := map[string]string{"app.kubernetes.io/instance": release}
+		account := read(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
+		if account.ID != "east.eu" || !account.FromChart {
+			t.Errorf("%s: got %+v", name, account)
+		}
+	}
+}
+
+func TestAnAccountIsConfinedBeforeItIsGrantedAnything(t *testing.T) {
+	t.Parallel()
+	objects, err := Of(nil, "hub", "123").Objects() // an ID that YAML would take for a number
+	if err != nil {
+		t.Fatal(err)
+	}
+	policies, grants := 0, 0
+	for _, object := range objects {
+		switch {
+		case object.GetLabels()[marks.Joined] != "123" || object.GetName() == "":
+			t.Errorf("`leave` would not find %v", object)
+		case IsPolicy(object) && grants > 0:
+			t.Errorf("the %s comes after a grant", object.GetKind())
+		case IsPolicy(object):
+			policies++
+		case strings.HasSuffix(object.GetKind(), "RoleBinding"):
+			grants++
+		}
+	}
+	if policies == 0 || grants == 0 {
+		t.Errorf("%d policy objects and %d grants", policies, grants)
+	}
+}

@@ -1,0 +1,48 @@
+package diagnose
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+
+	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/config"
+	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/pool"
+)
+
+func TestTheLedgerIsComparedWithTheImports(t *testing.T) {
+	t.Parallel()
+	one, two := netip.MustParseAddr("243.0.0.1"), netip.MustParseAddr("243.0.0.2")
+	web := model.Key{Namespace: "demo", Name: "web"}
+	held := &ledger.Claim{Addr: one, Owner: web, State: ledger.Held}
+	for name, test := range map[string]struct {
+		claims []*ledger.Claim
+		unseen bool
+		want   []string
+	}{
+		"in step":         {claims: []*ledger.Claim{held, {Addr: two, Owner: web, State: ledger.Quarantined}}},
+		"a lost claim":    {want: []string{"problem: demo/web has the address 243.0.0.1, but no claim holds it"}},
+		"a hub not known": {unseen: true, want: []string{"unknown: the ledger is on a hub, and was not checked"}},
+		"a leak": {
+			claims: []*ledger.Claim{held, {Addr: two, Owner: web, State: ledger.Held}},
+			want:   []string{"problem: 243.0.0.2 is claimed for demo/web, which is gone or does not have it"},
+		},
+	} {
+		d := &diagnosis{Survey: &survey.Survey{
+			Settings:     &config.Config{Allocate: true, Pool: pool.Pool{netip.MustParsePrefix("243.0.0.0/24")}},
+			Services:     map[model.Key]model.Service{web: {Import: &model.Import{Key: web, Addrs: []netip.Addr{one}}}},
+			Claims:       test.claims,
+			LedgerUnseen: test.unseen,
+		}}
+		err := d.checkLedger(t.Context())
+		var got []string
+		for _, finding := range d.findings {
+			got = append(got, finding.Severity+": "+finding.Message)
+		}
+		if err != nil || !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %q and the error %v", name, got, err)
+		}
+	}
+}

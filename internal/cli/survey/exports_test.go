@@ -1,0 +1,61 @@
+package survey
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestWhyNotImportedGivesTheFixThatFits(t *testing.T) {
+	t.Parallel()
+	key := model.Key{Namespace: "demo", Name: "web"}
+	local := func(valid metav1.ConditionStatus) map[model.Key]*kube.ServiceExport {
+		export := &kube.ServiceExport{}
+		export.Status.Conditions = []metav1.Condition{{Type: "Valid", Status: valid}}
+		return map[model.Key]*kube.ServiceExport{key: export}
+	}
+	onHub := func(damage error) *HubExports {
+		return &HubExports{Objects: []*hub.Object{{Kind: hub.KindExport, Member: "west", Service: key, Export: &hub.Export{}, Damage: damage}}}
+	}
+	running := Controller{HasRun: true, Leader: "a"}
+	for want, exports := range map[string]Exports{
+		"correct that":              {Exports: local(metav1.ConditionFalse), Controller: running},
+		"install the chart":         {Exports: local(metav1.ConditionTrue)},
+		"check that the controller": {OnHub: onHub(nil), Controller: Controller{HasRun: true}},
+		"read the controller's log": {Exports: local(metav1.ConditionTrue), OnHub: onHub(nil), Controller: running},
+		"upgrade this cluster's":    {OnHub: onHub(errors.New("format 2")), Controller: running},
+		"create the namespace demo": {OnHub: onHub(nil), Controller: running},
+	} {
+		_, fix := exports.WhyNotImported(key)
+		if !strings.HasPrefix(fix, want) {
+			t.Errorf("got the fix %q, want %q", fix, want)
+		}
+	}
+}
+
+func TestEachMemberThatIsLeftOutHasItsReason(t *testing.T) {
+	t.Parallel()
+	ports := []model.Port{{Name: "http", Protocol: "TCP", Number: 80}}
+	ready := []model.Endpoint{{Ready: true}}
+	service := model.Service{
+		Import: &model.Import{Ports: ports, Members: model.ParseMembers("b=drained"), Traffic: model.Traffic{PreferLocal: true}},
+		Slices: []*model.Slice{
+			{Cluster: "a", Ports: ports, Endpoints: ready},
+			{Cluster: "b", Ports: ports, Endpoints: ready},
+			{Cluster: "c", Ports: ports, Endpoints: ready},
+			{Cluster: "d", PortsLost: true, Endpoints: ready},
+		},
+	}
+	const want = "a is live; b is drained, and left out; c is live, and left out as the import prefers local endpoints; " +
+		"d is live, and left out as it has none of the import's ports"
+	got := describeMembers(service, "a")
+	if got != want {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,0 +1,91 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+)
+
+// leaseServer has one Lease, and refuses a write that is not conditional on its version.
+type leaseServer struct {
+	coordinationclient.LeaseInterface
+
+	mu      sync.Mutex
+	lease   *coordinationv1.Lease
+	version int
+}
+
+func (s *leaseServer) Leases(string) coordinationclient.LeaseInterface { return s }
+
+func (s *leaseServer) Get(context.Context, string, metav1.GetOptions) (*coordinationv1.Lease, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lease == nil {
+		return nil, apierrors.NewNotFound(coordinationv1.Resource("leases"), "")
+	}
+	return s.lease.DeepCopy(), nil
+}
+
+func (s *leaseServer) Create(ctx context.Context, lease *coordinationv1.Lease, _ metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	return s.Update(ctx, lease, metav1.UpdateOptions{})
+}
+
+func (s *leaseServer) Update(_ context.Context, lease *coordinationv1.Lease, _ metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lease != nil && lease.ResourceVersion != s.lease.ResourceVersion {
+		return nil, apierrors.NewConflict(coordinationv1.Resource("leases"), "", nil)
+	}
+	s.version++
+	s.lease = lease.DeepCopy()
+	s.lease.ResourceVersion = fmt.Sprint(s.version)
+	return s.lease.DeepCopy(), nil
+}
+
+func TestTheLeaseMovesOnlyFromAReplicaThatStaysBlockedToOneThatIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &leaseServer{}
+		var running sync.WaitGroup
+		t.Cleanup(running.Wait)
+		var replicas [2]*Elector
+		for i := range replicas {
+			replicas[i] = NewElector(server, model.Key{Name: "lease"}, func(bool) {})
+			replicas[i].SetBlocked(false)
+			running.Go(func() { replicas[i].Run(logr.NewContext(t.Context(), logr.Discard())) })
+			time.Sleep(time.Second)
+		}
+		for _, step := range []struct {
+			blocked [2]bool
+			lasts   time.Duration
+			leader  int
+		}{
+			{[2]bool{true, false}, yieldAfter - time.Second, 0},
+			{[2]bool{false, false}, time.Minute, 0},
+			{[2]bool{true, false}, leaseDuration, 1},
+			{[2]bool{true, true}, time.Minute, 1},
+			{[2]bool{false, true}, leaseDuration, 0},
+		} {
+			for i, replica := range replicas {
+				replica.SetBlocked(step.blocked[i])
+			}
+			time.Sleep(step.lasts)
+			for i, replica := range replicas {
+				term, err := replica.Term()
+				if err != nil || (term != nil) != (i == step.leader) {
+					t.Fatalf("after %+v, replica %d has the term %v and the error %v", step, i, term, err)
+				}
+			}
+		}
+	})
+}
