@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/clusterset/clusterset/internal/intern"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
@@ -129,7 +130,21 @@ func (b *builder) finish() *Service {
 	for i := range s.children {
 		s.children[i].Targets = distinctPorts(s.children[i].Targets)
 	}
+	b.shareChildren()
 	return s
+}
+
+var childLists intern.Lists[Node]
+
+// shareChildren saves a copy of the names of ports and clusters, which most services have in common with many others.
+func (b *builder) shareChildren() {
+	s := b.service
+	ports := s.root.Targets
+	if len(ports) == 0 || len(ports) > intern.MaxLength || b.options.ClusterNames { // those names have the service's own addresses
+		return
+	}
+	hash := uint64(ports[0].set) + uint64(len(s.children))
+	s.children = childLists.Share(s.children, hash, Node.equal)
 }
 
 // exact drops the spare capacity that appending leaves, which would stay for the life of the snapshot.

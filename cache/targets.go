@@ -94,8 +94,11 @@ func (s *Service) SRVs(node *Node, start int, wanted func(host *Node) bool) iter
 // HostsOf yields the hosts that a name's SRV records point at.
 func (s *Service) HostsOf(node *Node) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
+		if len(node.Targets) == 0 {
+			return
+		}
 		for _, l := range s.listeners {
-			if len(node.Targets) > 0 && len(l.ports(node)) > 0 && !yield(l.host) {
+			if len(l.ports(node)) > 0 && !yield(l.host) {
 				return
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"unique"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/lenient"
@@ -63,6 +62,7 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 	for _, port := range spec.Ports {
 		imp.Ports = appendPort(imp.Ports, &imp.Dropped, port.Name, port.Protocol, port.Port, port.AppProtocol)
 	}
+	imp.Ports = sharedPorts(imp.Ports)
 	for _, part := range decoded.Unreadable {
 		imp.Dropped = model.AddDrop(imp.Dropped, dropReason(part), part.String())
 	}
@@ -179,6 +179,7 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 			port.AppProtocol,
 		)
 	}
+	slice.Ports = sharedPorts(slice.Ports)
 	slice.Endpoints = make([]model.Endpoint, 0, len(object.Endpoints))
 	for i := range object.Endpoints {
 		convertEndpoint(slice, &object.Endpoints[i])
@@ -260,6 +261,3 @@ func created(object metav1.Object) int64 { return max(0, object.GetCreationTimes
 func keyOf(object metav1.Object) model.Key {
 	return model.Key{Namespace: shared(object.GetNamespace()), Name: object.GetName()}
 }
-
-// shared lets the many objects that repeat a text keep one copy of it.
-func shared(text string) string { return unique.Make(text).Value() }

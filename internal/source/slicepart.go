@@ -33,7 +33,8 @@ func (p slicePart) Put(key model.Key, slice *model.Slice) {
 	if slice == nil {
 		delete(p.karmadas, key)
 	}
-	if old := table.items[key]; old == nil || old.Karmada {
+	old := table.items[key]
+	if old == nil || old.Karmada {
 		table.put(key, slice)
 	}
 }
