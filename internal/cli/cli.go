@@ -125,10 +125,12 @@ func (c command) run(ctx context.Context, args []string, s *session) error {
 	act := c.declare(flags)
 	s.declare(flags)
 	usage := strings.TrimSpace("kubectl clusterset " + c.name + " " + c.argument)
-	if err := flags.Parse(args); errors.Is(err, pflag.ErrHelp) {
+	err := flags.Parse(args)
+	if errors.Is(err, pflag.ErrHelp) {
 		fmt.Fprintf(s.out, "%s.\n\nUsage:\n  %s [flags]\n\nFlags:\n%s", c.summary, usage, flags.FlagUsages())
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%w: `kubectl clusterset %s --help` lists the flags", err, c.name)
 	}
 	given, most := flags.NArg()-1, len(strings.Fields(c.argument))
@@ -143,7 +145,7 @@ func (c command) run(ctx context.Context, args []string, s *session) error {
 			return err
 		}
 	}
-	err := act(ctx, s, flags.Args()[1:])
+	err = act(ctx, s, flags.Args()[1:])
 	if !kube.NotServed(err) {
 		return err
 	}

@@ -73,11 +73,13 @@ func (p *probe) create(ctx context.Context, allocates bool) error {
 	for i, addr := range probeAddrs {
 		labels := map[string]string{mcs.LabelServiceName: imp.Name, mcs.LabelSourceCluster: fmt.Sprint("verify-", i)}
 		maps.Copy(labels, marks.Labels())
-		if _, err := p.client.DiscoveryV1().EndpointSlices(imp.Namespace).Create(ctx, &discoveryv1.EndpointSlice{
+		slice := &discoveryv1.EndpointSlice{
 			ObjectMeta:  metav1.ObjectMeta{Name: p.sliceName(i), Labels: labels},
 			AddressType: discoveryv1.AddressTypeIPv4,
 			Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{addr}, Hostname: new("pod")}},
-		}, metav1.CreateOptions{}); err != nil {
+		}
+		_, err := p.client.DiscoveryV1().EndpointSlices(imp.Namespace).Create(ctx, slice, metav1.CreateOptions{})
+		if err != nil {
 			return err
 		}
 	}

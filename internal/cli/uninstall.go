@@ -75,9 +75,11 @@ func declareUninstall(flags *pflag.FlagSet) action {
 		if err := r.spareOtherCluster(ctx); err != nil {
 			return err
 		}
-		if err := r.awaitStopped(ctx, s.Cluster.Leases(marks.Ours)); err != nil && !consent.isDryRun() {
+		err = r.awaitStopped(ctx, s.Cluster.Leases(marks.Ours))
+		if err != nil && !consent.isDryRun() {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			s.warn("%v", err)
 		}
 		if err := r.plan(ctx); err != nil {

@@ -84,18 +84,8 @@ func (v *verifier) run(ctx context.Context, probe *probe, allocates bool) error 
 	if err := probe.create(ctx, allocates); err != nil {
 		return err
 	}
-	addr := presetAddr
-	if !allocates {
-		v.say("No allocator runs, so the import comes with its own address.")
-	} else if err := v.await(ctx, "an address is assigned", func(ctx context.Context) (string, error) {
-		imp, err := v.Cluster.Imports.Get(ctx, probe.key(""))
-		if err == nil && len(imp.Spec.IPs) == 0 {
-			err = errors.New("spec.ips is still empty; `kubectl clusterset diagnose` may tell why")
-		} else if err == nil {
-			addr = imp.Spec.IPs[0]
-		}
-		return addr, kube.Cause(err)
-	}); err != nil {
+	addr, err := v.awaitAddress(ctx, probe.key(""), allocates)
+	if err != nil {
 		return err
 	}
 	addrType := dns.TypeA
@@ -186,4 +176,24 @@ func (v *verifier) asker(q question) func(context.Context) (string, error) {
 			q.want,
 		)
 	}
+}
+
+// awaitAddress returns the first address of the probe's import.
+func (v *verifier) awaitAddress(ctx context.Context, key model.Key, allocates bool) (addr string, err error) {
+	if !allocates {
+		v.say("No allocator runs, so the import comes with its own address.")
+		return presetAddr, nil
+	}
+	err = v.await(ctx, "an address is assigned", func(ctx context.Context) (string, error) {
+		imp, err := v.Cluster.Imports.Get(ctx, key)
+		if err != nil {
+			return "", kube.Cause(err)
+		}
+		if len(imp.Spec.IPs) == 0 {
+			return "", errors.New("spec.ips is still empty; `kubectl clusterset diagnose` may tell why")
+		}
+		addr = imp.Spec.IPs[0]
+		return addr, nil
+	})
+	return addr, err
 }

@@ -65,7 +65,8 @@ func markDeparted(ctx context.Context, planned *survey.HubExports, id string) er
 		if object.Member != id {
 			continue
 		}
-		if err := deleteHubObject(ctx, h.Client, object); err != nil && !kube.Gone(err) {
+		err := deleteHubObject(ctx, h.Client, object)
+		if err != nil && !kube.Gone(err) {
 			return err
 		}
 	}

@@ -90,7 +90,8 @@ func (f *File) RepeatedZone() string {
 			continue
 		}
 		var bind string
-		if directive := block.Find("bind"); directive != nil {
+		directive := block.Find("bind")
+		if directive != nil {
 			bind = strings.Join(directive.arguments(), " ")
 		}
 		for _, key := range slices.DeleteFunc(slices.Clone(block.Keys), isEncrypted) {

@@ -406,7 +406,13 @@ func (w *world) countWrites(by ...*member) (count int) {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	t.Helper()
-	w := &world{hub: newAPIServer(), random: rand.New(rand.NewPCG(seed, 1)), withdrawn: map[string]bool{}, madeFrom: map[importPart]string{}, writes: map[string]int{}}
+	w := &world{
+		hub:       newAPIServer(),
+		random:    rand.New(rand.NewPCG(seed, 1)),
+		withdrawn: map[string]bool{},
+		madeFrom:  map[importPart]string{},
+		writes:    map[string]int{},
+	}
 	t.Cleanup(func() {
 		w.running.Wait()
 		time.Sleep(time.Minute) // for client-go's goroutines that outlive their contexts

@@ -32,10 +32,13 @@ func newLane(backoff workqueue.TypedRateLimiter[model.Key]) *lane {
 	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[model.Key]{Queue: newRoundRobin()})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[model.Key]{Queue: fair})
 	return &lane{
-		waiting: workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[model.Key]{DelayingQueue: delaying}),
-		budget:  rate.NewLimiter(retriesPerSecond, retryBurst),
-		earned:  make(chan struct{}, workers*retriesPerReward),
-		closed:  make(chan struct{}),
+		waiting: workqueue.NewTypedRateLimitingQueueWithConfig(
+			backoff,
+			workqueue.TypedRateLimitingQueueConfig[model.Key]{DelayingQueue: delaying},
+		),
+		budget: rate.NewLimiter(retriesPerSecond, retryBurst),
+		earned: make(chan struct{}, workers*retriesPerReward),
+		closed: make(chan struct{}),
 	}
 }
 

@@ -464,7 +464,13 @@ func TestAnOldCRDThatDropsFieldsCausesNoPatches(t *testing.T) {
 	t.Parallel()
 	cluster := bed.StartCluster(t, bed.ClusterOptions{})
 	edits := []string{`{"op":"remove","path":"/spec/versions/1"}`, `{"op":"replace","path":"/spec/versions/0/storage","value":true}`}
-	dropped := []string{"spec.ipFamilies", "spec.internalTrafficPolicy", "spec.trafficDistribution", "status.conditions", "status.endpointSliceObjects"}
+	dropped := []string{
+		"spec.ipFamilies",
+		"spec.internalTrafficPolicy",
+		"spec.trafficDistribution",
+		"status.conditions",
+		"status.endpointSliceObjects",
+	}
 	for _, field := range dropped {
 		path := "/spec/versions/0/schema/openAPIV3Schema/properties/" + strings.Replace(field, ".", "/properties/", 1)
 		edits = append(edits, fmt.Sprintf(`{"op":"remove","path":%q}`, path))

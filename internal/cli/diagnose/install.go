@@ -56,7 +56,8 @@ func (d *diagnosis) checkCorefile(in *install.Install) {
 			d.problem(fix, "%s: %s", in, message)
 		}
 	}
-	if zone := in.Loaded.RepeatedZone(); zone != "" {
+	zone := in.Loaded.RepeatedZone()
+	if zone != "" {
 		d.problem("remove one of them: CoreDNS refuses to load it", "%s, with what it imports, has two blocks for %s", in, zone)
 	}
 	d.checkWorkloads(in)

@@ -54,7 +54,13 @@ type Importer struct {
 }
 
 // NewImporter returns an importer whose caches are empty until it is run.
-func NewImporter(local *export.Local, view *members.View, queue *reconcile.Queue, importChanged func(model.Key), log logs.Logger) *Importer {
+func NewImporter(
+	local *export.Local,
+	view *members.View,
+	queue *reconcile.Queue,
+	importChanged func(model.Key),
+	log logs.Logger,
+) *Importer {
 	i := &Importer{
 		local:      local,
 		view:       view,

@@ -37,7 +37,8 @@ func DropOthers(ctx context.Context, cluster *kube.Client, self string) error {
 		return err
 	}
 	for _, imp := range imports {
-		if err := keepOnly(ctx, cluster, imp, self); err != nil && !kube.Gone(err) {
+		err := keepOnly(ctx, cluster, imp, self)
+		if err != nil && !kube.Gone(err) {
 			return err
 		}
 	}

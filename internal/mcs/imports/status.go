@@ -60,7 +60,12 @@ func statusOf(imp *kube.ServiceImport, clusters []string) mcs.ServiceImportStatu
 	return status
 }
 
-func writeStatus(ctx context.Context, client *kube.Client, imp *kube.ServiceImport, status mcs.ServiceImportStatus) (*kube.ServiceImport, error) {
+func writeStatus(
+	ctx context.Context,
+	client *kube.Client,
+	imp *kube.ServiceImport,
+	status mcs.ServiceImportStatus,
+) (*kube.ServiceImport, error) {
 	var patch struct {
 		Metadata metav1.ObjectMeta       `json:"metadata"`
 		Status   mcs.ServiceImportStatus `json:"status"`
