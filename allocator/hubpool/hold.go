@@ -14,7 +14,7 @@ import (
 )
 
 // syncHold makes the service's record say what this cluster's import has and wants.
-// That part of the record is the cluster's hold. It is written before the import is patched, and changed only after a live read of the import.
+// That is the cluster's hold. It is written before the import is patched, and changed only after a live read of the import.
 func (m *Member) syncHold(ctx context.Context, key model.Key) error {
 	record := m.records.of(key)
 	old := record.Holds[m.ClusterID]
