@@ -232,6 +232,25 @@ func TestRetryAfterIsHonouredWithoutANewList(t *testing.T) {
 	})
 }
 
+func TestABusyServerThatQueuesOneRequestAndRefusesTheNextGetsNoNewList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{version: 1}
+		caches := s.start(t)
+		time.Sleep(2 * time.Second)
+		s.breakDown(hang, true, 2)
+		time.Sleep(time.Second)
+		s.breakDown(throttle, true, 2)
+		time.Sleep(replyTimeout)
+		s.mend()
+		time.Sleep(recoveryPromise)
+		expectCurrent(t, caches, "2")
+		_, lists := s.mend()
+		if lists != 0 {
+			t.Errorf("%d lists", lists)
+		}
+	})
+}
+
 func TestWatchesThatAGatewaySwallowsAreNoticed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &server{version: 1}

@@ -111,7 +111,8 @@ func (l *listWatch) open(ctx context.Context, options metav1.ListOptions) (*open
 		go ask(repeat)
 		select {
 		case first := <-replies:
-			if first.repeat { // the first request was lost, so the server was away and not just slow
+			// The first request was lost, so the server was away. One that is only busy would answer in order, or with a 429.
+			if first.repeat && !apierrors.IsTooManyRequests(first.err) {
 				l.mustList.Store(true)
 			}
 			return first.watch, first.err
