@@ -7,11 +7,13 @@ import (
 
 	"github.com/clusterset/clusterset/internal/answer"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/source"
 
 	"github.com/miekg/dns"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 type explanation struct {
@@ -27,7 +29,8 @@ type explanation struct {
 	Vendor  string        `json:"vendor,omitempty"` // the cluster has imports of another API group
 	Replica *confirmation `json:"replica,omitempty"`
 
-	ours bool // a replica's answer for it can be compared
+	ours      bool   // a replica's answer for it can be compared
+	namespace string // of the service that it names
 }
 
 type record struct {
@@ -50,6 +53,7 @@ func declareExplain(flags *pflag.FlagSet) action {
 		result := explain(v, qname)
 		if result.Reason == string(answer.NoImport) {
 			result.Vendor = source.VendorNotice(ctx, s.Cluster)
+			result.noteMissingNamespace(ctx, s.Cluster)
 		}
 		if result.ours {
 			confirmed, _ := s.confirmNames(ctx, v, *server, []string{qname})
@@ -94,10 +98,15 @@ func explain(v *survey.Survey, qname string) explanation {
 		result.Reason = reasonOutside
 		result.Why = "it is outside the plugin's zones (" + strings.Join(v.Settings.Zones, " ") + ")"
 		result.Fix = "check the name, or add its zone to the chart's zones or the Corefile's clusterset line"
+		if v.Installs.Serving() == nil {
+			result.Why += ", if those are the default: no Corefile with the plugin was found"
+			result.Fix = "check the name, or name the Corefile's ConfigMap with --corefile"
+		}
 		return result
 	}
 	result.Exists = !name.Missing()
 	result.ours = !name.Shared()
+	result.namespace = name.Key.Namespace
 	for _, found := range responder.Records(&name) {
 		result.Records = append(result.Records, record{dns.TypeToString[found.Header().Rrtype], dataOf(found)})
 	}
@@ -113,6 +122,18 @@ func explain(v *survey.Survey, qname string) explanation {
 		result.Warning, result.Fix = v.Warning(v.Services[name.Key])
 	}
 	return result
+}
+
+// noteMissingNamespace needs no hub: whatever the other clusters export, nothing can be imported there.
+func (e *explanation) noteMissingNamespace(ctx context.Context, cluster *kube.Client) {
+	if e.Fix != fixExport {
+		return
+	}
+	_, err := cluster.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
+	if kube.Gone(err) {
+		e.Why += ", and this cluster lacks that namespace"
+		e.Fix = "check the name; else create the namespace " + e.namespace + " here, and export the Service from its own cluster"
+	}
 }
 
 func (e explanation) print(s *session) {

@@ -20,6 +20,8 @@ const (
 	reasonNotReady   = "endpoint_not_ready"
 )
 
+const fixExport = "check the name; else export the Service from its own cluster with a ServiceExport"
+
 func whyEmpty(v *survey.Survey, name *answer.Name) (reason, why, fix string) {
 	key, service := name.Key, v.Services[name.Key]
 	if name.Service != nil && name.Service.Headless && namesUnreadyEndpoint(service, name.Below()) {
@@ -108,5 +110,5 @@ func fixForMissing(v *survey.Survey, key model.Key) string {
 	if len(elsewhere) > 0 {
 		return "another namespace has that name: try " + strings.Join(elsewhere[:min(len(elsewhere), 5)], " or ")
 	}
-	return "check the name; else export the Service from its own cluster with a ServiceExport"
+	return fixExport
 }

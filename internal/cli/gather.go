@@ -57,6 +57,9 @@ func declareGather(flags *pflag.FlagSet) action {
 		for _, in := range installs {
 			a.addInstall(ctx, s, in)
 		}
+		if installs.Serving() == nil {
+			a.note("the plugin's Corefile and logs", errors.New("no Corefile with the plugin was found; --corefile names one"))
+		}
 		a.addController(ctx, s)
 		findings, err := diagnose.Run(ctx, s.Target)
 		if a.note("diagnose", err) {
@@ -67,7 +70,8 @@ func declareGather(flags *pflag.FlagSet) action {
 		a.files["missing.txt"] = []byte(strings.Join(a.Missing, "\n"))
 		if err := ctx.Err(); err != nil {
 			return err
-		} else if err := a.write(); err != nil {
+		}
+		if err := a.write(); err != nil {
 			return err
 		}
 		return show(s, a, func() {

@@ -90,7 +90,7 @@ func memberStatuses(stored *survey.HubExports, accounts []account.Account) []mem
 
 func printMembers(s *session, stored *survey.HubExports, all []memberStatus) {
 	if len(all) == 0 {
-		s.say("No members found in the %s namespace of %s.", stored.Namespace, stored.Host)
+		s.say("No members found in the %s namespace of %s. If that is not the hub, %s.", stored.Namespace, stored.Host, survey.NameTheHub)
 		return
 	}
 	rows := [][]string{{"ID", "STATE", "LAST HEARD", "EXPORTS", "VERSION", "CREDENTIAL ENDS"}}

@@ -56,7 +56,8 @@ func (s *session) findServer(ctx context.Context, installs install.All, named st
 		address, pod, err := s.forwardPort(ctx, installs.Serving())
 		return address, "pod " + pod + ", by port-forward", err
 	}
-	if _, _, err := net.SplitHostPort(named); err != nil {
+	_, _, err = net.SplitHostPort(named)
+	if err != nil {
 		named = net.JoinHostPort(strings.Trim(named, "[]"), "53")
 	}
 	return named, named, nil
@@ -76,7 +77,7 @@ func (s *session) confirmNames(ctx context.Context, v *survey.Survey, named stri
 	results := map[string]string{}
 	address, server, err := s.findServer(ctx, v.Installs, named)
 	if err != nil {
-		return confirmation{Result: replicaUnasked, Detail: err.Error()}, results
+		return confirmation{Result: replicaUnasked, Detail: err.Error() + "; --dns-server names one to ask"}, results
 	}
 	overall := confirmation{Result: replicaAgrees, Server: server}
 	for _, name := range names {

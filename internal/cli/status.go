@@ -53,7 +53,7 @@ func declareStatus(flags *pflag.FlagSet) action {
 			return err
 		}
 		if v.LedgerUnseen && s.HubErr == nil {
-			s.warn("pool use is not shown, as the ledger is on a hub: pass --hub-context and --hub-namespace")
+			s.warn("pool use is not shown, as the ledger is on a hub: %s", survey.NameTheHub)
 		}
 		result := status{Imports: []importStatus{}, Pools: v.Pools(), Leader: v.Leader, Controller: v.Exports.Leader}
 		result.HubTrouble = hubTrouble(v.Exports)
@@ -75,7 +75,7 @@ func declareStatus(flags *pflag.FlagSet) action {
 			return fmt.Errorf("there is no import or export %s: `kubectl clusterset explain` tells more", model.Quote(args[0]))
 		}
 		result.confirm(ctx, s, v, *server)
-		return show(s, result, func() { result.print(s, *everywhere) })
+		return show(s, result, func() { result.print(s, *everywhere, args) })
 	}
 }
 
@@ -172,7 +172,7 @@ func servingState(v *survey.Survey, service model.Service) string {
 	return stateNames[cache.Serving]
 }
 
-func (result *status) print(s *session, everywhere bool) {
+func (result *status) print(s *session, everywhere bool, args []string) {
 	rows := [][]string{{"NAMESPACE", "NAME", "TYPE", "ADDRESSES", "READY", "STATE"}}
 	for _, imp := range result.Imports {
 		var ready []string
@@ -188,6 +188,8 @@ func (result *status) print(s *session, everywhere bool) {
 	switch {
 	case len(rows) > 1:
 		s.table(rows)
+	case len(args) > 0:
+		s.say("No import %s found.", model.Quote(args[0]))
 	case everywhere:
 		s.say("No imports found.")
 	default:

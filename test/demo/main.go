@@ -48,6 +48,7 @@ func main() {
 		"{web}", address,
 		"{east}", east.Kubeconfig, "{west}", west.Kubeconfig,
 		"{east DNS}", digArguments(eastDNS), "{west DNS}", digArguments(westDNS),
+		"{west server}", westDNS.Addr,
 		"{kubectl}", bed.Tool(s, "kubectl"), "{cli}", cli,
 	).Replace(invitation))
 	<-ctx.Done()
@@ -59,10 +60,11 @@ In west, web.default.svc.clusterset.local is {web}, and db.default.svc.clusterse
   east: KUBECONFIG={east}, dig {east DNS}
   west: KUBECONFIG={west}, dig {west DNS}
 
-The clusters have no nodes, so no pod runs and nothing is routed. In another terminal, try:
+The clusters have no nodes, so no pod runs and nothing is routed. The plugin runs outside them: the commands
+need its address, and diagnose reports that it is not installed. In another terminal, try:
 
   dig {west DNS} +short db.default.svc.clusterset.local
-  {cli} --kubeconfig {east} explain web
+  {cli} --kubeconfig {west} explain web --hub-kubeconfig {east} --dns-server {west server}
   {kubectl} --kubeconfig {east} delete serviceexport db
   {kubectl} --kubeconfig {west} get serviceimports,endpointslices
 

@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/exported"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,6 +97,14 @@ func TestTheCommandsKnowExports(t *testing.T) {
 	west.Export(bed.HeadlessService("near"), "10.2.0.2")
 	west.AwaitCondition("far/db", "Ready True")
 	o.ExpectCLI(1, "explain far/db", "Hub: exported by west", "create the namespace far here")
+	west.ExpectCLI(1, "explain cart.shop", "this cluster lacks that namespace", "Hub: not checked; name the hub")
+	west.ExpectCLI(0, "members", "If that is not the hub, name the hub")
+	west.ExpectCLI(1, "explain 10.2.0.1", "no Corefile with the plugin was found")
+	o.PatchImport("web", `{"spec":{"ips":["192.0.2.1"]}}`)
+	o.Kubectl("wait", "--for=delete", "services", "-l", marks.Derived)
+	o.ExpectCLI(0, "explain web", "Warning: spec.ips was set by someone else, so no Service routes 192.0.2.1", "Fix: remove spec.ips")
+	o.PatchImport("web", `{"spec":{"ips":null}}`)
+	o.AwaitIPs("web", 1)
 
 	archive := filepath.Join(t.TempDir(), "all.tar.gz")
 	o.ExpectCLI(0, "gather -f "+archive, "^Wrote ")
@@ -137,9 +146,11 @@ func TestTheDemo(t *testing.T) {
 	demo := bed.Start(t, exec.Command(bed.Build(t, "test/demo", true)))
 	demo.AwaitOutput("Exporting the Services")
 	demo.AwaitOutput("Ctrl-C stops it all")
-	explain := strings.Fields(regexp.MustCompile(`.* explain web`).FindString(demo.Output()))
+	explain := strings.Fields(regexp.MustCompile(`.* explain web.*`).FindString(demo.Output()))
 	answer := bed.Run(t, exec.Command(explain[0], explain[1:]...))
-	bed.Must(t, bed.Equal("the command that it suggests works", strings.Contains(answer, "Hub: exported by east"), true))
+	for _, want := range []string{"Hub: exported by east", "answers the same"} {
+		bed.Must(t, bed.Equal("the command that it suggests says "+want, strings.Contains(answer, want), true))
+	}
 	demo.Signal(os.Interrupt)
 	bed.Must(t, bed.Equal("exit code", demo.Wait(), 0))
 	_, err := os.Stat(explain[2])

@@ -219,7 +219,8 @@ func TestConflictsAreSettledAndReportedEverywhere(t *testing.T) {
 	east.Export(younger, "10.1.0.1")
 	for _, m := range []*member{east, west} {
 		m.AwaitCondition("web", "Conflict True PortConflict,SessionAffinityConflict: ports: west has http=80/TCP and east has "+
-			"http=8080/TCP; west wins, as its export is older. The import has all the ports that do not clash. "+
+			"http=8080/TCP; west wins, as its export is older. "+
+			"east gets traffic only for the port numbers that both it and the import have. "+
 			"sessionAffinity: west has ClientIP and east has None; west wins")
 		m.awaitImport("web", "ClusterSetIP[http=80 admin=90] [{east} {west}]")
 		m.awaitSlices("web", "east 10.1.0.1 []", "west 10.2.0.1 [http]")

@@ -107,7 +107,7 @@ func TestFromTwoEmptyClustersToAClustersetAndBack(t *testing.T) {
 	west.ExpectCLI(0, "drain west --yes")
 	west.dns.Watch(bed.Domain("near"), "10.2.0.2")
 	west.Apply(oddImport)
-	west.ExpectCLI(0, "leave --yes", "mounts the Secret", "ServiceImport kube-public/odd: ignoring spec.ports[0].port")
+	west.ExpectCLI(0, "leave --yes", "mounts the Secret", "ServiceImport kube-public/odd: ignoring spec.ports")
 	east.dns.Await("near", "NXDOMAIN")
 	west.dns.Await("web", "NXDOMAIN")
 	west.dns.Await("db", "10.2.0.1")

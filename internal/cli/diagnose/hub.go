@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 )
@@ -16,7 +17,7 @@ func (d *diagnosis) howToSeeHub() string {
 	if d.HubErr != nil {
 		return "run this again once the hub can be used"
 	}
-	return "pass --hub-context and --hub-namespace"
+	return survey.NameTheHub
 }
 
 // checkHub asks the controller, which is where the pods are, and also tries the member's credential from this machine.

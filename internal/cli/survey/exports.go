@@ -129,7 +129,7 @@ func (e *Exports) Trace(key model.Key, service model.Service) []Hop {
 	if e.Exports[key] != nil {
 		export = StatusOfExport(e.Exports[key]).String()
 	}
-	onHub := "not checked; pass --hub-context and --hub-namespace"
+	onHub := "not checked; " + NameTheHub
 	if e.HubErr != nil {
 		onHub = "not checked; " + e.HubErr.Error()
 	}

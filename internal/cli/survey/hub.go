@@ -17,6 +17,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
+// NameTheHub is the fix for a hub that a command does not know.
+const NameTheHub = "name the hub with --hub-context or --hub-kubeconfig, and --hub-namespace"
+
 // HubExports is what the members' controllers have put on a hub.
 type HubExports struct {
 	*kube.Client

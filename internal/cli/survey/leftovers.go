@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/clusterset/clusterset/allocator"
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/config"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -39,7 +38,7 @@ func (v *Survey) ModeKnown() bool {
 // AwaitsChangeover reports whether the present mode has yet to take an import over from an earlier one.
 func (v *Survey) AwaitsChangeover(service model.Service) bool {
 	note := service.Import.Assigned()
-	return v.Settings.Allocate && len(note.Addrs) > 0 && !v.hasMode(note.Mode) && allocator.Options{OptIn: v.Settings.OptIn}.Assigns(service)
+	return v.Settings.Allocate && len(note.Addrs) > 0 && !v.hasMode(note.Mode) && v.assigns(service)
 }
 
 func (v *Survey) inUse(wanted func(*config.Config) bool) bool {

@@ -66,6 +66,10 @@ func (v *Survey) Warning(service model.Service) (why, fix string) {
 	if len(old.Addrs) > 0 {
 		return fmt.Sprintf("%s was assigned in the mode %s, and nothing maintains it now", model.JoinAddrs(old.Addrs), old.Mode), PruneFix
 	}
+	if v.hasStrayAddress(service) {
+		return "spec.ips was set by someone else, so no Service routes " + model.JoinAddrs(service.Import.Addrs),
+			"remove spec.ips to get an address; if something else routes it, annotate the import " + marks.Allocate + "=false"
+	}
 	unrouted := v.Unrouted(service)
 	if len(unrouted) > 0 {
 		return "no Service routes " + model.JoinAddrs(unrouted), "read the import's Events, and the leader's log"
@@ -75,5 +79,12 @@ func (v *Survey) Warning(service model.Service) (why, fix string) {
 		return "", ""
 	}
 	return "traffic to its address reaches nothing: " + why,
-		"check the exporting clusters' pods, and that the slices' ports have the import's names"
+		"check the exporting clusters' pods, the exports' Conflict conditions, and that the slices' ports have the import's names"
+}
+
+// hasStrayAddress is only for our controller's imports, which come without addresses. Another controller may route those that it gives.
+func (v *Survey) hasStrayAddress(service model.Service) bool {
+	imp := service.Import
+	derives := v.Settings.Allocate && len(v.Settings.Pool) == 0 && v.assigns(service)
+	return derives && imp.Labels[marks.ManagedBy] == marks.Controller && len(imp.Addrs) > 0 && imp.Assigned().Mode == ""
 }

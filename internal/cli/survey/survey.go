@@ -162,3 +162,7 @@ func ClaimsIn(ctx context.Context, list AddressLister, client *kube.Client, hub 
 	slices.SortFunc(claims, func(a, b *ledger.Claim) int { return a.Addr.Compare(b.Addr) })
 	return claims, err
 }
+
+func (v *Survey) assigns(service model.Service) bool {
+	return allocator.Options{OptIn: v.Settings.OptIn}.Assigns(service)
+}

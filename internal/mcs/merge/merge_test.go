@@ -84,10 +84,10 @@ func TestEveryConflictIsReportedAtOnce(t *testing.T) {
 func TestAPortConflictNamesTheClustersThatClash(t *testing.T) {
 	t.Parallel()
 	for want, youngest := range map[string]exported.Port{
-		"b has http=80/TCP and c has http=8080/TCP; b wins, as its export is older.":      tcp("http", 8080),
-		"b has http=80/TCP and c has web=80/TCP; b wins, as its export is older.":         tcp("web", 80),
-		"a has metrics=9090/TCP and c has 81/TCP; a wins, as its export is older.":        tcp("", 81),
-		"a has [metrics=9090/TCP] and b has [http=80/TCP]; none clash, so the import has": tcp("http", 80),
+		"b has http=80/TCP and c has http=8080/TCP; b wins, as its export is older. c gets traffic only": tcp("http", 8080),
+		"b has http=80/TCP and c has web=80/TCP; b wins, as its export is older.":                        tcp("web", 80),
+		"a has metrics=9090/TCP and c has 81/TCP; a wins, as its export is older.":                       tcp("", 81),
+		"a has [metrics=9090/TCP] and b has [http=80/TCP]; none clash, so the import has":                tcp("http", 80),
 	} {
 		conflicts := Merge([]Export{
 			{Cluster: "a", Created: 1, Service: ports(tcp("metrics", 9090))},

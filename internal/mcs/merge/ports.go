@@ -17,21 +17,21 @@ type socket struct {
 
 func socketOf(port exported.Port) socket { return socket{port.Protocol, port.Number} }
 
-// claim is a port of one export.
-type claim struct {
+// ownPort is a port of one export.
+type ownPort struct {
 	export *Export
 	port   exported.Port
 }
 
 // clash is a port that is not in the import as its export has it, and the one that beat it.
-type clash struct{ loser, winner *claim }
+type clash struct{ loser, winner *ownPort }
 
 // unionOfPorts takes the exports oldest first, and also returns the first clash, or nil.
 // A port loses to an earlier one with its name, or with its number and protocol.
 // As in a Service, a port without a name can only be the sole port.
 func unionOfPorts(exports []Export) (union []exported.Port, first *clash) {
-	byName := map[string]*claim{}
-	bySocket := map[socket]*claim{}
+	byName := map[string]*ownPort{}
+	bySocket := map[socket]*ownPort{}
 	for i := range exports {
 		for _, port := range exports[i].Service.Ports {
 			winner := cmp.Or(byName[port.Name], bySocket[socketOf(port)], byName[""])
@@ -40,11 +40,11 @@ func unionOfPorts(exports []Export) (union []exported.Port, first *clash) {
 			}
 			if winner == nil {
 				union = append(union, port)
-				won := &claim{&exports[i], port}
+				won := &ownPort{&exports[i], port}
 				byName[port.Name] = won
 				bySocket[socketOf(port)] = won
 			} else if first == nil && winner.port != port {
-				first = &clash{&claim{&exports[i], port}, winner}
+				first = &clash{&ownPort{&exports[i], port}, winner}
 			}
 		}
 	}
@@ -56,8 +56,11 @@ func portConflict(exports []Export, found *clash) (Conflict, bool) {
 	const reason = mcs.ServiceExportReasonPortConflict
 	if found != nil {
 		winner, loser := found.winner.export, found.loser.export
-		message := fmt.Sprintf("ports: %s has %.200s and %s has %.200s; %s wins, as %s. The import has all the ports that do not clash.",
+		message := fmt.Sprintf("ports: %s has %.200s and %s has %.200s; %s wins, as %s.",
 			winner.Cluster, found.winner.port, loser.Cluster, found.loser.port, winner.Cluster, whyItWins(winner, loser))
+		if socketOf(found.loser.port) != socketOf(found.winner.port) {
+			message += fmt.Sprintf(" %s gets traffic only for the port numbers that both it and the import have.", loser.Cluster)
+		}
 		return Conflict{reason, message}, true
 	}
 	oldest := asSet(exports[0].Service.Ports)
