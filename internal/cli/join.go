@@ -134,11 +134,14 @@ func (j *joining) claimID(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	clusterUID, err := j.clusterUID(ctx)
+	if err != nil {
+		return err
+	}
 	j.accounts = existing.accounts
-	j.account = existing.account
+	j.account = existing.account.JoinedBy(clusterUID)
 	j.again = existing.account.ClusterUID != ""
-	j.account.ClusterUID, err = j.clusterUID(ctx)
-	return err
+	return nil
 }
 
 func (j *joining) planHub(ctx context.Context) ([]change, error) {

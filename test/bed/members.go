@@ -13,7 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/credential"
+	"github.com/clusterset/clusterset/internal/mcs/members"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -47,6 +49,26 @@ func (c *Cluster) ExpectCLI(code int, line string, patterns ...string) string {
 		}
 	}
 	return string(output)
+}
+
+// AwaitReportedFault waits until the commands would read this fault, or for "" none, from the controller's Lease.
+func (c *Cluster) AwaitReportedFault(fault credential.Fault) {
+	c.t.Helper()
+	Eventually(c.t, func() error { return Equal("the reported fault", c.controllerReport().Fault, fault) })
+}
+
+// AwaitReportedSilent waits until the commands would read from the controller's Lease that a member is silent.
+func (c *Cluster) AwaitReportedSilent(member string) {
+	c.t.Helper()
+	Eventually(c.t, func() error { return Equal("reported silent", c.controllerReport().Members[member].Silent, true) })
+}
+
+// controllerReport changes only when the Lease is renewed, up to a second after the controller's metrics and answers.
+func (c *Cluster) controllerReport() members.Handover {
+	c.t.Helper()
+	controller, err := survey.ReadController(c.t.Context(), c.Client)
+	Must(c.t, err)
+	return controller.Seen
 }
 
 // AddContext gives Admin's kubeconfig a context for another cluster.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/test/bed"
 )
 
@@ -53,7 +54,7 @@ func TestACredentialIsRenewedAndEachFaultIsNamed(t *testing.T) {
 	expectFault("expired", "credential for the hub has expired")
 	rejoin()
 
-	center.Kubectl("delete", "serviceaccount", "-n", bed.ChartNamespace, "clusterset-member-east")
+	center.Kubectl("delete", "serviceaccount", "-n", bed.ChartNamespace, "-l", marks.Joined+"=east")
 	expectFault("revoked", "credential for the hub was revoked")
 	rejoin()
 }

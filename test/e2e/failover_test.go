@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cases"
+	"github.com/clusterset/clusterset/internal/credential"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/internal/run"
@@ -77,6 +78,7 @@ func TestASilentMemberIsLeftOutAndReturns(t *testing.T) {
 	east.controller.AwaitOutput("The member west is silent")
 	east.ExpectCLI(0, "explain db", "Members: east is live; west is silent, and left out")
 	east.ExpectCLI(0, "explain sole", "Members: west is silent, but no other member can take its place")
+	east.AwaitReportedSilent("west")
 	east.ExpectCLI(1, "diagnose", "the member west is silent", "forget west")
 	east.ExpectCLI(0, "status", `east:1,west:1\(silent\)`, "west +silent")
 	east.ExpectCLI(0, "members", "west +silent")
@@ -138,6 +140,7 @@ func TestTroubleWithTheHubOrTheObserverDropsNobody(t *testing.T) {
 	center.Server.Kill()
 	outlast()
 	east.controller.AwaitMetric(1, "hub_fault", `cause="unreachable"`)
+	east.AwaitReportedFault(credential.Unreachable)
 	hubFlag := " --hub-kubeconfig " + center.Kubeconfig
 	east.ExpectCLI(0, "status"+hubFlag, "db +Headless", "west +live", "Hub: the hub cannot be reached")
 	east.ExpectCLI(1, "diagnose"+hubFlag, `PROBLEM \(hub\): the controller says that the hub cannot be reached`)

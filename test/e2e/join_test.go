@@ -73,6 +73,7 @@ func TestFromTwoEmptyClustersToAClustersetAndBack(t *testing.T) {
 		m.Kubectl("wait", "--for=create", "serviceimport/web")
 		m.dns.Await("web", m.AwaitIPs("web", 1))
 		m.ExpectCLI(0, "join", "Nothing to change")
+		m.AwaitReportedFault("")
 		m.ExpectCLI(0, "diagnose", "^No problems found")
 		m.ExpectCLI(0, "members", `east +live .* in 2[34]h`, "west +live")
 	}
@@ -95,6 +96,7 @@ func TestFromTwoEmptyClustersToAClustersetAndBack(t *testing.T) {
 	twin.ExpectCLI(1, "leave --yes --hub-context east", "another cluster is the hub's member west")
 	east.Kubectl("delete", "lease", "-n", bed.ChartNamespace, hub.MemberName("west"))
 	east.Kubectl("wait", "--for=create", "lease/"+hub.MemberName("west"), "-n", bed.ChartNamespace)
+	twin.AwaitReportedFault(credential.IDTaken)
 	twin.ExpectCLI(1, "diagnose", "the controller says that another cluster has this cluster's ID")
 	west.controller.AwaitMetric(0, "hub_fault")
 	impostor.Stop()
@@ -134,6 +136,25 @@ func TestFromTwoEmptyClustersToAClustersetAndBack(t *testing.T) {
 	twin.ExpectCLI(0, "forget west --yes --hub-context east", "going by the hub alone")
 	east.dns.Await("near", "NXDOMAIN")
 	bed.Must(t, bed.Equal("left on the hub", tracesOf(east.Cluster, "west"), ""))
+}
+
+// The hub goes on trusting a deleted account's token for 10 s from its first use.
+func TestAForgottenMembersTokenDoesNotGainItsSuccessorsAccess(t *testing.T) {
+	t.Parallel()
+	center, first := bed.StartCluster(t, bed.ClusterOptions{}), bed.StartCluster(t, bed.ClusterOptions{})
+	first.AddContext("center", center)
+	first.ExpectCLI(0, "join --yes --cluster-id west --hub-context center")
+	first.AgeHubToken(center, time.Minute, time.Hour) // one that the hub has not seen
+	forgotten, err := first.HubCredential().Dial()
+	bed.Must(t, err)
+	bed.Eventually(t, func() error { return credential.Probe(t.Context(), forgotten) })
+
+	first.ExpectCLI(0, "forget west --yes --hub-context center")
+	center.ExpectCLI(0, "join --yes --cluster-id west")
+	successor, err := center.HubCredential().Dial()
+	bed.Must(t, err)
+	bed.Eventually(t, func() error { return credential.Probe(t.Context(), successor) })
+	bed.Must(t, bed.Equal("the old token is refused", kube.Denied(credential.Probe(t.Context(), forgotten)), true))
 }
 
 func TestJoinAdoptsAHubFromTheReleasedChartAndConfinesItsMembers(t *testing.T) {

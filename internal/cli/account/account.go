@@ -82,7 +82,7 @@ func chartName(release string) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.50s", release), "-")
 }
 
-// Of returns the member's account among some, or else the one that `join` would make.
+// Of returns the member's account among some, or else one that does not exist yet.
 func Of(accounts []Account, namespace, id string) Account {
 	for _, account := range accounts {
 		if account.ID == id {
@@ -90,6 +90,16 @@ func Of(accounts []Account, namespace, id string) Account {
 		}
 	}
 	return Account{Key: model.Key{Namespace: namespace, Name: "clusterset-member-" + id}, ID: id}
+}
+
+// JoinedBy returns the account as one cluster's. A new one is named after that cluster too: the hub trusts a deleted
+// account's token for some seconds, and would give it the access of another cluster that joined under the same name.
+func (a Account) JoinedBy(clusterUID string) Account {
+	a.ClusterUID = clusterUID
+	if a.UID == "" {
+		a.Name = fmt.Sprintf("%s-%.8s", a.Name, clusterUID)
+	}
+	return a
 }
 
 // Objects returns the account and all that goes with it, in the order to make them in.

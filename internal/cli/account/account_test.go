@@ -48,3 +48,17 @@ func TestAnAccountIsConfinedBeforeItIsGrantedAnything(t *testing.T) {
 		t.Errorf("%d policy objects and %d grants", policies, grants)
 	}
 }
+
+func TestOnlyANewAccountIsNamedAfterItsCluster(t *testing.T) {
+	t.Parallel()
+	first := Of(nil, "hub", "west").JoinedBy("11111111-aaaa")
+	successor := Of(nil, "hub", "west").JoinedBy("22222222-aaaa")
+	if first.Name == successor.Name {
+		t.Errorf("two clusters share the name %s", first.Name)
+	}
+	first.UID = "stored"
+	again := Of([]Account{first}, "hub", "west").JoinedBy(first.ClusterUID)
+	if again != first {
+		t.Errorf("joining again: got %+v, want %+v", again, first)
+	}
+}
