@@ -49,7 +49,8 @@ func TestAHundredReloads(t *testing.T) {
 	server := bed.StartCoreDNS(t, observed)
 	addr := cluster.AwaitIPs("web", 1)
 	server.Await("web", addr)
-	bed.Must(t, server.Check(dns.TypeA, "web.default.svc.other.test.", addr))
+	// Each block publishes its own snapshot, so one may answer a moment before the other.
+	bed.Eventually(t, func() error { return server.Check(dns.TypeA, "web.default.svc.other.test.", addr) })
 	awaitWatches := func() {
 		bed.Eventually(t, func() error {
 			return bed.Equal(
