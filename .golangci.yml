@@ -23,85 +23,100 @@ linters:
     - wastedassign
   settings:
     depguard:
+      # The layers of docs/architecture.md, from the top. Each imports only those below it.
       rules:
+        below-cli:
+          files: ["${config-path}/{internal/dns,internal/controller,cache,allocator,internal/source,internal/hub,internal/kube,internal/traffic,internal/model}/**", "${config-path}/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/internal/cli, desc: imports only go down}
+        below-dns:
+          files: ["${config-path}/{internal/controller,cache,allocator,internal/source,internal/hub,internal/kube,internal/traffic,internal/model}/**", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset$, desc: imports only go down}
+            - {pkg: github.com/clusterset/clusterset/internal/dns, desc: imports only go down}
+        below-controller:
+          files: ["${config-path}/{cache,allocator,internal/source,internal/hub,internal/kube,internal/traffic,internal/model}/**", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/internal/controller, desc: imports only go down}
+        below-snapshot-and-allocator:
+          files: ["${config-path}/{internal/source,internal/hub,internal/kube,internal/traffic,internal/model}/**", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/cache, desc: imports only go down}
+            - {pkg: github.com/clusterset/clusterset/allocator, desc: imports only go down}
+        below-source:
+          files: ["${config-path}/{internal/hub,internal/kube,internal/traffic,internal/model}/**", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/internal/source, desc: imports only go down}
+        below-hub:
+          files: ["${config-path}/{internal/kube,internal/traffic,internal/model}/**", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/internal/hub, desc: imports only go down}
+        below-kube:
+          files: ["${config-path}/{internal/traffic,internal/model}/**", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/internal/kube, desc: imports only go down}
+        below-traffic:
+          files: ["${config-path}/internal/model/**", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/internal/traffic, desc: imports only go down}
+        # What a layer may not know, although it lies below.
         plugin:
           files: ["${config-path}/*.go", "!$test"]
           deny:
-            - {pkg: k8s.io/api, desc: the plugin knows nothing of Kubernetes objects}
-            - {pkg: k8s.io/client-go, desc: the plugin knows nothing of Kubernetes objects}
-            - {pkg: sigs.k8s.io/mcs-api, desc: the plugin knows nothing of Kubernetes objects}
-            - {pkg: github.com/clusterset/clusterset/internal/kube, desc: the plugin knows nothing of Kubernetes objects}
-            - {pkg: github.com/clusterset/clusterset/internal/source, desc: the plugin knows nothing of Kubernetes objects}
-            - {pkg: github.com/clusterset/clusterset/internal/jobs, desc: internal/backend decides what outlives a reload}
-            - {pkg: github.com/clusterset/clusterset/allocator, desc: internal/backend decides what outlives a reload}
+            - {pkg: k8s.io/api, desc: internal/dns/backend does that for the plugin}
+            - {pkg: k8s.io/client-go, desc: internal/dns/backend does that for the plugin}
+            - {pkg: sigs.k8s.io/mcs-api, desc: internal/dns/backend does that for the plugin}
+            - {pkg: github.com/clusterset/clusterset/internal/kube$, desc: internal/dns/backend does that for the plugin}
+            - {pkg: github.com/clusterset/clusterset/internal/source, desc: internal/dns/backend does that for the plugin}
+            - {pkg: github.com/clusterset/clusterset/internal/dns/jobs, desc: internal/dns/backend does that for the plugin}
+            - {pkg: github.com/clusterset/clusterset/allocator, desc: internal/dns/backend does that for the plugin}
         lookup:
-          files: ["${config-path}/cache/**", "**/internal/answer/**", "!$test"]
+          files: ["${config-path}/{cache,internal/dns/answer}/**", "!$test"]
           deny:
             - {pkg: k8s.io/api, desc: the snapshot and the lookup know nothing of Kubernetes}
             - {pkg: k8s.io/client-go, desc: the snapshot and the lookup know nothing of Kubernetes}
             - {pkg: sigs.k8s.io/mcs-api, desc: the snapshot and the lookup know nothing of Kubernetes}
             - {pkg: github.com/clusterset/clusterset/internal/kube, desc: the snapshot and the lookup know nothing of Kubernetes}
             - {pkg: github.com/clusterset/clusterset/internal/source, desc: the snapshot and the lookup know nothing of Kubernetes}
-        allocator:
-          files: ["${config-path}/allocator/**", "!$test"]
-          deny:
-            - {pkg: github.com/miekg/dns, desc: the allocator knows nothing of DNS}
-            - {pkg: github.com/coredns, desc: the allocator knows nothing of DNS}
-            - {pkg: github.com/clusterset/clusterset/internal/answer, desc: the allocator knows nothing of DNS}
-            - {pkg: github.com/clusterset/clusterset/cache, desc: the allocator knows nothing of DNS}
-            - {pkg: k8s.io/client-go/util/workqueue, desc: use internal/reconcile}
-            - {pkg: k8s.io/client-go/tools/leaderelection, desc: use internal/reconcile}
-            - {pkg: k8s.io/client-go/tools/record, desc: use internal/reconcile}
-        source:
-          files: ["**/internal/source/**", "!$test"]
-          deny:
-            - {pkg: github.com/miekg/dns, desc: the source knows nothing of DNS messages}
-            - {pkg: github.com/coredns, desc: the source knows nothing of DNS messages}
-            - {pkg: github.com/clusterset/clusterset/internal/answer, desc: the source knows nothing of DNS messages}
-        kube:
-          files: ["**/internal/kube/**", "!$test"]
-          deny:
-            - {pkg: github.com/clusterset/clusterset/internal/marks, desc: clients and informers know nothing of our objects}
-            - {pkg: github.com/clusterset/clusterset/internal/ledger, desc: clients and informers know nothing of our objects}
-            - {pkg: github.com/clusterset/clusterset/internal/hub, desc: clients and informers know nothing of our objects}
-            - {pkg: github.com/clusterset/clusterset/internal/source, desc: clients and informers know nothing of our objects}
-        reconcile:
-          files: ["**/internal/reconcile/**", "!$test"]
-          deny:
-            - {pkg: net/netip, desc: the loop knows nothing of addresses or exports}
-            - {pkg: sigs.k8s.io/mcs-api, desc: the loop knows nothing of addresses or exports}
-            - {pkg: github.com/clusterset/clusterset/allocator, desc: the loop knows nothing of addresses or exports}
-            - {pkg: github.com/clusterset/clusterset/internal/ledger, desc: the loop knows nothing of addresses or exports}
-            - {pkg: github.com/clusterset/clusterset/internal/hub, desc: the loop knows nothing of addresses or exports}
-            - {pkg: github.com/clusterset/clusterset/internal/mcs, desc: the loop knows nothing of addresses or exports}
-            - {pkg: github.com/clusterset/clusterset/internal/exported, desc: the loop knows nothing of addresses or exports}
-            - {pkg: github.com/clusterset/clusterset/internal/pool, desc: the loop knows nothing of addresses or exports}
-            - {pkg: github.com/clusterset/clusterset/internal/source, desc: the loop knows nothing of addresses or exports}
-        hub:
-          files: ["**/internal/hub/**", "!$test"]
-          deny:
-            - {pkg: github.com/clusterset/clusterset/allocator, desc: the hub's formats know nothing of a member's own API server}
-            - {pkg: github.com/clusterset/clusterset/internal/source, desc: the hub's formats know nothing of a member's own API server}
-            - {pkg: github.com/clusterset/clusterset/internal/reconcile, desc: the hub's formats know nothing of a member's own API server}
-        mcs:
-          files: ["**/internal/mcs/**", "**/internal/exported/**", "**/plugin/clusterset-controller/**", "!$test"]
-          deny:
-            - {pkg: github.com/clusterset/clusterset/allocator, desc: the controller shares only imports and slices with the plugin}
-            - {pkg: github.com/clusterset/clusterset/cache, desc: the controller shares only imports and slices with the plugin}
-            - {pkg: github.com/clusterset/clusterset/internal/source, desc: the controller shares only imports and slices with the plugin}
-            - {pkg: github.com/clusterset/clusterset/internal/answer, desc: the controller shares only imports and slices with the plugin}
-            - {pkg: github.com/miekg/dns, desc: the controller shares only imports and slices with the plugin}
-            - {pkg: github.com/coredns, desc: the controller shares only imports and slices with the plugin}
-        merge:
-          files: ["**/internal/mcs/merge/**", "!$test"]
-          list-mode: strict
-          allow: [cmp, fmt, slices, strings, sigs.k8s.io/mcs-api/pkg/apis, github.com/clusterset/clusterset/internal/exported] # so it stays pure
         config:
-          files: ["**/internal/config/**", "!$test"]
+          files: ["${config-path}/internal/dns/config/**", "!$test"]
           deny:
             - {pkg: github.com/clusterset/clusterset/allocator, desc: parsing starts nothing and builds nothing}
             - {pkg: github.com/clusterset/clusterset/cache, desc: parsing starts nothing and builds nothing}
-            - {pkg: github.com/clusterset/clusterset/internal/answer, desc: parsing starts nothing and builds nothing}
+            - {pkg: github.com/clusterset/clusterset/internal/dns/answer, desc: parsing starts nothing and builds nothing}
+        no-dns:
+          files: ["${config-path}/{allocator,internal/controller,internal/source,plugin/clusterset-controller}/**", "!$test"]
+          deny:
+            - {pkg: github.com/miekg/dns, desc: only the plugin and the commands know of DNS}
+            - {pkg: github.com/coredns, desc: only the plugin and the commands know of DNS}
+            - {pkg: github.com/clusterset/clusterset/cache, desc: only the plugin and the commands know of DNS}
+            - {pkg: github.com/clusterset/clusterset/internal/dns, desc: only the plugin and the commands know of DNS}
+        controller:
+          files: ["${config-path}/{internal/controller,plugin/clusterset-controller}/**", "!$test"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/allocator, desc: the controller shares only imports and slices with the plugin}
+            - {pkg: github.com/clusterset/clusterset/internal/source, desc: the controller shares only imports and slices with the plugin}
+        allocator:
+          files: ["${config-path}/allocator/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go/util/workqueue, desc: use internal/kube/reconcile}
+            - {pkg: k8s.io/client-go/tools/leaderelection, desc: use internal/kube/reconcile}
+            - {pkg: k8s.io/client-go/tools/record, desc: use internal/kube/reconcile}
+        reconcile:
+          files: ["${config-path}/internal/kube/reconcile/**", "!$test"]
+          deny:
+            - {pkg: net/netip, desc: the loop knows nothing of addresses or exports}
+            - {pkg: sigs.k8s.io/mcs-api, desc: the loop knows nothing of addresses or exports}
+            - {pkg: github.com/clusterset/clusterset/internal/model/pool, desc: the loop knows nothing of addresses or exports}
+        # These stay pure.
+        merge:
+          files: ["${config-path}/internal/controller/merge/**", "!$test"]
+          list-mode: strict
+          allow: [cmp, fmt, slices, strings, sigs.k8s.io/mcs-api/pkg/apis, github.com/clusterset/clusterset/internal/hub/exported]
+        traffic:
+          files: ["${config-path}/internal/traffic/**", "!$test"]
+          list-mode: strict
+          allow: [cmp, fmt, maps, net/netip, slices, strings, github.com/clusterset/clusterset/internal/model$]
     lll:
       line-length: 140
     gosec:

@@ -1,4 +1,4 @@
-VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
+VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/model/version/version.go)
 IMAGE ?= localhost/clusterset:$(VERSION)
 FUZZTIME ?= 5m
 # These tests start programs, which Go's result cache knows nothing of.
@@ -44,12 +44,12 @@ bench: ## figures beside their targets; needs root, two cores and dnsperf
 	go test -C test -race=false -timeout 120m -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x ./bench $(ARGS)
 
 fuzz: ## each fuzz target for FUZZTIME
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/config
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzQuery ./internal/answer
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/dns/config
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzQuery ./internal/dns/answer
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzManifest ./internal/source
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzSavedState ./internal/source
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./allocator
-	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./internal/mcs
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./internal/controller
 
 lint:
 	hack/tools.sh lint

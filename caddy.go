@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/backend"
+	"github.com/clusterset/clusterset/internal/dns/backend"
 
 	"github.com/coredns/caddy"
 	"github.com/coredns/caddy/caddyfile"

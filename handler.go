@@ -5,9 +5,9 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/clusterset/clusterset/internal/answer"
-	"github.com/clusterset/clusterset/internal/backend"
-	"github.com/clusterset/clusterset/internal/config"
+	"github.com/clusterset/clusterset/internal/dns/answer"
+	"github.com/clusterset/clusterset/internal/dns/backend"
+	"github.com/clusterset/clusterset/internal/dns/config"
 
 	"github.com/coredns/coredns/core/dnsserver"
 	"github.com/coredns/coredns/plugin"

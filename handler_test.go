@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/cases"
+	"github.com/clusterset/clusterset/internal/dns/cases"
 
 	"github.com/coredns/caddy"
 	"github.com/coredns/coredns/plugin"

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/backend"
+	"github.com/clusterset/clusterset/internal/dns/backend"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/coredns/coredns/plugin"

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/clusterset/clusterset/internal/answer"
+	"github.com/clusterset/clusterset/internal/dns/answer"
 
 	"github.com/coredns/coredns/plugin/metadata"
 	"github.com/coredns/coredns/request"

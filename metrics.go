@@ -2,7 +2,7 @@ package clusterset
 
 import (
 	"github.com/clusterset/clusterset/cache"
-	"github.com/clusterset/clusterset/internal/answer"
+	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/coredns/coredns/plugin"

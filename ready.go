@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/answer"
+	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/model"
 )
 

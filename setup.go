@@ -5,10 +5,10 @@ package clusterset
 import (
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/answer"
-	"github.com/clusterset/clusterset/internal/backend"
-	"github.com/clusterset/clusterset/internal/config"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/dns/answer"
+	"github.com/clusterset/clusterset/internal/dns/backend"
+	"github.com/clusterset/clusterset/internal/dns/config"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 
 	"github.com/coredns/caddy"
 	"github.com/coredns/coredns/core/dnsserver"

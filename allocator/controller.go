@@ -9,10 +9,10 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
-	"github.com/clusterset/clusterset/internal/run"
 	"github.com/clusterset/clusterset/internal/source"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
 )
 
 // router is the loop for `route`. It is apart from the one that assigns, so that routing follows the endpoints while a hub is down.

@@ -15,13 +15,13 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/allocator/localpool"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/ledger"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/pool"
-	"github.com/clusterset/clusterset/internal/reconcile"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/model/pool"
 	"github.com/clusterset/clusterset/internal/source"
 )
 

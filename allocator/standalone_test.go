@@ -5,10 +5,10 @@ import (
 	"os"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/ledger"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/pool"
+	"github.com/clusterset/clusterset/internal/model/pool"
 	"github.com/clusterset/clusterset/internal/source"
 )
 

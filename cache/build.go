@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/intern"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/intern"
 )
 
 // maxName is the length of the longest DNS name in text form, with its final dot.

@@ -17,7 +17,7 @@ jobs:
       - name: Build
         run: |
           REPOSITORY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/clusterset make dist
-          test -f "dist/clusterset-image-${GITHUB_REF_NAME#v}.tar" || { echo "the tag is not the version in internal/version"; exit 1; }
+          test -f "dist/clusterset-image-${GITHUB_REF_NAME#v}.tar" || { echo "the tag is not the version in internal/model/version"; exit 1; }
       - name: Push the image and the chart
         run: |
           version=${GITHUB_REF_NAME#v}

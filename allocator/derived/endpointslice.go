@@ -14,9 +14,9 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

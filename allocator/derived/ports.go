@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"

@@ -9,8 +9,8 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
 )
 
 // syncHold makes the service's record say what this cluster's import has and wants.

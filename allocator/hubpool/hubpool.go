@@ -10,10 +10,10 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/claim"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/internal/credential"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/reconcile"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/kube/run"
 )
 
 // hubPool is a Member that works only while its settings and the hub's agree.

@@ -13,11 +13,11 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
-	"github.com/clusterset/clusterset/internal/run"
 )
 
 // Member keeps one cluster's imports, the hub's records and the hub's claims in step.

@@ -10,8 +10,8 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
 )
 
 // syncImport gives the import what its hold promises it.

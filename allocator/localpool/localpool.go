@@ -10,9 +10,9 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/claim"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
-	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/pool"
+	"github.com/clusterset/clusterset/internal/model/pool"
 	"github.com/clusterset/clusterset/internal/source"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/source"
 )

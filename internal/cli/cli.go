@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/model/version"
 	"github.com/clusterset/clusterset/internal/source"
-	"github.com/clusterset/clusterset/internal/version"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"

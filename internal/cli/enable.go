@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
-	"github.com/clusterset/clusterset/internal/config"
-	"github.com/clusterset/clusterset/internal/corefile"
+	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/answer"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/source"

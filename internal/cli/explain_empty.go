@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/answer"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/miekg/dns"

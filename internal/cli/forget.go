@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/mcs/imports"
 
 	"github.com/spf13/pflag"
 	discoveryv1 "k8s.io/api/discovery/v1"

@@ -12,10 +12,10 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/logs"
-	"github.com/clusterset/clusterset/internal/mcs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/spf13/pflag"
@@ -117,7 +117,7 @@ func (j *joining) chooseID(ctx context.Context) error {
 	if known != "" && j.id != known {
 		return fmt.Errorf("this cluster is %s already: to change its ID, uninstall the chart and run `kubectl clusterset leave` first", known)
 	}
-	j.id, err = mcs.ClusterID(ctx, j.Cluster, j.id, logs.Logger{})
+	j.id, err = controller.ClusterID(ctx, j.Cluster, j.id, logs.Logger{})
 	return err
 }
 

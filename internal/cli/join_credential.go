@@ -12,10 +12,10 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/install"
-	"github.com/clusterset/clusterset/internal/credential"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/credential"
+	"github.com/clusterset/clusterset/internal/controller/imports"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
-	"github.com/clusterset/clusterset/internal/mcs/imports"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/answer"
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/dns/answer"
+	"github.com/clusterset/clusterset/internal/kube/run"
 
 	"github.com/miekg/dns"
 	"github.com/spf13/pflag"

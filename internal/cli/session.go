@@ -10,7 +10,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"

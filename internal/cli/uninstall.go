@@ -12,8 +12,8 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"github.com/spf13/pflag"
 	coordinationv1 "k8s.io/api/coordination/v1"

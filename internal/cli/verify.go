@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/answer"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"github.com/miekg/dns"
 	"github.com/spf13/pflag"

@@ -6,9 +6,9 @@ import (
 	"fmt"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
-	"github.com/clusterset/clusterset/internal/mcs"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +39,7 @@ func (v *verifier) runExport(ctx context.Context, probe *probe) (err error) {
 		if err != nil {
 			return "", kube.Cause(err)
 		}
-		if mcs.StateOf(export) != mcs.StateReady {
+		if controller.StateOf(export) != controller.StateReady {
 			return "", errors.New(survey.StatusOfExport(export).String())
 		}
 		return key.String(), nil

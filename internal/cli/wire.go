@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
-	"github.com/clusterset/clusterset/internal/corefile"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 )

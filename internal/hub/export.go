@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/clusterset/clusterset/internal/exported"
+	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

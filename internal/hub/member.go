@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

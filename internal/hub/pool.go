@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
-	"github.com/clusterset/clusterset/internal/pool"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/pool"
 
 	corev1 "k8s.io/api/core/v1"
 )

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/clusterset/clusterset/internal/lenient"
+	"github.com/clusterset/clusterset/internal/kube/lenient"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/run"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"

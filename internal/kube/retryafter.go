@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/kube/run"
 )
 
 // longestRetryAfter bounds how long a server can send an informer away.

@@ -3,7 +3,7 @@ package kube
 import (
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/lenient"
+	"github.com/clusterset/clusterset/internal/kube/lenient"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"

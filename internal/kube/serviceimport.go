@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/lenient"
+	"github.com/clusterset/clusterset/internal/kube/lenient"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"k8s.io/apimachinery/pkg/runtime"

@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/logs"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/run"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"

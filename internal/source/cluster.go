@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/run"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/manifest"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/source/manifest"
 )
 
 // Polling, unlike change notification, works on every file system and sees through a ConfigMap's swap of symlinks.

@@ -11,9 +11,9 @@ import (
 	"unicode/utf16"
 
 	"github.com/clusterset/clusterset/cache"
-	"github.com/clusterset/clusterset/internal/logs"
-	"github.com/clusterset/clusterset/internal/manifest"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/source/manifest"
 
 	"github.com/miekg/dns"
 	"k8s.io/apimachinery/pkg/labels"

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/cache"
-	"github.com/clusterset/clusterset/internal/answer"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/dns/answer"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"k8s.io/apimachinery/pkg/labels"

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/run"
-	"github.com/clusterset/clusterset/internal/statefile"
+	"github.com/clusterset/clusterset/internal/model/statefile"
 )
 
 const (

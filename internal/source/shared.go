@@ -4,8 +4,8 @@ import (
 	"hash/maphash"
 	"unique"
 
-	"github.com/clusterset/clusterset/internal/intern"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/intern"
 )
 
 // Thousands of objects repeat the same few names and ports. These functions let them keep one copy of each.

@@ -3,7 +3,7 @@ package source
 import (
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
 )
 

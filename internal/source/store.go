@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/clusterset/clusterset/internal/clients"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/source/clients"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )

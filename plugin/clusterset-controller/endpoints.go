@@ -7,14 +7,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/mcs"
+	"github.com/clusterset/clusterset/internal/controller"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 // endpoints serves the metrics and the probes. They are up before the controller is, which may be waiting for its API server.
 type endpoints struct {
-	controller atomic.Pointer[mcs.Controller]
+	controller atomic.Pointer[controller.Controller]
 	servers    []*http.Server
 }
 
@@ -45,24 +45,24 @@ func (e *endpoints) close() {
 	}
 }
 
-func (e *endpoints) withController(serve func(*mcs.Controller, http.ResponseWriter, *http.Request)) http.HandlerFunc {
+func (e *endpoints) withController(serve func(*controller.Controller, http.ResponseWriter, *http.Request)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		controller := e.controller.Load()
-		if controller == nil {
+		replica := e.controller.Load()
+		if replica == nil {
 			http.Error(w, "waiting for the cluster's ID", http.StatusServiceUnavailable)
 			return
 		}
-		serve(controller, w, r)
+		serve(replica, w, r)
 	}
 }
 
-func serveMetrics(controller *mcs.Controller, w http.ResponseWriter, r *http.Request) {
-	promhttp.HandlerFor(controller.Metrics(), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+func serveMetrics(replica *controller.Controller, w http.ResponseWriter, r *http.Request) {
+	promhttp.HandlerFor(replica.Metrics(), promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
 // serveReadiness does not depend on the hub, whose outage must not stop a rollout.
-func serveReadiness(controller *mcs.Controller, w http.ResponseWriter, _ *http.Request) {
-	if err := controller.Err(); err != nil {
+func serveReadiness(replica *controller.Controller, w http.ResponseWriter, _ *http.Request) {
+	if err := replica.Err(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

@@ -12,12 +12,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller"
+	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/logs"
-	"github.com/clusterset/clusterset/internal/mcs"
-	"github.com/clusterset/clusterset/internal/mcs/members"
-	"github.com/clusterset/clusterset/internal/version"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/model/version"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
@@ -75,7 +75,7 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	if f.memberTimeout < members.MinTimeout {
 		return fmt.Errorf("--member-timeout is %s: make it at least %s", f.memberTimeout, members.MinTimeout)
 	}
-	options := mcs.Options{MemberTimeout: f.memberTimeout, Log: log}
+	options := controller.Options{MemberTimeout: f.memberTimeout, Log: log}
 	options.Namespaces, err = labels.Parse(f.namespaceLabels)
 	if err != nil {
 		return fmt.Errorf("--namespace-labels: %w", err)
@@ -89,16 +89,16 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 		return err
 	}
 	defer endpoints.close()
-	options.ClusterID, err = mcs.ClusterID(ctx, options.Cluster, f.clusterID, log)
+	options.ClusterID, err = controller.ClusterID(ctx, options.Cluster, f.clusterID, log)
 	if err != nil {
 		return err
 	}
 	kube.Following(ctx, options.Hub, log, func(ctx context.Context, hubClient *kube.Client) {
 		log.Infof("Starting as %s, with the hub in the %s namespace of %s", options.ClusterID, hubClient.Namespace, hubClient.Host)
 		options.Hub = hubClient
-		controller := mcs.New(options)
-		endpoints.controller.Store(controller)
-		controller.Run(ctx)
+		replica := controller.New(options)
+		endpoints.controller.Store(replica)
+		replica.Run(ctx)
 	})
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	_ "github.com/clusterset/clusterset"
-	"github.com/clusterset/clusterset/internal/version"
+	"github.com/clusterset/clusterset/internal/model/version"
 
 	"github.com/coredns/caddy"
 	"github.com/coredns/coredns/core/dnsserver"

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/cases"
+	"github.com/clusterset/clusterset/internal/dns/cases"
 
 	"github.com/miekg/dns"
 )

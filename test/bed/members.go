@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/credential"
-	"github.com/clusterset/clusterset/internal/mcs/members"
+	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/ledger"
 	"github.com/clusterset/clusterset/test/bed"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

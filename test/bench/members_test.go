@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/exported"
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/test/bed"
 
 	corev1 "k8s.io/api/core/v1"

@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/run"
-	"github.com/clusterset/clusterset/internal/version"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model/version"
 	"github.com/clusterset/clusterset/test/bed"
 	"github.com/clusterset/clusterset/test/node"
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/exported"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

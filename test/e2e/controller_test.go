@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/cases"
+	"github.com/clusterset/clusterset/internal/dns/cases"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"

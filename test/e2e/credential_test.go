@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 )
 

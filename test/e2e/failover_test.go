@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/cases"
-	"github.com/clusterset/clusterset/internal/credential"
+	"github.com/clusterset/clusterset/internal/dns/cases"
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/marks"
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"

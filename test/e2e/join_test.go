@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/credential"
-	"github.com/clusterset/clusterset/internal/exported"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	corev1 "k8s.io/api/core/v1"

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/cases"
+	"github.com/clusterset/clusterset/internal/dns/cases"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"

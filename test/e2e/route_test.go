@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/cases"
-	"github.com/clusterset/clusterset/internal/reconcile"
+	"github.com/clusterset/clusterset/internal/dns/cases"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/cases"
+	"github.com/clusterset/clusterset/internal/dns/cases"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"

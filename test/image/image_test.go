@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/cases"
-	"github.com/clusterset/clusterset/internal/version"
+	"github.com/clusterset/clusterset/internal/dns/cases"
+	"github.com/clusterset/clusterset/internal/model/version"
 	"github.com/clusterset/clusterset/test/bed"
 	"github.com/clusterset/clusterset/test/node"
 

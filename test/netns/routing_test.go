@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 	"github.com/clusterset/clusterset/test/node"
 

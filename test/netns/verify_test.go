@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/run"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/test/bed"
 	"github.com/clusterset/clusterset/test/node"
 

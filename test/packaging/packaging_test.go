@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/version"
+	"github.com/clusterset/clusterset/internal/model/version"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"

@@ -12,8 +12,8 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
 )
 
 // Mode wraps another. It withdraws what must go before that one assigns, and notes a pool's addresses afterwards.

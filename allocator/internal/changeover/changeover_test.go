@@ -9,9 +9,9 @@ import (
 
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
 )
 
 // oneImport is the API server's side of one import, and a pool that takes over the addresses of its range.

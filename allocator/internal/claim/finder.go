@@ -9,9 +9,9 @@ import (
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/pool"
-	"github.com/clusterset/clusterset/internal/reconcile"
+	"github.com/clusterset/clusterset/internal/model/pool"
 )
 
 // fullFor is how long a range that was searched in vain counts as full, so that a crowd of imports does not each search it.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/pool"
-	"github.com/clusterset/clusterset/internal/reconcile"
+	"github.com/clusterset/clusterset/internal/model/pool"
 )
 
 func TestTheFinderSkipsServiceRangesAndSaysWhyItFindsNothing(t *testing.T) {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/ledger"
-	"github.com/clusterset/clusterset/internal/pool"
+	"github.com/clusterset/clusterset/internal/model/pool"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

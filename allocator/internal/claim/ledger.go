@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"

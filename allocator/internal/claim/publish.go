@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 )
 

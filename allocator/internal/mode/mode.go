@@ -10,10 +10,10 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/logs"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/pool"
-	"github.com/clusterset/clusterset/internal/reconcile"
+	"github.com/clusterset/clusterset/internal/model/pool"
 	"github.com/clusterset/clusterset/internal/source"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"

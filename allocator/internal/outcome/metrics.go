@@ -4,10 +4,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/credential"
-	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/pool"
+	"github.com/clusterset/clusterset/internal/model/pool"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"

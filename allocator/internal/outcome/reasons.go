@@ -1,7 +1,7 @@
 // Package outcome names what comes of allocation: the reasons of its Events, and its metrics.
 package outcome
 
-import "github.com/clusterset/clusterset/internal/reconcile"
+import "github.com/clusterset/clusterset/internal/kube/reconcile"
 
 // The reasons of the Events that the allocator puts on imports.
 const (

@@ -7,9 +7,9 @@ import (
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/reconcile"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
 )
 

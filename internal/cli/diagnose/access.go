@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/config"
-	"github.com/clusterset/clusterset/internal/marks"
+	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 )

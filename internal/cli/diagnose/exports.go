@@ -6,9 +6,9 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/marks"
-	"github.com/clusterset/clusterset/internal/mcs"
+	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
 // controllerNeeds lists the access that the controller takes in its own cluster, apart from its Lease.
@@ -71,16 +71,16 @@ func (d *diagnosis) checkExports(context.Context) error {
 	for _, key := range d.Exports.Keys() {
 		export := d.Exports.Exports[key]
 		status := survey.StatusOfExport(export)
-		state := mcs.StateOf(export)
+		state := controller.StateOf(export)
 		switch {
-		case state == mcs.StateInvalid:
+		case state == controller.StateInvalid:
 			d.problem("correct that, or delete the export", "ServiceExport %s is %s", key, status)
-		case state == mcs.StateConflict:
+		case state == controller.StateConflict:
 			d.note("make the Services and their exports the same in every cluster", "ServiceExport %s has a %s", key, status)
-		case state == mcs.StateNotReady && status.Reason != "":
+		case state == controller.StateNotReady && status.Reason != "":
 			d.problem("read the controller's log", "ServiceExport %s is %s", key, status)
 		}
-		if state != mcs.StateInvalid && d.Services[key].Import == nil {
+		if state != controller.StateInvalid && d.Services[key].Import == nil {
 			why, fix := d.Exports.WhyNotImported(key)
 			d.problem(fix, "Service %s: %s", key, why)
 		}

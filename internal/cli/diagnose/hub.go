@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/credential"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 )
 

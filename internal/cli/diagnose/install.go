@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
-	"github.com/clusterset/clusterset/internal/corefile"
 )
 
 func (d *diagnosis) checkCorefiles(ctx context.Context) error {

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/config"
-	"github.com/clusterset/clusterset/internal/ledger"
+	"github.com/clusterset/clusterset/internal/dns/config"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/pool"
+	"github.com/clusterset/clusterset/internal/model/pool"
 )
 
 func TestTheLedgerIsComparedWithTheImports(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/credential"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/config"
-	"github.com/clusterset/clusterset/internal/corefile"
+	"github.com/clusterset/clusterset/internal/cli/corefile"
+	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 

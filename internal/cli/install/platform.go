@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/corefile"
+	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/config"
+	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/mcs"
 	"github.com/clusterset/clusterset/internal/model"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -75,15 +75,15 @@ var exportStates = map[string]struct {
 	name      string
 	condition mcsapi.ServiceExportConditionType
 }{
-	mcs.StateInvalid:  {"Invalid", mcsapi.ServiceExportConditionValid},
-	mcs.StateNotReady: {"NotReady", mcsapi.ServiceExportConditionReady},
-	mcs.StateConflict: {"Conflict", mcsapi.ServiceExportConditionConflict},
-	mcs.StateReady:    {"Exported", ""},
+	controller.StateInvalid:  {"Invalid", mcsapi.ServiceExportConditionValid},
+	controller.StateNotReady: {"NotReady", mcsapi.ServiceExportConditionReady},
+	controller.StateConflict: {"Conflict", mcsapi.ServiceExportConditionConflict},
+	controller.StateReady:    {"Exported", ""},
 }
 
 // StatusOfExport goes by the export's conditions, whichever controller set them.
 func StatusOfExport(export *kube.ServiceExport) ExportStatus {
-	state := exportStates[mcs.StateOf(export)]
+	state := exportStates[controller.StateOf(export)]
 	status := ExportStatus{Key: kube.KeyOf(export), State: state.name}
 	i := slices.IndexFunc(export.Status.Conditions, func(c metav1.Condition) bool { return c.Type == string(state.condition) })
 	if i >= 0 {
@@ -154,7 +154,7 @@ func (e *Exports) WhyNotImported(key model.Key) (why, fix string) {
 	switch {
 	case export == nil && !elsewhere:
 		return "", ""
-	case export != nil && mcs.StateOf(export) == mcs.StateInvalid:
+	case export != nil && controller.StateOf(export) == controller.StateInvalid:
 		return "its ServiceExport is " + StatusOfExport(export).String(), "correct that; the export is tried again by itself"
 	case e.Leader == "" && e.HasRun:
 		return "it is exported, but no replica of the controller holds its Lease", "check that the controller's pods run, and read their logs"

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/marks"
-	"github.com/clusterset/clusterset/internal/mcs/members"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/utils/ptr"

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/mcs/members"
 	"github.com/clusterset/clusterset/internal/model"
 )
 

@@ -1,0 +1,242 @@
+package corefile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/dns/config"
+
+	"github.com/coredns/coredns/plugin"
+	"github.com/miekg/dns"
+)
+
+const (
+	beginMark = "# clusterset: begin"
+	endMark   = "# clusterset: end"
+)
+
+var (
+	marked     = regexp.MustCompile(`(?ms)^[ \t]*` + beginMark + `\r?\n.*?^[ \t]*` + endMark + `\r?(?:\n|\z)`)
+	lighthouse = regexp.MustCompile(`(?ms)^#lighthouse-start.*?^#lighthouse-end[^\n]*\n?`)
+)
+
+// Wiring is how a cluster's DNS is to answer for the zone.
+type Wiring struct {
+	Zones   []string // with their final dots
+	Forward []string // the addresses of a Deployment of our own; if there are none, the plugin runs in place
+	Options []string // the lines of its block, in place
+	Force   bool     // add a server block even if an imported file might have one for the zone
+}
+
+// Enabled returns the text with the wiring in place of any that an earlier call added.
+func (f *File) Enabled(wiring Wiring) (string, error) {
+	clean, err := f.Unmarked()
+	if err != nil {
+		return "", err
+	}
+	done, err := clean.DoneByHand(wiring)
+	if done || err != nil {
+		return f.Text, err
+	}
+	text, err := clean.add(wiring)
+	if err != nil {
+		return "", err
+	}
+	return text, f.check(text)
+}
+
+// Unmarked returns the file without the lines that Enabled adds.
+func (f *File) Unmarked() (*File, error) { return Parse(f.Name, removeMarked(f.Text)) }
+
+// DoneByHand reports whether an unmarked file has the wiring already. It is an error to have other lines in its way.
+func (f *File) DoneByHand(wiring Wiring) (bool, error) {
+	if f.Has(config.Directive) && len(wiring.Forward)+len(wiring.Options) == 0 {
+		return true, nil
+	}
+	if len(wiring.Forward) > 0 &&
+		!slices.ContainsFunc(wiring.Zones, func(zone string) bool { return !f.Route(zone).Reaches(wiring.Forward) }) {
+		return true, nil
+	}
+	inTheWay := slices.ContainsFunc(f.Blocks, func(block Block) bool { return slices.ContainsFunc(wiring.Zones, block.Serves) })
+	if inTheWay || f.Has(config.Directive) {
+		return false, fmt.Errorf("%s, or a file that it imports, has lines for %s that this command did not add: edit or remove them by hand",
+			f.Name, wiring.names(""))
+	}
+	return false, nil
+}
+
+func (f *File) check(text string) error {
+	parsed, err := Parse(f.Name, text)
+	if err == nil {
+		_, err = parsed.Settings()
+	}
+	return err
+}
+
+func (f *File) add(wiring Wiring) (string, error) {
+	home := f.home()
+	if home != nil && home.Find("kubernetes") != nil && len(wiring.Forward) == 0 && home.receives(wiring.Zones) {
+		at, indent, startsLine := f.lineStart(home.Find("kubernetes").start)
+		if startsLine {
+			return f.Text[:at] + f.mark(wiring.directive(), indent) + f.Text[at:], nil
+		}
+	}
+	if f.Imports && !wiring.Force {
+		const danger = "%s imports other files, and CoreDNS would not start if one has a block for %s too: if none has, pass --force"
+		return "", fmt.Errorf(danger, f.Name, wiring.names(""))
+	}
+	block, err := f.ServerBlock(wiring)
+	at := len(f.Text) - len(strings.TrimPrefix(f.Text, byteOrderMark)) // the start, where it does not matter how the file ends
+	return f.Text[:at] + block + f.Text[at:], err
+}
+
+// ServerBlock returns the wiring as a marked block of its own, which listens where the file's main block does.
+func (f *File) ServerBlock(wiring Wiring) (string, error) {
+	home := f.home()
+	if home == nil || (len(wiring.Forward) == 0 && home.Find("kubernetes") == nil) {
+		return "", fmt.Errorf("%s has no kubernetes directive, so it is not the cluster's DNS: name that with --corefile", f.Name)
+	}
+	lines := wiring.directive()
+	bind := home.Find("bind")
+	if bind != nil {
+		lines = slices.Insert(lines, 0, f.Text[bind.start:bind.end])
+	}
+	if home.Find("errors") != nil {
+		lines = slices.Insert(lines, 0, "errors")
+	}
+	block := f.mark(slices.Concat([]string{wiring.names(home.port()) + " {"}, indented(lines), []string{"}"}), "")
+	return block, f.check(block)
+}
+
+func (f *File) mark(lines []string, indent string) string {
+	newline := "\n"
+	if strings.Contains(f.Text, "\r\n") {
+		newline = "\r\n"
+	}
+	return indent + strings.Join(slices.Concat([]string{beginMark}, lines, []string{endMark}), newline+indent) + newline
+}
+
+// HasLighthouse reports whether the file has the block that Submariner's operator writes.
+func (f *File) HasLighthouse() bool { return lighthouse.MatchString(f.Text) }
+
+// WithoutLighthouse returns the file without it.
+func (f *File) WithoutLighthouse() (*File, error) {
+	return Parse(f.Name, lighthouse.ReplaceAllString(f.Text, ""))
+}
+
+// names spells the zones out, each with the suffix.
+func (w Wiring) names(suffix string) string {
+	names := make([]string, len(w.Zones))
+	for i, zone := range w.Zones {
+		names[i] = strings.TrimSuffix(zone, ".") + suffix
+	}
+	return strings.Join(names, " ")
+}
+
+// Block returns the wiring as a server block's addresses, each with the port, and its braces with what is between them.
+func (w Wiring) Block(port string) (addresses, body string) {
+	return w.names(port), "{\n" + strings.Join(indented(w.directive()), "\n") + "\n}"
+}
+
+func (w Wiring) directive() []string {
+	if len(w.Forward) > 0 {
+		return []string{"forward . " + strings.Join(w.Forward, " ")}
+	}
+	line := config.Directive
+	if !slices.Equal(w.Zones, []string{config.DefaultZone}) {
+		line += " " + w.names("")
+	}
+	if len(w.Options) == 0 {
+		return []string{line}
+	}
+	return slices.Concat([]string{line + " {"}, indented(w.Options), []string{"}"})
+}
+
+// Disabled returns the text without the lines that Enabled adds, and without any other clusterset directive.
+func (f *File) Disabled() (string, error) {
+	clean, err := f.Unmarked()
+	if err != nil {
+		return "", errors.Join(errors.New("the lines between our marks have been edited: remove them by hand"), err)
+	}
+	text := clean.Text
+	for _, block := range slices.Backward(clean.Blocks) {
+		directive := block.Find(config.Directive)
+		if directive != nil {
+			start, end := directive.start, directive.end
+			lineEnd := min(indexFrom(text, end, "\n")+1, len(text))
+			at, _, startsLine := clean.lineStart(start)
+			if startsLine && strings.TrimSpace(text[end:lineEnd]) == "" {
+				start, end = at, lineEnd
+			}
+			text = text[:start] + text[end:]
+		}
+	}
+	return text, nil
+}
+
+// DisabledImport is Disabled for a file that a Corefile imports, at its top or into a block.
+func DisabledImport(name, text string, inBlock bool) (string, error) {
+	var before, after string
+	if inBlock {
+		before, after = ". {\n", "}"
+	}
+	if !strings.Contains(text, config.Directive) {
+		return text, nil
+	}
+	file, err := Parse(name, before+strings.TrimSuffix(text, "\n")+"\n"+after)
+	if err != nil {
+		return "", err
+	}
+	text, err = file.Disabled()
+	return strings.TrimSuffix(strings.TrimPrefix(text, before), after), err
+}
+
+func removeMarked(text string) string {
+	rest := strings.TrimPrefix(text, byteOrderMark)
+	return text[:len(text)-len(rest)] + marked.ReplaceAllString(rest, "")
+}
+
+// lineStart returns where the offset's line begins, what stands before the offset, and whether that is only indentation.
+func (f *File) lineStart(offset int) (at int, before string, blank bool) {
+	at = strings.LastIndexByte(f.Text[:offset], '\n') + 1
+	return at, f.Text[at:offset], strings.TrimSpace(f.Text[at:offset]) == ""
+}
+
+// Serves reports whether the block is for exactly that zone.
+func (b Block) Serves(zone string) bool { return slices.Contains(b.zones(), zone) }
+
+func (b Block) receives(zones []string) bool {
+	return !slices.ContainsFunc(zones, func(zone string) bool {
+		return !slices.ContainsFunc(b.zones(), func(parent string) bool { return dns.IsSubDomain(parent, zone) })
+	})
+}
+
+func (b Block) zones() (zones []string) {
+	for _, key := range b.Keys {
+		key = portSuffix.ReplaceAllString(key, "")
+		if key != "" {
+			zones = append(zones, plugin.Host(key).NormalizeExact()...)
+		}
+	}
+	return zones
+}
+
+var portSuffix = regexp.MustCompile(`:(\d+|\{\$\w+\})$`)
+
+func (b Block) port() string {
+	if len(b.Keys) == 0 {
+		return ""
+	}
+	return portSuffix.FindString(b.Keys[0])
+}
+
+func indented(lines []string) []string {
+	out := make([]string, len(lines))
+	for i, line := range lines {
+		out[i] = "    " + line
+	}
+	return out
+}

@@ -1,0 +1,143 @@
+package corefile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/dns/config"
+
+	"github.com/coredns/coredns/plugin"
+)
+
+const standardPort = ":53"
+
+// Route is where a Corefile sends the queries for a zone. If nothing is set, no directive takes them.
+type Route struct {
+	Plugin  bool     // the clusterset plugin answers
+	Targets []string // they are forwarded to these
+}
+
+// Reaches reports whether the queries are forwarded, and only to port 53 of some addresses.
+func (r Route) Reaches(addrs []string) bool {
+	return len(r.Targets) > 0 && !slices.ContainsFunc(r.Targets, func(target string) bool {
+		host := strings.Trim(strings.TrimSuffix(strings.TrimPrefix(target, "dns://"), "]:53"), "[")
+		return !slices.Contains(addrs, host) && !slices.Contains(addrs, strings.TrimSuffix(host, ":53"))
+	})
+}
+
+// Route follows a zone through an expanded file: to the block with the longest match, and then along CoreDNS's order of plugins.
+func (f *File) Route(zone string) Route {
+	block := f.blockFor(zone)
+	if block == nil {
+		return Route{}
+	}
+	if block.Find(config.Directive) != nil {
+		settings, err := f.settingsOf(*block)
+		if err != nil || plugin.Zones(settings.Zones).Matches(zone) != "" { // an error is reported elsewhere
+			return Route{Plugin: true}
+		}
+	}
+	kubernetes := block.Find("kubernetes")
+	if kubernetes != nil && matches(kubernetes.arguments(), zone) && !slices.Contains(kubernetes.Words, "fallthrough") {
+		return Route{}
+	}
+	for _, directive := range block.Directives {
+		arguments := directive.arguments()
+		if directive.Words[0] == "forward" && len(arguments) > 1 && matches(arguments[:1], zone) &&
+			!matches(f.option(directive, "except"), zone) {
+			return Route{Targets: arguments[1:]}
+		}
+	}
+	return Route{}
+}
+
+// blockFor passes over blocks on another port than the one that pods ask.
+func (f *File) blockFor(zone string) (best *Block) {
+	port := standardPort
+	if f.home() != nil {
+		port = cmp.Or(f.home().port(), standardPort)
+	}
+	longest := ""
+	for i, block := range f.Blocks {
+		match := plugin.Zones(block.zones()).Matches(zone)
+		if !block.isSnippet() && cmp.Or(block.port(), standardPort) == port && len(match) > len(longest) {
+			best = &f.Blocks[i]
+			longest = match
+		}
+	}
+	return best
+}
+
+// home returns the block that answers for the cluster or, in a cache on the node, the one for all names. It is nil if there is neither.
+func (f *File) home() *Block {
+	i := slices.IndexFunc(f.Blocks, func(block Block) bool { return !block.isSnippet() && block.Find("kubernetes") != nil })
+	if i < 0 {
+		i = slices.IndexFunc(f.Blocks, func(block Block) bool { return block.Serves(".") })
+	}
+	if i < 0 {
+		return nil
+	}
+	return &f.Blocks[i]
+}
+
+// RepeatedZone returns a zone that two blocks of an expanded file serve on one port and address, or "". CoreDNS refuses such a file.
+func (f *File) RepeatedZone() string {
+	type listener struct{ zone, port, bind string }
+	seen := map[listener]bool{}
+	for _, block := range f.Blocks {
+		if block.isSnippet() || block.Find("view") != nil {
+			continue
+		}
+		var bind string
+		directive := block.Find("bind")
+		if directive != nil {
+			bind = strings.Join(directive.arguments(), " ")
+		}
+		for _, key := range slices.DeleteFunc(slices.Clone(block.Keys), isEncrypted) {
+			one := Block{Keys: []string{key}}
+			for _, zone := range one.zones() {
+				l := listener{zone, cmp.Or(one.port(), standardPort), bind}
+				if seen[l] {
+					return zone
+				}
+				seen[l] = true
+			}
+		}
+	}
+	return ""
+}
+
+func isEncrypted(key string) bool {
+	return strings.Contains(key, "://") && !strings.HasPrefix(key, "dns://")
+}
+
+// Has reports whether any block has the directive.
+func (f *File) Has(directive string) bool {
+	return slices.ContainsFunc(f.Blocks, func(block Block) bool { return block.Find(directive) != nil })
+}
+
+func (d Directive) arguments() []string {
+	end := slices.Index(d.Words, "{")
+	if end < 0 {
+		return d.Words[1:]
+	}
+	return d.Words[1:end]
+}
+
+// option returns the arguments of one of the lines in a directive's own block.
+func (f *File) option(directive Directive, name string) (arguments []string) {
+	inOption := false
+	for _, t := range tokenise(f.Text[directive.start:directive.end]) {
+		if t.startsLine || t.text == "}" {
+			inOption = t.text == name
+		} else if inOption {
+			arguments = append(arguments, t.text)
+		}
+	}
+	return arguments
+}
+
+func matches(names []string, zone string) bool {
+	return plugin.Zones(Block{Keys: names}.zones()).Matches(zone) != ""
+}

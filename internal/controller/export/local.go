@@ -1,0 +1,159 @@
+// Package export turns a cluster's ServiceExports into objects on the hub, and keeps their status.
+package export
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// service is what is kept of each of the cluster's Services.
+type service struct {
+	key model.Key
+	exported.Service
+	frontend
+	unexportable string // what it is, if that cannot be exported
+}
+
+// Namespace is what is kept of each of the cluster's namespaces.
+type Namespace struct {
+	Name, UID   string
+	Selected    bool // by --namespace-labels
+	Terminating bool
+}
+
+var slicesByService = kube.Index[hub.Object]{Name: "service", Values: func(o *hub.Object) []string { return []string{o.Service.String()} }}
+
+var exportsByNamespace = kube.ByNamespace(func(export *kube.ServiceExport) model.Key { return kube.KeyOf(export) })
+
+// Local is watch caches of all that the cluster's own exports are made from.
+type Local struct {
+	ClusterID  string
+	Cluster    *kube.Client
+	Exports    *kube.Cache[kube.ServiceExport]
+	Namespaces *kube.Cache[Namespace]
+
+	selector labels.Selector
+	services *kube.Cache[service]
+	slices   *kube.Cache[hub.Object]
+	changed  func(service model.Key)
+}
+
+// Handlers hear of changes to a Local.
+type Handlers struct {
+	OfferChanged     func(model.Key) // an export, or the Service or slices of one
+	StatusChanged    func(model.Key) // apart, so that writing a failure into a status does not cut its back-off short
+	NamespaceChanged func(string)
+}
+
+// NewLocal returns empty caches.
+func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, handlers Handlers) *Local {
+	l := &Local{ClusterID: clusterID, Cluster: cluster, selector: selector, changed: handlers.OfferChanged}
+	l.Exports = kube.NewCache(func(old, next *kube.ServiceExport) {
+		key := kube.KeyOf(cmp.Or(next, old))
+		if old != nil && next != nil && old.UID == next.UID && old.Generation == next.Generation &&
+			maps.Equal(old.Annotations, next.Annotations) {
+			handlers.StatusChanged(key)
+		} else {
+			handlers.OfferChanged(key)
+		}
+	}, exportsByNamespace)
+	l.Namespaces = kube.NewCache(func(old, next *Namespace) {
+		if old == nil || next == nil || *old != *next {
+			handlers.NamespaceChanged(cmp.Or(next, old).Name)
+		}
+	})
+	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key) })
+	l.slices = kube.NewCache(func(old, next *hub.Object) {
+		for _, slice := range kube.Present(old, next) {
+			l.inputChanged(slice.Service)
+		}
+	}, slicesByService)
+	return l
+}
+
+// ExportsIn lists a namespace's ServiceExports.
+func (l *Local) ExportsIn(namespace string) []model.Key {
+	return l.Exports.KeysByIndex(exportsByNamespace, namespace)
+}
+
+func (l *Local) inputChanged(key model.Key) {
+	if l.Exports.Get(key) != nil {
+		l.changed(key)
+	}
+}
+
+// Run keeps the caches current until ctx ends.
+func (l *Local) Run(ctx context.Context, health *kube.Health) {
+	const access = "serviceexports, services, endpointslices and namespaces"
+	run.Together(ctx,
+		kube.Follow(l.Cluster.Exports.Collection(), readExport, l.Exports, health, access),
+		kube.Follow(l.Cluster.Core("services", ""), readService, l.services, health, access),
+		kube.Follow(l.Cluster.Slices(discoveryv1.LabelServiceName), l.readSlice, l.slices, health, access),
+		kube.Follow(l.Cluster.Namespaces(), l.readNamespace, l.Namespaces, health, access),
+	)
+}
+
+// Err says why the caches are not current, or is nil.
+func (l *Local) Err() error {
+	return cmp.Or(l.Exports.Err(), l.services.Err(), l.slices.Err(), l.Namespaces.Err())
+}
+
+func readExport(object *kube.ServiceExport) *kube.ServiceExport {
+	object.ManagedFields = nil
+	maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return key != marks.Endpoints })
+	return object
+}
+
+func readService(object *corev1.Service) *service {
+	read := &service{key: kube.KeyOf(object), Service: exported.ServiceOf(object), frontend: frontendOf(object)}
+	switch {
+	case object.Spec.Type == corev1.ServiceTypeExternalName:
+		read.unexportable = "of type ExternalName, which has no endpoints"
+	case marks.IsDerived(object):
+		read.unexportable = "derived from an import, so its endpoints are not this cluster's own"
+	}
+	return read
+}
+
+// readSlice keeps only a Service's own slices. Exporting one that came from an import would send it round for ever.
+func (l *Local) readSlice(object *discoveryv1.EndpointSlice) *hub.Object {
+	_, imported := object.Labels[mcs.LabelSourceCluster]
+	copied := object.Labels[discoveryv1.LabelManagedBy] == marks.Manager
+	slice, hasAddresses := exported.SliceOf(object)
+	if imported || copied || !hasAddresses {
+		return nil
+	}
+	slice.DropUnusable()
+	key := model.Key{Namespace: object.Namespace, Name: object.Labels[discoveryv1.LabelServiceName]}
+	read := hub.NewSlice(l.ClusterID, key, object.Name, &slice)
+	read.Source = object.ResourceVersion
+	return read
+}
+
+func (l *Local) readNamespace(object *corev1.Namespace) *Namespace {
+	return &Namespace{
+		Name:        object.Name,
+		UID:         string(object.UID),
+		Selected:    l.selector.Matches(labels.Set(object.Labels)),
+		Terminating: object.DeletionTimestamp != nil,
+	}
+}
+
+// ClusterUID returns what tells this cluster from any other, or "" until that is known.
+func (l *Local) ClusterUID() string {
+	return cmp.Or(l.Namespaces.Get(model.Key{Name: metav1.NamespaceSystem}), &Namespace{}).UID
+}

@@ -1,0 +1,87 @@
+package export
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// The reasons for an export to be invalid that the API does not name.
+const (
+	reasonNotSelected mcs.ServiceExportConditionReason = "NamespaceNotSelected"
+	reasonInvalid     mcs.ServiceExportConditionReason = "InvalidExport"
+)
+
+// Offer is what the cluster exports for one service.
+type Offer struct {
+	Export  *hub.Object
+	Pods    []*hub.Object // the Service's own slices, which the cluster itself always uses
+	Slices  []*hub.Object // what the other clusters get
+	Unready *Obstacle     // why they get none
+}
+
+// seen returns the latest resourceVersion among the Service's slices.
+func (o *Offer) seen() (version string) {
+	for _, slice := range o.Pods {
+		version = kube.Latest(version, slice.Source)
+	}
+	return version
+}
+
+// Obstacle says why a ServiceExport exports nothing, or not all that it should.
+type Obstacle struct {
+	Reason  mcs.ServiceExportConditionReason
+	Message string
+}
+
+func obstaclef(reason mcs.ServiceExportConditionReason, format string, args ...any) *Obstacle {
+	return &Obstacle{reason, fmt.Sprintf(format, args...)}
+}
+
+// Offer returns what the cluster exports for a service, or why its ServiceExport is invalid. Without a ServiceExport both are nil.
+func (l *Local) Offer(key model.Key) (*Offer, *Obstacle) { return l.offerFor(l.Exports.Get(key)) }
+
+func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
+	if export == nil {
+		return nil, nil
+	}
+	key := kube.KeyOf(export)
+	namespace := l.Namespaces.Get(model.Key{Name: key.Namespace})
+	own := l.services.Get(key)
+	switch {
+	case !l.selector.Empty() && (namespace == nil || !namespace.Selected):
+		return nil, obstaclef(reasonNotSelected, "The controller exports only from namespaces labelled %s.", l.selector)
+	case own == nil:
+		return nil, obstaclef(mcs.ServiceExportReasonNoService, "There is no Service %s.", key)
+	case own.unexportable != "":
+		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, "The Service is %s.", own.unexportable)
+	}
+	whole := &hub.Export{Created: export.CreationTimestamp.Unix(), Service: own.Service}
+	whole.Service.Labels = exported.WithoutOwnership(export.Spec.ExportedLabels)
+	whole.Service.Annotations = exported.WithoutOwnership(export.Spec.ExportedAnnotations)
+	if err := whole.Service.Validate(); err != nil {
+		return nil, obstaclef(reasonInvalid, "The service cannot be exported: %.500s.", err)
+	}
+	offer := &Offer{Export: hub.NewExport(l.ClusterID, key, whole), Pods: l.slices.ByIndex(slicesByService, key.String())}
+	offer.Slices = offer.Pods
+	choice := cmp.Or(export.Annotations[marks.Endpoints], toPods)
+	if choice != toPods {
+		var addrs []netip.Addr
+		addrs, offer.Unready = own.addrs(choice, own.Headless)
+		offer.Slices = offer.slicesAt(addrs)
+	}
+	for _, slice := range offer.Slices {
+		whole.Slices = append(whole.Slices, slice.ID)
+	}
+	slices.Sort(whole.Slices)
+	return offer, nil
+}

@@ -1,0 +1,96 @@
+package export
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/controller/merge"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// conditionsFor returns an export's three conditions. hubErr says why the hub was not tried, and publishErr how the try failed.
+func conditionsFor(offer *Offer, invalid *Obstacle, hubErr, publishErr error, conflicts []merge.Conflict) []metav1.Condition {
+	const yes, no, unknown = metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown
+	const valid, ready = mcs.ServiceExportConditionValid, mcs.ServiceExportConditionReady
+	condition := mcs.NewServiceExportCondition
+	if invalid != nil {
+		return []metav1.Condition{
+			condition(valid, no, invalid.Reason, invalid.Message),
+			condition(ready, no, mcs.ServiceExportReasonFailed, invalid.Message),
+			conflictCondition(nil),
+		}
+	}
+	readiness := condition(ready, yes, mcs.ServiceExportReasonExported, "The hub has the service and its endpoints.")
+	switch {
+	case offer.Unready != nil:
+		readiness = condition(ready, no, offer.Unready.Reason, offer.Unready.Message)
+	case errors.Is(hubErr, credential.ErrIDTaken):
+		what, fix := credential.IDTaken.Explain()
+		readiness = condition(ready, no, mcs.ServiceExportReasonFailed, fmt.Sprintf("The hub refuses it, as %s: %s.", what, fix))
+	case hubErr != nil:
+		const message = "The hub cannot be used, so other clusters miss any change; the controller's log says why."
+		readiness = condition(ready, unknown, mcs.ServiceExportReasonPending, message)
+	case publishErr != nil:
+		cause := kube.Cause(reconcile.Split(publishErr)[0])
+		readiness = condition(ready, no, mcs.ServiceExportReasonFailed, fmt.Sprintf("The export is incomplete: %.500s.", cause))
+	}
+	return []metav1.Condition{
+		condition(valid, yes, mcs.ServiceExportReasonValid, "The Service can be exported."),
+		readiness,
+		conflictCondition(conflicts),
+	}
+}
+
+func conflictCondition(conflicts []merge.Conflict) metav1.Condition {
+	const conflict = mcs.ServiceExportConditionConflict
+	if len(conflicts) == 0 {
+		return mcs.NewServiceExportCondition(conflict, metav1.ConditionFalse, mcs.ServiceExportReasonNoConflicts, "No other export differs.")
+	}
+	var reasons, messages []string
+	for _, found := range conflicts {
+		reasons = append(reasons, string(found.Reason))
+		messages = append(messages, found.Message)
+	}
+	reason := mcs.ServiceExportConditionReason(strings.Join(reasons, ","))
+	return mcs.NewServiceExportCondition(conflict, metav1.ConditionTrue, reason, strings.Join(messages, " "))
+}
+
+// writeStatus sets our conditions and keeps any others. It writes only if one has changed.
+func (e *Exporter) writeStatus(ctx context.Context, export *kube.ServiceExport, conditions []metav1.Condition) error {
+	var patch struct {
+		Metadata metav1.ObjectMeta       `json:"metadata"`
+		Status   mcs.ServiceExportStatus `json:"status"`
+	}
+	patch.Metadata.ResourceVersion = export.ResourceVersion
+	patch.Status.Conditions = slices.Clone(export.Status.Conditions)
+	changed := false
+	for _, condition := range conditions {
+		condition.ObservedGeneration = export.Generation
+		changed = meta.SetStatusCondition(&patch.Status.Conditions, condition) || changed
+	}
+	if !changed {
+		return nil
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	key := kube.KeyOf(export)
+	written, err := e.local.Cluster.Exports.Patch(ctx, key, body, "status")
+	if err != nil {
+		return err
+	}
+	return e.local.Exports.Await(ctx, key, func(now *kube.ServiceExport) bool {
+		return now == nil || !kube.Newer(written.ResourceVersion, now.ResourceVersion)
+	})
+}

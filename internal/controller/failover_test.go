@@ -1,0 +1,150 @@
+package controller
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/model/marks"
+)
+
+// leftOut returns what a member's import of "a" says of the clusters that are not live.
+func (m *member) leftOut() string { return m.list("serviceimports")[0].GetAnnotations()[marks.Members] }
+
+func (m *member) crash() {
+	for _, r := range m.replicas {
+		r.crash()
+	}
+}
+
+func TestADeadMemberIsLeftOutInTimeAndReturnsInTime(t *testing.T) {
+	t.Parallel()
+	const slack = 5 * time.Second
+	for phase := time.Duration(0); phase < slack; phase += 1300 * time.Millisecond {
+		withOneExport(t, func(t *testing.T, _ *world, exporter, importer *member) {
+			t.Helper()
+			time.Sleep(phase)
+			exporter.partitioned.Store(true)
+			time.Sleep(hub.DefaultTimeout - slack)
+			early := importer.leftOut()
+			time.Sleep(2 * slack)
+			if early != "" || importer.leftOut() != "one=silent" {
+				t.Errorf("before the timeout %q, and after it %q", early, importer.leftOut())
+			}
+			exporter.partitioned.Store(false)
+			time.Sleep(slack)
+			if importer.leftOut() != "" {
+				t.Errorf("once it is back, %q", importer.leftOut())
+			}
+		})
+	}
+}
+
+func TestNoOutageOfTheHubOrTheObserverMakesAMemberSilent(t *testing.T) {
+	t.Parallel()
+	const outage = 3 * time.Minute
+	refusing := func(w *world, refused func(*http.Request) bool) {
+		var refuse interceptor = func(r *http.Request) *http.Response {
+			if !refused(r) {
+				return nil
+			}
+			reply := httptest.NewRecorder()
+			reply.WriteHeader(http.StatusInternalServerError)
+			return reply.Result()
+		}
+		w.intercept.Store(&refuse)
+		time.Sleep(outage)
+		w.intercept.Store(nil)
+	}
+	for name, fault := range map[string]func(t *testing.T, w *world, exporter, importer *member){
+		"the hub is down, and the exporter is late to come back": func(_ *testing.T, w *world, exporter, _ *member) {
+			for _, m := range w.members {
+				m.partitioned.Store(true)
+			}
+			time.Sleep(outage)
+			for _, m := range w.members {
+				m.partitioned.Store(m == exporter)
+			}
+			time.Sleep(hub.DefaultTimeout / 2)
+			exporter.partitioned.Store(false)
+		},
+		"the hub takes no writes": func(_ *testing.T, w *world, _, _ *member) {
+			refusing(w, func(r *http.Request) bool { return r.Method != http.MethodGet })
+		},
+		"the hub is back, and cannot list the exports yet": func(_ *testing.T, w *world, _, _ *member) {
+			w.hub.backUp()()
+			refusing(w, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/configmaps") })
+		},
+		"the observer is paused": func(_ *testing.T, _ *world, _, importer *member) {
+			for _, r := range importer.replicas {
+				r.pausedUntil.Store(time.Now().Add(outage).UnixNano())
+			}
+			time.Sleep(outage)
+		},
+		"the exporter's controller crashes again and again": func(t *testing.T, w *world, exporter, _ *member) {
+			t.Helper()
+			for range 4 {
+				w.restart(t, exporter)
+				time.Sleep(20 * time.Second)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+				t.Helper()
+				writes := w.countWrites(importer)
+				fault(t, w, exporter, importer)
+				time.Sleep(settleTime)
+				if w.countWrites(importer) != writes {
+					t.Errorf("the import was changed, and now leaves out %q", importer.leftOut())
+				}
+			})
+		})
+	}
+}
+
+func TestADeadMemberStaysOutAcrossARestartWithoutTheHub(t *testing.T) {
+	t.Parallel()
+	withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+		t.Helper()
+		restore := w.hub.backUp()
+		time.Sleep(10 * time.Second)
+		exporter.crash()
+		time.Sleep(settleTime)
+		writes := w.countWrites(importer)
+		importer.partitioned.Store(true)
+		w.restart(t, importer)
+		time.Sleep(settleTime)
+		restore()
+		importer.partitioned.Store(false)
+		time.Sleep(settleTime)
+		if w.countWrites(importer) != writes || importer.leftOut() != "one=silent" {
+			t.Errorf("after %d writes, the import leaves out %q", w.countWrites(importer)-writes, importer.leftOut())
+		}
+	})
+}
+
+func TestADeadMemberStaysOutOfAnImportThatIsMadeAgainWithoutItsExport(t *testing.T) {
+	t.Parallel()
+	for _, deadFor := range []time.Duration{time.Second, time.Minute} {
+		withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+			t.Helper()
+			importer.export("a", 0, "10.0.0.2")
+			exporter.crash()
+			time.Sleep(deadFor)
+			for _, stored := range w.hub.list("configmaps") {
+				w.hub.set("configmaps", stored.GetName(), nil)
+			}
+			time.Sleep(time.Second)
+			importer.set("serviceimports", "a", nil)
+			time.Sleep(time.Minute)
+			if !importer.hasEndpoint("10.0.0.1") || importer.leftOut() != exporter.id+"=silent" {
+				t.Errorf("imported %q", importer.imported())
+			}
+		})
+	}
+}

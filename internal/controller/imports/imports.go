@@ -1,0 +1,224 @@
+// Package imports keeps a cluster's ServiceImports and their slices equal to the merge of every member's exports.
+package imports
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/merge"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// ReasonNotOurs is the reason of the Problem that another party's import has the name.
+const ReasonNotOurs = "ImportManagedElsewhere"
+
+// handoverTime is how long an import outlives its last export. If another cluster
+// is taking the service over at that moment, the import keeps its address.
+const handoverTime = 3 * time.Second
+
+var (
+	importsByNamespace = kube.ByNamespace(func(imp *kube.ServiceImport) model.Key { return kube.KeyOf(imp) })
+	slicesByNamespace  = kube.ByNamespace(func(slice *importedSlice) model.Key { return slice.service })
+)
+
+// addressTime is how long a new import's status waits for its address. That saves a write, which would also race with the allocator's.
+const addressTime = 3 * time.Second
+
+// Importer syncs one service at a time into the cluster.
+type Importer struct {
+	Imports *kube.Cache[kube.ServiceImport]
+
+	local  *export.Local
+	view   *members.View
+	slices *kube.Cache[importedSlice]
+	queue  *reconcile.Queue
+	crd    *crd
+
+	mu         sync.Mutex
+	remembered map[model.Key]bool      // services for which the hub lacks something that the cluster has
+	orphaned   map[model.Key]time.Time // when an import was first seen without exports
+	created    map[model.Key]time.Time // of a new import that has no address
+}
+
+// NewImporter returns an importer whose caches are empty until it is run.
+func NewImporter(
+	local *export.Local,
+	view *members.View,
+	queue *reconcile.Queue,
+	importChanged func(model.Key),
+	log logs.Logger,
+) *Importer {
+	i := &Importer{
+		local:      local,
+		view:       view,
+		queue:      queue,
+		crd:        &crd{log: log, dropped: map[string]time.Time{}},
+		remembered: map[model.Key]bool{},
+		orphaned:   map[model.Key]time.Time{},
+		created:    map[model.Key]time.Time{},
+	}
+	i.Imports = kube.NewCache(func(old, next *kube.ServiceImport) {
+		key := kube.KeyOf(cmp.Or(next, old))
+		queue.Add(key)
+		importChanged(key)
+	}, importsByNamespace, importsByMember)
+	i.slices = kube.NewCache(func(old, next *importedSlice) { queue.Add(cmp.Or(next, old).service) }, slicesByService, slicesByNamespace)
+	return i
+}
+
+// Run keeps the caches current until ctx ends.
+func (i *Importer) Run(ctx context.Context, health *kube.Health) {
+	const access = "serviceimports and endpointslices"
+	cluster := i.local.Cluster
+	run.Together(ctx,
+		kube.Follow(cluster.Imports.Collection(), readImport, i.Imports, health, access),
+		kube.Follow(cluster.ImportedSlices(), readSlice, i.slices, health, access),
+	)
+}
+
+// Err says why the caches are not current, or is nil.
+func (i *Importer) Err() error { return cmp.Or(i.Imports.Err(), i.slices.Err()) }
+
+// Keys lists the services that have an export anywhere, or objects here.
+func (i *Importer) Keys() []model.Key {
+	return slices.Concat(i.local.Exports.Keys(), i.view.Services(), i.Imports.Keys(), i.slices.IndexedKeys(slicesByService))
+}
+
+// KeysIn is Keys for one namespace.
+func (i *Importer) KeysIn(namespace string) []model.Key {
+	keys := slices.Concat(i.local.ExportsIn(namespace), i.Imports.KeysByIndex(importsByNamespace, namespace))
+	for _, object := range i.view.OfNamespace(namespace) {
+		keys = append(keys, object.Service)
+	}
+	for _, slice := range i.slices.ByIndex(slicesByNamespace, namespace) {
+		keys = append(keys, slice.service)
+	}
+	return keys
+}
+
+// Remembered lists the services that wait for a member's word.
+func (i *Importer) Remembered() (keys []model.Key) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	for key := range i.remembered {
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// Conflicts returns what a service's exports disagree on.
+func (i *Importer) Conflicts(key model.Key) []merge.Conflict {
+	found := i.gather(key, i.Imports.Get(key))
+	if len(found.sources) == 0 {
+		return nil
+	}
+	return merge.Merge(found.exports()).Conflicts
+}
+
+// Sync brings one service's import and slices into line.
+func (i *Importer) Sync(ctx context.Context, key model.Key) error {
+	existing := i.Imports.Get(key)
+	namespace := i.local.Namespaces.Get(model.Key{Name: key.Namespace})
+	found := i.gather(key, existing)
+	i.noteState(key, found)
+	switch {
+	case namespace == nil || namespace.Terminating: // nothing can be made there, and Kubernetes removes what is left
+		return nil
+	case !namespace.Selected:
+		return errors.Join(i.deleteSlices(ctx, key), i.deleteImport(ctx, existing))
+	case existing != nil && !IsOurs(existing):
+		return errors.Join(i.deleteSlices(ctx, key), checkWanted(found))
+	}
+	err := i.apply(ctx, key, existing, found)
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return err
+}
+
+func checkWanted(found gathered) error {
+	if len(found.sources) == 0 {
+		return nil
+	}
+	return reconcile.Lastingf(ReasonNotOurs,
+		"the service is exported, but another party made this ServiceImport, so it stays as it is: delete it to have it replaced")
+}
+
+// apply writes the slices first, so that a new import has its endpoints by the time DNS answers for it.
+func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
+	if err := i.confirm(ctx, key, found); err != nil {
+		return err
+	}
+	if len(found.sources) == 0 {
+		if err := i.syncSlices(ctx, found, merge.Result{}); err != nil {
+			return err
+		}
+		if len(found.kept) > 0 { // the import's memory is lost, but these show that a member has not withdrawn
+			return nil
+		}
+		return i.retire(ctx, key, existing)
+	}
+	result := merge.Merge(found.exports())
+	slicesErr := i.syncSlices(ctx, found, result)
+	if errors.Is(slicesErr, reconcile.ErrMore) {
+		return slicesErr
+	}
+	return errors.Join(slicesErr, i.syncImport(ctx, key, existing, found, result))
+}
+
+// confirm makes sure that the cluster's own part does not come from caches that are behind.
+func (i *Importer) confirm(ctx context.Context, key model.Key, found gathered) error {
+	switch {
+	case found.offer != nil:
+		return i.local.ConfirmSlices(ctx, found.offer, found.ownSource)
+	case found.ownWithdrawn:
+		return i.local.ConfirmNoOffer(ctx, key)
+	}
+	return nil
+}
+
+// retire deletes an import, which may be nil, once it has been without exports for handoverTime.
+func (i *Importer) retire(ctx context.Context, key model.Key, existing *kube.ServiceImport) error {
+	if existing == nil {
+		return nil
+	}
+	i.mu.Lock()
+	left := handoverTime - time.Since(i.orphaned[key])
+	i.mu.Unlock()
+	if left > 0 {
+		i.queue.AddAfter(key, left)
+		return nil
+	}
+	return i.deleteImport(ctx, existing)
+}
+
+func (i *Importer) noteState(key model.Key, found gathered) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	delete(i.remembered, key)
+	if found.usesMemory {
+		i.remembered[key] = true
+	}
+	if time.Since(i.created[key]) >= addressTime {
+		delete(i.created, key)
+	}
+	_, known := i.orphaned[key]
+	if len(found.sources) > 0 || !found.hasImport {
+		delete(i.orphaned, key)
+	} else if !known {
+		i.orphaned[key] = time.Now()
+	}
+}

@@ -1,0 +1,98 @@
+package imports
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// OtherMembers lists the members, apart from the cluster itself, that the controller has imported anything from.
+func OtherMembers(ctx context.Context, cluster *kube.Client, self string) ([]string, error) {
+	imports, imported, err := listOurs(ctx, cluster)
+	others := map[string]bool{}
+	for _, imp := range imports {
+		for _, remembered := range memoryOf(imp).Members {
+			others[remembered.ID] = true
+		}
+	}
+	for _, slice := range imported {
+		others[slice.member] = true
+	}
+	delete(others, self)
+	return slices.Sorted(maps.Keys(others)), err
+}
+
+// DropOthers removes all that, for a cluster that leaves. An import that the cluster exports to itself stays, with its address.
+func DropOthers(ctx context.Context, cluster *kube.Client, self string) error {
+	imports, imported, err := listOurs(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	for _, imp := range imports {
+		err := keepOnly(ctx, cluster, imp, self)
+		if err != nil && !kube.Gone(err) {
+			return err
+		}
+	}
+	for _, slice := range imported {
+		if slice.member == self {
+			continue
+		}
+		err := cluster.DiscoveryV1().EndpointSlices(slice.key.Namespace).Delete(ctx, slice.key.Name, metav1.DeleteOptions{})
+		if err != nil && !kube.Gone(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func listOurs(ctx context.Context, cluster *kube.Client) (imports []*kube.ServiceImport, imported []*importedSlice, err error) {
+	imports, err = kube.ListIfAllowed[*kube.ServiceImport](ctx, cluster.Imports.Collection())
+	if err != nil {
+		return nil, nil, err
+	}
+	objects, err := kube.List[*discoveryv1.EndpointSlice](ctx, cluster.ImportedSlices())
+	for _, object := range objects {
+		if IsOurSlice(object) {
+			imported = append(imported, readSlice(object))
+		}
+	}
+	return slices.DeleteFunc(imports, func(imp *kube.ServiceImport) bool { return !IsOurs(imp) }), imported, err
+}
+
+// keepOnly makes the import forget the other members. The controller, if one runs, works its fields out again.
+func keepOnly(ctx context.Context, cluster *kube.Client, imp *kube.ServiceImport, self string) error {
+	key := kube.KeyOf(imp)
+	before := memoryOf(imp)
+	sources := before.sources()
+	i := slices.IndexFunc(sources, func(s source) bool { return s.Cluster == self })
+	if i < 0 {
+		return cluster.Imports.Delete(ctx, key, kube.IfUnchanged(string(imp.UID), imp.ResourceVersion))
+	}
+	after := before
+	after.Services = []exported.Service{sources[i].Service}
+	after.Members = []rememberedMember{{ID: self, Created: sources[i].Created}}
+	var patch struct {
+		Metadata metadataPatch `json:"metadata"`
+	}
+	patch.Metadata.ResourceVersion = imp.ResourceVersion
+	patch.Metadata.Annotations = map[string]*string{marks.Exports: new(after.String()), marks.Members: nil}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	imp, err = cluster.Imports.Patch(ctx, key, body)
+	if err != nil {
+		return err
+	}
+	_, err = writeStatus(ctx, cluster, imp, statusOf(imp, []string{self}))
+	return err
+}

@@ -1,0 +1,90 @@
+package imports
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/controller/merge"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model/marks"
+)
+
+const memoryFormat = 1
+
+// memory is an annotation in which an import keeps the exports that it was made from.
+// With it, a controller that restarts while the hub is down or empty can still work the import out.
+type memory struct {
+	Format   int                `json:"format"`
+	Members  []rememberedMember `json:"members"`
+	Services []exported.Service `json:"services"` // each once, since most members export the same
+
+	// The keys that came from the exports. Any others are someone else's, and stay.
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+}
+
+type rememberedMember struct {
+	ID      string    `json:"id"`
+	Created int64     `json:"created"`
+	Stamp   hub.Stamp `json:"stamp,omitempty"`
+	Service int       `json:"service"` // an index into Services
+}
+
+// memoryOf returns an empty memory for an import that is nil, or whose annotation cannot be read.
+func memoryOf(imp *kube.ServiceImport) memory {
+	var read memory
+	if imp == nil || json.Unmarshal([]byte(imp.Annotations[marks.Exports]), &read) != nil || read.Format != memoryFormat {
+		return memory{}
+	}
+	return read
+}
+
+// sources leaves out whatever an edit by hand has made invalid.
+func (m memory) sources() (sources []source) {
+	valid := make([]bool, len(m.Services))
+	for i := range m.Services {
+		valid[i] = m.Services[i].Validate() == nil
+	}
+	for _, member := range m.Members {
+		if member.Service >= 0 && member.Service < len(valid) && valid[member.Service] && hub.CheckMemberID(member.ID) == nil {
+			export := merge.Export{Cluster: member.ID, Created: member.Created, Service: m.Services[member.Service]}
+			sources = append(sources, source{export, member.Stamp})
+		}
+	}
+	return sources
+}
+
+// next returns the memory for new sources. One that says the same as before keeps its stamp, which saves a write.
+func (m memory) next(sources map[string]source, merged exported.Service) memory {
+	earlier := map[string]source{}
+	for _, old := range m.sources() {
+		earlier[old.Cluster] = old
+	}
+	next := memory{
+		Format:      memoryFormat,
+		Labels:      slices.Sorted(maps.Keys(merged.Labels)),
+		Annotations: slices.Sorted(maps.Keys(merged.Annotations)),
+	}
+	for _, id := range slices.Sorted(maps.Keys(sources)) {
+		current := sources[id]
+		old, known := earlier[id]
+		if known && old.Created == current.Created && old.Service.Equal(&current.Service) {
+			current.stamp = old.stamp
+		}
+		index := slices.IndexFunc(next.Services, func(known exported.Service) bool { return known.Equal(&current.Service) })
+		if index < 0 {
+			index = len(next.Services)
+			next.Services = append(next.Services, current.Service)
+		}
+		next.Members = append(next.Members, rememberedMember{ID: id, Created: current.Created, Stamp: current.stamp, Service: index})
+	}
+	return next
+}
+
+func (m memory) String() string {
+	encoded, _ := json.Marshal(m) // it has only plain values
+	return string(encoded)
+}

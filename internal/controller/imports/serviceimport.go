@@ -1,0 +1,185 @@
+package imports
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/controller/merge"
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/lenient"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// IsOurs reports whether the controller made an import. It has two marks, so that losing one to an edit loses nothing.
+func IsOurs(imp metav1.Object) bool {
+	_, remembers := imp.GetAnnotations()[marks.Exports]
+	return remembers || imp.GetLabels()[marks.ManagedBy] == marks.Controller
+}
+
+func readImport(object *kube.ServiceImport) *kube.ServiceImport {
+	object.ManagedFields = nil
+	return object
+}
+
+func specOf(service exported.Service) mcs.ServiceImportSpec {
+	spec := mcs.ServiceImportSpec{
+		Type:                  merge.TypeOf(service),
+		Ports:                 []mcs.ServicePort{}, // the CRD requires the field
+		SessionAffinity:       corev1.ServiceAffinityNone,
+		InternalTrafficPolicy: exported.Optional(corev1.ServiceInternalTrafficPolicy(service.InternalTrafficPolicy)),
+		TrafficDistribution:   exported.Optional(service.TrafficDistribution),
+	}
+	for _, port := range service.Ports {
+		spec.Ports = append(spec.Ports, mcs.ServicePort{
+			Name:        port.Name,
+			Protocol:    corev1.Protocol(port.Protocol),
+			Port:        port.Number,
+			AppProtocol: exported.Optional(port.AppProtocol),
+		})
+	}
+	for _, family := range service.Families {
+		spec.IPFamilies = append(spec.IPFamilies, corev1.IPFamily(family.String()))
+	}
+	if service.AffinitySeconds > 0 {
+		spec.SessionAffinity = corev1.ServiceAffinityClientIP
+		spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &service.AffinitySeconds}}
+	}
+	return spec
+}
+
+// syncImport creates or corrects an import, and then its status.
+func (i *Importer) syncImport(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered, result merge.Result) error {
+	before := found.memory
+	wanted := &kube.ServiceImport{}
+	wanted.Spec = specOf(result.Service)
+	wanted.ObjectMeta = metav1.ObjectMeta{
+		Namespace:   key.Namespace,
+		Name:        key.Name,
+		Labels:      with(result.Service.Labels, marks.ManagedBy, marks.Controller),
+		Annotations: with(result.Service.Annotations, marks.Exports, before.next(found.sources, result.Service).String()),
+	}
+	states := i.statesOf(found.contributors())
+	if len(states) > 0 {
+		wanted.Annotations[marks.Members] = states.String()
+	}
+	var written *kube.ServiceImport
+	var err error
+	if existing == nil {
+		written, err = i.local.Cluster.Imports.Create(ctx, wanted)
+	} else {
+		written, err = i.correct(ctx, existing, wanted, before)
+	}
+	if err != nil {
+		return err
+	}
+	if written != existing {
+		i.crd.noteWrite(wanted, written)
+	}
+	if !i.awaitsAddress(written, existing == nil) {
+		written, err = i.syncStatus(ctx, written, result.Clusters)
+	}
+	if err != nil || written == existing {
+		return err
+	}
+	return i.Imports.Await(ctx, key, func(now *kube.ServiceImport) bool {
+		return now != nil && !kube.Newer(written.ResourceVersion, now.ResourceVersion)
+	})
+}
+
+func with(pairs map[string]string, key, value string) map[string]string {
+	all := map[string]string{key: value}
+	maps.Copy(all, pairs)
+	return all
+}
+
+// metadataPatch removes a label or an annotation that is nil.
+type metadataPatch struct {
+	ResourceVersion string             `json:"resourceVersion"`
+	Labels          map[string]*string `json:"labels,omitempty"`
+	Annotations     map[string]*string `json:"annotations,omitempty"`
+}
+
+// specPatch is every field of the spec but ips, which is the allocator's. A nil one is removed.
+type specPatch struct {
+	Type                  mcs.ServiceImportType                `json:"type"`
+	Ports                 []mcs.ServicePort                    `json:"ports"`
+	IPFamilies            []corev1.IPFamily                    `json:"ipFamilies"`
+	SessionAffinity       corev1.ServiceAffinity               `json:"sessionAffinity"`
+	SessionAffinityConfig *corev1.SessionAffinityConfig        `json:"sessionAffinityConfig"`
+	InternalTrafficPolicy *corev1.ServiceInternalTrafficPolicy `json:"internalTrafficPolicy"`
+	TrafficDistribution   *string                              `json:"trafficDistribution"`
+}
+
+func patchFor(spec mcs.ServiceImportSpec) specPatch {
+	return specPatch{
+		Type:                  spec.Type,
+		Ports:                 spec.Ports,
+		IPFamilies:            spec.IPFamilies,
+		SessionAffinity:       spec.SessionAffinity,
+		SessionAffinityConfig: spec.SessionAffinityConfig,
+		InternalTrafficPolicy: spec.InternalTrafficPolicy,
+		TrafficDistribution:   spec.TrafficDistribution,
+	}
+}
+
+// correct returns the import as it now is, which is the existing one if that needed no write.
+func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceImport, before memory) (*kube.ServiceImport, error) {
+	var patch struct {
+		Metadata metadataPatch `json:"metadata"`
+		Spec     specPatch     `json:"spec"`
+	}
+	patch.Metadata.ResourceVersion = existing.ResourceVersion
+	patch.Metadata.Labels = changes(existing.Labels, wanted.Labels, before.Labels)
+	patch.Metadata.Annotations = changes(existing.Annotations, wanted.Annotations, append(before.Annotations, marks.Members))
+	patch.Spec = patchFor(wanted.Spec)
+	specUnreadable := slices.ContainsFunc(existing.Unreadable, func(part lenient.Part) bool { return part.Path[0] == "spec" })
+	specRight := !specUnreadable && equality.Semantic.DeepEqual(patch.Spec, patchFor(i.crd.fillIn(existing, wanted).Spec))
+	if specRight && len(patch.Metadata.Labels)+len(patch.Metadata.Annotations) == 0 {
+		return existing, nil
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	return i.local.Cluster.Imports.Patch(ctx, kube.KeyOf(existing), body)
+}
+
+// changes returns the labels or annotations to set, with nil for those that we set earlier and no longer want.
+func changes(existing, wanted map[string]string, setEarlier []string) map[string]*string {
+	changed := map[string]*string{}
+	for _, key := range setEarlier {
+		_, present := existing[key]
+		_, stillWanted := wanted[key]
+		if present && !stillWanted {
+			changed[key] = nil
+		}
+	}
+	for key, value := range wanted {
+		have, present := existing[key]
+		if !present || have != value {
+			changed[key] = &value
+		}
+	}
+	return changed
+}
+
+// deleteImport passes over an import that is nil or another party's.
+func (i *Importer) deleteImport(ctx context.Context, imp *kube.ServiceImport) error {
+	if imp == nil || !IsOurs(imp) || imp.DeletionTimestamp != nil {
+		return nil
+	}
+	key := kube.KeyOf(imp)
+	if err := i.local.Cluster.Imports.Delete(ctx, key, kube.IfUnchanged(string(imp.UID), imp.ResourceVersion)); err != nil {
+		return err
+	}
+	return i.Imports.Await(ctx, key, func(now *kube.ServiceImport) bool { return now != imp })
+}

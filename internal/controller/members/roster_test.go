@@ -1,0 +1,50 @@
+package members
+
+import (
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+func TestVersion1Handover(t *testing.T) {
+	t.Parallel()
+	stored, err := os.ReadFile("testdata/handover-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	handover := ReadHandover(string(stored))
+	r := NewRoster(handover.ClusterID, hub.DefaultTimeout, func(string) {})
+	r.adopt(handover.Members)
+	r.observeLease(&hub.Member{ID: "west", Renewed: handover.Members["west"].Renewed}, true)
+	if r.State("west") != model.MemberSilent || r.State("north") != model.MemberDrained || handover.Fault != credential.Unreachable {
+		t.Errorf("got %+v", r.Records())
+	}
+}
+
+func TestASilentMemberReturnsOnlyByRenewing(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRoster("east", hub.DefaultTimeout, func(string) {})
+		last := time.Now()
+		expect := func(what string, renewed time.Time, want model.MemberState) {
+			t.Helper()
+			r.observeLease(&hub.Member{ID: "west", Renewed: renewed}, true)
+			if r.State("west") != want {
+				t.Errorf("%s: it is %s", what, r.State("west"))
+			}
+		}
+		expect("at first", last, model.MemberLive)
+		for range 9 {
+			r.observeLease(&hub.Member{ID: "east", Renewed: time.Now()}, true)
+			time.Sleep(longestInterval)
+		}
+		expect("listed again", last, model.MemberSilent)
+		expect("restored from a backup", last.Add(-time.Hour), model.MemberSilent)
+		expect("renewed by a clock that was set back", last.Add(-time.Hour+time.Second), model.MemberLive)
+	})
+}

@@ -1,0 +1,149 @@
+// Package merge works an import out from a service's exports, as KEP-1645 says. It is a pure function, so all members agree.
+package merge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/hub/exported"
+
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// Export is one cluster's export of a service.
+type Export struct {
+	Cluster string
+	Created int64 // of the ServiceExport, in Unix time
+	Service exported.Service
+}
+
+// Result is what the exports come to.
+type Result struct {
+	Service   exported.Service
+	Clusters  []string // in order of name
+	Conflicts []Conflict
+}
+
+// Conflict is a field that the exports disagree on.
+type Conflict struct {
+	Reason  mcs.ServiceExportConditionReason
+	Message string
+}
+
+// Merge takes at least one export. The oldest wins each conflict, and of two that are as old, the one with the lower cluster ID.
+func Merge(exports []Export) Result {
+	exports = slices.SortedFunc(slices.Values(exports), func(a, b Export) int {
+		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Cluster, b.Cluster))
+	})
+	result := Result{Service: exports[0].Service}
+	union, firstClash := unionOfPorts(exports)
+	result.Service.Ports = union
+	for _, export := range exports {
+		result.Clusters = append(result.Clusters, export.Cluster)
+	}
+	slices.Sort(result.Clusters)
+	if !slices.ContainsFunc(exports, func(export Export) bool { return !export.Service.Equal(&exports[0].Service) }) {
+		return result
+	}
+	conflict, found := portConflict(exports, firstClash)
+	if found {
+		result.Conflicts = append(result.Conflicts, conflict)
+	}
+	for _, field := range fields {
+		conflict, found := field.conflictAmong(exports)
+		if found {
+			result.Conflicts = append(result.Conflicts, conflict)
+		}
+	}
+	return result
+}
+
+// field is something that exports can disagree on, and that the oldest decides.
+type field struct {
+	name   string
+	reason mcs.ServiceExportConditionReason
+	// value is the same text for values that agree. It is "" where the field does not apply.
+	value func(exported.Service) string
+}
+
+var fields = []field{
+	{"type", mcs.ServiceExportReasonTypeConflict, func(s exported.Service) string { return string(TypeOf(s)) }},
+	{"sessionAffinity", mcs.ServiceExportReasonSessionAffinityConflict, func(s exported.Service) string {
+		if s.AffinitySeconds > 0 {
+			return "ClientIP"
+		}
+		return "None"
+	}},
+	{"sessionAffinityConfig", mcs.ServiceExportReasonSessionAffinityConfigConflict, func(s exported.Service) string {
+		if s.AffinitySeconds == 0 {
+			return ""
+		}
+		return fmt.Sprint(s.AffinitySeconds, " seconds")
+	}},
+	{"internalTrafficPolicy", mcs.ServiceExportReasonInternalTrafficPolicyConflict, func(s exported.Service) string {
+		return cmp.Or(s.InternalTrafficPolicy, "Cluster")
+	}},
+	{"trafficDistribution", mcs.ServiceExportReasonTrafficDistributionConflict, func(s exported.Service) string {
+		if s.TrafficDistribution == "PreferClose" { // its older name
+			return "PreferSameZone"
+		}
+		return cmp.Or(s.TrafficDistribution, "none")
+	}},
+	{"ipFamilies", mcs.ServiceExportReasonIPFamilyConflict, func(s exported.Service) string { return asSet(s.Families) }},
+	{"exportedLabels", mcs.ServiceExportReasonLabelsConflict, func(s exported.Service) string { return asPairs(s.Labels) }},
+	{"exportedAnnotations", mcs.ServiceExportReasonAnnotationsConflict, func(s exported.Service) string { return asPairs(s.Annotations) }},
+}
+
+// conflictAmong takes the exports oldest first, and names the first that differs from the winner.
+func (f field) conflictAmong(exports []Export) (Conflict, bool) {
+	winner := exports[0]
+	won := f.value(winner.Service)
+	for _, other := range exports[1:] {
+		lost := f.value(other.Service)
+		if lost == won || lost == "" || won == "" {
+			continue
+		}
+		message := fmt.Sprintf("%s: %s has %.200s and %s has %.200s; %s wins, as %s.",
+			f.name, winner.Cluster, won, other.Cluster, lost, winner.Cluster, whyItWins(&winner, &other))
+		return Conflict{f.reason, message}, true
+	}
+	return Conflict{}, false
+}
+
+func whyItWins(winner, loser *Export) string {
+	if winner.Created == loser.Created {
+		return "their exports are as old and its cluster ID is lower"
+	}
+	return "its export is older"
+}
+
+// TypeOf returns the type of a service's import.
+func TypeOf(service exported.Service) mcs.ServiceImportType {
+	if service.Headless {
+		return mcs.Headless
+	}
+	return mcs.ClusterSetIP
+}
+
+func asSet[T fmt.Stringer](items []T) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.String()
+	}
+	return sortedList(texts)
+}
+
+func asPairs(pairs map[string]string) string {
+	var texts []string
+	for key, value := range pairs {
+		texts = append(texts, fmt.Sprintf("%s=%q", key, value))
+	}
+	return sortedList(texts)
+}
+
+func sortedList(texts []string) string {
+	slices.Sort(texts)
+	return "[" + strings.Join(texts, ", ") + "]"
+}

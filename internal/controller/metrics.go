@@ -1,0 +1,134 @@
+package controller
+
+import (
+	"github.com/clusterset/clusterset/internal/controller/imports"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/apimachinery/pkg/api/meta"
+	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+const metricPrefix = "clusterset_controller_"
+
+// The results of a sync.
+const (
+	resultDone     = "done"
+	resultOutdated = "outdated"
+	resultFailed   = "failed"
+)
+
+// The states of an export. Each is in the first of these that fits it.
+const (
+	StateInvalid  = "invalid"
+	StateNotReady = "not_ready"
+	StateConflict = "conflict"
+	StateReady    = "ready"
+)
+
+// StateOf sums up an export's conditions.
+func StateOf(export *kube.ServiceExport) string {
+	conditions := export.Status.Conditions
+	switch {
+	case meta.IsStatusConditionFalse(conditions, string(mcsapi.ServiceExportConditionValid)):
+		return StateInvalid
+	case !meta.IsStatusConditionTrue(conditions, string(mcsapi.ServiceExportConditionReady)):
+		return StateNotReady
+	case meta.IsStatusConditionTrue(conditions, string(mcsapi.ServiceExportConditionConflict)):
+		return StateConflict
+	}
+	return StateReady
+}
+
+type metrics struct {
+	registry *prometheus.Registry
+	syncs    *prometheus.CounterVec
+}
+
+// Metrics returns the controller's metrics. The gauges are read off its caches when they are scraped.
+func (c *Controller) Metrics() prometheus.Gatherer { return c.metrics.registry }
+
+func newMetrics(c *Controller) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(registry)
+	gauge := func(name, help string, labels prometheus.Labels, value func() float64) {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: metricPrefix + name, Help: help, ConstLabels: labels}, value)
+	}
+	gauge("leader", "1 while this replica holds the controller's Lease.", nil, func() float64 { return oneIf(c.leading()) })
+	gauge("cluster_up", "1 while the cluster's own API server can be watched.", nil, func() float64 {
+		return oneIf(c.clusterErr() == nil)
+	})
+	gauge("hub_up", "1 while the hub can be watched.", nil, func() float64 { return oneIf(c.view.Err() == nil) })
+	for _, state := range []string{StateInvalid, StateNotReady, StateConflict, StateReady} {
+		gauge("exports", "The cluster's ServiceExports, by state.", prometheus.Labels{"state": state}, func() float64 {
+			return count(c.local.Exports, func(export *kube.ServiceExport) bool { return StateOf(export) == state })
+		})
+	}
+	gauge("imports", "The ServiceImports that the controller has made.", nil, func() float64 {
+		return count(c.importer.Imports, func(imp *kube.ServiceImport) bool { return imports.IsOurs(imp) })
+	})
+	gauge("unreadable_records", "The hub's exports and slices that are damaged or of a later format.", nil, func() float64 {
+		return count(c.view.Objects, func(object *hub.Object) bool { return object.Damage != nil })
+	})
+	for _, state := range model.MemberStates {
+		gauge(
+			"members",
+			"The members that this one knows, itself included, by state.",
+			prometheus.Labels{"state": string(state)},
+			func() (total float64) {
+				for _, record := range c.view.Roster.Records() {
+					total += oneIf(record.State() == state)
+				}
+				return total
+			},
+		)
+	}
+	ready := prometheus.NewDesc(
+		metricPrefix+"ready_endpoints",
+		"Imported endpoints that are ready, by source cluster.",
+		[]string{"cluster"},
+		nil,
+	)
+	registry.MustRegister(
+		credential.NewCollector(metricPrefix, c.heartbeat.State),
+		prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
+			for cluster, count := range c.importer.ReadyEndpoints() {
+				metrics <- prometheus.MustNewConstMetric(ready, prometheus.GaugeValue, float64(count), cluster)
+			}
+		}),
+	)
+	syncs := factory.NewCounterVec(prometheus.CounterOpts{
+		Name: metricPrefix + "syncs_total",
+		Help: "Syncs of one service, by stage and result.",
+	}, []string{"stage", "result"})
+	return &metrics{registry, syncs}
+}
+
+// syncsOf returns one stage's counters. Each starts at zero, so that a rate sees its first step.
+func (m *metrics) syncsOf(stage string) *prometheus.CounterVec {
+	syncs := m.syncs.MustCurryWith(prometheus.Labels{"stage": stage})
+	for _, result := range []string{resultDone, resultOutdated, resultFailed} {
+		syncs.WithLabelValues(result)
+	}
+	return syncs
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func count[M any](cache *kube.Cache[M], counts func(*M) bool) (total float64) {
+	for _, item := range cache.List() {
+		total += oneIf(counts(item))
+	}
+	return total
+}

@@ -1,0 +1,532 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+func TestMain(m *testing.M) {
+	utilruntime.ErrorHandlers = nil // one of them sleeps by a process-wide clock, which virtual time confuses
+	m.Run()
+}
+
+const (
+	settleTime = 45 * time.Second // for a Lease to run out, and an inventory to follow
+	// foreign is a service that the first member has another party's import of.
+	foreign = "c"
+)
+
+var services = []string{"a", "b", foreign}
+
+// world is a hub and three members, each with two replicas of the real controller.
+type world struct {
+	hub     *apiServer
+	members []*member
+	running sync.WaitGroup
+
+	intercept atomic.Pointer[interceptor]
+
+	mu         sync.Mutex
+	random     *rand.Rand            // for latencies
+	withdrawn  map[string]bool       // addresses and exportIDs
+	madeFrom   map[importPart]string // the exportID that it last had
+	writes     map[string]int        // other than of Leases, by member
+	violations []string
+}
+
+// interceptor may answer a request in the hub's stead.
+type interceptor func(*http.Request) *http.Response
+
+type member struct {
+	*apiServer
+	id          string
+	replicas    [2]*replica
+	partitioned atomic.Bool // from the hub
+	exports     map[string]*offered
+}
+
+// offered is what the script has made a member export.
+type offered struct {
+	created  time.Time
+	headless bool
+	port     int32
+	addrs    map[int]string // by slice
+}
+
+type replica struct {
+	crash       func()
+	crashed     atomic.Bool
+	pausedUntil atomic.Int64
+	behind      atomic.Bool // its watch of the cluster's own slices delivers nothing
+}
+
+// link is one replica's way to one API server.
+type link struct {
+	*world
+	from    *member
+	replica *replica
+	to      *apiServer
+}
+
+// gate delays a request or an event, for long if the replica is paused, and then says whether it gets through.
+func (l link) gate(ctx context.Context) error {
+	l.mu.Lock()
+	latency := time.Duration(1+l.random.IntN(40)) * time.Millisecond
+	l.mu.Unlock()
+	run.Sleep(ctx, latency+max(0, time.Until(time.Unix(0, l.replica.pausedUntil.Load()))))
+	if l.replica.crashed.Load() || (l.to == l.hub && l.from.partitioned.Load()) {
+		return errors.New("unreachable")
+	}
+	return ctx.Err()
+}
+
+func (l link) RoundTrip(r *http.Request) (*http.Response, error) {
+	epoch := l.to.currentEpoch()
+	if err := l.gate(r.Context()); err != nil {
+		return nil, err
+	}
+	if l.to.currentEpoch() != epoch {
+		return nil, errors.New("no connection outlives a restore")
+	}
+	intercept := l.intercept.Load()
+	if intercept != nil && l.to == l.hub {
+		response := (*intercept)(r)
+		if response != nil || r.Context().Err() != nil {
+			return response, r.Context().Err()
+		}
+	}
+	if r.URL.Query().Get("labelSelector") == discoveryv1.LabelServiceName {
+		return l.to.serve(l.from.id, r, l.laggingGate), nil
+	}
+	return l.to.serve(l.from.id, r, l.gate), nil
+}
+
+func (l link) laggingGate(ctx context.Context) error {
+	for l.replica.behind.Load() && run.Sleep(ctx, time.Second) {
+		continue
+	}
+	return l.gate(ctx)
+}
+
+func (w *world) start(t *testing.T, m *member, number int) {
+	t.Helper()
+	ctx, stop := context.WithCancel(logr.NewContext(t.Context(), logr.Discard()))
+	r := &replica{}
+	r.crash = func() {
+		r.crashed.Store(true)
+		stop()
+	}
+	m.replicas[number] = r
+	connect := func(to *apiServer) *kube.Client {
+		client, err := kube.NewClient(&rest.Config{Host: "http://simulated"}, &http.Client{Transport: link{w, m, r, to}}, "default")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return client
+	}
+	controller := New(Options{
+		ClusterID:     m.id,
+		Cluster:       connect(m.apiServer),
+		Hub:           connect(w.hub),
+		Namespaces:    labels.Everything(),
+		MemberTimeout: hub.DefaultTimeout,
+	})
+	w.running.Go(func() { controller.Run(ctx) })
+}
+
+func (w *world) restart(t *testing.T, m *member) {
+	t.Helper()
+	for number, r := range m.replicas {
+		r.crash()
+		w.start(t, m, number)
+	}
+}
+
+func (w *world) violate(format string, args ...any) {
+	w.violations = append(w.violations, time.Now().Format("04:05 ")+fmt.Sprintf(format, args...))
+}
+
+func typed[T any](from object) *T {
+	into := new(T)
+	if from != nil {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(from.Object, into)
+	}
+	return into
+}
+
+func (w *world) refereeHub(writer, resource string, old, next object) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	name := kube.Present(old, next)[0].GetName()
+	if !strings.HasSuffix(name, "."+writer) {
+		w.violate("promise 2: %s wrote the hub's %s", writer, name)
+	}
+	if resource != "leases" {
+		w.writes[writer]++
+	}
+}
+
+func (w *world) refereeMember(writer, resource string, old, next object) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if resource != "leases" && resource != "events" {
+		w.writes[writer]++
+	}
+	written := kube.Present(old, next)[0]
+	ours := written.GetLabels()[marks.ManagedBy] == marks.Controller
+	switch resource {
+	case "leases", "events", "serviceexports":
+	case "serviceimports":
+		before, after := typed[mcsapi.ServiceImport](old), typed[mcsapi.ServiceImport](next)
+		if !ours || (next != nil && !slices.Equal(before.Spec.IPs, after.Spec.IPs)) {
+			w.violate("promise 5: %s changed the import %s, or its spec.ips", writer, written.GetName())
+		}
+		for _, cluster := range before.Status.Clusters {
+			if !slices.Contains(after.Status.Clusters, cluster) && !w.withdrawn[w.madeFrom[importPart{writer, before.Name, cluster.Cluster}]] {
+				w.violate("promise 3: %s dropped %s from the import %s", writer, cluster.Cluster, before.Name)
+			}
+		}
+		w.noteExports(writer, after)
+	case "endpointslices":
+		if !ours {
+			w.violate("promise 5: %s changed the slice %s", writer, written.GetName())
+		}
+		for _, endpoint := range typed[discoveryv1.EndpointSlice](old).Endpoints {
+			stays := slices.ContainsFunc(typed[discoveryv1.EndpointSlice](next).Endpoints, func(e discoveryv1.Endpoint) bool {
+				return e.Addresses[0] == endpoint.Addresses[0]
+			})
+			if !stays && !w.withdrawn[endpoint.Addresses[0]] {
+				w.violate("promise 3: %s dropped %s from %s", writer, endpoint.Addresses[0], written.GetName())
+			}
+		}
+	default:
+		w.violate("promise 5: %s wrote %s", writer, resource)
+	}
+}
+
+// importPart is one exporter's part in one member's import.
+type importPart struct{ importer, service, exporter string }
+
+// exportID tells an export from an earlier one of its name, so that withdrawing that one excuses nothing later.
+func exportID(member, service string, created int64) string {
+	return fmt.Sprint(member, "/", service, "/", created)
+}
+
+func (w *world) noteExports(importer string, imp *mcsapi.ServiceImport) {
+	var memory struct {
+		Members []struct {
+			ID      string
+			Created int64
+		}
+	}
+	_ = json.Unmarshal([]byte(imp.Annotations[marks.Exports]), &memory) // a deleted import has none
+	for _, exporter := range memory.Members {
+		w.madeFrom[importPart{importer, imp.Name, exporter.ID}] = exportID(exporter.ID, imp.Name, exporter.Created)
+	}
+}
+
+// allowRemoval tells the referee that a member has given its word. An address is never used twice.
+func (w *world) allowRemoval(what ...string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, one := range what {
+		w.withdrawn[one] = true
+	}
+}
+
+// edit does one of the things that users do to an export.
+func (w *world) edit(script *rand.Rand, m *member, step int) {
+	name := services[script.IntN(len(services))]
+	export := m.exports[name]
+	part := script.IntN(2)
+	choice := script.IntN(6)
+	switch {
+	case export == nil:
+		m.export(name, part, fmt.Sprintf("10.0.0.%d", step))
+	case choice == 0:
+		w.allowRemoval(append(slices.Collect(maps.Values(export.addrs)), exportID(m.id, name, export.created.Unix()))...)
+		m.set("serviceexports", name, nil)
+		m.setSlice(name, 0, "")
+		m.setSlice(name, 1, "")
+		delete(m.exports, name)
+	case choice == 1:
+		export.headless = script.IntN(2) == 0
+		export.port = 80 + script.Int32N(2)
+		m.setService(name)
+	case choice == 2:
+		w.allowRemoval(export.addrs[part])
+		m.setSlice(name, part, "")
+	default:
+		w.allowRemoval(export.addrs[part])
+		m.setSlice(name, part, fmt.Sprintf("10.0.0.%d", step))
+	}
+}
+
+func (m *member) export(name string, part int, addr string) {
+	m.exports[name] = &offered{created: time.Now().Truncate(time.Second), port: 80, addrs: map[int]string{}}
+	m.setSlice(name, part, addr)
+	m.setService(name)
+	m.set("serviceexports", name, &mcsapi.ServiceExport{})
+}
+
+// allocate gives each import an address, as the plugin would.
+func (m *member) allocate() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key, stored := range m.objects {
+		if key.resource == "serviceimports" {
+			assigned := stored.DeepCopy()
+			_ = unstructured.SetNestedStringSlice(assigned.Object, []string{"192.0.2.1"}, "spec", "ips")
+			m.put(key, assigned)
+		}
+	}
+}
+
+func (m *member) setService(name string) {
+	service := &corev1.Service{}
+	service.Spec.Ports = []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: m.exports[name].port}}
+	if m.exports[name].headless {
+		service.Spec.ClusterIP = corev1.ClusterIPNone
+	}
+	m.set("services", name, service)
+}
+
+// setSlice deletes the slice if addr is "".
+func (m *member) setSlice(name string, part int, addr string) {
+	if addr == "" {
+		delete(m.exports[name].addrs, part)
+		m.set("endpointslices", fmt.Sprint(name, part), nil)
+		return
+	}
+	m.exports[name].addrs[part] = addr
+	m.set("endpointslices", fmt.Sprint(name, part), &discoveryv1.EndpointSlice{
+		ObjectMeta:  metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: name}},
+		AddressType: discoveryv1.AddressTypeIPv4,
+		Ports:       []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080))}},
+		Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{addr}}},
+	})
+}
+
+// imported describes a member's imports and their endpoints, a line each.
+func (m *member) imported() (lines []string) {
+	for _, stored := range m.list("serviceimports") {
+		imp := typed[mcsapi.ServiceImport](stored)
+		if imp.Labels[marks.ManagedBy] == marks.Controller {
+			lines = append(lines, fmt.Sprintln(imp.Name, imp.Spec.Type, imp.Spec.Ports[0].Port, imp.Status.Clusters)+imp.Annotations[marks.Members])
+		}
+	}
+	for _, stored := range m.list("endpointslices") {
+		slice := typed[discoveryv1.EndpointSlice](stored)
+		service, cluster := slice.Labels[mcsapi.LabelServiceName], slice.Labels[mcsapi.LabelSourceCluster]
+		if service != "" {
+			lines = append(lines, fmt.Sprintln(service, cluster, slice.Endpoints[0].Addresses[0], len(slice.Ports)))
+		}
+	}
+	return slices.Sorted(slices.Values(lines))
+}
+
+// due works out from the script alone what imported should give.
+func (w *world) due(in *member) (lines []string) {
+	for _, name := range services {
+		exporters := slices.DeleteFunc(slices.Clone(w.members), func(m *member) bool { return m.exports[name] == nil })
+		if len(exporters) == 0 || (name == foreign && in == w.members[0]) {
+			continue
+		}
+		byAge := func(a, b *member) int { return a.exports[name].created.Compare(b.exports[name].created) }
+		winner := slices.MinFunc(exporters, byAge).exports[name]
+		var clusters []mcsapi.ClusterStatus
+		for _, m := range exporters {
+			clusters = append(clusters, mcsapi.ClusterStatus{Cluster: m.id})
+			ports := map[bool]int{true: 1}[m.exports[name].port == winner.port]
+			for _, addr := range m.exports[name].addrs {
+				lines = append(lines, fmt.Sprintln(name, m.id, addr, ports))
+			}
+		}
+		kind := map[bool]mcsapi.ServiceImportType{true: mcsapi.Headless, false: mcsapi.ClusterSetIP}[winner.headless]
+		lines = append(lines, fmt.Sprintln(name, kind, winner.port, clusters))
+	}
+	return slices.Sorted(slices.Values(lines))
+}
+
+// ownEndpoints keeps the lines about a member's own endpoints, less their ports, which depend on the other members.
+func ownEndpoints(m *member, lines []string) (own []string) {
+	for _, line := range lines {
+		fields := strings.Fields(line)
+		if fields[1] == m.id {
+			own = append(own, fields[0]+" "+fields[2])
+		}
+	}
+	return own
+}
+
+func (w *world) expect(promise string, m *member, got, want []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.Equal(got, want) {
+		w.violate("%s: %s has %q, want %q", promise, m.id, got, want)
+	}
+}
+
+func (w *world) countWrites(by ...*member) (count int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, m := range by {
+		count += w.writes[m.id]
+	}
+	return count
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	t.Helper()
+	w := &world{
+		hub:       newAPIServer(),
+		random:    rand.New(rand.NewPCG(seed, 1)),
+		withdrawn: map[string]bool{},
+		madeFrom:  map[importPart]string{},
+		writes:    map[string]int{},
+	}
+	t.Cleanup(func() {
+		w.running.Wait()
+		time.Sleep(time.Minute) // for client-go's goroutines that outlive their contexts
+	})
+	w.hub.referee = w.refereeHub
+	for _, id := range []string{"one", "three", "two"} {
+		m := &member{apiServer: newAPIServer(), id: id, exports: map[string]*offered{}}
+		m.referee = w.refereeMember
+		m.set("namespaces", "default", &corev1.Namespace{})
+		w.members = append(w.members, m)
+	}
+	w.members[0].set("serviceimports", foreign, &mcsapi.ServiceImport{Spec: mcsapi.ServiceImportSpec{IPs: []string{"192.0.2.1"}}})
+	for _, m := range w.members {
+		w.start(t, m, 0)
+		w.start(t, m, 1)
+	}
+	return w
+}
+
+// play mixes users' edits with faults.
+func (w *world) play(t *testing.T, script *rand.Rand) {
+	t.Helper()
+	restore := w.hub.backUp()
+	for step := 1; step <= 60; step++ {
+		m := w.members[script.IntN(len(w.members))]
+		switch script.IntN(18) {
+		case 0:
+			w.restart(t, m)
+		case 1:
+			m.replicas[script.IntN(2)].pausedUntil.Store(time.Now().Add(time.Duration(script.IntN(20)) * time.Second).UnixNano())
+		case 2:
+			m.partitioned.Store(!m.partitioned.Load())
+		case 3:
+			restore = w.hub.backUp()
+		case 4:
+			restore()
+		case 5:
+			for _, resource := range []string{"configmaps", "leases"} {
+				for _, stored := range w.hub.list(resource) {
+					w.hub.set(resource, stored.GetName(), nil)
+				}
+			}
+		case 6, 7:
+			m.allocate()
+		default:
+			w.edit(script, m, step)
+		}
+		time.Sleep(time.Duration(script.IntN(3)*script.IntN(1500)) * time.Millisecond)
+	}
+}
+
+// simulate returns the ways in which the controllers broke their promises. meddle, if not nil, is called once they should be at rest.
+func simulate(t *testing.T, seed uint64, meddle func(*world)) (violations []string) {
+	t.Helper()
+	var w *world
+	synctest.Test(t, func(t *testing.T) {
+		w = newWorld(t, seed)
+		script := rand.New(rand.NewPCG(seed, 2))
+		w.play(t, script)
+
+		alone := w.members[script.IntN(len(w.members))]
+		alone.partitioned.Store(true)
+		w.restart(t, alone)
+		w.edit(script, alone, 100)
+		time.Sleep(settleTime)
+		w.expect("promise 4", alone, ownEndpoints(alone, alone.imported()), ownEndpoints(alone, w.due(alone)))
+
+		for _, m := range w.members {
+			m.partitioned.Store(false)
+		}
+		time.Sleep(settleTime)
+		for _, m := range w.members {
+			w.expect("promise 1", m, m.imported(), w.due(m))
+		}
+
+		writes := w.countWrites(w.members...)
+		if meddle != nil {
+			meddle(w)
+		}
+		for _, m := range w.members {
+			w.restart(t, m)
+		}
+		time.Sleep(settleTime / 2)
+		w.expect("promise 6", alone, []string{fmt.Sprint(w.countWrites(w.members...)-writes, " writes")}, []string{"0 writes"})
+	})
+	return w.violations
+}
+
+// FuzzPromises checks the promises of docs/controller.md. Its seeds run with the tests.
+func FuzzPromises(f *testing.F) {
+	for seed := range uint64(12) {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, seed uint64) {
+		t.Parallel()
+		for _, violation := range simulate(t, seed, nil) {
+			t.Error(violation)
+		}
+	})
+}
+
+func TestTheRefereeCatchesAControllerThatHasLostItsMemory(t *testing.T) {
+	t.Parallel()
+	violations := simulate(t, 1, func(w *world) {
+		m := w.members[1]
+		m.partitioned.Store(true)
+		m.crash()
+		for _, stored := range m.list("serviceimports") {
+			forgetful := stored.DeepCopy()
+			forgetful.SetAnnotations(nil)
+			m.set("serviceimports", stored.GetName(), forgetful)
+		}
+	})
+	if !strings.Contains(strings.Join(violations, "\n"), "promise 3") {
+		t.Errorf("got %q", violations)
+	}
+}

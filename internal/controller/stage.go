@@ -1,0 +1,92 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+const reasonImportFailed = "ImportFailed"
+
+// syncer is the exporter or the importer.
+type syncer interface {
+	Keys() []model.Key
+	Sync(ctx context.Context, key model.Key) error
+}
+
+// stage makes a syncer a reconcile.Reconciler, which tells users what goes wrong.
+type stage struct {
+	syncer
+	controller   *Controller
+	reporter     *reconcile.Reporter
+	failedReason string
+	reference    func(model.Key) corev1.ObjectReference
+	syncs        *prometheus.CounterVec
+}
+
+func (c *Controller) newStage(name string, syncer syncer, failedReason string, reference func(model.Key) corev1.ObjectReference) *stage {
+	return &stage{
+		syncer:       syncer,
+		controller:   c,
+		reporter:     reconcile.NewReporter(c.events, c.Log, func(string) {}),
+		failedReason: failedReason,
+		reference:    reference,
+		syncs:        c.metrics.syncsOf(name),
+	}
+}
+
+func (c *Controller) exportStage() *stage {
+	return c.newStage("export", c.exporter, export.ReasonFailed, func(key model.Key) corev1.ObjectReference {
+		reference := corev1.ObjectReference{Kind: mcsapi.ServiceExportKindName, Namespace: key.Namespace, Name: key.Name}
+		object := c.local.Exports.Get(key)
+		if object != nil {
+			reference.APIVersion = object.APIVersion
+			reference.UID = object.UID
+		}
+		return reference
+	})
+}
+
+func (c *Controller) importStage() *stage {
+	return c.newStage("import", c.importer, reasonImportFailed, func(key model.Key) corev1.ObjectReference {
+		reference := corev1.ObjectReference{Kind: mcsapi.ServiceImportKindName, Namespace: key.Namespace, Name: key.Name}
+		object := c.importer.Imports.Get(key)
+		if object != nil {
+			reference.APIVersion = object.APIVersion
+			reference.UID = object.UID
+		}
+		return reference
+	})
+}
+
+func (s *stage) Blocked() error { return s.controller.Err() }
+
+func (s *stage) Synced(key model.Key, err error) {
+	switch {
+	case err == nil:
+		s.syncs.WithLabelValues(resultDone).Inc()
+		s.reporter.Forget(key)
+	case kube.Outdated(err):
+		s.syncs.WithLabelValues(resultOutdated).Inc()
+	default:
+		s.syncs.WithLabelValues(resultFailed).Inc()
+	}
+	s.reporter.Report(s.reference(key), reconcile.Explain(err, s.failedReason, "the access that the controller needs"))
+}
+
+// Stalled has nothing to add: without its caches the controller cannot know which objects wait, and the log has said why.
+func (*stage) Stalled(model.Key, error) {}
+
+// BlockedChanged hears only of trouble with the Lease, which both stages share.
+func (s *stage) BlockedChanged(blocked error) {
+	if s.failedReason == export.ReasonFailed {
+		s.controller.Log.Warningf("Not exporting or importing: %v", blocked)
+	}
+}

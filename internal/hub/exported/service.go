@@ -1,0 +1,142 @@
+// Package exported is what one cluster tells the others of a service. The JSON tags are the hub's format.
+// A value is never changed once it has been published.
+package exported
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+)
+
+// MaxServiceBytes bounds a Service's JSON. An import keeps each exporter's in one annotation, and has room for 256 KiB in all.
+const MaxServiceBytes = 32 << 10
+
+// Service is the part of a Service and its ServiceExport that shapes the import.
+type Service struct {
+	Headless              bool              `json:"headless,omitempty"`
+	Ports                 []Port            `json:"ports,omitempty"`
+	Families              []model.Family    `json:"families,omitempty"`
+	AffinitySeconds       int32             `json:"affinitySeconds,omitempty"` // 0 without ClientIP session affinity
+	InternalTrafficPolicy string            `json:"internalTrafficPolicy,omitempty"`
+	TrafficDistribution   string            `json:"trafficDistribution,omitempty"`
+	Labels                map[string]string `json:"labels,omitempty"`
+	Annotations           map[string]string `json:"annotations,omitempty"`
+}
+
+// Equal reports whether two services say the same, in the same order.
+func (s *Service) Equal(other *Service) bool {
+	return s.Headless == other.Headless && s.AffinitySeconds == other.AffinitySeconds &&
+		s.InternalTrafficPolicy == other.InternalTrafficPolicy && s.TrafficDistribution == other.TrafficDistribution &&
+		slices.Equal(s.Ports, other.Ports) && slices.Equal(s.Families, other.Families) &&
+		maps.Equal(s.Labels, other.Labels) && maps.Equal(s.Annotations, other.Annotations)
+}
+
+// Port is a port of a Service or of a slice.
+type Port struct {
+	Name        string `json:"name,omitempty"`
+	Protocol    string `json:"protocol"`
+	Number      int32  `json:"number"`
+	AppProtocol string `json:"appProtocol,omitempty"`
+}
+
+func (p Port) String() string {
+	text := fmt.Sprintf("%s=%d/%s", p.Name, p.Number, p.Protocol)
+	if p.AppProtocol != "" {
+		text += " (" + p.AppProtocol + ")"
+	}
+	return strings.TrimPrefix(text, "=")
+}
+
+// ServiceOf reads a Service. The labels and annotations are its ServiceExport's to add.
+func ServiceOf(object *corev1.Service) Service {
+	spec := &object.Spec
+	service := Service{
+		Headless:              spec.ClusterIP == corev1.ClusterIPNone,
+		InternalTrafficPolicy: string(ptr.Deref(spec.InternalTrafficPolicy, "")),
+		TrafficDistribution:   ptr.Deref(spec.TrafficDistribution, ""),
+	}
+	for _, port := range spec.Ports {
+		service.Ports = append(service.Ports, Port{port.Name, string(port.Protocol), port.Port, ptr.Deref(port.AppProtocol, "")})
+	}
+	for _, name := range spec.IPFamilies {
+		var family model.Family
+		if family.UnmarshalText([]byte(name)) == nil {
+			service.Families = append(service.Families, family)
+		}
+	}
+	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
+		config := ptr.Deref(ptr.Deref(spec.SessionAffinityConfig, corev1.SessionAffinityConfig{}).ClientIP, corev1.ClientIPConfig{})
+		service.AffinitySeconds = ptr.Deref(config.TimeoutSeconds, corev1.DefaultClientIPServiceAffinitySeconds)
+	}
+	return service
+}
+
+// Validate says why an import could not be made from the service, if it could not.
+func (s *Service) Validate() error {
+	encoded, _ := json.Marshal(s) // it has only plain values
+	if len(encoded) > MaxServiceBytes {
+		return fmt.Errorf("its ports, exportedLabels and exportedAnnotations take %d bytes, past the limit of %d", len(encoded), MaxServiceBytes)
+	}
+	faults := slices.Concat(
+		metavalidation.ValidateLabels(s.Labels, field.NewPath("exportedLabels")),
+		apivalidation.ValidateAnnotations(s.Annotations, field.NewPath("exportedAnnotations")),
+	)
+	if len(faults) > 0 { // the same one each time, so that the export's status holds still
+		return slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	}
+	if len(s.Families) > 2 || (len(s.Families) == 2 && s.Families[0] == s.Families[1]) {
+		return fmt.Errorf("it has the IP families %v", s.Families)
+	}
+	if s.AffinitySeconds < 0 {
+		return fmt.Errorf("it has a session affinity of %d seconds", s.AffinitySeconds)
+	}
+	return validatePorts(s.Ports)
+}
+
+func validatePorts(ports []Port) error {
+	names := map[string]bool{}
+	for _, port := range ports {
+		knownProtocol := slices.Contains([]string{"TCP", "UDP", "SCTP"}, port.Protocol)
+		goodName := (port.Name == "" || model.IsLabel(port.Name)) && !names[port.Name]
+		goodAppProtocol := port.AppProtocol == "" || len(validation.IsQualifiedName(port.AppProtocol)) == 0
+		if !knownProtocol || !goodName || !goodAppProtocol || len(validation.IsValidPortNum(int(port.Number))) > 0 {
+			return fmt.Errorf("the port %s is not one that a Service can have", model.Quote(port.String()))
+		}
+		names[port.Name] = true
+	}
+	return nil
+}
+
+// ownershipPrefixes start the keys by which we, other MCS controllers and deployment tools mark an object as theirs.
+var ownershipPrefixes = []string{
+	marks.Manager + "/", marks.ManagedBy, "multicluster.kubernetes.io/", "lighthouse.submariner.io/", "karmada.io/",
+	"kubectl.kubernetes.io/", "meta.helm.sh/", "argocd.argoproj.io/",
+}
+
+// WithoutOwnership returns the labels or annotations that may reach an import, or nil if there are none.
+func WithoutOwnership(all map[string]string) map[string]string {
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(key, _ string) bool {
+		if key == marks.Allocate || key == marks.Prefer {
+			return false
+		}
+		hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+		return strings.HasSuffix(key, "/derived-service") || slices.ContainsFunc(ownershipPrefixes, hasPrefix)
+	})
+	if len(kept) == 0 {
+		return nil
+	}
+	return kept
+}

@@ -1,0 +1,154 @@
+// Package ledger is the stored form of who holds which address: IPAddress claims, and the ledger file.
+package ledger
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// formatVersion is the version of claims. A claim of another is never changed.
+const formatVersion = "1"
+
+const (
+	formatAnnotation   = marks.Format
+	stateAnnotation    = marks.Manager + "/state"
+	presetAnnotation   = marks.Manager + "/preset"
+	releasedAnnotation = marks.Manager + "/released"
+	fenceAnnotation    = marks.Manager + "/fence"
+)
+
+// OurClaims selects the IPAddress objects that are claims, a hub's among them.
+const OurClaims = networkingv1.LabelManagedBy + "=" + marks.Manager
+
+// State is where a claim is in its life.
+type State string
+
+// The states.
+const (
+	Pending     State = "pending" // locked for its owner, and perhaps published
+	Held        State = "held"    // published
+	Quarantined State = "resting" // given up; the stored word is that of format 1
+)
+
+// Claim locks one address for one service. The JSON tags are the ledger file's format.
+type Claim struct {
+	Addr     netip.Addr `json:"addr"`
+	Owner    model.Key  `json:"owner"`
+	State    State      `json:"state"`
+	Preset   bool       `json:"preset,omitempty"`  // the owner came with the address
+	Released time.Time  `json:"released,omitzero"` // when its quarantine began
+
+	Fence   Fence  `json:"-"`
+	Foreign bool   `json:"-"` // someone else's IPAddress: it blocks the address, and is never touched
+	UID     string `json:"-"`
+	Version string `json:"-"`
+}
+
+// Fence records the latest try at publishing a claim. That write is conditional on
+// the owner's resourceVersion, so it can still land for as long as the owner has Version.
+type Fence struct {
+	Attempt int
+	Version string
+}
+
+// ReadClaim decodes an IPAddress for the allocator of the given hub namespace, or of a single cluster if that is "".
+func ReadClaim(object *networkingv1.IPAddress, hub string) *Claim {
+	addr, _ := netip.ParseAddr(object.Name) // the API server checks it
+	claim := &Claim{Addr: addr, State: Held, UID: string(object.UID), Version: object.ResourceVersion}
+	parent := object.Spec.ParentRef
+	notes := object.Annotations
+	ours := object.Labels[networkingv1.LabelManagedBy] == marks.Manager && object.Labels[marks.Hub] == hub
+	knownFormat := cmp.Or(notes[formatAnnotation], formatVersion) == formatVersion
+	if !ours || !knownFormat || parent == nil || parent.Resource != mcs.ServiceImportPluralName {
+		claim.Foreign = true
+		return claim
+	}
+	claim.Owner = model.Key{Namespace: parent.Namespace, Name: parent.Name}
+	claim.Preset = notes[presetAnnotation] == "true"
+	attempt, version, _ := strings.Cut(notes[fenceAnnotation], "/")
+	claim.Fence.Attempt, _ = strconv.Atoi(attempt)
+	claim.Fence.Version = version
+	// Whatever does not parse leaves the claim held, which is always safe.
+	released, err := time.Parse(time.RFC3339, notes[releasedAnnotation])
+	if State(notes[stateAnnotation]) == Pending {
+		claim.State = Pending
+	} else if err == nil {
+		claim.State = Quarantined
+		claim.Released = released
+	}
+	return claim
+}
+
+// Object encodes a new claim.
+func (c *Claim) Object(hub string) *networkingv1.IPAddress {
+	object := &networkingv1.IPAddress{
+		ObjectMeta: metav1.ObjectMeta{Name: c.Addr.String(), Labels: marks.Labels(), Annotations: map[string]string{}},
+		Spec: networkingv1.IPAddressSpec{ParentRef: &networkingv1.ParentReference{
+			Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName, Namespace: c.Owner.Namespace, Name: c.Owner.Name,
+		}},
+	}
+	object.Labels[networkingv1.LabelManagedBy] = marks.Manager
+	if hub != "" {
+		object.Labels[marks.Hub] = hub
+	}
+	for key, value := range c.annotations() {
+		if value != nil {
+			object.Annotations[key] = *value
+		}
+	}
+	return object
+}
+
+// Patch encodes a change as a merge patch that applies only to the version that was read.
+func (c *Claim) Patch() ([]byte, error) {
+	type metadata struct {
+		ResourceVersion string             `json:"resourceVersion"`
+		Annotations     map[string]*string `json:"annotations"`
+	}
+	return json.Marshal(map[string]metadata{"metadata": {c.Version, c.annotations()}})
+}
+
+func (c *Claim) annotations() map[string]*string {
+	notes := map[string]*string{
+		formatAnnotation: new(formatVersion), stateAnnotation: new(string(c.State)),
+		presetAnnotation: nil, releasedAnnotation: nil, fenceAnnotation: nil,
+	}
+	if c.Preset {
+		notes[presetAnnotation] = new("true")
+	}
+	if c.State == Quarantined {
+		notes[releasedAnnotation] = new(c.Released.UTC().Format(time.RFC3339Nano))
+	}
+	if c.Fence != (Fence{}) {
+		notes[fenceAnnotation] = new(fmt.Sprintf("%d/%s", c.Fence.Attempt, c.Fence.Version))
+	}
+	return notes
+}
+
+// HeldAddrs returns, by owner, the addresses that DNS may answer with while an import lacks them.
+// A pending one may never have been stored there.
+func HeldAddrs(claims []*Claim) map[model.Key][]netip.Addr {
+	held := map[model.Key][]netip.Addr{}
+	for _, claim := range claims {
+		if claim.State == Held && !claim.Foreign {
+			held[claim.Owner] = append(held[claim.Owner], claim.Addr)
+		}
+	}
+	for _, addrs := range held {
+		slices.SortFunc(addrs, netip.Addr.Compare)
+	}
+	return held
+}

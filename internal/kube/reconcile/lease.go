@@ -1,0 +1,151 @@
+package reconcile
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+const (
+	// ReasonNoNamespace is the reason of the Problem that the Lease's namespace does not exist.
+	ReasonNoNamespace = "LeaseNamespaceMissing"
+
+	leaseTimeout = 3 * time.Second // for one request, so that a hung one does not outlast the Lease
+)
+
+// leaseLock is client-go's lock on a Lease, with two additions: it notices denied access,
+// which the elector would only log, and it passes the Lease from a blocked replica to one that can work.
+type leaseLock struct {
+	leases  coordinationclient.LeaseInterface
+	key     model.Key
+	elector *Elector
+
+	lease   *coordinationv1.Lease // as last read or written
+	problem atomic.Pointer[Problem]
+}
+
+func (l *leaseLock) Identity() string { return l.elector.identity }
+
+func (l *leaseLock) Describe() string { return l.key.String() }
+
+func (l *leaseLock) RecordEvent(string) {}
+
+func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	lease, err := l.leases.Get(ctx, l.key.Name, metav1.GetOptions{})
+	if kube.Denied(err) {
+		l.note(err)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	l.lease = lease
+	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
+	l.observe(lease, record)
+	if l.mayTakeOver(lease, record.HolderIdentity) {
+		record.HolderIdentity = "" // so that client-go takes the Lease for free
+	}
+	raw, err := json.Marshal(record)
+	return record, raw, err
+}
+
+// observe acts on who holds the Lease.
+func (l *leaseLock) observe(lease *coordinationv1.Lease, record *resourcelock.LeaderElectionRecord) {
+	held := record.HolderIdentity != ""
+	ours := record.HolderIdentity == l.Identity()
+	if !ours && l.elector.Handover != nil {
+		l.elector.Handover.Load(lease.Annotations[marks.Handover])
+	}
+	// Reading proves nothing about writing, but a Lease that is held needs no write from us.
+	if held && time.Since(record.RenewTime.Time) < leaseDuration {
+		l.note(nil)
+	}
+	if held && !ours {
+		l.elector.deposed()
+	}
+}
+
+// mayTakeOver reports whether another replica holds the Lease and cannot work, while this one can.
+func (l *leaseLock) mayTakeOver(lease *coordinationv1.Lease, holder string) bool {
+	able, _ := l.elector.ability()
+	return able && holder != l.Identity() && lease.Annotations[marks.BlockedLeader] == holder
+}
+
+func (l *leaseLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: l.key.Namespace, Name: l.key.Name}}
+	return l.written(l.leases.Create(ctx, l.filled(lease, record), metav1.CreateOptions{}))
+}
+
+func (l *leaseLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	if l.lease == nil {
+		return errors.New("the Lease has not been read")
+	}
+	// When it gives the Lease up, client-go does not look at who holds it now.
+	holder := resourcelock.LeaseSpecToLeaderElectionRecord(&l.lease.Spec).HolderIdentity
+	if record.HolderIdentity == "" && holder != l.Identity() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	return l.written(l.leases.Update(ctx, l.filled(l.lease.DeepCopy(), record), metav1.UpdateOptions{}))
+}
+
+func (l *leaseLock) filled(lease *coordinationv1.Lease, record resourcelock.LeaderElectionRecord) *coordinationv1.Lease {
+	lease.Spec = resourcelock.LeaderElectionRecordToLeaseSpec(&record)
+	for key, value := range marks.Labels() {
+		metav1.SetMetaDataLabel(&lease.ObjectMeta, key, value)
+	}
+	if l.elector.Handover != nil {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.Handover, l.elector.Handover.Save())
+	}
+	delete(lease.Annotations, marks.BlockedLeader)
+	_, yielding := l.elector.ability()
+	if yielding {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.BlockedLeader, l.Identity())
+	}
+	return lease
+}
+
+func (l *leaseLock) written(lease *coordinationv1.Lease, err error) error {
+	if err == nil {
+		l.lease = lease
+	}
+	l.note(err)
+	return err
+}
+
+func (l *leaseLock) note(err error) {
+	switch {
+	case kube.Denied(err):
+		l.problem.Store(Problemf(ReasonAccessDenied, "%v; grant get, create and update on the Lease %s", err, l.key))
+	case kube.Gone(err) && strings.HasPrefix(err.Error(), "namespaces "):
+		const fix = "create the namespace, or name another in the kubeconfig context"
+		l.problem.Store(Problemf(ReasonNoNamespace, "cannot create the Lease %s: %v; %s", l.key, err, fix))
+	default:
+		l.problem.Store(nil)
+	}
+}
+
+// err says what keeps every replica from leading, or is nil.
+func (l *leaseLock) err() error {
+	problem := l.problem.Load()
+	if problem == nil {
+		return nil
+	}
+	return problem
+}

@@ -1,0 +1,151 @@
+// Package reconcile has what every controller needs around its own logic: the work queue, the retry policy, leader election and Events.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+const (
+	workers     = 12
+	checkEvery  = 100 * time.Millisecond // for a change of leader, or of what blocks all work
+	repairEvery = 5 * time.Minute
+	syncTimeout = 10 * time.Second
+)
+
+// Reconciler is a controller's own logic.
+type Reconciler interface {
+	// Blocked says what stops all work, if anything does. It only looks at caches.
+	Blocked() error
+	// Keys lists everything that a repair must sync.
+	Keys() []model.Key
+	// Sync brings one key into line, from any starting point.
+	Sync(ctx context.Context, key model.Key) error
+	// Synced hears how each sync ended, unless it was cut off by the loss of the Lease.
+	Synced(key model.Key, err error)
+	// Stalled hears of a key that waits because all work is blocked. One replica hears this, unless none can have the Lease.
+	Stalled(key model.Key, blocked error)
+	// BlockedChanged hears when work comes to be blocked by a new Problem.
+	BlockedChanged(blocked error)
+}
+
+// Leadership is an Elector, as seen from the work that it guards.
+type Leadership interface {
+	// Term returns a context that ends with the leadership, or nil. An error says what keeps every replica from leading.
+	Term() (context.Context, error)
+	// SetBlocked says whether this replica is unable to work.
+	SetBlocked(blocked bool)
+}
+
+// Loop syncs the keys of a Queue while this replica leads and nothing blocks it.
+type Loop struct {
+	queue      *Queue
+	leadership Leadership
+	reconciler Reconciler
+	status     atomic.Pointer[status]
+}
+
+// status is whether this replica may work.
+type status struct {
+	term     context.Context // nil unless leading
+	blocked  error
+	noLeader bool // blocked is about the Lease itself
+}
+
+// NewLoop returns a loop that does nothing until it is run.
+func NewLoop(queue *Queue, leadership Leadership, reconciler Reconciler) *Loop {
+	l := &Loop{queue: queue, leadership: leadership, reconciler: reconciler}
+	l.status.Store(&status{blocked: kube.ErrNotSynced})
+	return l
+}
+
+// Run works until ctx ends, and then shuts the queue down.
+func (l *Loop) Run(ctx context.Context) {
+	jobs := []func(context.Context){l.supervise, l.queue.run}
+	for range workers {
+		jobs = append(jobs, l.work)
+	}
+	run.Together(ctx, jobs...)
+}
+
+// supervise starts a repair whenever the replica's status changes, and now and then besides.
+func (l *Loop) supervise(ctx context.Context) {
+	repaired := time.Now()
+	for run.Sleep(ctx, checkEvery) {
+		next := l.assess()
+		if ctx.Err() != nil { // a request that the shutdown cut off is no trouble to report
+			return
+		}
+		previous := l.status.Swap(next)
+		newReason := ReasonOf(next.blocked) != ReasonOf(previous.blocked)
+		if newReason && ReasonOf(next.blocked) != "" {
+			l.reconciler.BlockedChanged(next.blocked)
+		}
+		changed := newReason || next.term != previous.term || (next.blocked == nil) != (previous.blocked == nil)
+		if changed || time.Since(repaired) > repairEvery {
+			repaired = time.Now()
+			l.queue.Add(l.reconciler.Keys()...)
+		}
+	}
+}
+
+func (l *Loop) assess() *status {
+	blocked := l.reconciler.Blocked()
+	l.leadership.SetBlocked(blocked != nil)
+	term, err := l.leadership.Term()
+	if err != nil {
+		return &status{blocked: err, noLeader: true}
+	}
+	return &status{term: term, blocked: blocked}
+}
+
+func (l *Loop) work(ctx context.Context) {
+	for ctx.Err() == nil {
+		key, open := l.queue.next()
+		if !open {
+			return
+		}
+		l.process(ctx, key)
+		l.queue.done(key)
+	}
+}
+
+// process drops a key that cannot be worked on now. The next change of status brings it back.
+func (l *Loop) process(ctx context.Context, key model.Key) {
+	status := l.status.Load()
+	switch {
+	case status.blocked == nil && status.term != nil:
+		l.sync(ctx, status.term, key)
+	case status.blocked != nil && (status.term != nil || status.noLeader):
+		l.queue.forget(key)
+		l.reconciler.Stalled(key, status.blocked)
+	default:
+		l.queue.forget(key)
+	}
+}
+
+func (l *Loop) sync(ctx, term context.Context, key model.Key) {
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	stopWatchingTerm := context.AfterFunc(term, cancel)
+	defer stopWatchingTerm()
+
+	err := run.Catch(func() error { return l.reconciler.Sync(ctx, key) })
+	l.queue.noteSync(key)
+	if term.Err() != nil || errors.Is(ctx.Err(), context.Canceled) {
+		l.queue.forget(key)
+		return
+	}
+	if errors.Is(err, ErrMore) {
+		l.queue.AddChanged(key)
+		return
+	}
+	l.reconciler.Synced(key, err)
+	l.queue.settle(key, err)
+}
