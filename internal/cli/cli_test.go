@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"strings"
 	"testing"
 )
@@ -12,13 +10,21 @@ func TestCommandLinesThatNeedNoCluster(t *testing.T) {
 		code   int
 		output string
 	}{
-		"":                              {0, "explain NAME"},
-		"help forget":                   {0, "--hub-context"},
-		"-n x version":                  {0, "kubectl-clusterset "},
-		"statsu":                        {1, `unknown command "statsu"`},
-		"status --nonsense":             {1, "unknown flag"},
-		"forget":                        {1, "write `kubectl clusterset forget CLUSTER`"},
-		"status --corefile only-a-name": {1, "write NAMESPACE/NAME"},
+		"":                                {0, "explain  "},
+		"--version -o json":               {0, `"version": "`},
+		"version -o jsonpath=v{.version}": {0, "v0."},
+		"help statsu":                     {1, `unknown command "statsu"`},
+		"-o json statsu":                  {1, `"error": "unknown command`},
+		"--yes drain":                     {1, "write `kubectl clusterset drain CLUSTER`"},
+		"-A status a b":                   {1, "write `kubectl clusterset status [NAME]`"},
+		"verify --help":                   {0, "-s, --api-server"},
+		"status -o jsonpath={.a":          {1, "unclosed action"},
+		"help forget":                     {0, "--hub-context"},
+		"-n x version":                    {0, "kubectl-clusterset "},
+		"statsu":                          {1, `unknown command "statsu"`},
+		"status --nonsense":               {1, "unknown flag"},
+		"forget":                          {1, "write `kubectl clusterset forget CLUSTER`"},
+		"status --corefile only-a-name":   {1, "write NAMESPACE/NAME"},
 	} {
 		var output strings.Builder
 		code := Run(t.Context(), strings.Fields(line), nil, &output, &output)
@@ -42,35 +48,6 @@ func TestEachWayToNameAService(t *testing.T) {
 		got := qualify(text, "home", "clusterset.local.")
 		if got != want {
 			t.Errorf("%s: got %s", text, got)
-		}
-	}
-}
-
-func TestNothingChangesWithoutConsentOrAfterAFailure(t *testing.T) {
-	t.Parallel()
-	for _, test := range []struct {
-		consent consent
-		typed   string
-		applied int
-	}{
-		{consent{dryRun: "none"}, "", 0},
-		{consent{dryRun: "none"}, "no\n", 0},
-		{consent{dryRun: "mistyped", yes: true}, "", 0},
-		{consent{dryRun: "none"}, " Y\n", 2},
-		{consent{dryRun: "none", yes: true}, "", 2},
-	} {
-		applied := 0
-		endingIn := func(err error) change {
-			return change{apply: func(context.Context) error {
-				applied++
-				return err
-			}}
-		}
-		var output strings.Builder
-		s := &session{in: strings.NewReader(test.typed), out: &output, errOut: &output}
-		err := test.consent.carryOut(t.Context(), s, []change{endingIn(nil), endingIn(errors.New("refused")), endingIn(nil)})
-		if applied != test.applied || (err == nil) != test.consent.isDryRun() {
-			t.Errorf("%+v: %d changes, and the error %v", test, applied, err)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -23,33 +24,43 @@ const (
 	proxySyncTime = 2 * time.Second
 )
 
-func declareTimeout(flags *pflag.FlagSet) *time.Duration {
-	return flags.Duration("timeout", time.Minute, "How long to wait for the live members to apply it")
+func addTimeoutFlag(flags *pflag.FlagSet, timeout *time.Duration) {
+	flags.DurationVar(timeout, "timeout", time.Minute, "How long to wait for the live members to apply it")
 }
 
-func declareDrain(drained bool) func(*pflag.FlagSet) action {
-	return func(flags *pflag.FlagSet) action {
-		timeout := declareTimeout(flags)
-		consent := declareConsent(flags)
-		return func(ctx context.Context, s *session, args []string) error {
-			client, err := s.administerHub(ctx)
-			if err != nil {
-				return err
-			}
-			stored, err := survey.ReadHubExports(ctx, client)
-			if err != nil || stored.Denied != nil {
-				return cmp.Or(err, stored.Denied)
-			}
-			id := strings.ToLower(args[0])
-			if err := checkDrainable(stored, id); err != nil {
-				return err
-			}
-			if drained {
-				listSoleServices(s, stored, id)
-			}
-			return consent.carryOut(ctx, s, s.planDrain(stored, id, drained, *timeout))
-		}
+type drainOptions struct {
+	id      string
+	drained bool // false for undrain
+	timeout time.Duration
+	consent plan.Consent
+}
+
+func (o *drainOptions) AddFlags(flags *pflag.FlagSet) {
+	addTimeoutFlag(flags, &o.timeout)
+	o.consent.AddFlags(flags)
+}
+
+func (o *drainOptions) Validate(args []string) error {
+	o.id = strings.ToLower(args[0])
+	return nil
+}
+
+func (o *drainOptions) Run(ctx context.Context, s *session) error {
+	client, err := s.administerHub(ctx)
+	if err != nil {
+		return err
 	}
+	stored, err := survey.ReadHubExports(ctx, client)
+	if err != nil || stored.Denied != nil {
+		return cmp.Or(err, stored.Denied)
+	}
+	if err := checkDrainable(stored, o.id); err != nil {
+		return err
+	}
+	if o.drained {
+		listSoleServices(s, stored, o.id)
+	}
+	return o.consent.CarryOut(ctx, s.out, s.planDrain(stored, o.id, o.drained, o.timeout))
 }
 
 // checkDrainable takes a member whose Lease the hub has lost, if anything else still speaks of it.
@@ -65,25 +76,25 @@ func checkDrainable(stored *survey.HubExports, id string) error {
 func listSoleServices(s *session, stored *survey.HubExports, id string) {
 	sole := stored.ServedOnlyBy(id)
 	if len(sole) == 0 {
-		s.say("Another live member can take over each service that %s serves.", id)
+		s.out.Say("Another live member can take over each service that %s serves.", id)
 		return
 	}
-	s.say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", id)
+	s.out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", id)
 	for _, key := range sole {
-		s.say("  %s", key)
+		s.out.Say("  %s", key)
 	}
 }
 
-func (s *session) planDrain(stored *survey.HubExports, id string, drained bool, timeout time.Duration) (changes []change) {
+func (s *session) planDrain(stored *survey.HubExports, id string, drained bool, timeout time.Duration) (changes []plan.Change) {
 	mark := stored.MarkOf(id)
 	latest := stored.DrainOf(id)
 	if mark.Drain != latest || mark.Drained != drained {
 		mark.Drain = hub.Drain{Drained: drained, Stamp: max(hub.Stamp(stored.Now.UnixMicro()), latest.Stamp+1)}
 		word := map[bool]string{true: "drained", false: "not drained"}[drained]
-		changes = append(changes, change{
+		changes = append(changes, plan.Change{
 			Action: "mark",
 			Object: fmt.Sprintf("%s as %s, in the hub's Lease %s", id, word, hub.DrainName(id)),
-			apply:  func(ctx context.Context) error { return mark.Store(ctx, stored.Client) },
+			Apply:  func(ctx context.Context) error { return mark.Store(ctx, stored.Client) },
 		})
 	}
 	shows := func(member *hub.Member) bool { return member.Drains[id].Stamp >= mark.Stamp }
@@ -97,14 +108,15 @@ func (s *session) planDrain(stored *survey.HubExports, id string, drained bool, 
 	if len(changes) == 0 && len(awaited(stored)) == 0 {
 		return nil
 	}
-	return append(changes, change{Action: "wait", Object: "until the live members have applied that", apply: func(ctx context.Context) error {
+	const until = "until the live members have applied that"
+	return append(changes, plan.Change{Action: "wait", Object: until, Apply: func(ctx context.Context) error {
 		now, err := awaitMembers(ctx, stored.Client, timeout, awaited)
 		if err != nil {
 			return err
 		}
 		_, silent := now.Lagging(shows)
 		if len(silent) > 0 {
-			s.warn("these are silent, and will apply it when they return: %s", strings.Join(silent, ", "))
+			s.out.Warn("these are silent, and will apply it when they return: %s", strings.Join(silent, ", "))
 		}
 		if !drained {
 			return nil
@@ -143,7 +155,7 @@ func (s *session) awaitClients(ctx context.Context) error {
 	defer cancel()
 	installs, _ := s.FindInstalls(finding)
 	pause := max(time.Duration(installs.Settings().TTL)*time.Second, proxySyncTime)
-	s.say("They have. Waiting %s more, for kube-proxy and cached answers.", pause)
+	s.out.Say("They have. Waiting %s more, for kube-proxy and cached answers.", pause)
 	run.Sleep(ctx, pause)
 	return ctx.Err()
 }

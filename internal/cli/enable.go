@@ -10,6 +10,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -17,45 +18,45 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func declareEnable(flags *pflag.FlagSet) action {
-	wiring := corefile.Wiring{Zones: []string{config.DefaultZone}}
-	flags.StringSliceVar(
-		&wiring.Forward,
-		"forward",
-		nil,
-		"Forward the zone to these addresses; by default to the chart's Service, if there is one",
-	)
-	inPlace := flags.Bool("in-place", false, "Run the plugin in the cluster's own CoreDNS, even if the chart's Deployment exists")
-	flags.StringArrayVar(&wiring.Options, "option", nil, "A line for the plugin's block, such as 'cluster_id east'; implies --in-place")
-	flags.BoolVar(
-		&wiring.Force,
-		"force",
-		false,
-		"Go on although the image, or a file that the Corefile imports, may make CoreDNS refuse the result",
-	)
-	consent := declareConsent(flags)
-	return func(ctx context.Context, s *session, _ []string) error {
-		*inPlace = *inPlace || len(wiring.Options) > 0
-		if err := checkWiring(wiring, *inPlace); err != nil {
-			return err
-		}
-		installs, err := s.FindInstalls(ctx)
-		if err != nil {
-			return err
-		}
-		own := installs.Chart()
-		if own != nil && !*inPlace && len(wiring.Forward) == 0 {
-			wiring.Zones, wiring.Forward, err = s.forwardingTo(ctx, own)
-			if err != nil {
-				return err
-			}
-		}
-		changes, err := s.planEnable(ctx, installs, wiring, *inPlace)
-		if err != nil {
-			return err
-		}
-		return consent.carryOut(ctx, s, changes)
+type enableOptions struct {
+	wiring  corefile.Wiring
+	inPlace bool
+	consent plan.Consent
+}
+
+func (o *enableOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&o.wiring.Forward, "forward", nil,
+		"Forward the zone to these addresses; by default to the chart's Service, if there is one")
+	flags.BoolVar(&o.inPlace, "in-place", false, "Run the plugin in the cluster's own CoreDNS, even if the chart's Deployment exists")
+	flags.StringArrayVar(&o.wiring.Options, "option", nil, "A line for the plugin's block, such as 'cluster_id east'; implies --in-place")
+	flags.BoolVar(&o.wiring.Force, "force", false,
+		"Go on although the image, or a file that the Corefile imports, may make CoreDNS refuse the result")
+	o.consent.AddFlags(flags)
+}
+
+func (o *enableOptions) Validate([]string) error {
+	o.wiring.Zones = []string{config.DefaultZone}
+	o.inPlace = o.inPlace || len(o.wiring.Options) > 0
+	return checkWiring(o.wiring, o.inPlace)
+}
+
+func (o *enableOptions) Run(ctx context.Context, s *session) error {
+	installs, err := s.FindInstalls(ctx)
+	if err != nil {
+		return err
 	}
+	own := installs.Chart()
+	if own != nil && !o.inPlace && len(o.wiring.Forward) == 0 {
+		o.wiring.Zones, o.wiring.Forward, err = s.forwardingTo(ctx, own)
+		if err != nil {
+			return err
+		}
+	}
+	changes, err := s.planEnable(ctx, installs, o.wiring, o.inPlace)
+	if err != nil {
+		return err
+	}
+	return o.consent.CarryOut(ctx, s.out, changes)
 }
 
 // forwardingTo returns the zones to forward to one of the chart's installs, and its addresses.
@@ -67,7 +68,7 @@ func (s *session) forwardingTo(ctx context.Context, own *install.Install) (zones
 	zones = slices.Clone(own.Settings[0].Zones)
 	shared, err := s.SharedZones(ctx, zones)
 	for _, zone := range shared {
-		s.warn("not forwarding %s, which has the cluster's own PTR records too: give the chart a narrower zone", zone)
+		s.out.Warn("not forwarding %s, which has the cluster's own PTR records too: give the chart a narrower zone", zone)
 	}
 	return slices.DeleteFunc(zones, func(zone string) bool { return slices.Contains(shared, zone) }), service.Spec.ClusterIPs, err
 }
@@ -79,7 +80,7 @@ func (s *session) chosenHops(all install.All) install.All {
 	})
 }
 
-func (s *session) planEnable(ctx context.Context, all install.All, wiring corefile.Wiring, inPlace bool) (changes []change, err error) {
+func (s *session) planEnable(ctx context.Context, all install.All, wiring corefile.Wiring, inPlace bool) (changes []plan.Change, err error) {
 	hops := s.chosenHops(all)
 	if len(hops) == 0 || (s.Corefile.Name == "" && len(all.Of(install.ClusterDNS)) == 0) {
 		return nil, s.NoClusterDNS()
@@ -90,17 +91,17 @@ func (s *session) planEnable(ctx context.Context, all install.All, wiring corefi
 			"first send that block elsewhere:\n" + patch)
 	}
 	if err != nil {
-		s.warn("not checked for Submariner's operator, whose block would stop CoreDNS: %v", err)
+		s.out.Warn("not checked for Submariner's operator, whose block would stop CoreDNS: %v", err)
 	}
 	stubsWired := false
 	for _, in := range hops {
 		if in.Loaded == nil {
 			return nil, in.Err
 		}
-		var more []change
+		var more []plan.Change
 		switch {
 		case in.Role == install.NodeCache && in.Stubs != nil && stubsWired:
-			var first []change
+			var first []plan.Change
 			first, err = s.makeRoomForStubs(in, wiring)
 			changes = append(first, changes...)
 		case in.Role == install.NodeCache && passesOn(all, in, wiring.Zones) && len(wiring.Forward) > 0 && !all.Settings().Locality:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -38,33 +39,43 @@ type record struct {
 	Data string `json:"data"`
 }
 
-func declareExplain(flags *pflag.FlagSet) action {
-	server := declareDNSServer(flags)
-	return func(ctx context.Context, s *session, args []string) error {
-		v, err := survey.Take(ctx, s.Target)
-		if err != nil {
-			return err
-		}
-		qname := qualify(args[0], s.Cluster.Namespace, v.Zone())
-		_, valid := dns.IsDomainName(qname)
-		if !valid {
-			return fmt.Errorf("%s is not a DNS name, a service or an address", model.Quote(args[0]))
-		}
-		result := explain(v, qname)
-		if result.Reason == string(answer.NoImport) {
-			result.Vendor = source.VendorNotice(ctx, s.Cluster)
-			result.noteMissingNamespace(ctx, s.Cluster)
-		}
-		if result.ours {
-			confirmed, _ := s.confirmNames(ctx, v, *server, []string{qname})
-			result.Replica = &confirmed
-		}
-		err = show(s, result, func() { result.print(s) })
-		if err != nil || len(result.Records) > 0 {
-			return err
-		}
-		return errReported
+type explainOptions struct {
+	name, server string
+}
+
+func (o *explainOptions) AddFlags(flags *pflag.FlagSet) {
+	addDNSServerFlag(flags, &o.server)
+}
+
+func (o *explainOptions) Validate(args []string) error {
+	o.name = args[0]
+	return nil
+}
+
+func (o *explainOptions) Run(ctx context.Context, s *session) error {
+	v, err := survey.Take(ctx, s.Target)
+	if err != nil {
+		return err
 	}
+	qname := qualify(o.name, s.Cluster.Namespace, v.Zone())
+	_, valid := dns.IsDomainName(qname)
+	if !valid {
+		return fmt.Errorf("%s is not a DNS name, a service or an address", model.Quote(o.name))
+	}
+	result := explain(v, qname)
+	if result.Reason == string(answer.NoImport) {
+		result.Vendor = source.VendorNotice(ctx, s.Cluster)
+		result.noteMissingNamespace(ctx, s.Cluster)
+	}
+	if result.ours {
+		confirmed, _ := s.confirmNames(ctx, v, o.server, []string{qname})
+		result.Replica = &confirmed
+	}
+	err = output.Show(s.out, result, func() { result.print(s) })
+	if err != nil || len(result.Records) > 0 {
+		return err
+	}
+	return errReported
 }
 
 // qualify takes an address, SERVICE, NAMESPACE/SERVICE, SERVICE.NAMESPACE or a whole name.
@@ -142,26 +153,26 @@ func (e explanation) print(s *session) {
 		for _, r := range e.Records {
 			rows = append(rows, []string{e.Name, r.Type, r.Data})
 		}
-		s.table(rows)
+		s.out.Table(rows)
 	} else {
-		s.say("%s has no records: %s.", e.Name, e.Why)
-		s.say("Reason: %s", e.Reason)
-		s.say("Fix: %s.", e.Fix)
+		s.out.Say("%s has no records: %s.", e.Name, e.Why)
+		s.out.Say("Reason: %s", e.Reason)
+		s.out.Say("Fix: %s.", e.Fix)
 	}
 	if e.Vendor != "" {
-		s.say("Note: %s.", e.Vendor)
+		s.out.Say("Note: %s.", e.Vendor)
 	}
 	if e.Warning != "" {
-		s.say("Warning: %s.", e.Warning)
-		s.say("Fix: %s.", e.Fix)
+		s.out.Say("Warning: %s.", e.Warning)
+		s.out.Say("Fix: %s.", e.Fix)
 	}
 	for _, hop := range e.Path {
-		s.say("%s: %s", hop.Stage, hop.Detail)
+		s.out.Say("%s: %s", hop.Stage, hop.Detail)
 	}
 	for _, drop := range e.Dropped {
-		s.say("Dropped: %s.", drop)
+		s.out.Say("Dropped: %s.", drop)
 	}
 	if e.Replica != nil {
-		s.say("Replica: %s.", e.Replica)
+		s.out.Say("Replica: %s.", e.Replica)
 	}
 }

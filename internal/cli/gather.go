@@ -14,6 +14,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/diagnose"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
@@ -42,45 +43,52 @@ type archive struct {
 	Missing []string `json:"missing"`
 }
 
-func declareGather(flags *pflag.FlagSet) action {
-	a := &archive{files: map[string][]byte{}, Missing: []string{}}
-	flags.StringVarP(&a.Path, "file", "f", "", "The archive to create (default clusterset-gather-TIME.tar.gz)")
-	return func(ctx context.Context, s *session, _ []string) error {
-		if a.Path == "" {
-			a.Path = time.Now().UTC().Format("clusterset-gather-20060102-150405.tar.gz")
-		}
-		installs, err := s.FindInstalls(ctx)
-		if err != nil {
-			return err
-		}
-		a.addObjects(ctx, s)
-		for _, in := range installs {
-			a.addInstall(ctx, s, in)
-		}
-		if installs.Serving() == nil {
-			a.note("the plugin's Corefile and logs", errors.New("no Corefile with the plugin was found; --corefile names one"))
-		}
-		a.addController(ctx, s)
-		findings, err := diagnose.Run(ctx, s.Target)
-		if a.note("diagnose", err) {
-			a.files["diagnose.yaml"], err = asYAML(map[string][]diagnose.Finding{"findings": findings})
-			a.note("diagnose", err)
-		}
-		a.files["Corefile"] = []byte(replayCorefile(installs))
-		a.files["missing.txt"] = []byte(strings.Join(a.Missing, "\n"))
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := a.write(); err != nil {
-			return err
-		}
-		return show(s, a, func() {
-			for _, missing := range a.Missing {
-				s.say("Left out: %s", missing)
-			}
-			s.say("Wrote %s. To replay it, unpack it and run `coredns -conf Corefile` in %s", a.Path, archiveRoot)
-		})
+type gatherOptions struct {
+	path string
+}
+
+func (o *gatherOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&o.path, "file", "f", "", "The archive to create (default clusterset-gather-TIME.tar.gz)")
+}
+
+func (*gatherOptions) Validate([]string) error { return nil }
+
+func (o *gatherOptions) Run(ctx context.Context, s *session) error {
+	a := &archive{files: map[string][]byte{}, Path: o.path, Missing: []string{}}
+	if a.Path == "" {
+		a.Path = time.Now().UTC().Format("clusterset-gather-20060102-150405.tar.gz")
 	}
+	installs, err := s.FindInstalls(ctx)
+	if err != nil {
+		return err
+	}
+	a.addObjects(ctx, s)
+	for _, in := range installs {
+		a.addInstall(ctx, s, in)
+	}
+	if installs.Serving() == nil {
+		a.note("the plugin's Corefile and logs", errors.New("no Corefile with the plugin was found; --corefile names one"))
+	}
+	a.addController(ctx, s)
+	findings, err := diagnose.Run(ctx, s.Target)
+	if a.note("diagnose", err) {
+		a.files["diagnose.yaml"], err = output.AsYAML(map[string][]diagnose.Finding{"findings": findings})
+		a.note("diagnose", err)
+	}
+	a.files["Corefile"] = []byte(replayCorefile(installs))
+	a.files["missing.txt"] = []byte(strings.Join(a.Missing, "\n"))
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := a.write(); err != nil {
+		return err
+	}
+	return output.Show(s.out, a, func() {
+		for _, missing := range a.Missing {
+			s.out.Say("Left out: %s", missing)
+		}
+		s.out.Say("Wrote %s. To replay it, unpack it and run `coredns -conf Corefile` in %s", a.Path, archiveRoot)
+	})
 }
 
 // note reports whether there was no error.
@@ -153,7 +161,7 @@ func (a *archive) addCollection(ctx context.Context, name string, collection kub
 		if len(a.files[file]) > manifest.MaxBytes/2 {
 			file = fmt.Sprintf("%s-from-%d.yaml", name, i)
 		}
-		text, err := asYAML(object)
+		text, err := output.AsYAML(object)
 		if a.note(name, err) {
 			a.files[file] = append(append(a.files[file], "---\n"...), text...)
 		}
@@ -181,7 +189,7 @@ func (a *archive) addController(ctx context.Context, s *session) {
 
 func (a *archive) addPods(ctx context.Context, s *session, folder string, pods []*corev1.Pod) {
 	for _, pod := range pods {
-		status, err := asYAML(pod.Status)
+		status, err := output.AsYAML(pod.Status)
 		if a.note("the status of pod "+pod.Name, err) {
 			a.files[folder+pod.Name+".status.yaml"] = status
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -46,24 +47,25 @@ func (h *hubLedger) missing() error {
 }
 
 // dropMember leaves the claims to the remaining members, which quarantine them before they are reused.
-func (h *hubLedger) dropMember(member string) (changes []change) {
+func (h *hubLedger) dropMember(member string) (changes []plan.Change) {
 	for _, record := range h.records {
 		hold, holding := record.Holds[member]
 		if holding {
 			next := record.With(member, hub.Hold{})
-			changes = append(changes, change{
-				"drop", fmt.Sprintf("the hub's hold of %s on %s", member, record.Service),
-				fmt.Sprintf("-%s: %s\n", member, model.JoinAddrs(hold.Addrs)),
-				func(ctx context.Context) error { return next.Store(ctx, h.Client) },
+			changes = append(changes, plan.Change{
+				Action: "drop",
+				Object: fmt.Sprintf("the hub's hold of %s on %s", member, record.Service),
+				Diff:   fmt.Sprintf("-%s: %s\n", member, model.JoinAddrs(hold.Addrs)),
+				Apply:  func(ctx context.Context) error { return next.Store(ctx, h.Client) },
 			})
 		}
 	}
 	quarantine := h.quarantines[member]
 	if quarantine != nil {
-		changes = append(changes, change{
+		changes = append(changes, plan.Change{
 			Action: "delete",
 			Object: "the hub's ConfigMap " + hub.QuarantineName(member),
-			apply:  func(ctx context.Context) error { return quarantine.Delete(ctx, h.Client) },
+			Apply:  func(ctx context.Context) error { return quarantine.Delete(ctx, h.Client) },
 		})
 	}
 	return changes

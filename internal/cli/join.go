@@ -11,6 +11,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -31,10 +32,7 @@ const defaultNamespace = "clusterset"
 // joining is one run of `join`.
 type joining struct {
 	*session
-	id, server, secretName string
-	life                   time.Duration
-	ledger                 bool
-	flags                  *pflag.FlagSet
+	*joinOptions
 
 	hub      *kube.Client
 	accounts []account.Account
@@ -42,48 +40,57 @@ type joining struct {
 	again    bool // the cluster has joined this hub before
 }
 
-func declareJoin(flags *pflag.FlagSet) action {
-	j := &joining{flags: flags}
-	flags.StringVar(&j.id, "cluster-id", "", "This cluster's ID; by default the one that it has joined with, or its ClusterProperty's")
-	flags.StringVar(&j.server, "hub-server", "", "The URL at which this cluster's pods reach the hub, if not the kubeconfig's")
-	flags.StringVar(&j.secretName, "secret", "", "The Secret for the credential; by default the install's, or else hub")
-	flags.DurationVar(&j.life, "token-duration", 24*time.Hour, "The life of each token; the hub may shorten it")
-	flags.BoolVar(&j.ledger, "ledger", true, "Grant the hub's IPAddresses, which only the plugin's hub option needs")
-	consent := declareConsent(flags)
-	return func(ctx context.Context, s *session, _ []string) error {
-		j.session = s
-		for _, step := range []func(context.Context) error{j.checkFlags, j.chooseHub, j.chooseID, j.claimID} {
-			if err := step(ctx); err != nil {
-				return err
-			}
-		}
-		secret, err := j.findSecret(ctx)
-		if err != nil {
-			return err
-		}
-		onHub, hubErr := j.planHub(ctx)
-		here, memberErr := j.planMember(ctx, secret)
-		if err := cmp.Or(hubErr, memberErr); err != nil {
-			return err
-		}
-		if err := consent.carryOut(ctx, s, slices.Concat(onHub, here)); err != nil {
-			return err
-		}
-		if len(secret.MountedBy) == 0 && !consent.isDryRun() {
-			s.say("Now install the chart, with your image, and run `kubectl clusterset enable`:")
-			s.say("  helm install clusterset deploy/chart --namespace %s --set clusterID=%s --set hub.secretName=%s "+
-				"--set controller.enabled=true --set allocate.mode=service", secret.Key.Namespace, j.id, secret.Key.Name)
-		}
-		return nil
-	}
+type joinOptions struct {
+	id, server, secretName string
+	life                   time.Duration
+	ledger                 bool
+	consent                plan.Consent
+	flags                  *pflag.FlagSet // tells which were given
 }
 
-func (j *joining) checkFlags(context.Context) error {
-	if j.life < account.ShortestLife || j.life > account.LongestLife {
-		return fmt.Errorf("--token-duration is %s: choose from %s to %s", j.life, account.ShortestLife, account.LongestLife)
+func (o *joinOptions) AddFlags(flags *pflag.FlagSet) {
+	o.flags = flags
+	flags.StringVar(&o.id, "cluster-id", "", "This cluster's ID; by default the one that it has joined with, or its ClusterProperty's")
+	flags.StringVar(&o.server, "hub-server", "", "The URL at which this cluster's pods reach the hub, if not the kubeconfig's")
+	flags.StringVar(&o.secretName, "secret", "", "The Secret for the credential; by default the install's, or else hub")
+	flags.DurationVar(&o.life, "token-duration", 24*time.Hour, "The life of each token; the hub may shorten it")
+	flags.BoolVar(&o.ledger, "ledger", true, "Grant the hub's IPAddresses, which only the plugin's hub option needs")
+	o.consent.AddFlags(flags)
+}
+
+func (o *joinOptions) Validate([]string) error {
+	if o.life < account.ShortestLife || o.life > account.LongestLife {
+		return fmt.Errorf("--token-duration is %s: choose from %s to %s", o.life, account.ShortestLife, account.LongestLife)
 	}
-	if j.server != "" && !strings.HasPrefix(j.server, "https://") {
-		return fmt.Errorf("--hub-server %s: write https://HOST:PORT", model.Quote(j.server))
+	if o.server != "" && !strings.HasPrefix(o.server, "https://") {
+		return fmt.Errorf("--hub-server %s: write https://HOST:PORT", model.Quote(o.server))
+	}
+	return nil
+}
+
+func (o *joinOptions) Run(ctx context.Context, s *session) error {
+	j := &joining{session: s, joinOptions: o}
+	for _, step := range []func(context.Context) error{j.chooseHub, j.chooseID, j.claimID} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	secret, err := j.findSecret(ctx)
+	if err != nil {
+		return err
+	}
+	onHub, hubErr := j.planHub(ctx)
+	here, memberErr := j.planMember(ctx, secret)
+	if err := cmp.Or(hubErr, memberErr); err != nil {
+		return err
+	}
+	if err := o.consent.CarryOut(ctx, s.out, slices.Concat(onHub, here)); err != nil {
+		return err
+	}
+	if len(secret.MountedBy) == 0 && !o.consent.IsDryRun() {
+		s.out.Say("Now install the chart, with your image, and run `kubectl clusterset enable`:")
+		s.out.Say("  helm install clusterset deploy/chart --namespace %s --set clusterID=%s --set hub.secretName=%s "+
+			"--set controller.enabled=true --set allocate.mode=service", secret.Key.Namespace, j.id, secret.Key.Name)
 	}
 	return nil
 }
@@ -144,9 +151,9 @@ func (j *joining) claimID(ctx context.Context) error {
 	return nil
 }
 
-func (j *joining) planHub(ctx context.Context) ([]change, error) {
-	plan := objects{client: j.hub, whose: "the hub's "}
-	plan.create(ctx, namespaceObject(j.hub.Namespace))
+func (j *joining) planHub(ctx context.Context) ([]plan.Change, error) {
+	planned := plan.Objects{Client: j.hub, Whose: "the hub's "}
+	planned.Create(ctx, plan.Namespace(j.hub.Namespace))
 	own, err := j.account.Objects()
 	if err != nil {
 		return nil, err
@@ -154,12 +161,12 @@ func (j *joining) planHub(ctx context.Context) ([]change, error) {
 	for _, object := range own {
 		switch {
 		case !account.IsForLedger(object):
-			plan.ensure(ctx, object)
+			planned.Ensure(ctx, object)
 		case j.again && !j.flags.Changed("ledger"): // it stays as it was chosen then
 		case j.ledger:
-			plan.ensure(ctx, object)
+			planned.Ensure(ctx, object)
 		default:
-			plan.delete(ctx, object)
+			planned.Delete(ctx, object)
 		}
 	}
 	// An older chart's policy would let its other accounts write this member's exports.
@@ -173,27 +180,27 @@ func (j *joining) planHub(ctx context.Context) ([]change, error) {
 		}
 		for _, object := range theirs {
 			if account.IsPolicy(object) {
-				plan.create(ctx, object)
+				planned.Create(ctx, object)
 			}
 		}
 	}
-	return plan.changes, plan.err
+	return planned.Changes, planned.Err
 }
 
-func (j *joining) planMember(ctx context.Context, secret *install.HubSecret) ([]change, error) {
-	plan := objects{client: j.Cluster}
+func (j *joining) planMember(ctx context.Context, secret *install.HubSecret) ([]plan.Change, error) {
+	planned := plan.Objects{Client: j.Cluster}
 	for _, text := range [][]byte{crd.ServiceExportCRD, crd.ServiceImportCRD} {
 		object := &unstructured.Unstructured{}
 		if err := yaml.Unmarshal(text, object); err != nil {
 			return nil, err
 		}
-		plan.create(ctx, object)
+		planned.Create(ctx, object)
 	}
 	hubSystem, hubErr := j.hub.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	plannedForHub := string(hubSystem.UID) == j.account.ClusterUID && secret.Key.Namespace == j.hub.Namespace
 	if !plannedForHub {
-		plan.create(ctx, namespaceObject(secret.Key.Namespace))
+		planned.Create(ctx, plan.Namespace(secret.Key.Namespace))
 	}
 	credential, err := j.planCredential(ctx, secret)
-	return append(plan.changes, credential...), cmp.Or(plan.err, hubErr, err)
+	return append(planned.Changes, credential...), cmp.Or(planned.Err, hubErr, err)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -54,7 +55,7 @@ func (j *joining) findSecret(ctx context.Context) (*install.HubSecret, error) {
 }
 
 // planCredential leaves a credential alone that is for this hub and this account, and is being renewed.
-func (j *joining) planCredential(ctx context.Context, secret *install.HubSecret) ([]change, error) {
+func (j *joining) planCredential(ctx context.Context, secret *install.HubSecret) ([]plan.Change, error) {
 	if err := j.checkRenewable(ctx, secret); err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (j *joining) planCredential(ctx context.Context, secret *install.HubSecret)
 		action = "create"
 	}
 	object := fmt.Sprintf("Secret %s, with a token of %s for %s", secret.Key, j.account.Key, wanted.Server)
-	return []change{{Action: action, Object: object, apply: func(ctx context.Context) (err error) {
+	return []plan.Change{{Action: action, Object: object, Apply: func(ctx context.Context) (err error) {
 		wanted.Token, err = credential.Mint(ctx, j.hub, j.account.Key, j.life)
 		if err != nil {
 			return err
@@ -148,7 +149,7 @@ func (j *joining) tryCredential(ctx context.Context, wanted credential.Credentia
 		return fmt.Errorf("the new credential does not work at %s, so check --hub-server: %w", wanted.Server, err)
 	}
 	if err != nil && !apierrors.IsForbidden(err) { // a new account gets its access a moment late
-		j.warn("the new credential was not tried, as this command cannot reach %s: %v", wanted.Server, err)
+		j.out.Warn("the new credential was not tried, as this command cannot reach %s: %v", wanted.Server, err)
 	}
 	return nil
 }
@@ -160,7 +161,7 @@ func (j *joining) warnIfLoopback(server string) {
 	}
 	addr, _ := netip.ParseAddr(parsed.Hostname()) // a name gives the zero Addr
 	if addr.IsLoopback() || parsed.Hostname() == "localhost" {
-		j.warn("pods cannot reach the hub at %s: pass --hub-server with an address that they can", server)
+		j.out.Warn("pods cannot reach the hub at %s: pass --hub-server with an address that they can", server)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub/credential"
@@ -32,30 +33,40 @@ type leaving struct {
 	timeout    time.Duration
 }
 
-func declareLeave(flags *pflag.FlagSet) action {
-	id := flags.String("cluster-id", "", "This cluster's ID, if neither the install nor its credential has it any longer")
-	localOnly := flags.Bool("local-only", false, "Leave the hub alone, as it is gone or has forgotten this cluster")
-	timeout := declareTimeout(flags)
-	consent := declareConsent(flags)
-	return func(ctx context.Context, s *session, _ []string) error {
-		l := &leaving{removal: newRemoval(s, *id), timeout: *timeout}
-		if err := l.check(ctx); err != nil {
-			return err
-		}
-		var onHub []change
-		if !*localOnly {
-			var err error
-			onHub, err = l.planHubSide(ctx)
-			if err != nil {
-				return err
-			}
-		}
-		here, err := l.planMemberSide(ctx)
+type leaveOptions struct {
+	clusterID string
+	localOnly bool
+	timeout   time.Duration
+	consent   plan.Consent
+}
+
+func (o *leaveOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.clusterID, "cluster-id", "", "This cluster's ID, if neither the install nor its credential has it any longer")
+	flags.BoolVar(&o.localOnly, "local-only", false, "Leave the hub alone, as it is gone or has forgotten this cluster")
+	addTimeoutFlag(flags, &o.timeout)
+	o.consent.AddFlags(flags)
+}
+
+func (*leaveOptions) Validate([]string) error { return nil }
+
+func (o *leaveOptions) Run(ctx context.Context, s *session) error {
+	l := &leaving{removal: newRemoval(s, o.clusterID), timeout: o.timeout}
+	if err := l.check(ctx); err != nil {
+		return err
+	}
+	var onHub []plan.Change
+	if !o.localOnly {
+		var err error
+		onHub, err = l.planHubSide(ctx)
 		if err != nil {
 			return err
 		}
-		return consent.carryOut(ctx, s, slices.Concat(onHub, here))
 	}
+	here, err := l.planMemberSide(ctx)
+	if err != nil {
+		return err
+	}
+	return o.consent.CarryOut(ctx, s.out, slices.Concat(onHub, here))
 }
 
 func (l *leaving) check(ctx context.Context) error {
@@ -83,7 +94,7 @@ func (l *leaving) check(ctx context.Context) error {
 	return err
 }
 
-func (l *leaving) planHubSide(ctx context.Context) (_ []change, err error) {
+func (l *leaving) planHubSide(ctx context.Context) (_ []plan.Change, err error) {
 	l.Hub, err = l.administerHub(ctx)
 	if err != nil {
 		return nil, errors.Join(err, errors.New("--local-only leaves without the hub"))
@@ -134,24 +145,24 @@ func isShutOut(controller survey.Controller) bool {
 }
 
 // planMemberSide deletes the Secret last, since it is how a second try finds the hub.
-func (l *leaving) planMemberSide(ctx context.Context) (changes []change, err error) {
+func (l *leaving) planMemberSide(ctx context.Context) (changes []plan.Change, err error) {
 	others, err := imports.OtherMembers(ctx, l.Cluster, l.clusterID)
 	if len(others) > 0 {
 		object := "the imports and slices from " + strings.Join(others, ", ")
-		changes = append(changes, change{Action: "remove", Object: object, apply: l.dropOthers})
+		changes = append(changes, plan.Change{Action: "remove", Object: object, Apply: l.dropOthers})
 	}
 	if l.controller.Leader == "" && len(l.controller.Seen.Members) > 0 { // one that runs forgets them by itself
 		lease := l.controller.Namespace + "/" + marks.ControllerLease
-		changes = append(changes, change{Action: "remove", Object: "the members' states from Lease " + lease, apply: l.dropHandover})
+		changes = append(changes, plan.Change{Action: "remove", Object: "the members' states from Lease " + lease, Apply: l.dropHandover})
 	}
 	secret := l.HubSecret
 	if secret == nil || secret.Object == nil {
 		return changes, err
 	}
 	for _, workload := range secret.MountedBy {
-		l.warn("%s mounts the Secret: afterwards uninstall the chart, or upgrade it with hub.secretName empty", workload)
+		l.out.Warn("%s mounts the Secret: afterwards uninstall the chart, or upgrade it with hub.secretName empty", workload)
 	}
-	return append(changes, change{Action: "delete", Object: "Secret " + secret.Key.String(), apply: func(ctx context.Context) error {
+	return append(changes, plan.Change{Action: "delete", Object: "Secret " + secret.Key.String(), Apply: func(ctx context.Context) error {
 		options := metav1.NewPreconditionDeleteOptions(string(secret.Object.UID))
 		return l.Cluster.CoreV1().Secrets(secret.Key.Namespace).Delete(ctx, secret.Key.Name, *options)
 	}}), err

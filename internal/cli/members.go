@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 
@@ -31,28 +32,32 @@ const (
 	stateDeparted = "departed"
 )
 
-func declareMembers(*pflag.FlagSet) action {
-	return func(ctx context.Context, s *session, _ []string) error {
-		client, err := s.requireHub(ctx)
-		if err != nil {
-			return err
-		}
-		stored, err := survey.ReadHubExports(ctx, client)
-		if err != nil || stored.Denied != nil {
-			return cmp.Or(err, stored.Denied)
-		}
-		accounts, err := account.All(ctx, client)
-		if err != nil {
-			return err
-		}
-		all := memberStatuses(stored, accounts)
-		for _, member := range all {
-			if stored.DrainOf(member.ID) != stored.MarkOf(member.ID).Drain {
-				s.warn("the hub has lost the latest `drain` or `undrain` of %s, which only the members remember: run it again", member.ID)
-			}
-		}
-		return show(s, map[string][]memberStatus{"members": all}, func() { printMembers(s, stored, all) })
+type membersOptions struct{}
+
+func (*membersOptions) AddFlags(*pflag.FlagSet) {}
+
+func (*membersOptions) Validate([]string) error { return nil }
+
+func (*membersOptions) Run(ctx context.Context, s *session) error {
+	client, err := s.requireHub(ctx)
+	if err != nil {
+		return err
 	}
+	stored, err := survey.ReadHubExports(ctx, client)
+	if err != nil || stored.Denied != nil {
+		return cmp.Or(err, stored.Denied)
+	}
+	accounts, err := account.All(ctx, client)
+	if err != nil {
+		return err
+	}
+	all := memberStatuses(stored, accounts)
+	for _, member := range all {
+		if stored.DrainOf(member.ID) != stored.MarkOf(member.ID).Drain {
+			s.out.Warn("the hub has lost the latest `drain` or `undrain` of %s, which only the members remember: run it again", member.ID)
+		}
+	}
+	return output.Show(s.out, map[string][]memberStatus{"members": all}, func() { printMembers(s, stored, all) })
 }
 
 func memberStatuses(stored *survey.HubExports, accounts []account.Account) []memberStatus {
@@ -90,7 +95,7 @@ func memberStatuses(stored *survey.HubExports, accounts []account.Account) []mem
 
 func printMembers(s *session, stored *survey.HubExports, all []memberStatus) {
 	if len(all) == 0 {
-		s.say("No members found in the %s namespace of %s. If that is not the hub, %s.", stored.Namespace, stored.Host, survey.NameTheHub)
+		s.out.Say("No members found in the %s namespace of %s. If that is not the hub, %s.", stored.Namespace, stored.Host, survey.NameTheHub)
 		return
 	}
 	rows := [][]string{{"ID", "STATE", "LAST HEARD", "EXPORTS", "VERSION", "CREDENTIAL ENDS"}}
@@ -106,5 +111,5 @@ func printMembers(s *session, stored *survey.HubExports, all []memberStatus) {
 		}
 		rows = append(rows, []string{member.ID, member.State, heard, fmt.Sprint(member.Exports), member.Version, ends})
 	}
-	s.table(rows)
+	s.out.Table(rows)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -59,7 +60,7 @@ func (m *membership) checkOwn(ctx context.Context, s *session) error {
 	return nil
 }
 
-func (m *membership) planWithdrawal(s *session, timeout time.Duration) []change {
+func (m *membership) planWithdrawal(s *session, timeout time.Duration) []plan.Change {
 	changes := withdraw(m.stored, m.id, m.imported)
 	if m.stored.Drains[m.id] != nil {
 		changes = slices.Insert(changes, 0, deleteHubLease(m.stored.Client, hub.DrainName(m.id)))

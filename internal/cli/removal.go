@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -31,7 +32,7 @@ type removal struct {
 	clusterID        string
 	leases           []*coordinationv1.Lease
 	assigned         map[model.Key][]netip.Addr
-	edits, deletions []change
+	edits, deletions []plan.Change
 }
 
 func newRemoval(s *session, clusterID string) *removal {
@@ -50,7 +51,7 @@ func (r *removal) spareOtherCluster(ctx context.Context) error {
 	if !errors.Is(err, errOtherCluster) {
 		return err
 	}
-	r.warn("leaving the hub alone, as %v", err)
+	r.out.Warn("leaving the hub alone, as %v", err)
 	r.Hub = nil
 	return nil
 }
@@ -59,7 +60,7 @@ type deleter func(ctx context.Context, name string, options metav1.DeleteOptions
 
 func (r *removal) delete(kind string, object metav1.Object, remove deleter) {
 	name := strings.TrimPrefix(kube.KeyOf(object).String(), "/")
-	r.deletions = append(r.deletions, change{Action: "delete", Object: kind + " " + name, apply: func(ctx context.Context) error {
+	r.deletions = append(r.deletions, plan.Change{Action: "delete", Object: kind + " " + name, Apply: func(ctx context.Context) error {
 		return remove(ctx, object.GetName(), kube.IfUnchanged(string(object.GetUID()), object.GetResourceVersion()))
 	}})
 }
@@ -117,7 +118,7 @@ func (r *removal) planHub(ctx context.Context) error {
 		return err
 	}
 	if stored.missing() != nil && !slices.ContainsFunc(r.leases, isControllers) { // not an error: the last member's uninstall leaves it so
-		r.warn("unless an earlier uninstall removed it, there is %v", stored.missing())
+		r.out.Warn("unless an earlier uninstall removed it, there is %v", stored.missing())
 	}
 	return r.planHolds(ctx, stored)
 }
@@ -174,8 +175,9 @@ func (r *removal) takeBack(object *kube.ServiceImport, addrs []netip.Addr, noted
 		return
 	}
 	key := kube.KeyOf(object)
-	diff := lineDiff(fmt.Sprintf("spec.ips: %q", object.Spec.IPs), fmt.Sprintf("spec.ips: %q", kept))
-	r.edits = append(r.edits, change{"update", "ServiceImport " + key.String(), diff, func(ctx context.Context) error {
+	diff := plan.LineDiff(fmt.Sprintf("spec.ips: %q", object.Spec.IPs), fmt.Sprintf("spec.ips: %q", kept))
+	name := "ServiceImport " + key.String()
+	r.edits = append(r.edits, plan.Change{Action: "update", Object: name, Diff: diff, Apply: func(ctx context.Context) error {
 		return r.Cluster.SetImportIPs(
 			ctx,
 			key,

@@ -46,8 +46,9 @@ func (c confirmation) String() string {
 	return fmt.Sprintf("none answers, so this is only what the plugin would say: %s", c.Detail)
 }
 
-func declareDNSServer(flags *pflag.FlagSet) *string {
-	return flags.String("dns-server", "", "The DNS server to compare with, as HOST[:PORT]; by default a pod of the plugin's, by port-forward")
+func addDNSServerFlag(flags *pflag.FlagSet, server *string) {
+	flags.StringVar(server, "dns-server", "",
+		"The DNS server to compare with, as HOST[:PORT]; by default a pod of the plugin's, by port-forward")
 }
 
 // findServer returns the address of the server that was named, or else of a port-forward that lasts until ctx ends.
@@ -89,7 +90,7 @@ func (s *session) confirmNames(ctx context.Context, v *survey.Survey, named stri
 		case err != nil && len(results) == 0:
 			return confirmation{Result: replicaUnasked, Server: server, Detail: err.Error()}, results
 		case err != nil:
-			s.warn("only %d of %d names were confirmed: %v", len(results), len(names), err)
+			s.out.Warn("only %d of %d names were confirmed: %v", len(results), len(names), err)
 			return overall, results
 		case difference != "":
 			results[name] = replicaDiffers

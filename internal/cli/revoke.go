@@ -7,6 +7,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 
@@ -15,7 +16,7 @@ import (
 )
 
 // revoke plans the removal of a member's account. The bindings go first, since the hub goes on trusting a token for some seconds.
-func (s *session) revoke(ctx context.Context, client *kube.Client, member account.Account) ([]change, error) {
+func (s *session) revoke(ctx context.Context, client *kube.Client, member account.Account) ([]plan.Change, error) {
 	if hub.CheckMemberID(member.ID) != nil && !member.FromChart { // so `join` has made nothing
 		return nil, nil
 	}
@@ -23,23 +24,24 @@ func (s *session) revoke(ctx context.Context, client *kube.Client, member accoun
 	if err != nil {
 		return nil, err
 	}
-	plan := objects{client: client, whose: "the hub's "}
+	planned := plan.Objects{Client: client, Whose: "the hub's "}
 	if member.FromChart {
-		s.warn("the chart on the hub made the account %s: take %s out of its members, or the next upgrade makes it again", member.Key, member.ID)
-		plan.changes, plan.err = unbindFromChart(ctx, client, member)
+		s.out.Warn("the chart on the hub made the account %s: take %s out of its members, or the next upgrade makes it again",
+			member.Key, member.ID)
+		planned.Changes, planned.Err = unbindFromChart(ctx, client, member)
 	}
 	for _, object := range slices.Backward(all) {
-		plan.delete(ctx, object)
+		planned.Delete(ctx, object)
 	}
-	if kube.Denied(plan.err) {
-		s.warn("the credential of %s is not revoked: %v", member.ID, plan.err)
+	if kube.Denied(planned.Err) {
+		s.out.Warn("the credential of %s is not revoked: %v", member.ID, planned.Err)
 		return nil, nil
 	}
-	return plan.changes, plan.err
+	return planned.Changes, planned.Err
 }
 
 // unbindFromChart takes the account out of the bindings that the chart's members share.
-func unbindFromChart(ctx context.Context, client *kube.Client, member account.Account) (changes []change, err error) {
+func unbindFromChart(ctx context.Context, client *kube.Client, member account.Account) (changes []plan.Change, err error) {
 	rbac := client.RbacV1()
 	isMember := func(subject rbacv1.Subject) bool {
 		return subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == member.Namespace && subject.Name == member.Name
@@ -47,7 +49,7 @@ func unbindFromChart(ctx context.Context, client *kube.Client, member account.Ac
 	unbind := func(object string, subjects *[]rbacv1.Subject, update func(context.Context) error) {
 		if slices.ContainsFunc(*subjects, isMember) {
 			*subjects = slices.DeleteFunc(*subjects, isMember)
-			changes = append(changes, change{Action: "update", Object: "the hub's " + object, Diff: "-" + member.Name + "\n", apply: update})
+			changes = append(changes, plan.Change{Action: "update", Object: "the hub's " + object, Diff: "-" + member.Name + "\n", Apply: update})
 		}
 	}
 	local, localErr := kube.List[*rbacv1.RoleBinding](

@@ -1,16 +1,15 @@
 package cli
 
 import (
-	"encoding/json"
+	"context"
+	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/source"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
@@ -19,25 +18,21 @@ import (
 
 // session is one run of a command: its streams, the flags that all commands share, and its clusters.
 type session struct {
-	in          io.Reader
-	out, errOut io.Writer
+	out *output.Printer
 
 	kubeconfig   string
 	overrides    clientcmd.ConfigOverrides
-	format       string
 	corefileFlag string
 	hubTarget    kube.Target
 	hubNamespace string
-
-	shown bool // standard output has had its one document
 
 	config    *rest.Config
 	hubConfig *rest.Config // the operator's own for the hub; nil if the hub is read with the member's credential
 	install.Target
 }
 
-func (s *session) declare(flags *pflag.FlagSet) {
-	flags.StringVarP(&s.format, "output", "o", "", "Output format: json or yaml; a table if unset")
+func (s *session) addFlags(flags *pflag.FlagSet) {
+	flags.StringVarP((*string)(&s.out.Format), "output", "o", "", "Output format: json, yaml or jsonpath=TEMPLATE; a table if unset")
 	flags.StringVar(
 		&s.corefileFlag,
 		"corefile",
@@ -50,14 +45,39 @@ func (s *session) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "Path to the kubeconfig file to use")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.ClusterOverrideFlags.APIServer.ShortName = "s"
-	if flags.Lookup("server") != nil { // verify's is a DNS server
-		names.ClusterOverrideFlags.APIServer.LongName = "api-server"
-	}
 	clientcmd.BindOverrideFlags(&s.overrides, flags, names)
 }
 
+// renameServerFlag gives kubectl's --server another name in a command that has its own, as verify has for a DNS server.
+func (s *session) renameServerFlag(flags *pflag.FlagSet) {
+	if flags.Lookup("server") != nil {
+		flags.StringVarP(&s.overrides.ClusterInfo.Server, "api-server", "s", "", "The address and port of the Kubernetes API server")
+	}
+}
+
+// run connects to the clusters, and runs a command on them.
+func (s *session) run(ctx context.Context, o options) error {
+	if err := s.connect(); err != nil {
+		return err
+	}
+	if _, needsNoHub := o.(*enableOptions); !needsNoHub {
+		if err := s.findHub(ctx); err != nil {
+			return err
+		}
+	}
+	err := o.Run(ctx, s)
+	if !kube.NotServed(err) {
+		return err
+	}
+	vendor := source.VendorNotice(ctx, s.Cluster)
+	if vendor != "" {
+		return errors.New(vendor)
+	}
+	return fmt.Errorf("%w: is the ServiceImport CRD installed? `kubectl clusterset diagnose` tells", err)
+}
+
 func (s *session) connect() (err error) {
-	s.Warn = s.warn
+	s.Warn = s.out.Warn
 	s.Corefile.Namespace, s.Corefile.Name, _ = strings.Cut(s.corefileFlag, "/")
 	if s.corefileFlag != "" && (s.Corefile.Namespace == "" || s.Corefile.Name == "") {
 		return fmt.Errorf("--corefile %q: write NAMESPACE/NAME", s.corefileFlag)
@@ -86,59 +106,4 @@ func dial(kubeconfig string, overrides *clientcmd.ConfigOverrides) (*kube.Client
 	}
 	client, err := kube.Dial(config, namespace)
 	return client, config, err
-}
-
-func (s *session) checkFormat() error {
-	if !slices.Contains([]string{"", "wide", "json", "yaml"}, s.format) {
-		return fmt.Errorf("unknown output format %q: use json or yaml", s.format)
-	}
-	return nil
-}
-
-// structured reports whether standard output is kept for JSON or YAML.
-func (s *session) structured() bool { return s.format == "json" || s.format == "yaml" }
-
-// show prints a result as JSON or YAML if that was asked for, and else by calling asText.
-func show[T any](s *session, result T, asText func()) error {
-	if !s.structured() {
-		asText()
-		return nil
-	}
-	s.shown = true
-	text, err := json.MarshalIndent(result, "", "  ")
-	text = append(text, '\n')
-	if s.format == "yaml" {
-		text, err = asYAML(result)
-	}
-	if err == nil {
-		_, err = s.out.Write(text)
-	}
-	return err
-}
-
-// say prints one line, on standard error if standard output is taken.
-func (s *session) say(format string, args ...any) {
-	to := s.out
-	if s.structured() {
-		to = s.errOut
-	}
-	fmt.Fprintln(to, logs.Printable(fmt.Sprintf(format, args...)))
-}
-
-func (s *session) warn(format string, args ...any) {
-	fmt.Fprintln(s.errOut, "Warning:", logs.Printable(fmt.Sprintf(format, args...)))
-}
-
-func (s *session) table(rows [][]string) {
-	table := tabwriter.NewWriter(s.out, 0, 8, 3, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = logs.Printable(cell)
-			if cell == "" {
-				row[i] = "<none>"
-			}
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	_ = table.Flush() // nobody is left to tell if standard output is closed
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/cache"
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/model"
 
@@ -44,39 +45,51 @@ var stateNames = map[cache.State]string{
 	cache.Unusable:   "Unusable",
 }
 
-func declareStatus(flags *pflag.FlagSet) action {
-	everywhere := flags.BoolP("all-namespaces", "A", false, "List imports in all namespaces")
-	server := declareDNSServer(flags)
-	return func(ctx context.Context, s *session, args []string) error {
-		v, err := survey.Take(ctx, s.Target)
-		if err != nil {
-			return err
-		}
-		if v.LedgerUnseen && s.HubErr == nil {
-			s.warn("pool use is not shown, as the ledger is on a hub: %s", survey.NameTheHub)
-		}
-		result := status{Imports: []importStatus{}, Pools: v.Pools(), Leader: v.Leader, Controller: v.Exports.Leader}
-		result.HubTrouble = hubTrouble(v.Exports)
-		result.Members = map[string]string{}
-		for id, record := range v.Exports.Seen.Members {
-			result.Members[id] = survey.StateText(record)
-			if v.Exports.Leader == "" { // nothing is keeping track
-				result.Members[id] = "unknown"
-			}
-		}
-		wanted := selection(args, s.Cluster.Namespace, *everywhere)
-		result.Exports = v.Exports.Statuses(wanted)
-		for _, service := range v.Imports() {
-			if wanted(service.Import.Key) {
-				result.Imports = append(result.Imports, statusOf(v, service))
-			}
-		}
-		if len(args) > 0 && len(result.Imports)+len(result.Exports) == 0 {
-			return fmt.Errorf("there is no import or export %s: `kubectl clusterset explain` tells more", model.Quote(args[0]))
-		}
-		result.confirm(ctx, s, v, *server)
-		return show(s, result, func() { result.print(s, *everywhere, args) })
+type statusOptions struct {
+	args       []string
+	everywhere bool
+	server     string
+}
+
+func (o *statusOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVarP(&o.everywhere, "all-namespaces", "A", false, "List imports in all namespaces")
+	addDNSServerFlag(flags, &o.server)
+}
+
+func (o *statusOptions) Validate(args []string) error {
+	o.args = args
+	return nil
+}
+
+func (o *statusOptions) Run(ctx context.Context, s *session) error {
+	v, err := survey.Take(ctx, s.Target)
+	if err != nil {
+		return err
 	}
+	if v.LedgerUnseen && s.HubErr == nil {
+		s.out.Warn("pool use is not shown, as the ledger is on a hub: %s", survey.NameTheHub)
+	}
+	result := status{Imports: []importStatus{}, Pools: v.Pools(), Leader: v.Leader, Controller: v.Exports.Leader}
+	result.HubTrouble = hubTrouble(v.Exports)
+	result.Members = map[string]string{}
+	for id, record := range v.Exports.Seen.Members {
+		result.Members[id] = survey.StateText(record)
+		if v.Exports.Leader == "" { // nothing is keeping track
+			result.Members[id] = "unknown"
+		}
+	}
+	wanted := selection(o.args, s.Cluster.Namespace, o.everywhere)
+	result.Exports = v.Exports.Statuses(wanted)
+	for _, service := range v.Imports() {
+		if wanted(service.Import.Key) {
+			result.Imports = append(result.Imports, statusOf(v, service))
+		}
+	}
+	if len(o.args) > 0 && len(result.Imports)+len(result.Exports) == 0 {
+		return fmt.Errorf("there is no import or export %s: `kubectl clusterset explain` tells more", model.Quote(o.args[0]))
+	}
+	result.confirm(ctx, s, v, o.server)
+	return output.Show(s.out, result, func() { result.print(s, o.everywhere, o.args) })
 }
 
 // selection takes no argument, or one of NAME, NAMESPACE/NAME and NAME.NAMESPACE.
@@ -187,13 +200,13 @@ func (result *status) print(s *session, everywhere bool, args []string) {
 	}
 	switch {
 	case len(rows) > 1:
-		s.table(rows)
+		s.out.Table(rows)
 	case len(args) > 0:
-		s.say("No import %s found.", model.Quote(args[0]))
+		s.out.Say("No import %s found.", model.Quote(args[0]))
 	case everywhere:
-		s.say("No imports found.")
+		s.out.Say("No imports found.")
 	default:
-		s.say("No imports found in the %s namespace; -A lists all.", s.Cluster.Namespace)
+		s.out.Say("No imports found in the %s namespace; -A lists all.", s.Cluster.Namespace)
 	}
 	printExports(s, result.Exports)
 	if len(result.Pools) > 0 {
@@ -205,18 +218,18 @@ func (result *status) print(s *session, everywhere bool, args []string) {
 			}
 			rows = append(rows, []string{cmp.Or(pool.Ranges, pool.Family.String()), size, fmt.Sprint(pool.Used), fmt.Sprint(pool.Quarantined)})
 		}
-		s.say("")
-		s.table(rows)
+		s.out.Say("")
+		s.out.Table(rows)
 	}
 	printStates(s, result.Members)
-	s.say("")
-	s.say("Replica: %s.", result.Replica)
-	s.say("Leader: %s", cmp.Or(result.Leader, "<none>"))
+	s.out.Say("")
+	s.out.Say("Replica: %s.", result.Replica)
+	s.out.Say("Leader: %s", cmp.Or(result.Leader, "<none>"))
 	if result.Controller != "" {
-		s.say("Controller: %s", result.Controller)
+		s.out.Say("Controller: %s", result.Controller)
 	}
 	if result.HubTrouble != "" {
-		s.say("Hub: %s", result.HubTrouble)
+		s.out.Say("Hub: %s", result.HubTrouble)
 	}
 }
 
@@ -228,8 +241,8 @@ func printStates(s *session, members map[string]string) {
 	for _, id := range slices.Sorted(maps.Keys(members)) {
 		rows = append(rows, []string{id, members[id]})
 	}
-	s.say("")
-	s.table(rows)
+	s.out.Say("")
+	s.out.Table(rows)
 }
 
 func printExports(s *session, exports []survey.ExportStatus) {
@@ -240,6 +253,6 @@ func printExports(s *session, exports []survey.ExportStatus) {
 	for _, export := range exports {
 		rows = append(rows, []string{export.Namespace, export.Name, export.State, export.Reason})
 	}
-	s.say("")
-	s.table(rows)
+	s.out.Say("")
+	s.out.Table(rows)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -25,68 +26,74 @@ const (
 	expiryTime  = 15 * time.Second        // enough for the Lease of a leader that has just died to run out
 )
 
-func declareUninstall(flags *pflag.FlagSet) action {
-	corefileOnly := flags.Bool(
-		"corefile-only",
-		false,
-		"Remove only our lines from the cluster's Corefile, which stops an allocator that runs there",
-	)
-	clusterID := flags.String("cluster-id", "", "This cluster's cluster_id, for its holds on the hub, if no Corefile has it any longer")
-	consent := declareConsent(flags)
-	return func(ctx context.Context, s *session, _ []string) error {
-		installs, err := s.FindInstalls(ctx)
-		if err != nil {
-			return err
-		}
-		hops := installs.OnTheWay()
-		if *corefileOnly {
-			hops = s.chosenHops(installs)
-		}
-		changes, err := s.unwire(hops)
-		if err != nil {
-			return err
-		}
-		if len(installs.Of(install.ClusterDNS)) == 0 {
-			if *corefileOnly {
-				return s.NoClusterDNS()
-			}
-			s.warn("%v", s.NoClusterDNS())
-		}
-		if *corefileOnly {
-			return consent.carryOut(ctx, s, changes)
-		}
-		if s.Hub == nil && installs.Serving() == nil {
-			s.warn("if this cluster was a member of a hub, its holds and addresses stay unless you pass --hub-context and --cluster-id")
-		}
-		settings := installs.Settings()
-		r := newRemoval(s, cmp.Or(*clusterID, settings.ClusterID, s.JoinedID()))
-		if s.HubErr != nil && (s.hubIsNamed() || settings.Hub.Kubeconfig != "") {
-			return s.HubErr
-		}
-		if s.Hub != nil && !s.hubIsNamed() && r.clusterID == "" { // a hub that was only found must not hold the rest up
-			s.Hub = nil
-		}
-		if s.HubSecret != nil && s.HubSecret.Object != nil {
-			s.warn("the Secret %s and the account on the hub stay: `kubectl clusterset leave` removes them", s.HubSecret.Key)
-		}
-		if (s.Hub == nil && settings.Hub.Kubeconfig != "") || (s.Hub != nil && r.clusterID == "") {
-			return errors.New("removing this cluster's holds on the hub takes both --hub-kubeconfig (or --hub-context) and --cluster-id")
-		}
-		if err := r.spareOtherCluster(ctx); err != nil {
-			return err
-		}
-		err = r.awaitStopped(ctx, s.Cluster.Leases(marks.Ours))
-		if err != nil && !consent.isDryRun() {
-			return err
-		}
-		if err != nil {
-			s.warn("%v", err)
-		}
-		if err := r.plan(ctx); err != nil {
-			return err
-		}
-		return consent.carryOut(ctx, s, slices.Concat(changes, r.edits, r.deletions))
+type uninstallOptions struct {
+	corefileOnly bool
+	clusterID    string
+	consent      plan.Consent
+}
+
+func (o *uninstallOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&o.corefileOnly, "corefile-only", false,
+		"Remove only our lines from the cluster's Corefile, which stops an allocator that runs there")
+	flags.StringVar(&o.clusterID, "cluster-id", "", "This cluster's cluster_id, for its holds on the hub, if no Corefile has it any longer")
+	o.consent.AddFlags(flags)
+}
+
+func (*uninstallOptions) Validate([]string) error { return nil }
+
+func (o *uninstallOptions) Run(ctx context.Context, s *session) error {
+	installs, err := s.FindInstalls(ctx)
+	if err != nil {
+		return err
 	}
+	hops := installs.OnTheWay()
+	if o.corefileOnly {
+		hops = s.chosenHops(installs)
+	}
+	changes, err := s.unwire(hops)
+	if err != nil {
+		return err
+	}
+	if len(installs.Of(install.ClusterDNS)) == 0 {
+		if o.corefileOnly {
+			return s.NoClusterDNS()
+		}
+		s.out.Warn("%v", s.NoClusterDNS())
+	}
+	if o.corefileOnly {
+		return o.consent.CarryOut(ctx, s.out, changes)
+	}
+	if s.Hub == nil && installs.Serving() == nil {
+		s.out.Warn("if this cluster was a member of a hub, its holds and addresses stay unless you pass --hub-context and --cluster-id")
+	}
+	settings := installs.Settings()
+	r := newRemoval(s, cmp.Or(o.clusterID, settings.ClusterID, s.JoinedID()))
+	if s.HubErr != nil && (s.hubIsNamed() || settings.Hub.Kubeconfig != "") {
+		return s.HubErr
+	}
+	if s.Hub != nil && !s.hubIsNamed() && r.clusterID == "" { // a hub that was only found must not hold the rest up
+		s.Hub = nil
+	}
+	if s.HubSecret != nil && s.HubSecret.Object != nil {
+		s.out.Warn("the Secret %s and the account on the hub stay: `kubectl clusterset leave` removes them", s.HubSecret.Key)
+	}
+	if (s.Hub == nil && settings.Hub.Kubeconfig != "") || (s.Hub != nil && r.clusterID == "") {
+		return errors.New("removing this cluster's holds on the hub takes both --hub-kubeconfig (or --hub-context) and --cluster-id")
+	}
+	if err := r.spareOtherCluster(ctx); err != nil {
+		return err
+	}
+	err = r.awaitStopped(ctx, s.Cluster.Leases(marks.Ours))
+	if err != nil && !o.consent.IsDryRun() {
+		return err
+	}
+	if err != nil {
+		s.out.Warn("%v", err)
+	}
+	if err := r.plan(ctx); err != nil {
+		return err
+	}
+	return o.consent.CarryOut(ctx, s.out, slices.Concat(changes, r.edits, r.deletions))
 }
 
 func (r *removal) plan(ctx context.Context) error {

@@ -34,7 +34,7 @@ func (r *removal) planExports(ctx context.Context) error {
 	case err != nil:
 		return err
 	case exports.OnHub == nil && exports.HasRun:
-		r.warn("other clusters keep this one's exports unless you pass --hub-context and --cluster-id, or run `forget` on the hub")
+		r.out.Warn("other clusters keep this one's exports unless you pass --hub-context and --cluster-id, or run `forget` on the hub")
 		return nil
 	case exports.OnHub == nil:
 		return nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -32,52 +33,58 @@ type verdict struct {
 // verifier runs the checks of one verify.
 type verifier struct {
 	*session
-	server   string
+	*verifyOptions
 	zone     string
-	fromPod  bool
-	image    string
-	timeout  time.Duration
 	verdicts []verdict
 }
 
-func declareVerify(flags *pflag.FlagSet) action {
-	v := &verifier{}
-	flags.StringVar(&v.server, "server", "", "The DNS server to ask, as HOST[:PORT]; by default a pod of the plugin's, by port-forward")
-	flags.DurationVar(&v.timeout, "timeout", 30*time.Second, "How long to wait for each check to pass")
-	flags.BoolVar(&v.fromPod, "from-pod", false, "Also ask from a throwaway pod, which tests a pod's whole way to the plugin")
-	flags.StringVar(&v.image, "image", "busybox:1.37", "That pod's image, which needs sh, grep and nslookup")
-	labels := flags.StringToString("labels", nil, "Labels for the throwaway imports, if the Corefile filters by label")
-	return func(ctx context.Context, s *session, _ []string) error {
-		v.session = s
-		installs, err := s.FindInstalls(ctx)
-		if err != nil {
-			return err
-		}
-		leases, err := survey.Leases(ctx, s.Cluster, marks.Lease)
-		if err != nil {
-			return err
-		}
-		settings := installs.Settings()
-		v.zone = answer.NewZones(settings.Zones).Forward()[0]
-		var asked string
-		v.server, asked, err = s.findServer(ctx, installs, v.server)
-		if err != nil {
-			return fmt.Errorf("%w; name a DNS server with --server", err)
-		}
-		s.say("Asking %s.", asked)
+type verifyOptions struct {
+	server, image string
+	fromPod       bool
+	timeout       time.Duration
+	labels        map[string]string
+}
 
-		probe := &probe{client: s.Cluster, name: "clusterset-verify-" + strings.ToLower(rand.Text()[:6]), labels: marks.Labels()}
-		maps.Copy(probe.labels, *labels)
-		err = v.run(ctx, probe, settings.Allocate || survey.LeaderOf(leases) != "")
-		if err == nil {
-			err = v.runExport(ctx, probe)
-		}
-		cleanErr := probe.remove(ctx)
-		if cleanErr != nil {
-			err = errors.Join(err, fmt.Errorf("delete the imports and slices named %s* by hand: %w", probe.name, cleanErr))
-		}
-		return errors.Join(show(s, map[string][]verdict{"checks": v.verdicts}, func() {}), err)
+func (o *verifyOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.server, "server", "", "The DNS server to ask, as HOST[:PORT]; by default a pod of the plugin's, by port-forward")
+	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "How long to wait for each check to pass")
+	flags.BoolVar(&o.fromPod, "from-pod", false, "Also ask from a throwaway pod, which tests a pod's whole way to the plugin")
+	flags.StringVar(&o.image, "image", "busybox:1.37", "That pod's image, which needs sh, grep and nslookup")
+	flags.StringToStringVar(&o.labels, "labels", nil, "Labels for the throwaway imports, if the Corefile filters by label")
+}
+
+func (*verifyOptions) Validate([]string) error { return nil }
+
+func (o *verifyOptions) Run(ctx context.Context, s *session) error {
+	v := &verifier{session: s, verifyOptions: o}
+	installs, err := s.FindInstalls(ctx)
+	if err != nil {
+		return err
 	}
+	leases, err := survey.Leases(ctx, s.Cluster, marks.Lease)
+	if err != nil {
+		return err
+	}
+	settings := installs.Settings()
+	v.zone = answer.NewZones(settings.Zones).Forward()[0]
+	var asked string
+	v.server, asked, err = s.findServer(ctx, installs, v.server)
+	if err != nil {
+		return fmt.Errorf("%w; name a DNS server with --server", err)
+	}
+	s.out.Say("Asking %s.", asked)
+
+	probe := &probe{client: s.Cluster, name: "clusterset-verify-" + strings.ToLower(rand.Text()[:6]), labels: marks.Labels()}
+	maps.Copy(probe.labels, o.labels)
+	err = v.run(ctx, probe, settings.Allocate || survey.LeaderOf(leases) != "")
+	if err == nil {
+		err = v.runExport(ctx, probe)
+	}
+	cleanErr := probe.remove(ctx)
+	if cleanErr != nil {
+		err = errors.Join(err, fmt.Errorf("delete the imports and slices named %s* by hand: %w", probe.name, cleanErr))
+	}
+	return errors.Join(output.Show(s.out, map[string][]verdict{"checks": v.verdicts}, func() {}), err)
 }
 
 func (v *verifier) run(ctx context.Context, probe *probe, allocates bool) error {
@@ -131,11 +138,11 @@ func (v *verifier) await(ctx context.Context, check string, try func(context.Con
 		return errors.New("interrupted")
 	case err != nil:
 		v.verdicts = append(v.verdicts, verdict{check, false, err.Error()})
-		v.say("FAIL  %s: %v", check, err)
+		v.out.Say("FAIL  %s: %v", check, err)
 		return errReported
 	}
 	v.verdicts = append(v.verdicts, verdict{check, true, detail})
-	v.say("ok    %s: %s", check, detail)
+	v.out.Say("ok    %s: %s", check, detail)
 	return nil
 }
 
@@ -181,7 +188,7 @@ func (v *verifier) asker(q question) func(context.Context) (string, error) {
 // awaitAddress returns the first address of the probe's import.
 func (v *verifier) awaitAddress(ctx context.Context, key model.Key, allocates bool) (addr string, err error) {
 	if !allocates {
-		v.say("No allocator runs, so the import comes with its own address.")
+		v.out.Say("No allocator runs, so the import comes with its own address.")
 		return presetAddr, nil
 	}
 	err = v.await(ctx, "an address is assigned", func(ctx context.Context) (string, error) {

@@ -24,7 +24,7 @@ exit 1`
 // askFromPod checks a headless name from a pod that uses the cluster's DNS as any other does.
 func (v *verifier) askFromPod(ctx context.Context, probe *probe, name string) (err error) {
 	if !v.fromPod {
-		v.say("Not checked: that pods reach the plugin. --from-pod does that.")
+		v.out.Say("Not checked: that pods reach the plugin. --from-pod does that.")
 		return nil
 	}
 	pods := v.Cluster.CoreV1().Pods(v.Cluster.Namespace)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
@@ -18,7 +19,7 @@ import (
 )
 
 // wireInPlace runs the plugin in the cluster's own CoreDNS, provided that its image has it.
-func (s *session) wireInPlace(in *install.Install, wiring corefile.Wiring, asked bool) ([]change, error) {
+func (s *session) wireInPlace(in *install.Install, wiring corefile.Wiring, asked bool) ([]plan.Change, error) {
 	const danger = "CoreDNS without the plugin cannot start with the new Corefile"
 	switch {
 	case len(in.Settings) > 0 && !asked: // a bare `enable` must not drop the options of an earlier one
@@ -42,7 +43,7 @@ func (s *session) wireInPlace(in *install.Install, wiring corefile.Wiring, asked
 }
 
 // wire puts the wiring where the platform keeps it.
-func (s *session) wire(in *install.Install, wiring corefile.Wiring) ([]change, error) {
+func (s *session) wire(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
 	if in.IsKubeDNS() {
 		return s.wireStubs(in.Stubs, wiring)
 	}
@@ -63,22 +64,22 @@ func (s *session) wire(in *install.Install, wiring corefile.Wiring) ([]change, e
 	wiring.Force = wiring.Force || len(in.Unresolved) == 0
 	changes, err := s.wireCorefile(in, wiring)
 	if len(changes) > 0 && !in.Loaded.Has("reload") {
-		s.warn("%s has no reload directive, so restart its pods afterwards", in)
+		s.out.Warn("%s has no reload directive, so restart its pods afterwards", in)
 	}
 	return changes, err
 }
 
 // dropLighthouse is for a Corefile that has the plugin's rule already, which Lighthouse's block would hide.
-func (s *session) dropLighthouse(in *install.Install) ([]change, error) {
+func (s *session) dropLighthouse(in *install.Install) ([]plan.Change, error) {
 	file, err := in.File.WithoutLighthouse()
 	if err != nil {
 		return nil, err
 	}
-	return s.editConfigMap(in.ConfigMap, map[string]string{install.CorefileKey: file.Text}), nil
+	return plan.EditConfigMap(s.Cluster, in.ConfigMap, map[string]string{install.CorefileKey: file.Text}), nil
 }
 
 // makeRoomForStubs is for a cache on the node that turns each stub domain into a block, and so may have no other for the zone.
-func (s *session) makeRoomForStubs(cache *install.Install, wiring corefile.Wiring) ([]change, error) {
+func (s *session) makeRoomForStubs(cache *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
 	file, err := withoutOurs(cache.File)
 	if err != nil {
 		return nil, err
@@ -86,7 +87,7 @@ func (s *session) makeRoomForStubs(cache *install.Install, wiring corefile.Wirin
 	if slices.ContainsFunc(file.Blocks, func(block corefile.Block) bool { return slices.ContainsFunc(wiring.Zones, block.Serves) }) {
 		return nil, fmt.Errorf("%s has a block for the zone, and would get a second from kube-dns's stub domains: remove it", cache)
 	}
-	return s.editConfigMap(cache.ConfigMap, map[string]string{install.CorefileKey: file.Text}), nil
+	return plan.EditConfigMap(s.Cluster, cache.ConfigMap, map[string]string{install.CorefileKey: file.Text}), nil
 }
 
 // withoutOurs drops the lines that `enable` replaces: its own, and Lighthouse's.
@@ -100,7 +101,7 @@ func withoutOurs(file *corefile.File) (*corefile.File, error) {
 
 // wireCorefile clears the Corefile before it writes to an imported ConfigMap, so that CoreDNS never sees two blocks.
 // The plugin's own directive stays in the Corefile: a platform that puts back its stock image must take that away too.
-func (s *session) wireCorefile(in *install.Install, wiring corefile.Wiring) ([]change, error) {
+func (s *session) wireCorefile(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
 	main, err := withoutOurs(in.File)
 	if err != nil {
 		return nil, err
@@ -109,27 +110,27 @@ func (s *session) wireCorefile(in *install.Install, wiring corefile.Wiring) ([]c
 	hasCustom := custom != nil && custom.ConfigMap.Name != in.ConfigMap.Name
 	if hasCustom && wiring.Force && len(wiring.Forward) > 0 {
 		block, err := main.ServerBlock(wiring)
-		cleared := s.editConfigMap(in.ConfigMap, map[string]string{install.CorefileKey: main.Text})
-		return append(cleared, s.editConfigMap(custom.ConfigMap, map[string]string{custom.NewKey: block})...), err
+		cleared := plan.EditConfigMap(s.Cluster, in.ConfigMap, map[string]string{install.CorefileKey: main.Text})
+		return append(cleared, plan.EditConfigMap(s.Cluster, custom.ConfigMap, map[string]string{custom.NewKey: block})...), err
 	}
 	text, err := main.Enabled(wiring)
 	if err != nil {
 		return nil, err
 	}
-	changes := s.editConfigMap(in.ConfigMap, map[string]string{install.CorefileKey: text})
+	changes := plan.EditConfigMap(s.Cluster, in.ConfigMap, map[string]string{install.CorefileKey: text})
 	revert := in.Revert(text, wiring)
 	if len(changes) > 0 && revert != "" {
-		s.warn("%s", revert)
+		s.out.Warn("%s", revert)
 	}
 	if hasCustom {
 		rest, err := corefile.DisabledImport(custom.NewKey, custom.ConfigMap.Data[custom.NewKey], false)
-		return append(s.editConfigMap(custom.ConfigMap, map[string]string{custom.NewKey: rest}), changes...), err
+		return append(plan.EditConfigMap(s.Cluster, custom.ConfigMap, map[string]string{custom.NewKey: rest}), changes...), err
 	}
 	return changes, nil
 }
 
 // wireStubs notes the zones on the ConfigMap, since JSON has no comments to mark them with.
-func (s *session) wireStubs(configMap *corev1.ConfigMap, wiring corefile.Wiring) ([]change, error) {
+func (s *session) wireStubs(configMap *corev1.ConfigMap, wiring corefile.Wiring) ([]plan.Change, error) {
 	domains, err := install.StubDomains(configMap)
 	if err != nil {
 		return nil, err
@@ -161,20 +162,20 @@ func (s *session) wireStubs(configMap *corev1.ConfigMap, wiring corefile.Wiring)
 	if len(domains) == 0 {
 		text = nil
 	}
-	return s.editConfigMap(noted, map[string]string{install.StubDomainsKey: string(text)}), err
+	return plan.EditConfigMap(s.Cluster, noted, map[string]string{install.StubDomainsKey: string(text)}), err
 }
 
 // unwire removes our lines from some hops, and from what each imports.
-func (s *session) unwire(hops install.All) (changes []change, err error) {
+func (s *session) unwire(hops install.All) (changes []plan.Change, err error) {
 	for _, in := range slices.Backward(hops) {
-		var more []change
+		var more []plan.Change
 		switch {
 		case in.File == nil:
 			err = in.Err
 		case in.IsKubeDNS():
 			more, err = s.wireStubs(in.Stubs, corefile.Wiring{})
 		case in.IsOpenShift():
-			s.warn("remove any server named clusterset with `kubectl edit dns.operator/default`")
+			s.out.Warn("remove any server named clusterset with `kubectl edit dns.operator/default`")
 		default:
 			more, err = s.unwireCorefile(in)
 		}
@@ -186,7 +187,7 @@ func (s *session) unwire(hops install.All) (changes []change, err error) {
 	return changes, nil
 }
 
-func (s *session) unwireCorefile(in *install.Install) (changes []change, err error) {
+func (s *session) unwireCorefile(in *install.Install) (changes []plan.Change, err error) {
 	text, err := in.File.Disabled()
 	if err != nil {
 		return nil, err
@@ -207,7 +208,7 @@ func (s *session) unwireCorefile(in *install.Install) (changes []change, err err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		changes = append(changes, s.editConfigMap(configMaps[name], texts[name])...)
+		changes = append(changes, plan.EditConfigMap(s.Cluster, configMaps[name], texts[name])...)
 	}
 	return changes, nil
 }

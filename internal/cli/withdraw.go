@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -18,13 +19,13 @@ import (
 
 // withdraw deletes a member's objects, and then says in its name that it has departed.
 // imported says that a cluster has the member's exports, which an emptied hub no longer shows.
-func withdraw(h *survey.HubExports, id string, imported bool) (changes []change) {
+func withdraw(h *survey.HubExports, id string, imported bool) (changes []plan.Change) {
 	for _, object := range h.Objects {
 		if object.Member == id {
-			changes = append(changes, change{
+			changes = append(changes, plan.Change{
 				Action: "delete",
 				Object: fmt.Sprintf("the hub's %s of %s from %s", object.Kind, object.Service, id),
-				apply:  func(ctx context.Context) error { return deleteHubObject(ctx, h.Client, object) },
+				Apply:  func(ctx context.Context) error { return deleteHubObject(ctx, h.Client, object) },
 			})
 		}
 	}
@@ -32,10 +33,10 @@ func withdraw(h *survey.HubExports, id string, imported bool) (changes []change)
 	if len(changes) == 0 && (lease.Departure() != 0 || (lease == nil && !imported)) {
 		return nil
 	}
-	return append(changes, change{
+	return append(changes, plan.Change{
 		Action: "update",
 		Object: "the hub's Lease " + hub.MemberName(id) + ", to say that it exports nothing",
-		apply:  func(ctx context.Context) error { return markDeparted(ctx, h, id) },
+		Apply:  func(ctx context.Context) error { return markDeparted(ctx, h, id) },
 	})
 }
 
@@ -43,8 +44,8 @@ func deleteHubObject(ctx context.Context, client *kube.Client, object *hub.Objec
 	return client.CoreV1().ConfigMaps(client.Namespace).Delete(ctx, object.Name(), metav1.DeleteOptions{})
 }
 
-func deleteHubLease(client *kube.Client, name string) change {
-	return change{Action: "delete", Object: "the hub's Lease " + name, apply: func(ctx context.Context) error {
+func deleteHubLease(client *kube.Client, name string) plan.Change {
+	return plan.Change{Action: "delete", Object: "the hub's Lease " + name, Apply: func(ctx context.Context) error {
 		return client.CoordinationV1().Leases(client.Namespace).Delete(ctx, name, metav1.DeleteOptions{})
 	}}
 }
@@ -80,9 +81,9 @@ func markDeparted(ctx context.Context, planned *survey.HubExports, id string) er
 
 // sweepDeparted deletes departed members' Leases once every other member has read them.
 // Until then they stay: without one, a member that is offline now would keep the exports for ever.
-func (s *session) sweepDeparted(client *kube.Client, id string, timeout time.Duration) change {
+func (s *session) sweepDeparted(client *kube.Client, id string, timeout time.Duration) plan.Change {
 	object := "the hub's Lease " + hub.MemberName(id) + ", once every other member has read it"
-	return change{Action: "delete", Object: object, apply: func(ctx context.Context) error {
+	return plan.Change{Action: "delete", Object: object, Apply: func(ctx context.Context) error {
 		h, err := survey.ReadHubLeases(ctx, client)
 		if err != nil || h.Members[id] == nil {
 			return err
@@ -103,7 +104,7 @@ func (s *session) sweepDeparted(client *kube.Client, id string, timeout time.Dur
 		}
 		_, silent := h.Lagging(shows)
 		if len(silent) > 0 {
-			s.warn("that Lease stays for the silent members (%s); `forget %s` deletes it once they are back", strings.Join(silent, ", "), id)
+			s.out.Warn("that Lease stays for the silent members (%s); `forget %s` deletes it once they are back", strings.Join(silent, ", "), id)
 		}
 		return deleteRead(ctx, h)
 	}}

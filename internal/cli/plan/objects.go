@@ -1,4 +1,4 @@
-package cli
+package plan
 
 import (
 	"context"
@@ -14,43 +14,43 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-// objects plans changes to objects of any kind in one cluster. It keeps its first error, and plans nothing after it.
-type objects struct {
-	client *kube.Client
-	whose  string // comes before an object's kind in a plan
+// Objects plans changes to objects of any kind in one cluster. It keeps its first error, and plans nothing after it.
+type Objects struct {
+	Client *kube.Client
+	Whose  string // comes before an object's kind in a plan
 
-	changes []change
-	err     error
+	Changes []Change
+	Err     error
 }
 
 // lookUp returns nil for an object that does not exist.
-func (o *objects) lookUp(ctx context.Context, object *unstructured.Unstructured) (dynamic.ResourceInterface, *unstructured.Unstructured) {
-	if o.err != nil {
+func (o *Objects) lookUp(ctx context.Context, object *unstructured.Unstructured) (dynamic.ResourceInterface, *unstructured.Unstructured) {
+	if o.Err != nil {
 		return nil, nil
 	}
-	client, err := o.client.Dynamic()
+	client, err := o.Client.Dynamic()
 	if err != nil {
-		o.err = err
+		o.Err = err
 		return nil, nil
 	}
 	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind()) // right for each kind that the commands make
 	api := client.Resource(resource).Namespace(object.GetNamespace())
 	existing, err := api.Get(ctx, object.GetName(), metav1.GetOptions{})
 	if err != nil && !kube.Gone(err) {
-		o.err = err
+		o.Err = err
 	}
 	return api, existing
 }
 
-func (o *objects) add(action string, object *unstructured.Unstructured, apply func(context.Context) error) {
-	if o.err == nil {
+func (o *Objects) add(action string, object *unstructured.Unstructured, apply func(context.Context) error) {
+	if o.Err == nil {
 		name := strings.TrimPrefix(kube.KeyOf(object).String(), "/")
-		o.changes = append(o.changes, change{Action: action, Object: o.whose + object.GetKind() + " " + name, apply: apply})
+		o.Changes = append(o.Changes, Change{Action: action, Object: o.Whose + object.GetKind() + " " + name, Apply: apply})
 	}
 }
 
-// create plans the object if it is missing. Otherwise it returns the one that exists, with the client for it.
-func (o *objects) create(ctx context.Context, wanted *unstructured.Unstructured) (dynamic.ResourceInterface, *unstructured.Unstructured) {
+// Create plans the object if it is missing. Otherwise it returns the one that exists, with the client for it.
+func (o *Objects) Create(ctx context.Context, wanted *unstructured.Unstructured) (dynamic.ResourceInterface, *unstructured.Unstructured) {
 	api, existing := o.lookUp(ctx, wanted)
 	if existing == nil {
 		o.add("create", wanted, func(ctx context.Context) error {
@@ -61,9 +61,9 @@ func (o *objects) create(ctx context.Context, wanted *unstructured.Unstructured)
 	return api, existing
 }
 
-// ensure also corrects an object that lacks some of what is wanted. It keeps the fields that others have added.
-func (o *objects) ensure(ctx context.Context, wanted *unstructured.Unstructured) {
-	api, existing := o.create(ctx, wanted)
+// Ensure also corrects an object that lacks some of what is wanted. It keeps the fields that others have added.
+func (o *Objects) Ensure(ctx context.Context, wanted *unstructured.Unstructured) {
+	api, existing := o.Create(ctx, wanted)
 	if existing == nil || equality.Semantic.DeepDerivative(wanted.Object, existing.Object) {
 		return
 	}
@@ -77,7 +77,8 @@ func (o *objects) ensure(ctx context.Context, wanted *unstructured.Unstructured)
 	})
 }
 
-func (o *objects) delete(ctx context.Context, object *unstructured.Unstructured) {
+// Delete plans to delete the object, if it exists.
+func (o *Objects) Delete(ctx context.Context, object *unstructured.Unstructured) {
 	api, existing := o.lookUp(ctx, object)
 	if existing != nil {
 		o.add("delete", object, func(ctx context.Context) error {
@@ -86,7 +87,8 @@ func (o *objects) delete(ctx context.Context, object *unstructured.Unstructured)
 	}
 }
 
-func namespaceObject(name string) *unstructured.Unstructured {
+// Namespace returns a namespace as an object to plan.
+func Namespace(name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetAPIVersion("v1")
 	object.SetKind("Namespace")

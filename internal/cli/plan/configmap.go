@@ -1,4 +1,4 @@
-package cli
+package plan
 
 import (
 	"context"
@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// editConfigMap returns the change that gives some keys of a ConfigMap new texts, if they have others. "" removes a key.
+// EditConfigMap returns the change that gives some keys of a ConfigMap new texts, if they have others. "" removes a key.
 // It creates a ConfigMap that has no UID, and deletes one of ours that it leaves empty.
-func (s *session) editConfigMap(configMap *corev1.ConfigMap, texts map[string]string) []change {
+func EditConfigMap(cluster *kube.Client, configMap *corev1.ConfigMap, texts map[string]string) []Change {
 	edited := configMap.DeepCopy()
 	edited.Data = map[string]string{}
 	maps.Copy(edited.Data, configMap.Data)
@@ -35,21 +35,21 @@ func (s *session) editConfigMap(configMap *corev1.ConfigMap, texts map[string]st
 	if diff == "" {
 		return nil
 	}
-	api := s.Cluster.CoreV1().ConfigMaps(edited.Namespace)
+	api := cluster.CoreV1().ConfigMaps(edited.Namespace)
 	object := "ConfigMap " + kube.KeyOf(edited).String()
 	switch {
 	case edited.UID == "":
 		edited.Labels = marks.Labels()
-		return []change{{"create", object, diff, func(ctx context.Context) error {
+		return []Change{{"create", object, diff, func(ctx context.Context) error {
 			_, err := api.Create(ctx, edited, metav1.CreateOptions{})
 			return err
 		}}}
 	case len(edited.Data) == 0 && edited.Labels[marks.ManagedBy] == marks.Manager:
-		return []change{{"delete", object, diff, func(ctx context.Context) error {
+		return []Change{{"delete", object, diff, func(ctx context.Context) error {
 			return api.Delete(ctx, edited.Name, kube.IfUnchanged(string(edited.UID), edited.ResourceVersion))
 		}}}
 	}
-	return []change{{"update", object, diff, func(ctx context.Context) error {
+	return []Change{{"update", object, diff, func(ctx context.Context) error {
 		_, err := api.Update(ctx, edited, metav1.UpdateOptions{})
 		return err
 	}}}

@@ -1,0 +1,88 @@
+// Package plan holds the changes that a command means to make, and makes them once the operator has seen them.
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/output"
+	"github.com/clusterset/clusterset/internal/kube"
+
+	"github.com/spf13/pflag"
+)
+
+// Change is one write that a command means to make. Each is conditional on the object being as it was shown.
+type Change struct {
+	Action string `json:"action"`
+	Object string `json:"object"`
+	Diff   string `json:"diff,omitempty"`
+
+	Apply func(context.Context) error `json:"-"`
+}
+
+// Consent holds the flags of the commands that change things.
+type Consent struct {
+	dryRun string
+	yes    bool
+}
+
+// AddFlags adds --dry-run and --yes.
+func (c *Consent) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.dryRun, "dry-run", "none", "Show the changes and make none")
+	flags.Lookup("dry-run").NoOptDefVal = "client"
+	flags.BoolVarP(&c.yes, "yes", "y", false, "Do not ask before changing anything")
+}
+
+// IsDryRun takes any value but kubectl's "none" for yes, so that a typing mistake changes nothing.
+func (c *Consent) IsDryRun() bool { return c.dryRun != "none" && c.dryRun != "false" }
+
+// CarryOut is Make, for a command that is done once its changes are made.
+func (c *Consent) CarryOut(ctx context.Context, out *output.Printer, changes []Change) error {
+	err := c.Make(ctx, out, changes)
+	if err == nil && len(changes) > 0 && !c.IsDryRun() {
+		out.Say("Done.")
+	}
+	return err
+}
+
+// Make shows the changes, asks, and makes them in order.
+func (c *Consent) Make(ctx context.Context, out *output.Printer, changes []Change) error {
+	if changes == nil {
+		changes = []Change{}
+	}
+	if err := output.Show(out, map[string][]Change{"changes": changes}, func() { describe(out, changes) }); err != nil {
+		return err
+	}
+	switch {
+	case len(changes) == 0:
+		out.Say("Nothing to change.")
+		return nil
+	case c.IsDryRun():
+		out.Say("Dry run: nothing was changed.")
+		return nil
+	case !c.yes && !out.Confirm(ctx, "Make these changes?"):
+		return errors.New("nothing was changed: answer y, or pass --yes")
+	}
+	for i, change := range changes {
+		err := change.Apply(ctx)
+		if err != nil && !kube.Gone(err) {
+			const stopped = "stopped after %d of %d changes, and it is safe to run this again: %s %s: %w"
+			return fmt.Errorf(stopped, i, len(changes), change.Action, change.Object, err)
+		}
+	}
+	return nil
+}
+
+func describe(out *output.Printer, changes []Change) {
+	for _, change := range changes {
+		out.Say("%s %s", change.Action, change.Object)
+		for line := range strings.Lines(change.Diff) {
+			out.Say("  %s", strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
+		}
+	}
+}
+
+// LineDiff is the Diff of a change to one line.
+func LineDiff(before, after string) string { return "-" + before + "\n+" + after + "\n" }
