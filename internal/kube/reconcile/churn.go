@@ -13,8 +13,8 @@ const (
 
 // churn is the state of a key whose input changed again during its last sync.
 type churn struct {
-	times int
-	at    time.Time
+	times int       // in a row
+	at    time.Time // when the last of those syncs ended
 }
 
 // NewBatchingQueue returns a queue that gathers the changes of a key whose input changes faster than it is synced.
@@ -25,7 +25,7 @@ func NewBatchingQueue() *Queue {
 	return q
 }
 
-// noteSync hears that a key's sync has just ended.
+// noteSync counts the sync that has just ended, if the key's input changed during it.
 func (q *Queue) noteSync(key model.Key) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -1,12 +1,11 @@
 package reconcile
 
 import (
-	"sync"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/model"
 
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/apimachinery/pkg/util/cache"
 )
 
 const (
@@ -17,54 +16,42 @@ const (
 )
 
 // Damper keeps a controller out of a write war: it spaces out a write that succeeds, but that another party keeps undoing.
-type Damper struct {
-	pauses workqueue.TypedRateLimiter[write]
-
-	mu     sync.Mutex
-	next   map[write]time.Time // the earliest time for the next such write
-	pruned time.Time
-}
+type Damper struct{ rows *cache.Expiring }
 
 type write struct {
 	key     model.Key
 	subject string
 }
 
-// NewDamper returns a damper that has seen no write.
-func NewDamper() *Damper {
-	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[write](FirstDamperPause/4, longestDamperPause)
-	return &Damper{pauses: pauses, next: map[write]time.Time{}}
+// row is the repeats of one write.
+type row struct {
+	writes int
+	latest time.Time
+	pause  time.Duration // after the latest
 }
+
+// NewDamper returns a damper that has seen no write.
+func NewDamper() *Damper { return &Damper{cache.NewExpiring()} }
 
 // Note counts a write. Writes about different subjects of one key are counted apart.
 func (d *Damper) Note(key model.Key, subject string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	noted := write{key, subject}
-	d.forgetIfOver(noted)
-	if time.Since(d.pruned) > damperMemory {
-		d.pruned = time.Now()
-		for other := range d.next {
-			d.forgetIfOver(other)
-		}
+	r := d.rowOf(write{key, subject})
+	r.writes++
+	r.latest = time.Now()
+	if r.writes >= 3 {
+		r.pause = min(max(FirstDamperPause, 2*r.pause), longestDamperPause)
 	}
-	pause := d.pauses.When(noted)
-	if pause < FirstDamperPause {
-		pause = 0
-	}
-	d.next[noted] = time.Now().Add(pause)
+	d.rows.Set(write{key, subject}, r, r.pause+damperMemory)
 }
 
 // Pause returns how long the next such write must wait.
 func (d *Damper) Pause(key model.Key, subject string) time.Duration {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return max(0, time.Until(d.next[write{key, subject}]))
+	r := d.rowOf(write{key, subject})
+	return max(0, r.pause-time.Since(r.latest))
 }
 
-func (d *Damper) forgetIfOver(w write) {
-	if time.Since(d.next[w]) > damperMemory {
-		delete(d.next, w)
-		d.pauses.Forget(w)
-	}
+func (d *Damper) rowOf(w write) row {
+	stored, _ := d.rows.Get(w)
+	r, _ := stored.(row)
+	return r
 }

@@ -22,8 +22,8 @@ const (
 	yieldAfter = 3 * time.Second
 )
 
-// Elector stands for a Lease. The Lease only saves wasted work: nothing fences a leader
-// that has lost it, so each write must be conditional on what its writer read.
+// Elector is one replica's candidacy for a Lease. The Lease only saves wasted work: nothing stops a leader
+// that has lost it from writing, so each write must be conditional on what its writer read.
 //
 // A leader that cannot work says so on the Lease, and any replica that can then takes it over.
 // If none can, the leader stays, so that one replica tells users what is wrong.

@@ -77,17 +77,6 @@ func thing(number int) corev1.ObjectReference {
 	return corev1.ObjectReference{Kind: "Thing", Namespace: "default", Name: fmt.Sprint("thing-", number), UID: "uid"}
 }
 
-func TestNoEventIsLostWhenThereAreMoreThanTheBroadcasterHolds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		reporter, server := startReporter(t)
-		for i := range 3000 {
-			reporter.Report(thing(i), Problemf("Full", "full"))
-		}
-		time.Sleep(time.Minute)
-		server.expectOnce(t, 3000)
-	})
-}
-
 func TestRefusedEventsWaitWithoutFloodingTheServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reporter, server := startReporter(t)

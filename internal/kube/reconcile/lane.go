@@ -21,28 +21,23 @@ const (
 
 // lane retries the keys that fail for one cause, in turn. However many they are, the API server sees the same few retries a second.
 // A retry that succeeds suggests that the cause has ended, and earns several more at once. So the lane then empties at full speed.
+// client-go's rate limiters fix each key's delay when it fails, so they can keep retries few or recover quickly, but not both.
 type lane struct {
-	waiting workqueue.TypedRateLimitingInterface[model.Key]
+	waiting workqueue.TypedDelayingInterface[model.Key]
 	budget  *rate.Limiter
 	earned  chan struct{}
 	closed  chan struct{}
 }
 
-func newLane(backoff workqueue.TypedRateLimiter[model.Key]) *lane {
+func newLane() *lane {
 	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[model.Key]{Queue: newRoundRobin()})
-	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[model.Key]{Queue: fair})
 	return &lane{
-		waiting: workqueue.NewTypedRateLimitingQueueWithConfig(
-			backoff,
-			workqueue.TypedRateLimitingQueueConfig[model.Key]{DelayingQueue: delaying},
-		),
-		budget: rate.NewLimiter(retriesPerSecond, retryBurst),
-		earned: make(chan struct{}, workers*retriesPerReward),
-		closed: make(chan struct{}),
+		waiting: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[model.Key]{Queue: fair}),
+		budget:  rate.NewLimiter(retriesPerSecond, retryBurst),
+		earned:  make(chan struct{}, workers*retriesPerReward),
+		closed:  make(chan struct{}),
 	}
 }
-
-func (l *lane) add(key model.Key) { l.waiting.AddRateLimited(key) }
 
 func (l *lane) reward() {
 	for range retriesPerReward {
@@ -53,7 +48,7 @@ func (l *lane) reward() {
 	}
 }
 
-// run gives the keys their turns until the lane is closed. A turn that is declined costs nothing.
+// run gives the keys their turns until the lane is closed. A key that no longer waits here uses none of the budget.
 func (l *lane) run(giveTurn func(*lane, model.Key) bool) {
 	for l.awaitBudget() {
 		for taken := false; !taken; {

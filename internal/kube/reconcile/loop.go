@@ -29,7 +29,7 @@ type Reconciler interface {
 	Sync(ctx context.Context, key model.Key) error
 	// Synced hears how each sync ended, unless it was cut off by the loss of the Lease.
 	Synced(key model.Key, err error)
-	// Stalled hears of a key that waits because all work is blocked. One replica hears this, unless none can have the Lease.
+	// Stalled hears of a key that waits because all work is blocked. The leader hears this, or every replica if none can lead.
 	Stalled(key model.Key, blocked error)
 	// BlockedChanged hears when work comes to be blocked by a new Problem.
 	BlockedChanged(blocked error)
@@ -112,7 +112,7 @@ func (l *Loop) work(ctx context.Context) {
 			return
 		}
 		l.process(ctx, key)
-		l.queue.done(key)
+		l.queue.work.Done(key)
 	}
 }
 

@@ -56,7 +56,7 @@ func NewQueue() *Queue {
 	}
 }
 
-// Add asks for a sync of each key, because of something that a sync may itself have caused.
+// Add asks for a sync of each key. A key whose request has failed still waits for its turn.
 func (q *Queue) Add(keys ...model.Key) {
 	for _, key := range keys {
 		q.work.Add(key)
@@ -98,6 +98,7 @@ func (q *Queue) next() (key model.Key, open bool) {
 	}
 }
 
+// admit reports whether a key that has come off the queue may be synced now.
 func (q *Queue) admit(key model.Key) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -109,8 +110,6 @@ func (q *Queue) admit(key model.Key) bool {
 	failed := q.failures[key]
 	return changed || failed == nil || !failed.waitsForTurn || failed.hasTurn
 }
-
-func (q *Queue) done(key model.Key) { q.work.Done(key) }
 
 func (q *Queue) forget(key model.Key) {
 	q.mu.Lock()
@@ -158,13 +157,13 @@ func (q *Queue) fail(key model.Key, err error) {
 	}
 	cause := causeOf(err)
 	if q.lanes[cause] == nil {
-		created := newLane(q.backoff)
+		created := newLane()
 		q.lanes[cause] = created
 		q.retrying.Go(func() { created.run(q.giveTurn) })
 	}
 	requestFailed := ReasonOf(err) == "" && !kube.Outdated(err)
 	q.failures[key] = &failure{lane: q.lanes[cause], waitsForTurn: requestFailed}
-	q.lanes[cause].add(key)
+	q.lanes[cause].waiting.AddAfter(key, q.backoff.When(key))
 }
 
 // giveTurn queues a key for its retry. It reports false if the key no longer waits in that lane.
