@@ -41,18 +41,17 @@ func nextSpan(decoder *json.Decoder) span {
 	return span{value, int(decoder.InputOffset()) - len(value)}
 }
 
-// jsonDocuments splits content that has passed checkJSON.
-func jsonDocuments(name string, content []byte) iter.Seq2[Object, error] {
-	return func(yield func(Object, error) bool) {
-		decoder := json.NewDecoder(bytes.NewReader(content))
-		for decoder.More() {
-			document := nextSpan(decoder)
-			lineOf := func(path []string) int { return lineAt(content, document.offset+offsetOf(document.value, path)) }
-			if !yield(Object{json: document.value, file: name, lineOf: lineOf}, nil) {
-				return
-			}
+// readJSON visits each document of content that has passed checkJSON.
+func readJSON(name string, content []byte, each visitor) error {
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	for decoder.More() {
+		document := nextSpan(decoder)
+		lineOf := func(path []string) int { return lineAt(content, document.offset+offsetOf(document.value, path)) }
+		if err := each(Object{json: document.value, file: name, lineOf: lineOf}); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // members yields an object's values by name, or a list's by index, one at a time. It expects valid JSON.

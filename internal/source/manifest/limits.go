@@ -34,8 +34,8 @@ func tooLarge(text []byte) bool {
 	return len(text) > maxObjectBytes || countValues(text) > maxObjectValues
 }
 
-// countValues goes by the punctuation that a value needs before it, since a parser would have spent the memory by the time it could tell.
-// It counts that punctuation inside strings too.
+// countValues estimates the number of values from the punctuation, even that inside strings.
+// An exact count needs a parser, which would spend the very memory that the limit is there to save.
 func countValues(text []byte) (count int) {
 	for i, c := range text {
 		switch c {

@@ -1,4 +1,5 @@
 // Package manifest reads Kubernetes objects from the files that kubectl takes and prints.
+// Unlike apimachinery's readers, it names the line of an error and bounds the memory that a file can take.
 package manifest
 
 import (
@@ -6,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,8 +26,11 @@ type Object struct {
 	path   []string                // from its document's root
 	lineOf func(path []string) int // in the file, of a path in that document
 
-	cutItems iter.Seq2[Object, error] // those of a list that was too long to parse with them
+	readCutItems func(visitor) error // set for a list that was too long to parse, and so was parsed without its items
 }
+
+// visitor is called for one object after another, until it returns an error.
+type visitor = func(Object) error
 
 // Parse calls each for every object in the file's content. Every error starts with the name and, where there is one, the line.
 func Parse(name string, content []byte, each func(Object) error) error {
@@ -35,27 +38,24 @@ func Parse(name string, content []byte, each func(Object) error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	var objectErr error
+	walk := func(document Object) error {
+		objectErr = document.walk(each)
+		return objectErr
+	}
 	jsonErr := checkJSON(name, content)
-	documents := jsonDocuments
-	if jsonErr != nil {
-		documents = yamlDocuments
+	if jsonErr == nil {
+		return readJSON(name, content, walk)
 	}
-	for document, err := range documents(name, content) {
-		if err != nil && filepath.Ext(name) == ".json" {
-			return jsonErr
-		}
-		if err != nil {
-			return err
-		}
-		if err := document.walk(each); err != nil {
-			return err
-		}
+	err = readYAML(name, content, walk)
+	if err != nil && objectErr == nil && filepath.Ext(name) == ".json" { // it is neither, and was meant to be JSON
+		return jsonErr
 	}
-	return nil
+	return err
 }
 
 // walk passes on the object or, if it is a list, its items.
-func (o Object) walk(each func(Object) error) error {
+func (o Object) walk(each visitor) error {
 	switch {
 	case string(o.json) == "null": // an empty document
 		return nil
@@ -78,50 +78,39 @@ func (o Object) walk(each func(Object) error) error {
 	switch {
 	case isList:
 		return o.walkItems(itemKind, each)
-	case o.cutItems != nil || countValues(o.json) > maxObjectValues:
+	case o.readCutItems != nil || countValues(o.json) > maxObjectValues:
 		return o.Errorf("%w", errTooLarge)
 	}
 	return each(o)
 }
 
-// walkItems takes the kind for items that name none. Those of a list straight from the API server leave it to the list.
-func (o Object) walkItems(kind string, each func(Object) error) error {
-	items := o.cutItems
-	if items == nil {
-		items = o.items
-	}
-	for item, err := range items {
-		if err != nil {
-			return err
-		}
+// walkItems gives kind to the items that name none. In a list straight from the API server, only the list names its kind.
+func (o Object) walkItems(kind string, each visitor) error {
+	walk := func(item Object) error {
 		if kind != "" {
 			item.APIVersion, item.Kind = o.APIVersion, kind
 		}
-		if err := item.walk(each); err != nil {
+		return item.walk(each)
+	}
+	if o.readCutItems != nil {
+		return o.readCutItems(walk)
+	}
+	var list struct {
+		Items json.RawMessage `json:"items"`
+	}
+	if err := Decode(o, &list); err != nil {
+		return err
+	}
+	path := slices.Concat(o.path, []string{"items"})
+	if len(list.Items) > 0 && list.Items[0] != '[' && string(list.Items) != "null" {
+		return errorAt(o.file, o.lineOf(path), errors.New("items must be a list"))
+	}
+	for index, item := range members(list.Items) {
+		if err := walk(Object{json: item.value, file: o.file, path: slices.Concat(path, []string{index}), lineOf: o.lineOf}); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (o Object) items(yield func(Object, error) bool) {
-	var list struct {
-		Items json.RawMessage `json:"items"`
-	}
-	err := Decode(o, &list)
-	if err == nil && len(list.Items) > 0 && list.Items[0] != '[' && string(list.Items) != "null" {
-		err = errorAt(o.file, o.lineOf(slices.Concat(o.path, []string{"items"})), errors.New("items must be a list"))
-	}
-	if err != nil {
-		yield(Object{}, err)
-		return
-	}
-	for index, item := range members(list.Items) {
-		path := slices.Concat(o.path, []string{"items", index})
-		if !yield(Object{json: item.value, file: o.file, path: path, lineOf: o.lineOf}, nil) {
-			return
-		}
-	}
 }
 
 // Decode fills a typed object. It ignores fields that the type lacks, which a newer API may have.

@@ -63,7 +63,7 @@ func hasContent(line []byte) bool {
 	return len(line) > 0 && line[0] != '#'
 }
 
-// cutItems splits a document whose items are a block sequence into those, and the rest with their lines left empty.
+// cutItems takes the items out of a list that has them in block style. rest has empty lines in their place, to keep its line numbers.
 // For any other document, rest is all of it.
 func (p piece) cutItems() (rest piece, items iter.Seq[piece]) {
 	key := itemsKey.FindIndex(p.text)

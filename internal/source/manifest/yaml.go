@@ -43,83 +43,73 @@ func (s *size) add(node *yaml.Node, isKey bool) {
 	}
 }
 
-// yamlDocuments splits a YAML stream. A run of ordinary documents goes to the parser as it is.
-func yamlDocuments(name string, content []byte) iter.Seq2[Object, error] {
-	return func(yield func(Object, error) bool) {
-		directive := longTagPrefix.FindIndex(content)
-		if directive != nil {
-			yield(Object{}, errorAt(name, lineAt(content, directive[0]), errTagPrefix))
-			return
-		}
-		file := &yamlFile{name: name}
-		unread := piece{text: content}
-		ordinary := 0
-		for document := range unread.split(startsDocument) {
-			if !tooLarge(document.text) {
-				ordinary += len(document.text)
-				continue
-			}
-			before, _ := unread.cut(ordinary)
-			_, unread = unread.cut(ordinary + len(document.text))
-			ordinary = 0
-			if !file.yieldDocuments(before, yield) || !file.yieldLongList(document, yield) {
-				return
-			}
-		}
-		file.yieldDocuments(unread, yield)
+// readYAML visits each document. Those between two that are too large go to the parser together, so they can share anchors.
+func readYAML(name string, content []byte, each visitor) error {
+	directive := longTagPrefix.FindIndex(content)
+	if directive != nil {
+		return errorAt(name, lineAt(content, directive[0]), errTagPrefix)
 	}
-}
-
-func (f *yamlFile) yieldDocuments(from piece, yield func(Object, error) bool) bool {
-	for root, err := range f.parse(from) {
-		if err != nil {
-			return yield(Object{}, err)
+	file := &yamlFile{name: name}
+	unread := piece{text: content}
+	ordinary := 0 // bytes at the start of unread
+	for document := range unread.split(startsDocument) {
+		if !tooLarge(document.text) {
+			ordinary += len(document.text)
+			continue
 		}
-		if !yield(f.toObject(root, from)) {
-			return false
+		before, _ := unread.cut(ordinary)
+		_, unread = unread.cut(ordinary + len(document.text))
+		ordinary = 0
+		if err := file.readDocuments(before, each); err != nil {
+			return err
+		}
+		if err := file.readLongList(document, each); err != nil {
+			return err
 		}
 	}
-	return true
+	return file.readDocuments(unread, each)
 }
 
-// yieldLongList takes a document that is too large to parse, which is in order if it is a list of objects that are not.
-func (f *yamlFile) yieldLongList(document piece, yield func(Object, error) bool) bool {
+func (f *yamlFile) readDocuments(from piece, each visitor) error {
+	return f.parse(from, func(root *yaml.Node) error { return f.readObject(root, from, each) })
+}
+
+// readLongList takes a document that is too large to parse whole. That is allowed only for a list, whose items are parsed one by one.
+func (f *yamlFile) readLongList(document piece, each visitor) error {
 	rest, items := document.cutItems()
 	if tooLarge(rest.text) {
-		return yield(Object{}, f.errorTooLarge(document))
+		return f.errorTooLarge(document)
 	}
 	documents := 0
-	return f.yieldDocuments(rest, func(list Object, err error) bool {
+	return f.readDocuments(rest, func(list Object) error {
 		documents++
-		if documents > 1 { // by a kind of line break that we do not cut at
-			return yield(Object{}, f.errorTooLarge(document))
+		if documents > 1 { // the parser knows more kinds of line break than split does
+			return f.errorTooLarge(document)
 		}
-		list.cutItems = f.items(items)
-		return yield(list, err)
+		list.readCutItems = func(each visitor) error { return f.readItems(items, each) }
+		return each(list)
 	})
 }
 
-// items takes pieces that are each a sequence of one item.
-func (f *yamlFile) items(pieces iter.Seq[piece]) iter.Seq2[Object, error] {
-	return func(yield func(Object, error) bool) {
-		for item := range pieces {
-			if tooLarge(item.text) {
-				yield(Object{}, f.errorTooLarge(item))
-				return
-			}
-			for sequence, err := range f.parse(item) {
-				if err != nil {
-					yield(Object{}, err)
-					return
-				}
-				for _, root := range sequence.Content {
-					if !yield(f.toObject(root, item)) {
-						return
-					}
+// readItems takes pieces that are each a sequence of one item.
+func (f *yamlFile) readItems(items iter.Seq[piece], each visitor) error {
+	for item := range items {
+		if tooLarge(item.text) {
+			return f.errorTooLarge(item)
+		}
+		err := f.parse(item, func(sequence *yaml.Node) error {
+			for _, root := range sequence.Content {
+				if err := f.readObject(root, item, each); err != nil {
+					return err
 				}
 			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 func (f *yamlFile) errorTooLarge(object piece) error {
@@ -127,42 +117,39 @@ func (f *yamlFile) errorTooLarge(object piece) error {
 	return errorAt(f.name, content.linesBefore+1, errTooLarge)
 }
 
-// parse yields the root of each of the piece's documents, and stops at an error.
-func (f *yamlFile) parse(from piece) iter.Seq2[*yaml.Node, error] {
-	return func(yield func(*yaml.Node, error) bool) {
-		decoder := yaml.NewDecoder(bytes.NewReader(from.text))
-		for {
-			var document yaml.Node
-			err := decoder.Decode(&document)
-			if errors.Is(err, io.EOF) {
-				return
-			}
-			if err != nil {
-				yield(nil, syntaxError(f.name, from, err))
-				return
-			}
-			if !yield(document.Content[0], nil) {
-				return
-			}
+// parse calls each for the root of each of the piece's documents.
+func (f *yamlFile) parse(from piece, each func(root *yaml.Node) error) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(from.text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return syntaxError(f.name, from, err)
+		}
+		if err := each(document.Content[0]); err != nil {
+			return err
 		}
 	}
 }
 
-func (f *yamlFile) toObject(root *yaml.Node, from piece) (Object, error) {
+func (f *yamlFile) readObject(root *yaml.Node, from piece, each visitor) error {
 	object := Object{file: f.name, lineOf: func(path []string) int { return from.linesBefore + yamlLine(root, path) }}
 	f.object, f.line = size{}, 0
 	expanded, err := f.expand(root, position{depth: 1})
 	if err != nil {
-		return object, errorAt(f.name, from.linesBefore+f.line, err)
+		return errorAt(f.name, from.linesBefore+f.line, err)
 	}
 	text, err := yaml.Marshal(expanded)
 	if err == nil {
 		object.json, err = kubeyaml.YAMLToJSON(text)
 	}
 	if err != nil {
-		return object, object.Errorf("%.200s", err)
+		return object.Errorf("%.200s", err)
 	}
-	return object, nil
+	return each(object)
 }
 
 // position is where a node stands once aliases are expanded.
@@ -238,7 +225,7 @@ func yamlLine(node *yaml.Node, path []string) int {
 	return node.Line
 }
 
-// syntaxError gives the parser's message our form. The parser names no line for the first, nor for a byte that it cannot read.
+// syntaxError puts the parser's message in the form file:line. The parser leaves the line out if it is line 1 or has an unreadable byte.
 func syntaxError(name string, in piece, err error) error {
 	message := err.Error()
 	line := lineAt(in.text, bytes.IndexFunc(in.text, unreadable))
