@@ -95,7 +95,6 @@ linters:
           files: ["${config-path}/{internal/controller,plugin/clusterset-controller}/**", "!$test"]
           deny:
             - {pkg: github.com/clusterset/clusterset/allocator, desc: the controller shares only imports and slices with the plugin}
-            - {pkg: github.com/clusterset/clusterset/internal/source, desc: the controller shares only imports and slices with the plugin}
         allocator:
           files: ["${config-path}/allocator/**", "!$test"]
           deny:

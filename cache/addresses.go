@@ -31,7 +31,7 @@ func (s *addressShard) refresh() {
 		}
 		if e.inRoot {
 			family := model.FamilyOf(e.Addr)
-			s.root[family] = append(s.root[family], sourced[Address]{e.address(), e.dealtPart})
+			s.root[family] = append(s.root[family], sourced[Address]{e.address(), e.shardedPart})
 		}
 		if e.clusterName {
 			clusters.get(e.slice.Cluster).addAddress(e.address())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/intern"
+	"github.com/clusterset/clusterset/internal/traffic"
 )
 
 // maxName is the length of the longest DNS name in text form, with its final dot.
@@ -15,7 +16,7 @@ const maxName = 254
 type builder struct {
 	options  Options
 	source   model.Service
-	failover model.Failover
+	decision traffic.Decision
 	service  *Service
 	room     int     // bytes left for the labels before the service's own, with their dots
 	children nodeSet // the names that are no endpoint's
@@ -53,10 +54,9 @@ func newBuilder(source model.Service, options Options) *builder {
 	case b.room < 0:
 		b.service.State = Unusable
 		b.drop(model.DropName, "its name is too long for DNS", 1)
-	case imp.Headless:
-		b.failover = source.Failover(options.ClusterID)
-	case len(source.Addrs()) == 0:
-		b.service.inTurn = slices.ContainsFunc(source.Slices, func(slice *model.Slice) bool { return slice.ServiceIPs })
+	default:
+		b.decision = traffic.Decide(source, options.ClusterID)
+		b.service.inTurn = source.AnswersWithServiceIPs()
 	}
 	return b
 }
@@ -85,9 +85,6 @@ func (b *builder) addClusterSetIP() {
 			rank = rankClaimed
 		}
 		s.root.addAddress(Address{Addr: addr, rank: rank})
-	}
-	if s.inTurn {
-		s.root.preferLocal()
 	}
 	switch {
 	case s.root.hasAddress():

@@ -93,7 +93,7 @@ func (s *hostShard) choose(all []host, room int) (names int) {
 // addName takes all the hosts with one name.
 func (s *hostShard) addName(hosts []host) {
 	node := Node{Name: hosts[0].name, Cluster: hosts[0].cluster()}
-	var first *dealtPart // that gives it SRV records
+	var first *shardedPart // that gives it SRV records
 	var otherSets portSets
 	for _, h := range hosts {
 		if !h.inDNS {
@@ -105,7 +105,7 @@ func (s *hostShard) addName(hosts []host) {
 		switch {
 		case h.alias:
 		case first == nil:
-			first = h.dealtPart
+			first = h.shardedPart
 		case h.ports != first.ports:
 			otherSets = append(otherSets, h.ports)
 		}
@@ -165,14 +165,14 @@ func (b *builder) addHosts(from *shards) {
 		}
 	}
 	s.listeners = interleave(shares, from.clusters)
-	var last *dealtPart
+	var last *shardedPart
 	for _, p := range from.parts {
 		addsNothing := last != nil && p.ports == last.ports && p.clusterIndex == last.clusterIndex
 		if p.hostCount == 0 || addsNothing {
 			continue
 		}
 		last = p
-		b.addPorts(p.ports, b.failover.Ports(p.slice))
+		b.addPorts(p.ports, b.decision.Ports(p.slice))
 		if p.cluster() != "" {
 			b.child(p.cluster())
 		}

@@ -5,7 +5,7 @@ import "iter"
 // sourced is an item for replies, with the part that it came from.
 type sourced[T any] struct {
 	item T
-	from *dealtPart
+	from *shardedPart
 }
 
 // interleave joins the shards' items, and spreads each cluster's evenly over the list. So any run of

@@ -45,15 +45,6 @@ func (n *Node) dropRepeatedAddresses() {
 	}
 }
 
-// preferLocal keeps only this cluster's addresses, in each family that has some.
-func (n *Node) preferLocal() {
-	for family, addrs := range n.Addrs {
-		if slices.ContainsFunc(addrs, func(a Address) bool { return a.Local }) {
-			n.Addrs[family] = slices.DeleteFunc(addrs, func(a Address) bool { return !a.Local })
-		}
-	}
-}
-
 func (n Node) equal(other Node) bool {
 	return n.Name == other.Name && n.Cluster == other.Cluster && slices.Equal(n.Targets, other.Targets) &&
 		slices.EqualFunc(n.Addrs[:], other.Addrs[:], slices.Equal)

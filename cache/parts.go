@@ -36,14 +36,13 @@ func (b *builder) parts() []part {
 			count:    min(len(slice.Endpoints), max(left, 0)),
 			local:    slice.In(b.options.ClusterID),
 			allReady: b.source.Ready(slice, model.Endpoint{}),
-			inRoot:   s.inTurn && slice.ServiceIPs,
+			inRoot:   usable && b.decision.InAnswers(slice),
 			// No cluster is left out of these, since whoever asks for one by name wants that one.
 			clusterName: usable && b.options.ClusterNames && model.IsClusterID(slice.Cluster) && b.fits(slice.Cluster),
 		}
 		if usable && s.Headless {
-			p.inRoot = b.failover.Uses(slice)
 			p.hosts = true // even if the service's answers leave them out: their peers may need them
-			p.ports = sets.of(b.failover.Ports(slice))
+			p.ports = sets.of(b.decision.Ports(slice))
 		}
 		parts[i] = p
 		left -= len(slice.Endpoints)

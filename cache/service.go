@@ -31,7 +31,7 @@ type Service struct {
 	hosts     [][]Node   // the endpoints' names, by shard and then in order
 	children  []Node     // the other names, in order
 	listeners []listener // with the clusters interleaved
-	inTurn    bool       // the clusters' own Service IPs stand in for a clusterset IP: ours if it is ready, else the others in turn
+	inTurn    bool       // its addresses are clusters' own Service IPs, and each reply has the next one
 	owner     *owner
 	scratch   *scratch
 

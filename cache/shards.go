@@ -8,42 +8,42 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// A change to a large service should cost what changed. So its endpoints are dealt into small shards, once by address
-// and once by name. Each shard makes its records from its own endpoints alone, and only those that a change touches do so again.
+// A change to a large service should cost what changed. So its endpoints are hashed into small shards, once by address
+// and once by name. Each shard makes its records from its own endpoints alone, and a change rebuilds only the shards that it touches.
 // A small service has one shard of each kind, which is not kept.
 const (
 	largeService = 1000 // endpoints
 	perShard     = 4
-	maxDrift     = 3 // the factor by which a service may grow or shrink before it is dealt anew
+	maxDrift     = 3 // the factor by which a service may grow or shrink before it is sharded anew
 )
 
-// shards is the work behind one service. Only the writer sees it, but snapshots share the records that it has made.
+// shards is what the writer keeps of a large service between changes. Snapshots share the records in it, and see nothing else.
 type shards struct {
 	addresses []addressShard
 	hosts     []hostShard
-	parts     []*dealtPart // in the order of their slices
-	clusters  int          // how many those come from
+	parts     []*shardedPart // in the order of their slices
+	clusters  int            // how many clusters the parts come from
 }
 
-// dealtPart is a part whose endpoints are in the shards.
-type dealtPart struct {
+// shardedPart is a part whose endpoints have been put in the shards.
+type shardedPart struct {
 	part
-	gone         bool      // and they leave each shard when it is next made
-	hostCount    int       // how many names in DNS they have
+	gone         bool      // its slice has changed or was deleted, so each shard drops its endpoints at the next refresh
+	hostCount    int       // how many DNS names its endpoints have
 	clusterIndex int       // the same for all of one cluster's parts
-	onlyItsPorts *portSets // shared by its hosts that have no others
+	onlyItsPorts *portSets // a list of just its port set, shared by the hosts that are in no other part
 }
 
 type endpoint struct {
 	*model.Endpoint
-	*dealtPart
+	*shardedPart
 }
 
 func (e endpoint) address() Address { return Address{Addr: e.Addr, Place: e.Place, Local: e.local} }
 
 func (e endpoint) isGone() bool { return e.gone }
 
-// compare gives the order of the slices, whenever each came.
+// compare orders endpoints by slice, so that the records do not depend on the order in which the slices arrived.
 func (e endpoint) compare(other endpoint) int { return strings.Compare(e.slice.Name, other.slice.Name) }
 
 // sizedFor returns s, which may be nil, if it suits the parts. Otherwise it returns empty shards that do.
@@ -73,10 +73,10 @@ func (s *shards) update(parts []part, room int) {
 	previous := s.parts
 	dropFirst := func() {
 		previous[0].gone = true
-		s.deal(previous[0])
+		s.distribute(previous[0])
 		previous = previous[1:]
 	}
-	s.parts = make([]*dealtPart, len(parts))
+	s.parts = make([]*shardedPart, len(parts))
 	for i, p := range parts {
 		for len(previous) > 0 && previous[0].part != p && previous[0].slice.Name <= p.slice.Name {
 			dropFirst()
@@ -85,8 +85,8 @@ func (s *shards) update(parts []part, room int) {
 			s.parts[i], previous = previous[0], previous[1:]
 			continue
 		}
-		s.parts[i] = &dealtPart{part: p, onlyItsPorts: &portSets{p.ports}}
-		s.deal(s.parts[i])
+		s.parts[i] = &shardedPart{part: p, onlyItsPorts: &portSets{p.ports}}
+		s.distribute(s.parts[i])
 	}
 	for len(previous) > 0 {
 		dropFirst()
@@ -111,8 +111,8 @@ func (s *shards) numberClusters() {
 	s.clusters = len(indexes)
 }
 
-// deal tells each shard that has or gets one of the part's endpoints.
-func (s *shards) deal(p *dealtPart) {
+// distribute adds the part's endpoints to their shards or, if it is gone, marks those shards as stale.
+func (s *shards) distribute(p *shardedPart) {
 	endpoints := p.endpoints()
 	cluster := p.cluster()
 	for i := range endpoints {

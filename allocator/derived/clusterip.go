@@ -86,7 +86,7 @@ func wantsService(imp *owner.Owner, service *corev1.Service) bool {
 // dismantle removes all that was made for an import. The addresses leave the import before they are freed.
 func (r *reconciler) dismantle(ctx context.Context, key model.Key, service *corev1.Service) error {
 	r.forgetBackend(key)
-	copies := r.copies.ByIndex(copiesByImport, key.String())
+	copies := r.copiesOf(key)
 	cached := r.Imports.Cached(key)
 	annotated := cached != nil && cached.Import.Derived.Service != ""
 	if service == nil && len(copies) == 0 && !annotated {

@@ -51,7 +51,7 @@ func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports 
 	}
 	switch {
 	case err == nil:
-		return created, r.awaitService(ctx, created)
+		return created, kube.AwaitWrite(ctx, r.services, created)
 	case invalid(err, "spec.ipFamilies"):
 		return nil, noServiceRange(imp.Families[0])
 	}

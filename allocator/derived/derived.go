@@ -18,8 +18,10 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 )
 
 const (
@@ -50,6 +52,7 @@ type deriver struct {
 	cluster  *kube.Client
 	services *kube.Cache[corev1.Service]
 	copies   *kube.Cache[sliceCopy]
+	writer   copyWriter
 
 	mu                  sync.Mutex
 	withoutBackend      map[model.Key]time.Time // since when
@@ -69,7 +72,19 @@ func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp mode
 			d.Schedule.Add(c.owner)
 		}
 	}, copiesByImport)
+	d.writer = copyWriter{
+		API:   cluster.SliceAPI,
+		Cache: d.copies,
+		RefOf: func(c *sliceCopy) kube.Ref { return c.Ref },
+		Unwatched: func(_ context.Context, wanted *discoveryv1.EndpointSlice) error {
+			return mode.NameTaken("EndpointSlice", kube.KeyOf(wanted))
+		},
+	}
 	return d
+}
+
+func (d *deriver) copiesOf(key model.Key) []*sliceCopy {
+	return d.copies.ByIndex(copiesByImport, key.String())
 }
 
 func (d *deriver) serviceOf(key model.Key) *corev1.Service {
@@ -91,7 +106,7 @@ func (d *deriver) Keys() []model.Key {
 
 // remove deletes an import's copies, and its Service if that is not nil.
 func (d *deriver) remove(ctx context.Context, key model.Key, service *corev1.Service) error {
-	if err := d.deleteCopies(ctx, d.copies.ByIndex(copiesByImport, key.String())); err != nil {
+	if err := d.writer.Apply(ctx, nil, d.copiesOf(key)); err != nil {
 		return err
 	}
 	if service == nil {
@@ -103,7 +118,7 @@ func (d *deriver) remove(ctx context.Context, key model.Key, service *corev1.Ser
 // checkBackend returns a problem once some of the addresses have led nowhere for a while.
 func (d *deriver) checkBackend(imp *owner.Owner, addrs []netip.Addr) error {
 	key := imp.Key
-	why, _ := imp.Service.NoBackend(addrs)
+	why, _ := traffic.Decide(imp.Service, d.ClusterID).NoBackend(addrs)
 	if why == "" {
 		d.forgetBackend(key)
 		return nil
@@ -155,10 +170,9 @@ func (d *deriver) withAcceptedTraffic(imp *owner.Owner, sync func(*owner.Owner) 
 	return err
 }
 
-func withTraffic(imp *owner.Owner, traffic model.Traffic) *owner.Owner {
+func withTraffic(imp *owner.Owner, policy model.Traffic) *owner.Owner {
 	changed := *imp
-	changed.Import = new(*imp.Import)
-	changed.Import.Traffic = traffic
-	changed.Service.Import = changed.Import
+	changed.Service = imp.Service.WithTraffic(policy)
+	changed.Import = changed.Service.Import
 	return &changed
 }

@@ -100,7 +100,7 @@ func wantsRoute(imp *owner.Owner, service *corev1.Service, addrs []netip.Addr) b
 
 func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
 	r.forgetBackend(imp.Key)
-	if service == nil && len(r.copies.ByIndex(copiesByImport, imp.Key.String())) == 0 {
+	if service == nil && len(r.copiesOf(imp.Key)) == 0 {
 		return nil
 	}
 	live, err := r.Imports.Live(ctx, imp.Key)
@@ -143,7 +143,7 @@ func (r router) create(ctx context.Context, imp *owner.Owner, ports []port) (*co
 	if err != nil {
 		return nil, explainCreate(err)
 	}
-	return created, r.awaitService(ctx, created)
+	return created, kube.AwaitWrite(ctx, r.services, created)
 }
 
 // shapeForRoute takes the policy Cluster, although kube-proxy then hides the client's address. Local would take a node port
@@ -183,5 +183,5 @@ func (r router) setIngress(ctx context.Context, service *corev1.Service, addrs [
 	if err != nil {
 		return err
 	}
-	return r.awaitService(ctx, updated)
+	return kube.AwaitWrite(ctx, r.services, updated)
 }

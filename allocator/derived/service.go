@@ -134,21 +134,14 @@ func (d *deriver) updateService(ctx context.Context, service *corev1.Service) (*
 	if err != nil {
 		return nil, err
 	}
-	return updated, d.awaitService(ctx, updated)
+	return updated, kube.AwaitWrite(ctx, d.services, updated)
 }
 
 func (d *deriver) deleteService(ctx context.Context, service *corev1.Service) error {
-	unchanged := kube.IfUnchanged(string(service.UID), service.ResourceVersion)
-	if err := d.cluster.CoreV1().Services(service.Namespace).Delete(ctx, service.Name, unchanged); err != nil {
+	if err := d.cluster.CoreV1().Services(service.Namespace).Delete(ctx, service.Name, kube.RefOf(service).IfUnchanged()); err != nil {
 		return err
 	}
-	return d.services.Await(ctx, kube.KeyOf(service), func(now *corev1.Service) bool { return now != service })
-}
-
-func (d *deriver) awaitService(ctx context.Context, written *corev1.Service) error {
-	return d.services.Await(ctx, kube.KeyOf(written), func(now *corev1.Service) bool {
-		return now != nil && !kube.Newer(written.ResourceVersion, now.ResourceVersion)
-	})
+	return d.services.AwaitChange(ctx, kube.KeyOf(service), service)
 }
 
 func (r *reconciler) notePublished(ctx context.Context, service *corev1.Service, addrs []netip.Addr) error {

@@ -1,28 +1,25 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	"github.com/spf13/pflag"
 )
 
-const (
-	pollEvery = 250 * time.Millisecond
-	// proxySyncTime allows for the plugin to change a derived Service's slices, and for kube-proxy to follow.
-	proxySyncTime = 2 * time.Second
-)
+// proxySyncTime allows for kube-proxy to follow a change to a derived Service's slices.
+const proxySyncTime = 2 * time.Second
 
 func addTimeoutFlag(flags *pflag.FlagSet, timeout *time.Duration) {
 	flags.DurationVar(timeout, "timeout", time.Minute, "How long to wait for the live members to apply it")
@@ -50,103 +47,80 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	stored, err := survey.ReadHubExports(ctx, client)
-	if err != nil || stored.Denied != nil {
-		return cmp.Or(err, stored.Denied)
-	}
-	if err := checkDrainable(stored, o.id); err != nil {
+	state, err := hub.ReadState(ctx, client)
+	switch {
+	case err != nil:
 		return err
+	case state.LeasesDenied != nil:
+		return state.LeasesDenied
+	case !state.Knows(o.id):
+		return fmt.Errorf("the hub in the %s namespace of %s has no member %s: `kubectl clusterset members` lists them",
+			client.Namespace, client.Host, model.Quote(o.id))
+	case o.drained:
+		printKept(s.out, o.id, survey.KeptIfDrained(state, o.id))
 	}
-	if o.drained {
-		listSoleServices(s, stored, o.id)
-	}
-	return o.consent.CarryOut(ctx, s.out, s.planDrain(stored, o.id, o.drained, o.timeout))
-}
-
-// checkDrainable takes a member whose Lease the hub has lost, if anything else still speaks of it.
-func checkDrainable(stored *survey.HubExports, id string) error {
-	exports := slices.ContainsFunc(stored.Objects, func(object *hub.Object) bool { return object.Member == id })
-	if slices.Contains(stored.Present(), id) || exports || stored.DrainOf(id).Stamp != 0 {
-		return nil
-	}
-	return fmt.Errorf("the hub in the %s namespace of %s has no member %s: `kubectl clusterset members` lists them",
-		stored.Namespace, stored.Host, model.Quote(id))
-}
-
-func listSoleServices(s *session, stored *survey.HubExports, id string) {
-	sole := stored.ServedOnlyBy(id)
-	if len(sole) == 0 {
-		s.out.Say("Another live member can take over each service that %s serves.", id)
-		return
-	}
-	s.out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", id)
-	for _, key := range sole {
-		s.out.Say("  %s", key)
-	}
-}
-
-func (s *session) planDrain(stored *survey.HubExports, id string, drained bool, timeout time.Duration) (changes []plan.Change) {
-	mark := stored.MarkOf(id)
-	latest := stored.DrainOf(id)
-	if mark.Drain != latest || mark.Drained != drained {
-		mark.Drain = hub.Drain{Drained: drained, Stamp: max(hub.Stamp(stored.Now.UnixMicro()), latest.Stamp+1)}
-		word := map[bool]string{true: "drained", false: "not drained"}[drained]
+	mark, isNew := state.MarkFor(o.id, o.drained)
+	await := func(ctx context.Context) error { return o.awaitApplied(ctx, s, client, mark) }
+	var changes []plan.Change
+	if isNew {
 		changes = append(changes, plan.Change{
 			Action: "mark",
-			Object: fmt.Sprintf("%s as %s, in the hub's Lease %s", id, word, hub.DrainName(id)),
-			Apply:  func(ctx context.Context) error { return mark.Store(ctx, stored.Client) },
+			Object: fmt.Sprintf("%s, in the hub's Lease %s", mark, hub.DrainName(o.id)),
+			Apply:  func(ctx context.Context) error { return mark.Store(ctx, client) },
 		})
 	}
-	shows := func(member *hub.Member) bool { return member.Drains[id].Stamp >= mark.Stamp }
-	awaited := func(now *survey.HubExports) []string {
-		live, silent := now.Lagging(shows)
-		if len(silent) == len(now.Present()) { // as they all are when the hub is just back
-			return []string{"any member at all"}
-		}
-		return live
-	}
-	if len(changes) == 0 && len(awaited(stored)) == 0 {
-		return nil
-	}
-	const until = "until the live members have applied that"
-	return append(changes, plan.Change{Action: "wait", Object: until, Apply: func(ctx context.Context) error {
-		now, err := awaitMembers(ctx, stored.Client, timeout, awaited)
-		if err != nil {
+	switch {
+	case isNew || len(yetToApply(state, mark)) > 0:
+		changes = append(changes, plan.Change{Action: "wait", Object: "until the live members have applied that", Apply: await})
+	case !o.consent.IsDryRun(): // an earlier run may have been cut short, a moment ago
+		if err := await(ctx); err != nil {
 			return err
 		}
-		_, silent := now.Lagging(shows)
-		if len(silent) > 0 {
-			s.out.Warn("these are silent, and will apply it when they return: %s", strings.Join(silent, ", "))
-		}
-		if !drained {
-			return nil
-		}
-		return s.awaitClients(ctx)
-	}})
+	}
+	return o.consent.CarryOut(ctx, s.out, changes)
 }
 
-// awaitMembers returns the hub's Leases once no member is awaited.
-func awaitMembers(
-	ctx context.Context,
-	client *kube.Client,
-	timeout time.Duration,
-	awaited func(*survey.HubExports) []string,
-) (*survey.HubExports, error) {
-	for deadline := time.Now().Add(timeout); ; {
-		stored, err := survey.ReadHubLeases(ctx, client)
-		if err != nil {
-			return nil, err
-		}
-		left := awaited(stored)
-		switch {
-		case len(left) == 0:
-			return stored, nil
-		case time.Now().After(deadline):
-			return nil, fmt.Errorf("after %s it still waits for %s: read the controller's log there", timeout, strings.Join(left, ", "))
-		case !run.Sleep(ctx, pollEvery):
-			return nil, ctx.Err()
+func printKept(out *output.Printer, id string, kept []survey.Kept) {
+	if len(kept) == 0 {
+		out.Say("Another live member can take over each service that %s serves.", id)
+		return
+	}
+	out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", id)
+	for _, one := range kept {
+		if one.Reason == traffic.OwnNodes {
+			out.Say("  %s, for its own clients, as internalTrafficPolicy is Local", one.Service)
+		} else {
+			out.Say("  %s", one.Service)
 		}
 	}
+}
+
+// yetToApply lists the members that a drain must wait for.
+func yetToApply(state *hub.State, mark hub.DrainMark) []string {
+	live, silent := state.Lagging(mark.AppliedBy)
+	if len(silent) == len(state.Present()) { // as they all are when the hub is just back
+		return []string{"any member at all"}
+	}
+	return live
+}
+
+func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kube.Client, mark hub.DrainMark) error {
+	state, err := hub.AwaitMembers(ctx, client, o.timeout, func(state *hub.State) []string { return yetToApply(state, mark) })
+	if err != nil {
+		return err
+	}
+	_, silent := state.Lagging(mark.AppliedBy)
+	if len(silent) > 0 {
+		s.out.Warn("these are silent, and will apply it when they return: %s", strings.Join(silent, ", "))
+	}
+	older, _ := state.Lagging(func(member *hub.MemberLease) bool { return member.ChecksCopies })
+	if len(older) > 0 {
+		s.out.Warn("these run an earlier release, which does not check that its derived Services have followed: %s", strings.Join(older, ", "))
+	}
+	if !mark.Drained {
+		return nil
+	}
+	return s.awaitClients(ctx)
 }
 
 // awaitClients waits out the answers that clients have cached. It goes by this cluster's TTL, or the default if it cannot be read.
@@ -155,7 +129,7 @@ func (s *session) awaitClients(ctx context.Context) error {
 	defer cancel()
 	installs, _ := s.FindInstalls(finding)
 	pause := max(time.Duration(installs.Settings().TTL)*time.Second, proxySyncTime)
-	s.out.Say("They have. Waiting %s more, for kube-proxy and cached answers.", pause)
+	s.out.Say("The live members have applied it. Waiting %s more, for kube-proxy and cached answers.", pause)
 	run.Sleep(ctx, pause)
 	return ctx.Err()
 }

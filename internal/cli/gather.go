@@ -124,10 +124,10 @@ func (a *archive) addObjects(ctx context.Context, s *session) {
 	if a.note("serviceexports", err) && exports.CRDServed {
 		collections["objects/serviceexports"] = s.Cluster.Exports.Collection()
 	}
-	if err == nil && exports.Hub != nil {
-		collections["hub/exports"] = hub.Exports(exports.Hub)
-		collections["hub/members"] = hub.Members(exports.Hub)
-		collections["hub/drains"] = hub.DrainMarks(exports.Hub)
+	if err == nil && exports.OnHub != nil {
+		collections["hub/exports"] = hub.Exports(exports.OnHub.Client)
+		collections["hub/members"] = hub.Members(exports.OnHub.Client)
+		collections["hub/drains"] = hub.DrainMarks(exports.OnHub.Client)
 	}
 	for _, name := range slices.Sorted(maps.Keys(collections)) {
 		a.addCollection(ctx, name, collections[name])

@@ -12,7 +12,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
-	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -101,7 +100,7 @@ func (j *joining) chooseHub(ctx context.Context) (err error) {
 		return err
 	}
 	if j.hub.Namespace == metav1.NamespaceDefault && j.hubNamespace == "" && !j.isInstalledHub(j.hub.Host) {
-		stored, err := survey.ReadHubLeases(ctx, j.hub)
+		stored, err := hub.ReadMembers(ctx, j.hub)
 		if err != nil {
 			return err
 		}

@@ -174,11 +174,6 @@ func (j *joining) storeCredential(ctx context.Context, secret *install.HubSecret
 	metav1.SetMetaDataLabel(&object.ObjectMeta, marks.ManagedBy, marks.Manager)
 	metav1.SetMetaDataLabel(&object.ObjectMeta, marks.Joined, j.id)
 	object.StringData = map[string]string{credential.SecretKey: string(kubeconfig)}
-	secrets := j.Cluster.CoreV1().Secrets(secret.Key.Namespace)
-	if secret.Object == nil {
-		_, err = secrets.Create(ctx, object, metav1.CreateOptions{})
-	} else {
-		_, err = secrets.Update(ctx, object, metav1.UpdateOptions{})
-	}
+	_, err = kube.Save(ctx, j.Cluster.CoreV1().Secrets(secret.Key.Namespace), object)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/footprint"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller/imports"
@@ -18,17 +19,22 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 )
 
-// noticeTime is enough for a controller to find that it is shut out, or for the Lease of one that has died to run out.
-const noticeTime = 20 * time.Second
+const (
+	// noticeTime is enough for a controller to find that it is shut out, or for the Lease of one that has died to lapse.
+	noticeTime = 20 * time.Second
+	pollEvery  = 250 * time.Millisecond
+)
 
 // leaving is one run of `leave`.
 type leaving struct {
-	*removal
+	*session
+	clusterID  string
 	controller survey.Controller
 	timeout    time.Duration
 }
@@ -50,7 +56,7 @@ func (o *leaveOptions) AddFlags(flags *pflag.FlagSet) {
 func (*leaveOptions) Validate([]string) error { return nil }
 
 func (o *leaveOptions) Run(ctx context.Context, s *session) error {
-	l := &leaving{removal: newRemoval(s, o.clusterID), timeout: o.timeout}
+	l := &leaving{session: s, clusterID: strings.ToLower(o.clusterID), timeout: o.timeout}
 	if err := l.check(ctx); err != nil {
 		return err
 	}
@@ -99,45 +105,34 @@ func (l *leaving) planHubSide(ctx context.Context) (_ []plan.Change, err error) 
 	if err != nil {
 		return nil, errors.Join(err, errors.New("--local-only leaves without the hub"))
 	}
-	r, err := readMembership(ctx, l.Hub, l.clusterID)
+	member, err := readMembership(ctx, l.Hub, l.clusterID)
 	if err != nil {
 		return nil, err
 	}
-	err = r.checkOwn(ctx, l.session)
+	err = member.checkOwn(ctx, l.session)
 	if errors.Is(err, errOtherCluster) {
 		return nil, fmt.Errorf("%w: pass --local-only, which leaves that one unharmed", err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	revocation, err := l.revoke(ctx, l.Hub, r.account)
+	revocation, err := l.revoke(ctx, l.Hub, member.account)
 	if err != nil {
 		return nil, err
 	}
-	if len(revocation) == 0 && !r.stored.IsSilent(r.id) && l.controller.Leader != "" && !isShutOut(l.controller) {
+	if len(revocation) == 0 && !member.state.StandingOf(l.clusterID).Silent && l.controller.Leader != "" && !isShutOut(l.controller) {
 		return nil, errors.New("the controller still runs, with access that this command cannot revoke: uninstall the chart first")
 	}
-	if err := l.planAddresses(ctx); err != nil {
+	// The hub's addresses leave the imports, since the hub may give them to other services.
+	held := footprint.New(l.Cluster)
+	held.AddHolds(member.state, l.clusterID)
+	objects, err := survey.ListImports(ctx, l.Target)
+	if err != nil && !kube.NotServed(err) && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	return slices.Concat(revocation, l.edits, l.deletions, r.planWithdrawal(l.session, l.timeout)), nil
-}
-
-// planAddresses takes the hub's addresses off the imports, since the hub may give them to other services.
-func (l *leaving) planAddresses(ctx context.Context) error {
-	ledger, err := readHub(ctx, l.Hub)
-	if err != nil {
-		return err
-	}
-	if err := l.planHolds(ctx, ledger); err != nil {
-		return err
-	}
-	objects, err := kube.ListIfAllowed[*kube.ServiceImport](ctx, l.Cluster.Imports.Collection())
-	survey.NameUnreadable(l.Target, objects)
-	for _, object := range objects {
-		l.takeBack(object, l.assigned[kube.KeyOf(object)], false)
-	}
-	return err
+	endOfLedger, err := member.state.PlanEndOfLedger(ctx, l.clusterID)
+	departure := member.state.PlanDeparture(l.departure(l.clusterID, l.timeout))
+	return slices.Concat(revocation, held.PlanRemoval(objects), endOfLedger, departure), err
 }
 
 func isShutOut(controller survey.Controller) bool {

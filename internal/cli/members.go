@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -43,9 +42,12 @@ func (*membersOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	stored, err := survey.ReadHubExports(ctx, client)
-	if err != nil || stored.Denied != nil {
-		return cmp.Or(err, stored.Denied)
+	stored, err := hub.ReadState(ctx, client)
+	if err != nil {
+		return err
+	}
+	if stored.LeasesDenied != nil {
+		return stored.LeasesDenied
 	}
 	accounts, err := account.All(ctx, client)
 	if err != nil {
@@ -53,14 +55,14 @@ func (*membersOptions) Run(ctx context.Context, s *session) error {
 	}
 	all := memberStatuses(stored, accounts)
 	for _, member := range all {
-		if stored.DrainOf(member.ID) != stored.MarkOf(member.ID).Drain {
+		if stored.StandingOf(member.ID).Drain != stored.MarkOf(member.ID).Drain {
 			s.out.Warn("the hub has lost the latest `drain` or `undrain` of %s, which only the members remember: run it again", member.ID)
 		}
 	}
 	return output.Show(s.out, map[string][]memberStatus{"members": all}, func() { printMembers(s, stored, all) })
 }
 
-func memberStatuses(stored *survey.HubExports, accounts []account.Account) []memberStatus {
+func memberStatuses(stored *hub.State, accounts []account.Account) []memberStatus {
 	exports := map[string]int{}
 	for _, known := range accounts {
 		exports[known.ID] = 0
@@ -75,7 +77,7 @@ func memberStatuses(stored *survey.HubExports, accounts []account.Account) []mem
 	}
 	all := []memberStatus{}
 	for _, id := range slices.Sorted(maps.Keys(exports)) {
-		status := memberStatus{ID: id, State: survey.StateText(stored.RecordOf(id)), Exports: exports[id]}
+		status := memberStatus{ID: id, State: stored.StandingOf(id).String(), Exports: exports[id]}
 		lease := stored.Members[id]
 		switch {
 		case lease == nil && status.Exports == 0:
@@ -84,7 +86,7 @@ func memberStatuses(stored *survey.HubExports, accounts []account.Account) []mem
 		case lease.Departed:
 			status.State = stateDeparted
 		default:
-			status.LastHeard = lease.Written
+			status.LastHeard = lease.Renewal.At
 			status.Version = lease.Release
 			status.CredentialEnds = lease.CredentialEnds.Time
 		}
@@ -93,9 +95,9 @@ func memberStatuses(stored *survey.HubExports, accounts []account.Account) []mem
 	return all
 }
 
-func printMembers(s *session, stored *survey.HubExports, all []memberStatus) {
+func printMembers(s *session, stored *hub.State, all []memberStatus) {
 	if len(all) == 0 {
-		s.out.Say("No members found in the %s namespace of %s. If that is not the hub, %s.", stored.Namespace, stored.Host, survey.NameTheHub)
+		s.out.Say("No members found in the %s namespace of %s. If that is not the hub, %s.", stored.Client.Namespace, stored.Client.Host, survey.NameTheHub)
 		return
 	}
 	rows := [][]string{{"ID", "STATE", "LAST HEARD", "EXPORTS", "VERSION", "CREDENTIAL ENDS"}}

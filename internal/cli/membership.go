@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
-	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -22,10 +22,9 @@ var errOtherCluster = errors.New("another cluster is the hub's member")
 // membership is what a hub has of one member.
 type membership struct {
 	id       string
-	stored   *survey.HubExports
+	state    *hub.State
 	accounts []account.Account
 	account  account.Account
-	imported bool // some cluster has its exports
 }
 
 func readMembership(ctx context.Context, client *kube.Client, id string) (m *membership, err error) {
@@ -33,7 +32,7 @@ func readMembership(ctx context.Context, client *kube.Client, id string) (m *mem
 		return nil, fmt.Errorf("%s is not a cluster ID: `kubectl clusterset members` lists them", model.Quote(id))
 	}
 	m = &membership{id: id}
-	m.stored, err = survey.ReadHubExports(ctx, client)
+	m.state, err = hub.ReadState(ctx, client)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +44,8 @@ func readMembership(ctx context.Context, client *kube.Client, id string) (m *mem
 // checkOwn returns errOtherCluster unless the member may be the command's own cluster.
 func (m *membership) checkOwn(ctx context.Context, s *session) error {
 	claimed := []string{m.account.ClusterUID}
-	if m.stored.Members[m.id] != nil {
-		claimed = append(claimed, m.stored.Members[m.id].ClusterUID)
+	if m.state.Members[m.id] != nil {
+		claimed = append(claimed, m.state.Members[m.id].ClusterUID)
 	}
 	for _, uid := range slices.DeleteFunc(claimed, func(uid string) bool { return uid == "" }) {
 		own, err := s.clusterUID(ctx)
@@ -60,15 +59,31 @@ func (m *membership) checkOwn(ctx context.Context, s *session) error {
 	return nil
 }
 
-func (m *membership) planWithdrawal(s *session, timeout time.Duration) []plan.Change {
-	changes := withdraw(m.stored, m.id, m.imported)
-	if m.stored.Drains[m.id] != nil {
-		changes = slices.Insert(changes, 0, deleteHubLease(m.stored.Client, hub.DrainName(m.id)))
+// isOthers reports whether a hub, which may be nil, knows another cluster by this one's ID. It must then be left alone.
+func (s *session) isOthers(ctx context.Context, client *kube.Client, id string) (bool, error) {
+	if client == nil || id == "" {
+		return false, nil
 	}
-	if len(changes) == 0 && m.stored.Members[m.id] == nil {
-		return nil
+	existing, err := readMembership(ctx, client, id)
+	if err == nil {
+		err = existing.checkOwn(ctx, s)
 	}
-	return append(changes, s.sweepDeparted(m.stored.Client, m.id, timeout))
+	if !errors.Is(err, errOtherCluster) {
+		return false, err
+	}
+	s.out.Warn("leaving the hub alone, as %v", err)
+	return true, nil
+}
+
+func (s *session) departure(id string, timeout time.Duration) hub.Departure {
+	return hub.Departure{ID: id, Timeout: timeout, OnUnread: func(silent []string) {
+		s.out.Warn("that Lease stays for the silent members (%s); `forget %s` deletes it once they are back", strings.Join(silent, ", "), id)
+	}}
+}
+
+func errNoLedger(client *kube.Client) error {
+	const fix = "name the hub with --hub-context and --hub-namespace"
+	return fmt.Errorf("no hub ledger in the %s namespace of %s: %s", client.Namespace, client.Host, fix)
 }
 
 func (s *session) clusterUID(ctx context.Context) (string, error) {

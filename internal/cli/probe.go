@@ -7,7 +7,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -103,7 +103,7 @@ func (p *probe) remove(ctx context.Context) (problems error) {
 		return problems
 	}
 	// Nobody else has seen the address, so it need not rest. If it cannot be freed here, it does so, which is harmless.
-	claims, _ := survey.ClaimsIn(ctx, kube.List, p.client, "")
+	claims, _ := ledger.ListClaims(ctx, p.client, "")
 	for _, claim := range claims {
 		if claim.Owner == p.key("") {
 			_ = p.client.NetworkingV1().IPAddresses().Delete(ctx, claim.Addr.String(), *metav1.NewPreconditionDeleteOptions(claim.UID))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
@@ -41,41 +42,34 @@ func (o *pruneOptions) Run(ctx context.Context, s *session) error {
 	if s.HubErr != nil {
 		s.out.Warn("any holds on the hub stay: %v", s.HubErr)
 	}
-	r := newRemoval(s, cmp.Or(o.clusterID, v.Settings.ClusterID, s.JoinedID()))
 	if !v.Settings.Allocate {
-		if err := r.awaitStopped(ctx, s.Cluster.Leases(marks.Ours).Named(marks.Lease)); err != nil {
+		if _, err := survey.AwaitStopped(ctx, s.Cluster, marks.Lease); err != nil {
 			return err
 		}
 	}
-	if err := r.spareOtherCluster(ctx); err != nil {
-		return err
-	}
-	left, err := v.FindLeftovers(ctx, s.Target, r.clusterID)
+	id := strings.ToLower(cmp.Or(o.clusterID, v.Settings.ClusterID, s.JoinedID()))
+	isOthers, err := s.isOthers(ctx, s.Hub, id)
 	if err != nil {
 		return err
 	}
-	if err := r.planLeftovers(ctx, left); err != nil {
-		return err
+	if isOthers {
+		s.Hub = nil
 	}
-	return o.consent.CarryOut(ctx, s.out, slices.Concat(r.edits, r.deletions))
-}
-
-func (r *removal) planLeftovers(ctx context.Context, left *survey.Leftovers) error {
-	objects, err := kube.List[*kube.ServiceImport](ctx, r.Cluster.Imports.Collection())
+	left, err := v.FindLeftovers(ctx, s.Target, id)
 	if err != nil {
 		return err
 	}
-	for _, object := range objects {
-		r.takeBack(object, left.Addrs[kube.KeyOf(object)], false)
-	}
-	r.deleteDerived(left.Services, left.Copies)
-	r.deleteClaims("IPAddress", r.Cluster, left.Claims)
-	if left.Holds == 0 {
-		return nil
-	}
-	stored, err := readHub(ctx, r.Hub)
+	objects, err := kube.List[*kube.ServiceImport](ctx, s.Cluster.Imports.Collection())
 	if err != nil {
 		return err
 	}
-	return r.planHolds(ctx, stored)
+	changes := left.PlanRemoval(objects)
+	if left.Holds > 0 {
+		endOfLedger, err := v.Exports.HubState.PlanEndOfLedger(ctx, id)
+		if err != nil {
+			return err
+		}
+		changes = slices.Concat(changes, endOfLedger, v.Exports.HubState.PlanRelease(id))
+	}
+	return o.consent.CarryOut(ctx, s.out, changes)
 }

@@ -52,20 +52,17 @@ func unbindFromChart(ctx context.Context, client *kube.Client, member account.Ac
 			changes = append(changes, plan.Change{Action: "update", Object: "the hub's " + object, Diff: "-" + member.Name + "\n", Apply: update})
 		}
 	}
-	local, localErr := kube.List[*rbacv1.RoleBinding](
-		ctx,
-		client.Collect(rbac.RESTClient(), "rolebindings", install.ChartLabel).In(member.Namespace),
-	)
+	fromChart := func(resource string) kube.Collection {
+		return client.Collect(rbac.RESTClient(), resource, install.ChartLabel)
+	}
+	local, localErr := kube.List[*rbacv1.RoleBinding](ctx, fromChart("rolebindings").In(member.Namespace))
 	for _, binding := range local {
 		unbind("RoleBinding "+kube.KeyOf(binding).String(), &binding.Subjects, func(ctx context.Context) error {
 			_, err := rbac.RoleBindings(binding.Namespace).Update(ctx, binding, metav1.UpdateOptions{})
 			return err
 		})
 	}
-	global, globalErr := kube.List[*rbacv1.ClusterRoleBinding](
-		ctx,
-		client.Collect(rbac.RESTClient(), "clusterrolebindings", install.ChartLabel),
-	)
+	global, globalErr := kube.List[*rbacv1.ClusterRoleBinding](ctx, fromChart("clusterrolebindings"))
 	for _, binding := range global {
 		unbind("ClusterRoleBinding "+binding.Name, &binding.Subjects, func(ctx context.Context) error {
 			_, err := rbac.ClusterRoleBindings().Update(ctx, binding, metav1.UpdateOptions{})

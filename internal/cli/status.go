@@ -73,7 +73,7 @@ func (o *statusOptions) Run(ctx context.Context, s *session) error {
 	result.HubTrouble = hubTrouble(v.Exports)
 	result.Members = map[string]string{}
 	for id, record := range v.Exports.Seen.Members {
-		result.Members[id] = survey.StateText(record)
+		result.Members[id] = record.String()
 		if v.Exports.Leader == "" { // nothing is keeping track
 			result.Members[id] = "unknown"
 		}

@@ -61,7 +61,7 @@ func (o *verifyOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	leases, err := survey.Leases(ctx, s.Cluster, marks.Lease)
+	leader, err := survey.AllocatorLeader(ctx, s.Cluster)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (o *verifyOptions) Run(ctx context.Context, s *session) error {
 
 	probe := &probe{client: s.Cluster, name: "clusterset-verify-" + strings.ToLower(rand.Text()[:6]), labels: marks.Labels()}
 	maps.Copy(probe.labels, o.labels)
-	err = v.run(ctx, probe, settings.Allocate || survey.LeaderOf(leases) != "")
+	err = v.run(ctx, probe, settings.Allocate || leader != "")
 	if err == nil {
 		err = v.runExport(ctx, probe)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
@@ -20,8 +19,8 @@ const exportSuffix = "-export"
 
 // runExport checks the way from a ServiceExport to an answer, if the cluster has our controller.
 func (v *verifier) runExport(ctx context.Context, probe *probe) (err error) {
-	leases, err := survey.Leases(ctx, v.Cluster, marks.ControllerLease)
-	if err != nil || len(leases) == 0 {
+	running, err := survey.ReadController(ctx, v.Cluster)
+	if err != nil || !running.HasRun {
 		return err
 	}
 	key := probe.key(exportSuffix)

@@ -40,7 +40,7 @@ type Controller struct {
 	elector   *reconcile.Elector
 	events    *reconcile.Events
 	local     *export.Local
-	view      *members.View
+	hubCache  *members.HubCache
 	heartbeat *members.Heartbeat
 	exporter  *export.Exporter
 	importer  *imports.Importer
@@ -56,28 +56,12 @@ func New(options Options) *Controller {
 	lease := model.Key{Namespace: c.Cluster.Namespace, Name: marks.ControllerLease}
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
-	c.local = export.NewLocal(c.ClusterID, c.Cluster, c.Namespaces, export.Handlers{
-		OfferChanged:     c.serviceChanged,
-		StatusChanged:    func(key model.Key) { c.exportQueue.Add(key) },
-		NamespaceChanged: c.namespaceChanged,
-	})
-	c.view = members.NewView(c.Hub, c.ClusterID, c.MemberTimeout, members.Handlers{
-		ObjectChanged: c.hubObjectChanged,
-		Confirmed:     func(string) { c.syncAgain(c.importer.Remembered()) },
-		HealthChanged: c.hubHealthChanged,
-		StateChanged:  c.memberStateChanged,
-	}, c.Log)
-	c.importer = imports.NewImporter(c.local, c.view, c.importQueue, c.importChanged, c.Log)
-	c.heartbeat = members.NewHeartbeat(c.view, members.Self{
-		Working:    func() bool { return c.leading() && c.clusterErr() == nil },
-		ClusterUID: c.local.ClusterUID,
-		Inventory:  func(previous *hub.Inventory) *hub.Inventory { return c.exporter.Inventory(previous) },
-		Imports:    func(member string) bool { return len(c.importer.From(member)) > 0 },
-		Applied:    c.importer.Applied,
-		Changed:    c.hubHealthChanged,
-	})
+	c.local = export.NewLocal(c.ClusterID, c.Cluster, c.Namespaces, triggers{c})
+	c.hubCache = members.NewHubCache(c.Hub, c.ClusterID, c.MemberTimeout, triggers{c}, c.Log)
+	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Log)
+	c.heartbeat = members.NewHeartbeat(c.hubCache, ownCluster{c})
 	c.elector.Handover = c.heartbeat
-	c.exporter = export.NewExporter(c.local, c.view, c.heartbeat, c.importer.Conflicts)
+	c.exporter = export.NewExporter(c.local, c.hubCache, c.heartbeat, c.importer.Conflicts)
 	c.metrics = newMetrics(c)
 	return c
 }
@@ -89,7 +73,7 @@ func (c *Controller) Run(ctx context.Context) {
 		func(ctx context.Context) { c.importer.Run(ctx, c.health) },
 		func(ctx context.Context) { credential.KeepRenewed(ctx, c.Cluster, c.Hub.Target, c.Log) },
 		c.heartbeat.Run,
-		c.view.Run,
+		c.hubCache.Run,
 		c.elector.Run,
 		c.events.Run,
 		reconcile.NewLoop(c.exportQueue, leadership{c}, c.exportStage()).Run,
@@ -99,66 +83,13 @@ func (c *Controller) Run(ctx context.Context) {
 
 // Err says why the controller cannot work, or is nil. It can work without the hub, once it has tried it.
 func (c *Controller) Err() error {
-	if errors.Is(c.view.Err(), kube.ErrNotSynced) {
+	if errors.Is(c.hubCache.Err(), kube.ErrNotSynced) {
 		return kube.ErrNotSynced
 	}
 	return c.clusterErr()
 }
 
 func (c *Controller) clusterErr() error { return cmp.Or(c.local.Err(), c.importer.Err()) }
-
-func (c *Controller) serviceChanged(key model.Key) {
-	c.exportQueue.AddChanged(key)
-	c.importQueue.AddChanged(key)
-}
-
-func (c *Controller) syncAgain(keys []model.Key) {
-	c.exportQueue.Add(keys...)
-	c.importQueue.Add(keys...)
-}
-
-func (c *Controller) namespaceChanged(namespace string) {
-	if errors.Is(c.local.Namespaces.Err(), kube.ErrNotSynced) { // the first list is under way, and a repair follows it
-		return
-	}
-	c.syncAgain(c.importer.KeysIn(namespace))
-}
-
-// importChanged may bring a change of conflicts, since the import remembers other members' exports.
-func (c *Controller) importChanged(key model.Key) {
-	if c.local.Exports.Get(key) != nil {
-		c.exportQueue.Add(key)
-	}
-}
-
-func (c *Controller) hubObjectChanged(old, next *hub.Object) {
-	for _, object := range kube.Present(old, next) {
-		if object.Member == c.ClusterID {
-			c.exporter.Observe(object)
-			c.exportQueue.Add(object.Service)
-			continue
-		}
-		c.importQueue.AddChanged(object.Service)
-		if object.Kind == hub.KindExport {
-			c.importChanged(object.Service)
-		}
-	}
-}
-
-// hubHealthChanged takes in the imports too, as they pass over the hub's objects while it shuts this member out.
-func (c *Controller) hubHealthChanged() {
-	c.exportQueue.Add(c.exporter.Keys()...)
-	c.importQueue.Add(c.importer.Keys()...)
-}
-
-func (c *Controller) memberStateChanged(member string) {
-	if c.leading() {
-		c.Log.Infof("The member %s is %s", member, c.view.StateOf(member))
-	}
-	for _, imp := range c.importer.From(member) {
-		c.importQueue.Add(kube.KeyOf(imp))
-	}
-}
 
 func (c *Controller) leadershipChanged(leading bool) {
 	if leading {
@@ -178,4 +109,21 @@ type leadership struct{ *Controller }
 
 func (l leadership) Term() (context.Context, error) { return l.elector.Term() }
 
-func (l leadership) SetBlocked(blocked bool) { l.elector.SetBlocked(blocked || l.view.Err() != nil) }
+func (l leadership) SetBlocked(blocked bool) {
+	l.elector.SetBlocked(blocked || l.hubCache.Err() != nil)
+}
+
+// ownCluster is what the heartbeat tells the hub of.
+type ownCluster struct{ *Controller }
+
+func (o ownCluster) Working() bool { return o.leading() && o.clusterErr() == nil }
+
+func (o ownCluster) UID() string { return o.local.ClusterUID() }
+
+func (o ownCluster) Inventory(previous *hub.Inventory) *hub.Inventory {
+	return o.exporter.Inventory(previous)
+}
+
+func (o ownCluster) Imports(member string) bool { return len(o.importer.From(member)) > 0 }
+
+func (o ownCluster) Applied(member string) bool { return o.importer.Applied(member) }

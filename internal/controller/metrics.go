@@ -64,7 +64,7 @@ func newMetrics(c *Controller) *metrics {
 	gauge("cluster_up", "1 while the cluster's own API server can be watched.", nil, func() float64 {
 		return oneIf(c.clusterErr() == nil)
 	})
-	gauge("hub_up", "1 while the hub can be watched.", nil, func() float64 { return oneIf(c.view.Err() == nil) })
+	gauge("hub_up", "1 while the hub can be watched.", nil, func() float64 { return oneIf(c.hubCache.Err() == nil) })
 	for _, state := range []string{StateInvalid, StateNotReady, StateConflict, StateReady} {
 		gauge("exports", "The cluster's ServiceExports, by state.", prometheus.Labels{"state": state}, func() float64 {
 			return count(c.local.Exports, func(export *kube.ServiceExport) bool { return StateOf(export) == state })
@@ -74,20 +74,16 @@ func newMetrics(c *Controller) *metrics {
 		return count(c.importer.Imports, func(imp *kube.ServiceImport) bool { return imports.IsOurs(imp) })
 	})
 	gauge("unreadable_records", "The hub's exports and slices that are damaged or of a later format.", nil, func() float64 {
-		return count(c.view.Objects, func(object *hub.Object) bool { return object.Damage != nil })
+		return count(c.hubCache.Objects, func(object *hub.Object) bool { return object.Damage != nil })
 	})
 	for _, state := range model.MemberStates {
-		gauge(
-			"members",
-			"The members that this one knows, itself included, by state.",
-			prometheus.Labels{"state": string(state)},
-			func() (total float64) {
-				for _, record := range c.view.Roster.Records() {
-					total += oneIf(record.State() == state)
-				}
-				return total
-			},
-		)
+		labels := prometheus.Labels{"state": string(state)}
+		gauge("members", "The members that this one knows, itself included, by state.", labels, func() (total float64) {
+			for _, standing := range c.hubCache.Roster.Standings() {
+				total += oneIf(standing.State() == state)
+			}
+			return total
+		})
 	}
 	ready := prometheus.NewDesc(
 		metricPrefix+"ready_endpoints",

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
@@ -44,25 +45,15 @@ func (c *Controller) newStage(name string, syncer syncer, failedReason string, r
 
 func (c *Controller) exportStage() *stage {
 	return c.newStage("export", c.exporter, export.ReasonFailed, func(key model.Key) corev1.ObjectReference {
-		reference := corev1.ObjectReference{Kind: mcsapi.ServiceExportKindName, Namespace: key.Namespace, Name: key.Name}
-		object := c.local.Exports.Get(key)
-		if object != nil {
-			reference.APIVersion = object.APIVersion
-			reference.UID = object.UID
-		}
-		return reference
+		object := cmp.Or(c.local.Exports.Get(key), &kube.ServiceExport{})
+		return kube.Reference(object.APIVersion, mcsapi.ServiceExportKindName, key, string(object.UID))
 	})
 }
 
 func (c *Controller) importStage() *stage {
 	return c.newStage("import", c.importer, reasonImportFailed, func(key model.Key) corev1.ObjectReference {
-		reference := corev1.ObjectReference{Kind: mcsapi.ServiceImportKindName, Namespace: key.Namespace, Name: key.Name}
-		object := c.importer.Imports.Get(key)
-		if object != nil {
-			reference.APIVersion = object.APIVersion
-			reference.UID = object.UID
-		}
-		return reference
+		object := cmp.Or(c.importer.Imports.Get(key), &kube.ServiceImport{})
+		return kube.Reference(object.APIVersion, mcsapi.ServiceImportKindName, key, string(object.UID))
 	})
 }
 

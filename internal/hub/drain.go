@@ -12,14 +12,14 @@ import (
 
 const drainPrefix = "clusterset-drain."
 
-// Drain is an operator's word on whether a member is drained. Members keep the latest that they have seen,
-// and undraining is a word too, so a hub that is emptied or restored neither starts nor ends a drain.
+// Drain is an operator's order to drain a member, or to undrain it. Members keep the latest order
+// that they have seen, so a hub that is emptied or restored neither starts nor ends a drain.
 type Drain struct {
 	Drained bool  `json:"drained"`
 	Stamp   Stamp `json:"stamp"`
 }
 
-// Latest returns the later of two words.
+// Latest returns the later of two orders.
 func (d Drain) Latest(other Drain) Drain {
 	if other.Stamp > d.Stamp {
 		return other
@@ -31,8 +31,8 @@ func (d Drain) Latest(other Drain) Drain {
 type DrainMark struct {
 	Drain // zero if it cannot be read
 
-	Member  string
-	Version string // "" until it is stored
+	Member       string
+	UID, Version string // "" until it is stored
 }
 
 // DrainMarks returns the hub's marks.
@@ -49,12 +49,25 @@ func ReadDrainMark(lease *coordinationv1.Lease) *DrainMark {
 	if !isMark {
 		return nil
 	}
-	mark := &DrainMark{Member: member, Version: lease.ResourceVersion}
+	mark := &DrainMark{Member: member, UID: string(lease.UID), Version: lease.ResourceVersion}
 	var drain Drain
 	if readAnnotation(lease, marks.Drain, &drain) {
 		mark.Drain = drain
 	}
 	return mark
+}
+
+// String gives "west as drained" or "west as not drained".
+func (m DrainMark) String() string {
+	if m.Drained {
+		return m.Member + " as drained"
+	}
+	return m.Member + " as not drained"
+}
+
+// AppliedBy reports whether a member says that its traffic goes by the mark, or by a later one.
+func (m DrainMark) AppliedBy(member *MemberLease) bool {
+	return member.Drains[m.Member].Stamp >= m.Stamp
 }
 
 // Store writes the mark, provided that the hub's is still the one that was read.

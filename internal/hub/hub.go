@@ -1,4 +1,4 @@
-// Package hub is what is stored on a hub: the names and formats of its objects. It knows nothing of a member's own API server.
+// Package hub is what is stored on a hub: the names and formats of its objects, its state as read once, and the plan of a departure.
 package hub
 
 import (
@@ -21,6 +21,11 @@ const (
 // Ledger returns the ConfigMaps that allocators keep on the hub: the records, the pool and the members' quarantines.
 func Ledger(hub *kube.Client) kube.Collection {
 	return hub.Core("configmaps", marks.Ours+","+marks.Hub).In(hub.Namespace)
+}
+
+// ConfigMaps returns the API for the hub's ConfigMaps.
+func ConfigMaps(hub *kube.Client) kube.API[*corev1.ConfigMap] {
+	return hub.CoreV1().ConfigMaps(hub.Namespace)
 }
 
 func configMap(hub *kube.Client, name, key, value string) *corev1.ConfigMap {

@@ -11,7 +11,7 @@ import (
 // MaxUnsettled is how many services an inventory can make an exception of.
 const MaxUnsettled = 200
 
-// Inventory is a member's word that its objects on the hub are all that it exports. It travels on the member's Lease.
+// Inventory is a member's statement that its objects on the hub are all that it exports. It travels on the member's Lease.
 // Only an inventory makes an export's absence mean anything, since the hub may have been emptied or restored.
 type Inventory struct {
 	Stamp     Stamp       `json:"stamp"`

@@ -17,19 +17,16 @@ const (
 	leasePrefix         = "clusterset-member."
 	inventoryAnnotation = marks.Manager + "/inventory"
 	statusAnnotation    = marks.Manager + "/status"
-
-	// DefaultTimeout is how long a member may be silent, unless --member-timeout says otherwise.
-	DefaultTimeout = 40 * time.Second
 )
 
-// Member is a member's Lease on the hub.
-type Member struct {
+// MemberLease is a member's Lease on the hub.
+type MemberLease struct {
 	ID        string
 	Inventory *Inventory // nil if the member cannot give one now, or it cannot be read
 	Status
 
-	Renewed      time.Time // by the member's clock
-	Written      time.Time // by the hub's
+	Renewed      time.Time    // by the member's clock
+	Renewal      kube.Renewal // by the hub's
 	LaterFormat  bool
 	UID, Version string // "" until it is stored
 }
@@ -41,7 +38,9 @@ type Status struct {
 	Timeout        metav1.Duration `json:"timeout,omitzero"` // for which it lets others be silent
 	CredentialEnds metav1.Time     `json:"credentialEnds,omitzero"`
 
-	// What its imports show by now, by the ID of the member concerned. The commands wait for these.
+	// ChecksCopies says that it reports a drain only once its derived Services show it. Earlier releases go by the imports alone.
+	ChecksCopies bool `json:"checksCopies,omitempty"`
+	// What it has applied by now, by the ID of the member concerned. The commands wait for these.
 	Drains     map[string]Drain `json:"drains,omitempty"`
 	Departures map[string]Stamp `json:"departures,omitempty"`
 
@@ -49,8 +48,8 @@ type Status struct {
 	Departed bool `json:"departed,omitempty"`
 }
 
-// Departure returns the stamp at which the member was removed, or 0. A nil Member has none.
-func (m *Member) Departure() Stamp {
+// Departure returns the stamp at which the member was removed, or 0. A nil MemberLease has none.
+func (m *MemberLease) Departure() Stamp {
 	if m == nil || !m.Departed || m.Inventory == nil {
 		return 0
 	}
@@ -66,21 +65,17 @@ func Members(hub *kube.Client) kube.Collection {
 func MemberName(id string) string { return leasePrefix + id }
 
 // ReadMember decodes a Lease, or returns nil if it is of another kind.
-func ReadMember(lease *coordinationv1.Lease) *Member {
+func ReadMember(lease *coordinationv1.Lease) *MemberLease {
 	id, isMember := strings.CutPrefix(lease.Name, leasePrefix)
 	if !isMember {
 		return nil
 	}
 	format := lease.Annotations[marks.Format]
-	member := &Member{ID: id, UID: string(lease.UID), Version: lease.ResourceVersion, LaterFormat: format != "" && format != formatVersion}
+	member := &MemberLease{ID: id, UID: string(lease.UID), Version: lease.ResourceVersion, LaterFormat: format != "" && format != formatVersion}
 	if lease.Spec.RenewTime != nil {
 		member.Renewed = lease.Spec.RenewTime.Time
 	}
-	for _, entry := range lease.ManagedFields {
-		if entry.Manager == kube.UserAgent && entry.Time != nil {
-			member.Written = entry.Time.Time
-		}
-	}
+	member.Renewal = kube.RenewalOf(lease)
 	var inventory Inventory
 	if readAnnotation(lease, inventoryAnnotation, &inventory) {
 		member.Inventory = &inventory
@@ -93,7 +88,7 @@ func ReadMember(lease *coordinationv1.Lease) *Member {
 }
 
 // Store renews the Lease, provided that the hub's is still the one that was read.
-func (m Member) Store(ctx context.Context, hub *kube.Client) error {
+func (m MemberLease) Store(ctx context.Context, hub *kube.Client) error {
 	lease := newLease(MemberName(m.ID), m.Version)
 	lease.Labels[marks.Member] = m.ID
 	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &m.ID, RenewTime: new(metav1.NowMicro())}
@@ -122,12 +117,7 @@ func setAnnotation[T any](lease *coordinationv1.Lease, key string, value T) {
 	lease.Annotations[key] = string(encoded)
 }
 
-func storeLease(ctx context.Context, hub *kube.Client, lease *coordinationv1.Lease) (err error) {
-	leases := hub.CoordinationV1().Leases(hub.Namespace)
-	if lease.ResourceVersion == "" {
-		_, err = leases.Create(ctx, lease, metav1.CreateOptions{})
-	} else {
-		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
-	}
+func storeLease(ctx context.Context, hub *kube.Client, lease *coordinationv1.Lease) error {
+	_, err := kube.Save(ctx, hub.CoordinationV1().Leases(hub.Namespace), lease)
 	return err
 }

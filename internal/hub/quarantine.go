@@ -9,7 +9,6 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -53,20 +52,10 @@ func ReadQuarantine(object *corev1.ConfigMap) *Quarantine {
 }
 
 // Store writes the setting, provided that the hub's is still the one that was read.
-func (q Quarantine) Store(ctx context.Context, hub *kube.Client) (err error) {
+func (q Quarantine) Store(ctx context.Context, hub *kube.Client) error {
 	object := configMap(hub, QuarantineName(q.Member), quarantineKey, q.Duration.String())
 	object.Labels[marks.Member] = marks.LabelValue(q.Member)
 	object.ResourceVersion = q.Version
-	configMaps := hub.CoreV1().ConfigMaps(hub.Namespace)
-	if q.Version == "" {
-		_, err = configMaps.Create(ctx, object, metav1.CreateOptions{})
-	} else {
-		_, err = configMaps.Update(ctx, object, metav1.UpdateOptions{})
-	}
+	_, err := kube.Save(ctx, ConfigMaps(hub), object)
 	return err
-}
-
-// Delete removes the setting, provided that the hub's is still the one that was read.
-func (q Quarantine) Delete(ctx context.Context, hub *kube.Client) error {
-	return hub.CoreV1().ConfigMaps(hub.Namespace).Delete(ctx, QuarantineName(q.Member), kube.IfUnchanged(q.UID, q.Version))
 }

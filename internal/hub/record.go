@@ -14,7 +14,6 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -83,6 +82,14 @@ func (r *Record) InUse() []netip.Addr {
 	return addrs
 }
 
+// AssignedTo returns the agreed addresses that a member has taken.
+func (r *Record) AssignedTo(member string) (addrs []netip.Addr) {
+	for _, family := range r.Holds[member].Families {
+		addrs = append(addrs, family.Among(r.Addrs)...)
+	}
+	return addrs
+}
+
 // Families returns the families that some member wants an agreed address of.
 func (r *Record) Families() (families []model.Family) {
 	for _, hold := range r.Holds {
@@ -108,20 +115,13 @@ func (r *Record) With(member string, hold Hold) *Record {
 
 // Store writes the record, provided that the hub's is still the one that was read. A record without holds is deleted.
 func (r *Record) Store(ctx context.Context, hub *kube.Client) error {
-	encoded, err := json.Marshal(r)
-	if err != nil {
-		return err
+	name := RecordName(r.Service)
+	if len(r.Holds) == 0 {
+		return ConfigMaps(hub).Delete(ctx, name, kube.IfUnchanged(r.UID, r.Version))
 	}
-	object := configMap(hub, RecordName(r.Service), recordKey, string(encoded))
+	encoded, _ := json.Marshal(r) // it has only plain values
+	object := configMap(hub, name, recordKey, string(encoded))
 	object.ResourceVersion = r.Version
-	configMaps := hub.CoreV1().ConfigMaps(hub.Namespace)
-	switch {
-	case len(r.Holds) == 0:
-		err = configMaps.Delete(ctx, object.Name, kube.IfUnchanged(r.UID, r.Version))
-	case r.Version == "":
-		_, err = configMaps.Create(ctx, object, metav1.CreateOptions{})
-	default:
-		_, err = configMaps.Update(ctx, object, metav1.UpdateOptions{})
-	}
+	_, err := kube.Save(ctx, ConfigMaps(hub), object)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/model"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -196,6 +197,21 @@ func (c *Cache[M]) Await(ctx context.Context, key model.Key, wanted func(*M) boo
 			return ctx.Err()
 		}
 	}
+}
+
+// AwaitChange returns once the cache no longer has old, which is nil for an item that it lacked.
+func (c *Cache[M]) AwaitChange(ctx context.Context, key model.Key, old *M) error {
+	return c.Await(ctx, key, func(now *M) bool { return now != old })
+}
+
+// AwaitWrite returns once a cache of whole objects has the version that was written, or a later one.
+func AwaitWrite[M any, O interface {
+	*M
+	metav1.Object
+}](ctx context.Context, c *Cache[M], written O) error {
+	return c.Await(ctx, KeyOf(written), func(now *M) bool {
+		return now != nil && !Newer(written.GetResourceVersion(), O(now).GetResourceVersion())
+	})
 }
 
 // Lacks reports whether an object that is known to exist fails to show up. It then lacks the labels that the informer selects by.

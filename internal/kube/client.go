@@ -2,9 +2,7 @@
 package kube
 
 import (
-	"context"
 	"net/http"
-	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -97,20 +95,6 @@ func (c *Client) Token() string {
 // Dynamic returns a client for objects of any kind.
 func (c *Client) Dynamic() (*dynamic.DynamicClient, error) {
 	return dynamic.NewForConfigAndClient(requestConfig(c.Host), c.http)
-}
-
-// Now returns the time by the API server's clock, to the second.
-func (c *Client) Now(ctx context.Context) (time.Time, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Discovery().RESTClient().Get().AbsPath("/version").URL().String(), nil)
-	if err != nil {
-		return time.Time{}, err
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return time.Time{}, err
-	}
-	defer response.Body.Close()
-	return http.ParseTime(response.Header.Get("Date"))
 }
 
 // Close drops the connections that are not in use.

@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"net/url"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -21,11 +22,29 @@ func Gone(err error) bool {
 	return details != nil && details.Name != ""
 }
 
+// IgnoreGone returns nil for an error that says that an object does not exist, and any other as it is.
+func IgnoreGone(err error) error {
+	if Gone(err) {
+		return nil
+	}
+	return err
+}
+
 // NotServed reports whether err says that the server does not have the resource at all.
 func NotServed(err error) bool { return apierrors.IsNotFound(err) && !Gone(err) }
 
 // Denied reports whether err says that the credentials are not good enough.
 func Denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
+
+// OverQuota reports whether a ResourceQuota refused a request. Only the text tells that from a denial of access.
+func OverQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+}
+
+// AgainstPolicy reports whether an admission webhook or a ValidatingAdmissionPolicy refused a request, which no access would change.
+func AgainstPolicy(err error) bool {
+	return Refused(err) && (strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request"))
+}
 
 // LostRace reports whether the server refused a write only because someone else wrote first.
 func LostRace(err error) bool {

@@ -6,9 +6,12 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -48,6 +51,11 @@ func KeyOf(object metav1.Object) model.Key {
 	return model.Key{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
+// Reference names an object for an Event. Without a UID it stands for one that does not exist.
+func Reference(apiVersion, kind string, key model.Key, uid string) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: key.Namespace, Name: key.Name, UID: types.UID(uid)}
+}
+
 // ClusterIPs returns the addresses of a Service, which may be nil.
 func ClusterIPs(service *corev1.Service) (addrs []netip.Addr) {
 	if service == nil {
@@ -76,6 +84,14 @@ func IngressIPs(service *corev1.Service) (addrs []netip.Addr) {
 	return addrs
 }
 
+// PortNames returns the names of a slice's ports.
+func PortNames(slice *discoveryv1.EndpointSlice) (names []string) {
+	for _, port := range slice.Ports {
+		names = append(names, ptr.Deref(port.Name, ""))
+	}
+	return names
+}
+
 // Ranges returns a ServiceCIDR's ranges.
 func Ranges(object *networkingv1.ServiceCIDR) (ranges []netip.Prefix) {
 	for _, cidr := range object.Spec.CIDRs {
@@ -99,11 +115,4 @@ func Latest(a, b string) string {
 		return b
 	}
 	return a
-}
-
-// IfUnchanged returns the options that delete an object only if it is the very one that was read.
-func IfUnchanged(uid, version string) metav1.DeleteOptions {
-	options := metav1.NewPreconditionDeleteOptions(uid)
-	options.Preconditions.ResourceVersion = &version
-	return *options
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/kube/lenient"
@@ -38,24 +37,10 @@ func (i *ServiceImport) DeepCopyObject() runtime.Object {
 
 // SetImportIPs writes spec.ips and some annotations, of which a nil one is removed, provided that the import is still at version.
 func (c *Client) SetImportIPs(ctx context.Context, key model.Key, version string, ips []string, annotations map[string]*string) error {
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string             `json:"resourceVersion"`
-			Annotations     map[string]*string `json:"annotations,omitempty"`
-		} `json:"metadata"`
-		Spec struct {
-			IPs []string `json:"ips"`
-		} `json:"spec"`
+	if len(ips) == 0 {
+		ips = nil // which removes the field
 	}
-	patch.Metadata.ResourceVersion = version
-	patch.Metadata.Annotations = annotations
-	if len(ips) > 0 {
-		patch.Spec.IPs = ips
-	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	_, err = c.Imports.Patch(ctx, key, body)
+	metadata := MetadataPatch{ResourceVersion: version, Annotations: annotations}
+	_, err := c.Imports.Patch(ctx, key, MergePatch(metadata, "spec", map[string][]string{"ips": ips}))
 	return err
 }

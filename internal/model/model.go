@@ -82,6 +82,18 @@ func (s Service) Addrs() []netip.Addr {
 	return addrs
 }
 
+// AnswersWithServiceIPs reports whether the clusters' own Service IPs stand in for a clusterset IP, as they do with Lighthouse.
+func (s Service) AnswersWithServiceIPs() bool {
+	return !s.Import.Headless && len(s.Addrs()) == 0 && slices.ContainsFunc(s.Slices, func(slice *Slice) bool { return slice.ServiceIPs })
+}
+
+// WithTraffic returns the service with other traffic settings in a copy of its import.
+func (s Service) WithTraffic(traffic Traffic) Service {
+	s.Import = new(*s.Import)
+	s.Import.Traffic = traffic
+	return s
+}
+
 // Ready reports whether one of the service's slices says that an endpoint may be given out.
 func (s Service) Ready(slice *Slice, endpoint Endpoint) bool {
 	return endpoint.Ready || (slice.AllReady && s.Import.Headless)

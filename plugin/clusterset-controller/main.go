@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller"
-	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -72,8 +71,8 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	if pflag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q: --help lists the flags", pflag.Arg(0))
 	}
-	if f.memberTimeout < members.MinTimeout {
-		return fmt.Errorf("--member-timeout is %s: make it at least %s", f.memberTimeout, members.MinTimeout)
+	if f.memberTimeout < hub.MinTimeout {
+		return fmt.Errorf("--member-timeout is %s: make it at least %s", f.memberTimeout, hub.MinTimeout)
 	}
 	options := controller.Options{MemberTimeout: f.memberTimeout, Log: log}
 	options.Namespaces, err = labels.Parse(f.namespaceLabels)

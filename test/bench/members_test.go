@@ -54,7 +54,7 @@ func (s *simulated) change(service string, generation int) {
 }
 
 func (s *simulated) renew(ctx context.Context) error {
-	lease := hub.Member{ID: s.id, Inventory: hub.InventoryOf(s.objects, stampNow())}
+	lease := hub.MemberLease{ID: s.id, Inventory: hub.InventoryOf(s.objects, stampNow())}
 	stored, err := s.hub.CoordinationV1().Leases(s.hub.Namespace).Get(ctx, hub.MemberName(s.id), metav1.GetOptions{})
 	if err == nil {
 		lease.Version = stored.ResourceVersion

@@ -49,9 +49,9 @@ func TestTheControllersAccess(t *testing.T) {
 	bed.Must(t, err)
 	_, err = configMaps.Create(t.Context(), forged, metav1.CreateOptions{})
 	expectError(t, err, notOwn)
-	expectError(t, hub.Member{ID: "west"}.Store(t.Context(), other), notOwn)
+	expectError(t, hub.MemberLease{ID: "west"}.Store(t.Context(), other), notOwn)
 	expectError(t, hub.Quarantine{Member: "east"}.Store(t.Context(), other), notOwn)
-	bed.Must(t, hub.Member{ID: "east.prod"}.Store(t.Context(), other))
+	bed.Must(t, hub.MemberLease{ID: "east.prod"}.Store(t.Context(), other))
 	bed.Must(t, hub.Quarantine{Member: "east.prod"}.Store(t.Context(), other))
 
 	cluster.DeleteExport("web")

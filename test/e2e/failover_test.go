@@ -101,7 +101,7 @@ func TestASilentMemberIsLeftOutAndReturns(t *testing.T) {
 // renewFromAfar keeps the Lease of a member whose clock is off.
 func renewFromAfar(t *testing.T, cluster *bed.Cluster, id string, offset time.Duration) {
 	t.Helper()
-	bed.Must(t, hub.Member{ID: id}.Store(t.Context(), cluster.Client))
+	bed.Must(t, hub.MemberLease{ID: id}.Store(t.Context(), cluster.Client))
 	leases := cluster.CoordinationV1().Leases(cluster.Namespace)
 	go func() {
 		for run.Sleep(t.Context(), time.Second) {

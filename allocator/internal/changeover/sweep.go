@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/footprint"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -17,8 +18,6 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -62,7 +61,7 @@ func (s Sweeper) concerns(imp *owner.Owner) bool {
 	return !imp.Service.Hidden && imp.Policy != owner.RestoreOnly
 }
 
-// settled takes a deletion that is not allowed for one that needs no other try.
+// settled takes a request that is not allowed for one that needs no other try.
 func settled(err error) error {
 	if kube.Gone(err) || kube.Denied(err) {
 		return nil
@@ -74,30 +73,21 @@ func (s Sweeper) sweepServices(ctx context.Context) (left error) {
 	if s.Derives {
 		return nil
 	}
-	services, servicesErr := kube.ListIfAllowed[*corev1.Service](ctx, s.Cluster.Core("services", marks.Derived))
-	if len(services) == 0 {
-		return servicesErr
+	made := footprint.New(s.Cluster)
+	err := made.ReadDerived(ctx)
+	if err != nil && !kube.Denied(err) {
+		return err
 	}
-	for _, service := range services {
+	for _, service := range made.Services {
 		if err := s.restoreNote(ctx, service); err != nil {
 			return err
 		}
 	}
-	copies, err := kube.ListIfAllowed[*discoveryv1.EndpointSlice](ctx, s.Cluster.Slices(marks.Copied))
-	if err != nil {
-		return err
+	for _, slice := range made.Copies {
+		left = cmp.Or(s.deleteDerived(ctx, s.Cluster.Slices(""), slice), left)
 	}
-	for _, slice := range copies {
-		api := s.Cluster.DiscoveryV1().EndpointSlices(slice.Namespace)
-		left = cmp.Or(s.deleteDerived(ctx, slice, api.Delete), left)
-	}
-	if left != nil { // the Services go last, as they are what a later sweep looks for
-		return left
-	}
-	for _, service := range services {
-		if marks.IsDerived(service) {
-			left = cmp.Or(s.deleteDerived(ctx, service, s.Cluster.CoreV1().Services(service.Namespace).Delete), left)
-		}
+	for _, service := range made.Services {
+		left = cmp.Or(s.deleteDerived(ctx, s.Cluster.Core("services", ""), service), left)
 	}
 	return left
 }
@@ -105,7 +95,7 @@ func (s Sweeper) sweepServices(ctx context.Context) (left error) {
 // restoreNote marks the ClusterIPs that an import still has, if another controller has erased our annotations.
 func (s Sweeper) restoreNote(ctx context.Context, service *corev1.Service) error {
 	imp := s.env.Imports.Cached(marks.ImportOf(service))
-	if imp == nil || !s.concerns(imp) || !marks.IsDerived(service) || imp.Import.Derived.Service != "" {
+	if imp == nil || !s.concerns(imp) || imp.Import.Derived.Service != "" {
 		return nil
 	}
 	ours := slices.DeleteFunc(kube.ClusterIPs(service), func(addr netip.Addr) bool { return !slices.Contains(imp.Addrs, addr) })
@@ -115,11 +105,7 @@ func (s Sweeper) restoreNote(ctx context.Context, service *corev1.Service) error
 	return s.env.Imports.Write(ctx, imp, imp.Addrs, owner.DerivedNote(service.Name, ours), false)
 }
 
-func (s Sweeper) deleteDerived(
-	ctx context.Context,
-	object metav1.Object,
-	remove func(context.Context, string, metav1.DeleteOptions) error,
-) error {
+func (s Sweeper) deleteDerived(ctx context.Context, from kube.Collection, object metav1.Object) error {
 	imp := s.env.Imports.Cached(marks.ImportOf(object))
 	switch {
 	case !s.concerns(imp) || (imp != nil && imp.Import.Allocate == model.Refused && imp.Import.Derived.Service != ""):
@@ -127,21 +113,18 @@ func (s Sweeper) deleteDerived(
 	case imp != nil && len(imp.Import.Derived.Addrs) > 0 && len(imp.Import.Assigned().Addrs) > 0:
 		return kube.ErrOutdated
 	}
-	return settled(remove(ctx, object.GetName(), kube.IfUnchanged(string(object.GetUID()), object.GetResourceVersion())))
+	return settled(from.Delete(ctx, kube.RefOf(object)))
 }
 
 func (s Sweeper) sweepClaims(ctx context.Context) (left error) {
 	if s.name == model.ModePool {
 		return nil
 	}
-	objects, err := kube.ListIfAllowed[*networkingv1.IPAddress](ctx, s.Cluster.IPAddresses(ledger.OurClaims+",!"+marks.Hub))
-	for _, object := range objects {
-		claim := ledger.ReadClaim(object, "")
-		if !claim.Foreign {
-			left = cmp.Or(s.deleteClaim(ctx, claim), left)
-		}
+	claims, err := ledger.ListClaims(ctx, s.Cluster, "")
+	for _, claim := range claims {
+		left = cmp.Or(s.deleteClaim(ctx, claim), left)
 	}
-	return cmp.Or(err, left)
+	return cmp.Or(settled(err), left)
 }
 
 // deleteClaim first gives the import its note if it has none, since the claim is then all that says whose the address is.
@@ -160,5 +143,5 @@ func (s Sweeper) deleteClaim(ctx context.Context, claim *ledger.Claim) error {
 			return kube.ErrOutdated
 		}
 	}
-	return settled(s.Cluster.NetworkingV1().IPAddresses().Delete(ctx, claim.Addr.String(), kube.IfUnchanged(claim.UID, claim.Version)))
+	return settled(s.Cluster.IPAddresses("").Delete(ctx, claim.Ref()))
 }

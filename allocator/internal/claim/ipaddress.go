@@ -42,11 +42,7 @@ func (c Client) Create(ctx context.Context, claim ledger.Claim) (*ledger.Claim, 
 
 // Update implements API.
 func (c Client) Update(ctx context.Context, claim ledger.Claim) error {
-	patch, err := claim.Patch()
-	if err != nil {
-		return err
-	}
-	_, err = c.Ledger.NetworkingV1().IPAddresses().Patch(ctx, claim.Addr.String(), types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := c.Ledger.NetworkingV1().IPAddresses().Patch(ctx, claim.Addr.String(), types.MergePatchType, claim.Patch(), metav1.PatchOptions{})
 	return err
 }
 

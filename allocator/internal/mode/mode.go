@@ -76,8 +76,12 @@ func AfterFirstSync(report func(error), synced func()) func(error) {
 // ExplainExisting takes the error from creating an object. If the object exists and the watch does not bring it, it is not ours.
 func ExplainExisting[M any](ctx context.Context, cache *kube.Cache[M], kind string, key model.Key, err error) error {
 	if apierrors.IsAlreadyExists(err) && cache.Lacks(ctx, key) {
-		return reconcile.Problemf(outcome.ReasonNameTaken,
-			"the %s %s has the name that this import needs, and not our labels: delete it", kind, key)
+		return NameTaken(kind, key)
 	}
 	return err
+}
+
+// NameTaken is the problem that an object which is not ours has a name that an import needs.
+func NameTaken(kind string, key model.Key) error {
+	return reconcile.Problemf(outcome.ReasonNameTaken, "the %s %s has the name that this import needs, and not our labels: delete it", kind, key)
 }

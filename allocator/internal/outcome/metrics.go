@@ -31,6 +31,7 @@ var failures = map[string]Outcome{
 	ReasonPoolFull:  "pool_full",
 	ReasonNoFamily:  "no_family",
 	ReasonDenied:    "denied",
+	ReasonOverQuota: "denied",
 	ReasonReplaced:  "replaced",
 	ReasonOverlap:   "error",
 	ReasonNoLedger:  "error",

@@ -9,6 +9,7 @@ const (
 	ReasonNoFamily       = "IPFamilyUnavailable"
 	ReasonOverlap        = "PoolOverlapsServiceRange"
 	ReasonDenied         = reconcile.ReasonAccessDenied
+	ReasonOverQuota      = reconcile.ReasonOverQuota
 	ReasonNoLedger       = "IPAddressAPIMissing"
 	ReasonConflict       = "AddressConflict"
 	ReasonWiped          = "AddressKeepsBeingWiped"

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -90,12 +90,8 @@ func (o *Owner) OrGone(key model.Key) *Owner { return cmp.Or(o, &Owner{Key: key}
 
 // Reference names the owner's import, for an Event.
 func (o *Owner) Reference() corev1.ObjectReference {
-	reference := corev1.ObjectReference{Kind: mcs.ServiceImportKindName, Namespace: o.Key.Namespace, Name: o.Key.Name}
-	if o.Import != nil {
-		reference.APIVersion = o.Import.APIVersion
-		reference.UID = types.UID(o.Import.UID)
-	}
-	return reference
+	imp := cmp.Or(o.Import, &model.Import{})
+	return kube.Reference(imp.APIVersion, mcs.ServiceImportKindName, o.Key, imp.UID)
 }
 
 // Has reports whether the owner has an address of the family.

@@ -57,7 +57,7 @@ func (d *diagnosis) checkHubExports() {
 	id := d.Settings.ClusterID
 	if len(onHub.Members) == 0 || (id != "" && onHub.Members[id] == nil) {
 		d.problem("check --hub-namespace, that cluster_id is the controller's ID, and the controller's log",
-			"the hub's %s namespace has no Lease %s", onHub.Namespace, hub.MemberName(cmp.Or(id, "*")))
+			"the hub's %s namespace has no Lease %s", onHub.Client.Namespace, hub.MemberName(cmp.Or(id, "*")))
 	}
 	for _, object := range onHub.Objects {
 		if object.Damage != nil {

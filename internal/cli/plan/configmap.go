@@ -10,7 +10,6 @@ import (
 
 	"github.com/pmezard/go-difflib/difflib"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // EditConfigMap returns the change that gives some keys of a ConfigMap new texts, if they have others. "" removes a key.
@@ -35,22 +34,17 @@ func EditConfigMap(cluster *kube.Client, configMap *corev1.ConfigMap, texts map[
 	if diff == "" {
 		return nil
 	}
-	api := cluster.CoreV1().ConfigMaps(edited.Namespace)
-	object := "ConfigMap " + kube.KeyOf(edited).String()
+	change := Change{Action: "update", Object: "ConfigMap " + kube.KeyOf(edited).String(), Apply: func(ctx context.Context) error {
+		_, err := kube.Save(ctx, cluster.CoreV1().ConfigMaps(edited.Namespace), edited)
+		return err
+	}}
 	switch {
 	case edited.UID == "":
+		change.Action = "create"
 		edited.Labels = marks.Labels()
-		return []Change{{"create", object, diff, func(ctx context.Context) error {
-			_, err := api.Create(ctx, edited, metav1.CreateOptions{})
-			return err
-		}}}
 	case len(edited.Data) == 0 && edited.Labels[marks.ManagedBy] == marks.Manager:
-		return []Change{{"delete", object, diff, func(ctx context.Context) error {
-			return api.Delete(ctx, edited.Name, kube.IfUnchanged(string(edited.UID), edited.ResourceVersion))
-		}}}
+		change = kube.Deletion("ConfigMap", cluster.Core("configmaps", ""), kube.RefOf(edited))
 	}
-	return []Change{{"update", object, diff, func(ctx context.Context) error {
-		_, err := api.Update(ctx, edited, metav1.UpdateOptions{})
-		return err
-	}}}
+	change.Diff = diff
+	return []Change{change}
 }

@@ -13,14 +13,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Change is one write that a command means to make. Each is conditional on the object being as it was shown.
-type Change struct {
-	Action string `json:"action"`
-	Object string `json:"object"`
-	Diff   string `json:"diff,omitempty"`
-
-	Apply func(context.Context) error `json:"-"`
-}
+// Change is one write that a command means to make.
+type Change = kube.Change
 
 // Consent holds the flags of the commands that change things.
 type Consent struct {
@@ -66,8 +60,7 @@ func (c *Consent) Make(ctx context.Context, out *output.Printer, changes []Chang
 		return errors.New("nothing was changed: answer y, or pass --yes")
 	}
 	for i, change := range changes {
-		err := change.Apply(ctx)
-		if err != nil && !kube.Gone(err) {
+		if err := kube.IgnoreGone(change.Apply(ctx)); err != nil {
 			const stopped = "stopped after %d of %d changes, and it is safe to run this again: %s %s: %w"
 			return fmt.Errorf(stopped, i, len(changes), change.Action, change.Object, err)
 		}
@@ -83,6 +76,3 @@ func describe(out *output.Printer, changes []Change) {
 		}
 	}
 }
-
-// LineDiff is the Diff of a change to one line.
-func LineDiff(before, after string) string { return "-" + before + "\n+" + after + "\n" }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/controller"
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 
@@ -24,14 +25,14 @@ type Exports struct {
 	Exports   map[model.Key]*kube.ServiceExport
 	Controller
 
-	HubErr error
-	Hub    *kube.Client // nil if it is not known, or does not answer
-	OnHub  *HubExports  // nil without a hub
+	HubErr   error
+	HubState *hub.State // nil if the hub is not known, or cannot be read
+	OnHub    *hub.State // the same, and nil too if only its ledger can be read
 }
 
 // TakeExports reads what bears on exports.
 func TakeExports(ctx context.Context, s install.Target) (*Exports, error) {
-	e := &Exports{Exports: map[model.Key]*kube.ServiceExport{}, Hub: s.Hub, HubErr: s.HubErr}
+	e := &Exports{Exports: map[model.Key]*kube.ServiceExport{}, HubErr: s.HubErr}
 	exports, err := kube.List[*kube.ServiceExport](ctx, s.Cluster.Exports.Collection())
 	if err != nil && !kube.NotServed(err) && !apierrors.IsForbidden(err) {
 		return nil, err
@@ -44,16 +45,9 @@ func TakeExports(ctx context.Context, s install.Target) (*Exports, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.Hub == nil && e.HasRun && s.HubErr == nil {
-		e.Hub = s.Cluster.In(e.Namespace)
-	}
-	if e.Hub == nil {
-		return e, nil
-	}
-	e.OnHub, err = ReadHubExports(ctx, e.Hub)
-	if e.OnHub.Denied != nil || (s.Hub == nil && len(e.OnHub.Members) == 0) { // the hub cannot be read, or is another cluster
-		e.Hub = nil
-		e.OnHub = nil
+	e.HubState, err = readHub(ctx, s, e.Controller)
+	if e.HubState != nil && e.HubState.LeasesDenied == nil {
+		e.OnHub = e.HubState
 	}
 	return e, err
 }
@@ -134,7 +128,7 @@ func (e *Exports) Trace(key model.Key, service model.Service) []Hop {
 		onHub = "not checked; " + e.HubErr.Error()
 	}
 	if e.OnHub != nil {
-		onHub = cmp.Or(e.OnHub.Describe(key), "no cluster's export")
+		onHub = cmp.Or(describeExporters(e.OnHub, key), "no cluster's export")
 	}
 	imported := "none"
 	if service.Import != nil {
@@ -150,7 +144,7 @@ func (e *Exports) Trace(key model.Key, service model.Service) []Hop {
 // WhyNotImported says where a service that is exported stops, or returns "" if it is not known to be exported.
 func (e *Exports) WhyNotImported(key model.Key) (why, fix string) {
 	export := e.Exports[key]
-	elsewhere := e.OnHub != nil && e.OnHub.Describe(key) != ""
+	elsewhere := e.OnHub != nil && describeExporters(e.OnHub, key) != ""
 	switch {
 	case export == nil && !elsewhere:
 		return "", ""
@@ -163,7 +157,7 @@ func (e *Exports) WhyNotImported(key model.Key) (why, fix string) {
 			"install the chart with controller.enabled=true, or check the MCS controller that you use"
 	case export != nil:
 		return "it is exported from this cluster, but the controller has not made an import", "read the controller's log, which says why"
-	case !e.OnHub.hasReadableExport(key):
+	case !hasReadableExport(e.OnHub, key):
 		return "it is exported, but no record of it on the hub can be read",
 			"upgrade this cluster's controller if the record is of a later format; else check that the exporting cluster's runs"
 	}

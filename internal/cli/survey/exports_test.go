@@ -20,8 +20,8 @@ func TestWhyNotImportedGivesTheFixThatFits(t *testing.T) {
 		export.Status.Conditions = []metav1.Condition{{Type: "Valid", Status: valid}}
 		return map[model.Key]*kube.ServiceExport{key: export}
 	}
-	onHub := func(damage error) *HubExports {
-		return &HubExports{Objects: []*hub.Object{{Kind: hub.KindExport, Member: "west", Service: key, Export: &hub.Export{}, Damage: damage}}}
+	onHub := func(damage error) *hub.State {
+		return &hub.State{Objects: []*hub.Object{{Kind: hub.KindExport, Member: "west", Service: key, Export: &hub.Export{}, Damage: damage}}}
 	}
 	running := Controller{HasRun: true, Leader: "a"}
 	for want, exports := range map[string]Exports{

@@ -2,10 +2,14 @@ package survey
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -22,28 +26,65 @@ type Controller struct {
 
 // ReadController reads that Lease.
 func ReadController(ctx context.Context, cluster *kube.Client) (Controller, error) {
-	leases, err := Leases(ctx, cluster, marks.ControllerLease)
+	leases, err := leasesNamed(ctx, cluster, marks.ControllerLease)
 	if len(leases) == 0 {
 		return Controller{}, err
 	}
+	leader, err := cluster.LeaderOf(ctx, leases)
 	seen := members.ReadHandover(leases[0].Annotations[marks.Handover])
-	return Controller{HasRun: true, Namespace: leases[0].Namespace, Leader: LeaderOf(leases), Seen: seen}, nil
+	return Controller{HasRun: true, Namespace: leases[0].Namespace, Leader: leader, Seen: seen}, err
 }
 
-// Leases returns the Leases of ours that have the name, in any namespace.
-func Leases(ctx context.Context, cluster *kube.Client, name string) ([]*coordinationv1.Lease, error) {
+// AllocatorLeader returns the replica of the plugin that assigns addresses, or "".
+func AllocatorLeader(ctx context.Context, cluster *kube.Client) (string, error) {
+	leases, err := leasesNamed(ctx, cluster, marks.Lease)
+	if err != nil {
+		return "", err
+	}
+	return cluster.LeaderOf(ctx, leases)
+}
+
+func leasesNamed(ctx context.Context, cluster *kube.Client, name string) ([]*coordinationv1.Lease, error) {
 	return kube.ListIfAllowed[*coordinationv1.Lease](ctx, cluster.Leases(marks.Ours).Named(name))
 }
 
-// LeaderOf returns the holder of the first of the Leases that has not run out, or "".
-func LeaderOf(leases []*coordinationv1.Lease) string {
-	for _, lease := range leases {
-		spec := lease.Spec
-		life := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
-		holder := ptr.Deref(spec.HolderIdentity, "")
-		if holder != "" && spec.RenewTime != nil && time.Since(spec.RenewTime.Time) < life {
-			return lease.Namespace + "/" + holder
+const (
+	renewalTime = 2500 * time.Millisecond // enough to see a leader renew its Lease, or a follower take it over
+	expiryTime  = 15 * time.Second        // enough for the Lease of a leader that has just died to lapse
+)
+
+// ErrStillRuns says that a replica would undo a removal.
+var ErrStillRuns = errors.New("an allocator still runs, or the controller does")
+
+// AwaitStopped returns some leader-election Leases once no replica holds or takes one, and ErrStillRuns if one is renewed.
+// It waits for a Lease to lapse, since a leader whose access was removed first cannot give its own up.
+func AwaitStopped(ctx context.Context, cluster *kube.Client, names ...string) ([]*coordinationv1.Lease, error) {
+	var earlier []*coordinationv1.Lease
+	for began := time.Now(); ; {
+		leases, err := kube.List[*coordinationv1.Lease](ctx, cluster.Leases(marks.Ours))
+		leases = slices.DeleteFunc(leases, func(lease *coordinationv1.Lease) bool { return !slices.Contains(names, lease.Name) })
+		if err != nil || len(leases) == 0 {
+			return nil, err
+		}
+		leader, err := cluster.LeaderOf(ctx, leases)
+		renewed := slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool { return isRenewal(lease, earlier) })
+		earlier = leases
+		switch {
+		case err != nil:
+			return nil, err
+		case leader != "" && (renewed || time.Since(began) > expiryTime):
+			return leases, fmt.Errorf("%w (%s), and would put everything back: first `helm uninstall` it or, if it runs in the "+
+				"cluster's own CoreDNS, use --corefile-only; then wait until it has stopped", ErrStillRuns, leader)
+		case leader == "" && time.Since(began) > renewalTime:
+			return leases, nil
+		case !run.Sleep(ctx, renewalTime/5):
+			return nil, ctx.Err()
 		}
 	}
-	return ""
+}
+
+func isRenewal(lease *coordinationv1.Lease, earlier []*coordinationv1.Lease) bool {
+	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && slices.ContainsFunc(earlier, func(before *coordinationv1.Lease) bool {
+		return before.UID == lease.UID && before.ResourceVersion != lease.ResourceVersion
+	})
 }

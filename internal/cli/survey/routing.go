@@ -10,6 +10,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,11 +49,12 @@ func (v *Survey) NoBackend(service model.Service) (why string, whole bool) {
 	case service.Import.Headless:
 		return "", false
 	case note.Mode == model.ModeService:
-		return service.NoBackend(note.Addrs)
+		return traffic.Decide(service, v.Settings.ClusterID).NoBackend(note.Addrs)
 	case v.Settings.Route:
-		return service.NoBackend(
-			slices.DeleteFunc(slices.Clone(service.Addrs()), func(addr netip.Addr) bool { return !v.Settings.Pool.Contains(addr) }),
-		)
+		policy := service.Import.Traffic
+		policy.NodeOnly = false // kube-proxy ignores it for a pool's address
+		pooled := slices.DeleteFunc(slices.Clone(service.Addrs()), func(addr netip.Addr) bool { return !v.Settings.Pool.Contains(addr) })
+		return traffic.Decide(service.WithTraffic(policy), v.Settings.ClusterID).NoBackend(pooled)
 	}
 	return "", false
 }

@@ -17,10 +17,9 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
 
-	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // Survey is the cluster as the plugin, with the settings found there, sees it.
@@ -56,19 +55,17 @@ func Take(ctx context.Context, s install.Target) (*Survey, error) {
 		return nil, err
 	}
 	if v.LedgerHub != nil {
-		v.Claims, err = ClaimsIn(ctx, kube.ListIfAllowed, v.LedgerHub, v.LedgerHub.Namespace)
+		v.Claims, err = ledger.ListClaims(ctx, v.LedgerHub, v.LedgerHub.Namespace)
 	} else {
-		v.Claims, err = ClaimsIn(ctx, kube.ListIfAllowed, s.Cluster, "")
+		v.Claims, err = ledger.ListClaims(ctx, s.Cluster, "")
 	}
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	v.Leader, err = AllocatorLeader(ctx, s.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	leases, err := Leases(ctx, s.Cluster, marks.Lease)
-	if err != nil {
-		return nil, err
-	}
-	v.Leader = LeaderOf(leases)
-
 	if v.Settings.Route {
 		if err := v.readRoutes(ctx, s); err != nil {
 			return nil, err
@@ -145,22 +142,6 @@ func (v *Survey) ClaimOn(addr netip.Addr) *ledger.Claim {
 		return v.Claims[i]
 	}
 	return nil
-}
-
-// AddressLister is kube.List or kube.ListIfAllowed.
-type AddressLister func(context.Context, kube.Collection) ([]*networkingv1.IPAddress, error)
-
-// ClaimsIn returns a hub's claims or, if hub is "", a cluster's own, in order of address.
-func ClaimsIn(ctx context.Context, list AddressLister, client *kube.Client, hub string) (claims []*ledger.Claim, err error) {
-	objects, err := list(ctx, client.IPAddresses(ledger.OurClaims))
-	for _, object := range objects {
-		claim := ledger.ReadClaim(object, hub)
-		if !claim.Foreign {
-			claims = append(claims, claim)
-		}
-	}
-	slices.SortFunc(claims, func(a, b *ledger.Claim) int { return a.Addr.Compare(b.Addr) })
-	return claims, err
 }
 
 func (v *Survey) assigns(service model.Service) bool {

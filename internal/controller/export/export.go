@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/members"
@@ -14,8 +13,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // ReasonFailed is the reason of the Problem that a service's objects cannot be put on the hub.
@@ -27,21 +25,21 @@ const publishTimeout = 8 * time.Second
 // Exporter syncs one service at a time to the hub.
 type Exporter struct {
 	local     *Local
-	view      *members.View
+	hubCache  *members.HubCache
 	heartbeat *members.Heartbeat
 	conflicts func(model.Key) []merge.Conflict
 	clock     clock
 }
 
 // NewExporter returns an exporter. conflicts gives those of a service's merged exports.
-func NewExporter(local *Local, view *members.View, heartbeat *members.Heartbeat, conflicts func(model.Key) []merge.Conflict) *Exporter {
-	return &Exporter{local: local, view: view, heartbeat: heartbeat, conflicts: conflicts}
+func NewExporter(local *Local, hubCache *members.HubCache, heartbeat *members.Heartbeat, conflicts func(model.Key) []merge.Conflict) *Exporter {
+	return &Exporter{local: local, hubCache: hubCache, heartbeat: heartbeat, conflicts: conflicts}
 }
 
 // Keys lists the services that the cluster exports, or has objects on the hub for.
 func (e *Exporter) Keys() []model.Key {
 	keys := e.local.Exports.Keys()
-	for _, object := range e.view.OfMember(e.local.ClusterID) {
+	for _, object := range e.hubCache.OfMember(e.local.ClusterID) {
 		keys = append(keys, object.Service)
 	}
 	return keys
@@ -63,122 +61,99 @@ func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 	return errors.Join(err, e.writeStatus(ctx, export, conditions))
 }
 
-// difference is the writes that would make the hub right for one service.
-type difference struct {
-	write  []*hub.Object // the export comes after its slices, so that it lists none that is not there yet
-	delete []*hub.Object
-	stored map[string]*hub.Object // by name
-	source string                 // the latest among the slices that would be replaced or deleted
-}
-
-func (e *Exporter) differenceFor(key model.Key, offer *Offer) difference {
-	d := difference{stored: map[string]*hub.Object{}}
-	wanted := map[string]bool{}
-	if offer != nil {
-		for _, object := range append(slices.Clip(offer.Slices), offer.Export) {
-			name := object.Name()
-			wanted[name] = true
-			d.stored[name] = e.view.Objects.Get(e.view.Key(name))
-			if !object.Says(d.stored[name]) {
-				d.write = append(d.write, object)
-				d.noteReplaced(d.stored[name])
-			}
-		}
-	}
-	for _, object := range e.view.OfService(key) {
-		if object.Member == e.local.ClusterID && !wanted[object.Name()] && !object.LaterFormat {
-			d.delete = append(d.delete, object)
-			d.noteReplaced(object)
-		}
-	}
-	return d
-}
-
-func (d *difference) noteReplaced(stored *hub.Object) {
-	if stored != nil {
-		d.source = kube.Latest(d.source, stored.Source)
-	}
-}
-
-// confirm makes sure that the difference does not come from caches that are behind.
-func (e *Exporter) confirm(ctx context.Context, key model.Key, offer *Offer, d difference) error {
-	switch {
-	case offer != nil:
-		return e.local.ConfirmSlices(ctx, offer, d.source)
-	case len(d.delete) > 0 && model.IsLabel(key.Name) && model.IsLabel(key.Namespace):
-		return e.local.ConfirmNoOffer(ctx, key)
-	}
-	return nil
-}
-
-func (e *Exporter) publish(ctx context.Context, key model.Key, offer *Offer) (problems error) {
+// publish makes the member's objects for a service those of the offer, which is nil if it has none.
+func (e *Exporter) publish(ctx context.Context, key model.Key, offer *Offer) error {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
-	d := e.differenceFor(key, offer)
-	if err := e.confirm(ctx, key, offer, d); err != nil {
+	offered := map[string]*hub.Object{}
+	var wanted []wantedObject
+	for _, object := range offer.objects() {
+		offered[object.Name()] = object
+		build := func(stored *hub.Object) (*corev1.ConfigMap, error) { return e.configMapFor(object, stored) }
+		wanted = append(wanted, wantedObject{Key: e.hubCache.Key(object.Name()), Build: build})
+	}
+	stored := e.storedFor(key, offered)
+	if err := e.confirm(ctx, key, offer, offered, stored); err != nil {
 		return err
 	}
-	var batch reconcile.Batch
-	for _, object := range d.write {
-		if batch.Full() {
-			return batch.Finish(ctx, reconcile.ErrMore)
-		}
-		err := e.write(ctx, &batch, object, d.stored[object.Name()])
-		if !reconcile.OnlyProblems(err) && !kube.Refused(err) {
-			return batch.Finish(ctx, err)
-		}
-		problems = errors.Join(problems, err) // one record that cannot be written holds up no other
-	}
-	for _, object := range d.delete {
-		if batch.Full() {
-			return batch.Finish(ctx, reconcile.ErrMore)
-		}
-		err := e.delete(ctx, &batch, object)
-		if err != nil && !kube.Refused(err) {
-			return batch.Finish(ctx, err)
-		}
-		problems = errors.Join(problems, err)
-	}
-	err := batch.Finish(ctx, problems)
-	if offer == nil && len(d.delete) > 0 {
+	err := e.writer().Apply(ctx, wanted, stored)
+	if offer == nil && len(stored) > 0 && !errors.Is(err, reconcile.ErrMore) {
 		e.heartbeat.Announce()
 	}
-	return err
+	return onTheHub(err)
 }
 
-// write creates an object, or replaces the stored one.
-func (e *Exporter) write(ctx context.Context, batch *reconcile.Batch, object, stored *hub.Object) error {
+// storedFor returns the member's objects that an offer replaces. It finds one by name even if it is too damaged to name its service.
+func (e *Exporter) storedFor(key model.Key, offered map[string]*hub.Object) (stored []*hub.Object) {
+	for name := range offered {
+		stored = append(stored, kube.Present(nil, e.hubCache.Objects.Get(e.hubCache.Key(name)))...)
+	}
+	for _, object := range e.hubCache.OfService(key) {
+		if object.Member == e.local.ClusterID && offered[object.Name()] == nil && !object.LaterFormat {
+			stored = append(stored, object)
+		}
+	}
+	return stored
+}
+
+// confirm makes sure that nothing is replaced or deleted because the cluster's caches are behind.
+func (e *Exporter) confirm(ctx context.Context, key model.Key, offer *Offer, offered map[string]*hub.Object, stored []*hub.Object) error {
+	if offer == nil && len(stored) > 0 && model.IsLabel(key.Name) && model.IsLabel(key.Namespace) {
+		return e.local.ConfirmNoOffer(ctx, key)
+	}
+	if offer == nil {
+		return nil
+	}
+	latestReplaced := ""
+	for _, object := range stored {
+		next := offered[object.Name()]
+		if next == nil || !next.Says(object) {
+			latestReplaced = kube.Latest(latestReplaced, object.Source)
+		}
+	}
+	return e.local.ConfirmSlices(ctx, offer, latestReplaced)
+}
+
+func (e *Exporter) configMapFor(object, stored *hub.Object) (*corev1.ConfigMap, error) {
+	if object.Says(stored) {
+		return nil, reconcile.ErrUpToDate
+	}
 	if stored != nil && stored.LaterFormat {
-		return reconcile.Lastingf(ReasonFailed, "the hub's ConfigMap %s is left alone, as %v: upgrade this controller, or delete it",
+		return nil, reconcile.Lastingf(ReasonFailed, "the hub's ConfigMap %s is left alone, as %v: upgrade this controller, or delete it",
 			stored.Name(), stored.Damage)
 	}
 	configMap, err := object.ConfigMap(e.clock.next())
 	if err != nil {
-		return reconcile.Lastingf(ReasonFailed, "%v", err)
+		return nil, reconcile.Lastingf(ReasonFailed, "%v", err)
 	}
-	configMaps := e.view.Hub.CoreV1().ConfigMaps(e.view.Hub.Namespace)
-	key := e.view.Key(configMap.Name)
-	if stored == nil {
-		_, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
-	} else {
-		configMap.ResourceVersion = stored.Version
-		_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
-	}
-	if apierrors.IsAlreadyExists(err) && e.view.Objects.Lacks(ctx, key) {
-		return reconcile.Problemf(ReasonFailed, "the hub's ConfigMap %s has lost its labels: delete it", key)
-	}
-	if err != nil {
-		return fmt.Errorf("on the hub: %w", err)
-	}
-	reconcile.ExpectChange(batch, e.view.Objects, key, stored)
-	return nil
+	return configMap, nil
 }
 
-func (e *Exporter) delete(ctx context.Context, batch *reconcile.Batch, stored *hub.Object) error {
-	configMaps := e.view.Hub.CoreV1().ConfigMaps(e.view.Hub.Namespace)
-	if err := configMaps.Delete(ctx, stored.Name(), kube.IfUnchanged(stored.UID, stored.Version)); err != nil {
-		return fmt.Errorf("on the hub: %w", err)
+type (
+	objectWriter = reconcile.SliceWriter[*corev1.ConfigMap, hub.Object]
+	wantedObject = reconcile.Wanted[*corev1.ConfigMap, hub.Object]
+)
+
+func (e *Exporter) writer() objectWriter {
+	return objectWriter{
+		API:   func(string) kube.API[*corev1.ConfigMap] { return hub.ConfigMaps(e.hubCache.Client) },
+		Cache: e.hubCache.Objects,
+		RefOf: func(o *hub.Object) kube.Ref {
+			return kube.Ref{Key: e.hubCache.Key(o.Name()), UID: o.UID, Version: o.Version}
+		},
+		Unwatched: func(_ context.Context, wanted *corev1.ConfigMap) error {
+			return reconcile.Problemf(ReasonFailed, "the hub's ConfigMap %s has lost its labels: delete it", e.hubCache.Key(wanted.Name))
+		},
 	}
-	reconcile.ExpectChange(batch, e.view.Objects, e.view.Key(stored.Name()), stored)
-	return nil
+}
+
+// onTheHub says of each failed request which server it went to.
+func onTheHub(err error) (named error) {
+	for _, one := range reconcile.Split(err) {
+		if reconcile.ReasonOf(one) == "" {
+			one = fmt.Errorf("on the hub: %w", one)
+		}
+		named = errors.Join(named, one)
+	}
+	return named
 }

@@ -47,15 +47,8 @@ func (f frontend) addrs(choice string, headless bool) ([]netip.Addr, *Obstacle) 
 	const nothing = "Other clusters get no endpoints: "
 	switch {
 	case choice != toLoadBalancer && choice != toService:
-		return nil, obstaclef(
-			failed,
-			nothing+"%s is %s, and not %s, %s or %s.",
-			marks.Endpoints,
-			model.Quote(choice),
-			toPods,
-			toLoadBalancer,
-			toService,
-		)
+		const choices = toPods + ", " + toLoadBalancer + " or " + toService
+		return nil, obstaclef(failed, nothing+"%s is %s, and not %s.", marks.Endpoints, model.Quote(choice), choices)
 	case headless:
 		return nil, obstaclef(failed, nothing+"a headless Service has no address but its pods', and %s is %s.", marks.Endpoints, choice)
 	case choice == toService:

@@ -37,7 +37,7 @@ func (e *Exporter) Inventory(previous *hub.Inventory) *hub.Inventory {
 		e.clock.observe(previous.Stamp)
 	}
 	stamp := e.clock.next()
-	objects := e.view.OfMember(e.local.ClusterID)
+	objects := e.hubCache.OfMember(e.local.ClusterID)
 	inventory := hub.InventoryOf(objects, stamp)
 	described := make(map[string]*hub.Object, len(objects))
 	for _, object := range objects {

@@ -25,7 +25,7 @@ type service struct {
 	key model.Key
 	exported.Service
 	frontend
-	unexportable string // what it is, if that cannot be exported
+	externalName, derived bool // neither can be exported
 }
 
 // Namespace is what is kept of each of the cluster's namespaces.
@@ -35,7 +35,18 @@ type Namespace struct {
 	Terminating bool
 }
 
-var slicesByService = kube.Index[hub.Object]{Name: "service", Values: func(o *hub.Object) []string { return []string{o.Service.String()} }}
+// serviceSlice is what is kept of a slice that stands behind a Service.
+type serviceSlice struct {
+	own         *hub.Object // unless it is a copy of an imported one
+	copiedPorts []string    // if it is
+}
+
+var slicesByService = kube.Index[serviceSlice]{Name: "service", Values: func(slice *serviceSlice) []string {
+	if slice.own == nil {
+		return nil
+	}
+	return []string{slice.own.Service.String()}
+}}
 
 var exportsByNamespace = kube.ByNamespace(func(export *kube.ServiceExport) model.Key { return kube.KeyOf(export) })
 
@@ -48,38 +59,42 @@ type Local struct {
 
 	selector labels.Selector
 	services *kube.Cache[service]
-	slices   *kube.Cache[hub.Object]
+	slices   *kube.Cache[serviceSlice]
 	changed  func(service model.Key)
 }
 
-// Handlers hear of changes to a Local.
-type Handlers struct {
-	OfferChanged     func(model.Key) // an export, or the Service or slices of one
-	StatusChanged    func(model.Key) // apart, so that writing a failure into a status does not cut its back-off short
-	NamespaceChanged func(string)
+// Listener hears of changes to a Local.
+type Listener interface {
+	// OfferChanged is called for an export, or the Service or slices of one.
+	OfferChanged(model.Key)
+	// StatusChanged is apart from that, so that writing a failure into a status does not cut its back-off short.
+	StatusChanged(model.Key)
+	NamespaceChanged(name string)
 }
 
 // NewLocal returns empty caches.
-func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, handlers Handlers) *Local {
-	l := &Local{ClusterID: clusterID, Cluster: cluster, selector: selector, changed: handlers.OfferChanged}
+func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, listener Listener) *Local {
+	l := &Local{ClusterID: clusterID, Cluster: cluster, selector: selector, changed: listener.OfferChanged}
 	l.Exports = kube.NewCache(func(old, next *kube.ServiceExport) {
 		key := kube.KeyOf(cmp.Or(next, old))
 		if old != nil && next != nil && old.UID == next.UID && old.Generation == next.Generation &&
 			maps.Equal(old.Annotations, next.Annotations) {
-			handlers.StatusChanged(key)
+			listener.StatusChanged(key)
 		} else {
-			handlers.OfferChanged(key)
+			listener.OfferChanged(key)
 		}
 	}, exportsByNamespace)
 	l.Namespaces = kube.NewCache(func(old, next *Namespace) {
 		if old == nil || next == nil || *old != *next {
-			handlers.NamespaceChanged(cmp.Or(next, old).Name)
+			listener.NamespaceChanged(cmp.Or(next, old).Name)
 		}
 	})
 	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key) })
-	l.slices = kube.NewCache(func(old, next *hub.Object) {
+	l.slices = kube.NewCache(func(old, next *serviceSlice) {
 		for _, slice := range kube.Present(old, next) {
-			l.inputChanged(slice.Service)
+			if slice.own != nil {
+				l.inputChanged(slice.own.Service)
+			}
 		}
 	}, slicesByService)
 	return l
@@ -102,7 +117,7 @@ func (l *Local) Run(ctx context.Context, health *kube.Health) {
 	run.Together(ctx,
 		kube.Follow(l.Cluster.Exports.Collection(), readExport, l.Exports, health, access),
 		kube.Follow(l.Cluster.Core("services", ""), readService, l.services, health, access),
-		kube.Follow(l.Cluster.Slices(discoveryv1.LabelServiceName), l.readSlice, l.slices, health, access),
+		kube.Follow(l.Cluster.Slices(discoveryv1.LabelServiceName), l.readServiceSlice, l.slices, health, access),
 		kube.Follow(l.Cluster.Namespaces(), l.readNamespace, l.Namespaces, health, access),
 	)
 }
@@ -119,14 +134,31 @@ func readExport(object *kube.ServiceExport) *kube.ServiceExport {
 }
 
 func readService(object *corev1.Service) *service {
-	read := &service{key: kube.KeyOf(object), Service: exported.ServiceOf(object), frontend: frontendOf(object)}
-	switch {
-	case object.Spec.Type == corev1.ServiceTypeExternalName:
-		read.unexportable = "of type ExternalName, which has no endpoints"
-	case marks.IsDerived(object):
-		read.unexportable = "derived from an import, so its endpoints are not this cluster's own"
+	return &service{
+		key:          kube.KeyOf(object),
+		Service:      exported.ServiceOf(object),
+		frontend:     frontendOf(object),
+		externalName: object.Spec.Type == corev1.ServiceTypeExternalName,
+		derived:      marks.IsDerived(object),
 	}
-	return read
+}
+
+func (l *Local) readServiceSlice(object *discoveryv1.EndpointSlice) *serviceSlice {
+	if object.Labels[discoveryv1.LabelManagedBy] == marks.Manager {
+		return &serviceSlice{copiedPorts: kube.PortNames(object)}
+	}
+	return &serviceSlice{own: l.readSlice(object)}
+}
+
+// IsDerived reports whether an import has a derived Service.
+func (l *Local) IsDerived(imp model.Key) bool {
+	derived := l.services.Get(marks.DerivedKey(imp))
+	return derived != nil && derived.derived
+}
+
+// CopiedPorts is a traffic.Copies.
+func (l *Local) CopiedPorts(imported *model.Slice) []string {
+	return cmp.Or(l.slices.Get(marks.CopyKey(imported)), &serviceSlice{}).copiedPorts
 }
 
 // readSlice keeps only a Service's own slices. Exporting one that came from an import would send it round for ever.

@@ -29,6 +29,15 @@ type Offer struct {
 	Unready *Obstacle     // why they get none
 }
 
+// objects returns what the hub should have, and nothing for a nil offer.
+// The export comes after its slices, so that it lists none that is not there yet.
+func (o *Offer) objects() []*hub.Object {
+	if o == nil {
+		return nil
+	}
+	return append(slices.Clip(o.Slices), o.Export)
+}
+
 // seen returns the latest resourceVersion among the Service's slices.
 func (o *Offer) seen() (version string) {
 	for _, slice := range o.Pods {
@@ -62,8 +71,11 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 		return nil, obstaclef(reasonNotSelected, "The controller exports only from namespaces labelled %s.", l.selector)
 	case own == nil:
 		return nil, obstaclef(mcs.ServiceExportReasonNoService, "There is no Service %s.", key)
-	case own.unexportable != "":
-		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, "The Service is %s.", own.unexportable)
+	case own.externalName:
+		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, "The Service is of type ExternalName, which has no endpoints.")
+	case own.derived:
+		const message = "The Service is derived from an import, so its endpoints are not this cluster's own."
+		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, message)
 	}
 	whole := &hub.Export{Created: export.CreationTimestamp.Unix(), Service: own.Service}
 	whole.Service.Labels = exported.WithoutOwnership(export.Spec.ExportedLabels)
@@ -71,7 +83,10 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 	if err := whole.Service.Validate(); err != nil {
 		return nil, obstaclef(reasonInvalid, "The service cannot be exported: %.500s.", err)
 	}
-	offer := &Offer{Export: hub.NewExport(l.ClusterID, key, whole), Pods: l.slices.ByIndex(slicesByService, key.String())}
+	offer := &Offer{Export: hub.NewExport(l.ClusterID, key, whole)}
+	for _, slice := range l.slices.ByIndex(slicesByService, key.String()) {
+		offer.Pods = append(offer.Pods, slice.own)
+	}
 	offer.Slices = offer.Pods
 	choice := cmp.Or(export.Annotations[marks.Endpoints], toPods)
 	if choice != toPods {

@@ -2,7 +2,6 @@ package export
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -67,30 +66,19 @@ func conflictCondition(conflicts []merge.Conflict) metav1.Condition {
 
 // writeStatus sets our conditions and keeps any others. It writes only if one has changed.
 func (e *Exporter) writeStatus(ctx context.Context, export *kube.ServiceExport, conditions []metav1.Condition) error {
-	var patch struct {
-		Metadata metav1.ObjectMeta       `json:"metadata"`
-		Status   mcs.ServiceExportStatus `json:"status"`
-	}
-	patch.Metadata.ResourceVersion = export.ResourceVersion
-	patch.Status.Conditions = slices.Clone(export.Status.Conditions)
+	status := mcs.ServiceExportStatus{Conditions: slices.Clone(export.Status.Conditions)}
 	changed := false
 	for _, condition := range conditions {
 		condition.ObservedGeneration = export.Generation
-		changed = meta.SetStatusCondition(&patch.Status.Conditions, condition) || changed
+		changed = meta.SetStatusCondition(&status.Conditions, condition) || changed
 	}
 	if !changed {
 		return nil
 	}
-	body, err := json.Marshal(patch)
+	patch := kube.MergePatch(kube.MetadataPatch{ResourceVersion: export.ResourceVersion}, "status", status)
+	written, err := e.local.Cluster.Exports.Patch(ctx, kube.KeyOf(export), patch, "status")
 	if err != nil {
 		return err
 	}
-	key := kube.KeyOf(export)
-	written, err := e.local.Cluster.Exports.Patch(ctx, key, body, "status")
-	if err != nil {
-		return err
-	}
-	return e.local.Exports.Await(ctx, key, func(now *kube.ServiceExport) bool {
-		return now == nil || !kube.Newer(written.ResourceVersion, now.ResourceVersion)
-	})
+	return kube.AwaitWrite(ctx, e.local.Exports, written)
 }

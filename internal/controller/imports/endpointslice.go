@@ -3,7 +3,6 @@ package imports
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"regexp"
 	"slices"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -34,9 +32,10 @@ type sliceOrigin struct {
 
 // importedSlice is what is kept of one of our slices: enough to tell whether it needs writing.
 type importedSlice struct {
-	key, service model.Key
-	member, id   string
-	uid, version string
+	kube.Ref
+	service    model.Key
+	member, id string
+	family     model.Family
 
 	stamp       hub.Stamp
 	source      string
@@ -80,12 +79,11 @@ func readSlice(object *discoveryv1.EndpointSlice) *importedSlice {
 		origin = sliceOrigin{Ports: content.Ports}
 	}
 	return &importedSlice{
-		key:         kube.KeyOf(object),
+		Ref:         kube.RefOf(object),
 		service:     model.Key{Namespace: object.Namespace, Name: name[1]},
 		member:      name[2],
 		id:          name[3],
-		uid:         string(object.UID),
-		version:     object.ResourceVersion,
+		family:      content.Family,
 		stamp:       origin.Stamp,
 		source:      origin.Source,
 		ownPorts:    origin.Ports,
@@ -96,99 +94,90 @@ func readSlice(object *discoveryv1.EndpointSlice) *importedSlice {
 	}
 }
 
-// syncSlices writes new endpoints before it deletes old ones. A slice that the API server refuses holds up no other.
-func (i *Importer) syncSlices(ctx context.Context, found gathered, result merge.Result) (refusals error) {
+type (
+	sliceWriter = reconcile.SliceWriter[*discoveryv1.EndpointSlice, importedSlice]
+	wantedSlice = reconcile.Wanted[*discoveryv1.EndpointSlice, importedSlice]
+)
+
+func (i *Importer) writer() sliceWriter {
+	api := i.local.Cluster.SliceAPI
+	return sliceWriter{
+		API:   api,
+		Cache: i.slices,
+		RefOf: func(slice *importedSlice) kube.Ref { return slice.Ref },
+		// Its name shows that it is ours, and that an edit has removed the label.
+		Unwatched: func(ctx context.Context, wanted *discoveryv1.EndpointSlice) error {
+			_, err := api(wanted.Namespace).Update(ctx, wanted, metav1.UpdateOptions{})
+			return err
+		},
+	}
+}
+
+func (i *Importer) slicesOf(key model.Key) []*importedSlice {
+	return i.slices.ByIndex(slicesByService, key.String())
+}
+
+// syncSlices makes the service's slices the fresh and the kept ones, with the ports that the merge leaves each member.
+func (i *Importer) syncSlices(ctx context.Context, found gathered, result merge.Result) error {
 	routes := map[string]merge.Routes{}
 	for member, source := range found.sources {
 		routes[member] = result.RoutesTo(source.Export)
 	}
-	var batch reconcile.Batch
-	var writes []func() error
-	for _, slice := range found.fresh {
-		writes = append(writes, func() error { return i.writeSlice(ctx, &batch, slice, routes[slice.Member]) })
+	var wanted []wantedSlice
+	for _, from := range found.fresh {
+		wanted = append(wanted, wantFresh(from, routes[from.Member]))
 	}
 	for _, slice := range found.kept {
-		if routes[slice.member] != nil {
-			writes = append(writes, func() error { return i.reroute(ctx, &batch, slice, routes[slice.member]) })
-		}
+		wanted = append(wanted, i.wantKept(ctx, slice, routes[slice.member]))
 	}
-	for _, slice := range found.surplus {
-		writes = append(writes, func() error { return i.deleteSlice(ctx, &batch, slice) })
-	}
-	for _, write := range writes {
-		if batch.Full() {
-			return batch.Finish(ctx, reconcile.ErrMore)
-		}
-		err := write()
-		if kube.Refused(err) {
-			refusals = errors.Join(refusals, err)
-		} else if err != nil {
-			return batch.Finish(ctx, err)
-		}
-	}
-	return batch.Finish(ctx, refusals)
+	return i.writer().Apply(ctx, wanted, found.imported)
 }
 
 func (i *Importer) deleteSlices(ctx context.Context, key model.Key) error {
-	return i.syncSlices(ctx, gathered{surplus: i.slices.ByIndex(slicesByService, key.String())}, merge.Result{})
+	return i.writer().Apply(ctx, nil, i.slicesOf(key))
 }
 
-func (i *Importer) writeSlice(ctx context.Context, batch *reconcile.Batch, slice freshSlice, routes merge.Routes) (err error) {
-	from, existing := slice.Object, slice.replaces
-	key := model.Key{Namespace: from.Service.Namespace, Name: from.Service.Name + "." + from.Member + "." + from.ID + ".clusterset"}
+func wantFresh(from *hub.Object, routes merge.Routes) wantedSlice {
+	return wantedSlice{Key: sliceKey(from), Build: func(existing *importedSlice) (*discoveryv1.EndpointSlice, error) {
+		if existing != nil && existing.labelsRight && existing.says(from) && slices.Equal(existing.ports, routes.Apply(from.Slice.Ports)) {
+			return nil, reconcile.ErrUpToDate
+		}
+		return sliceFor(from, routes), nil
+	}}
+}
+
+// wantKept keeps the ports right in a slice whose endpoints cannot be had from the hub. routes is nil if its export is not known.
+func (i *Importer) wantKept(ctx context.Context, slice *importedSlice, routes merge.Routes) wantedSlice {
+	routed := exported.Slice{Ports: routes.Apply(slice.ownPorts)}
+	if routes == nil || slices.Equal(routed.Ports, slice.ports) {
+		return wantedSlice{Key: slice.Key}
+	}
+	return wantedSlice{Key: slice.Key, Build: func(*importedSlice) (*discoveryv1.EndpointSlice, error) {
+		object, err := i.local.Cluster.DiscoveryV1().EndpointSlices(slice.Namespace).Get(ctx, slice.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		object.Ports = routed.Object().Ports
+		return object, nil
+	}}
+}
+
+func sliceKey(from *hub.Object) model.Key {
+	return model.Key{Namespace: from.Service.Namespace, Name: from.Service.Name + "." + from.Member + "." + from.ID + ".clusterset"}
+}
+
+// sliceFor returns the imported slice for one of a member's.
+func sliceFor(from *hub.Object, routes merge.Routes) *discoveryv1.EndpointSlice {
 	content := *from.Slice
 	content.Ports = routes.Apply(from.Slice.Ports)
-	if existing != nil && existing.labelsRight && existing.says(from) && slices.Equal(existing.ports, content.Ports) {
-		return nil
-	}
 	origin, _ := json.Marshal(sliceOrigin{from.Stamp, from.Source, from.Slice.Ports}) // it has only plain values
+	key := sliceKey(from)
 	object := content.Object()
 	object.ObjectMeta = metav1.ObjectMeta{
+		Namespace:   key.Namespace,
 		Name:        key.Name,
 		Labels:      sliceLabels(from.Service.Name, from.Member),
 		Annotations: map[string]string{marks.Origin: string(origin)},
 	}
-	api := i.local.Cluster.DiscoveryV1().EndpointSlices(key.Namespace)
-	if existing == nil {
-		_, err = api.Create(ctx, object, metav1.CreateOptions{})
-	} else {
-		object.ResourceVersion = existing.version
-		_, err = api.Update(ctx, object, metav1.UpdateOptions{})
-	}
-	if apierrors.IsAlreadyExists(err) && i.slices.Lacks(ctx, key) { // an edit has removed the label that we watch by
-		_, err = api.Update(ctx, object, metav1.UpdateOptions{})
-	}
-	if err == nil {
-		reconcile.ExpectChange(batch, i.slices, key, existing)
-	}
-	return err
-}
-
-// reroute keeps the ports right in a slice whose endpoints cannot be had from the hub.
-func (i *Importer) reroute(ctx context.Context, batch *reconcile.Batch, slice *importedSlice, routes merge.Routes) error {
-	routed := exported.Slice{Ports: routes.Apply(slice.ownPorts)}
-	if slices.Equal(routed.Ports, slice.ports) {
-		return nil
-	}
-	api := i.local.Cluster.DiscoveryV1().EndpointSlices(slice.key.Namespace)
-	object, err := api.Get(ctx, slice.key.Name, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	object.ResourceVersion = slice.version
-	object.Ports = routed.Object().Ports
-	if _, err := api.Update(ctx, object, metav1.UpdateOptions{}); err != nil {
-		return err
-	}
-	reconcile.ExpectChange(batch, i.slices, slice.key, slice)
-	return nil
-}
-
-func (i *Importer) deleteSlice(ctx context.Context, batch *reconcile.Batch, slice *importedSlice) error {
-	api := i.local.Cluster.DiscoveryV1().EndpointSlices(slice.key.Namespace)
-	if err := api.Delete(ctx, slice.key.Name, kube.IfUnchanged(slice.uid, slice.version)); err != nil {
-		return err
-	}
-	reconcile.ExpectChange(batch, i.slices, slice.key, slice)
-	return nil
+	return object
 }

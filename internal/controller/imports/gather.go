@@ -13,8 +13,8 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// source is one member's export, and when the member said it.
-type source struct {
+// stampedExport is one member's export, and when the member said it.
+type stampedExport struct {
 	merge.Export
 	stamp hub.Stamp
 }
@@ -23,23 +23,17 @@ type source struct {
 // Another member's comes from the hub, unless the cluster already has something that the member said later.
 // So a hub that is down, emptied or restored takes nothing away.
 type gathered struct {
-	sources map[string]source // by member
-	fresh   []freshSlice
-	kept    []*importedSlice // slices for which the cluster's copy is the best that there is
-	surplus []*importedSlice // slices that their member has withdrawn
+	sources  map[string]stampedExport // by member
+	fresh    []*hub.Object            // slices whose content is known
+	kept     []*importedSlice         // slices for which the cluster's copy is the best that there is
+	imported []*importedSlice         // all that the cluster has; those that are neither fresh nor kept have been withdrawn
 
 	memory       memory // the import's
 	hasImport    bool
-	usesMemory   bool // the hub lacks something that the cluster has, so a member's next word may change the result
+	usesMemory   bool // the hub lacks something that the cluster has, so a member's next inventory may change the result
 	ownWithdrawn bool
 	offer        *export.Offer // the cluster's own, or nil
 	ownSource    string        // the latest among the cluster's own imported slices that differ from the offer
-}
-
-// freshSlice is a slice whose content is known. Its write is conditional on the very copy that it was compared with.
-type freshSlice struct {
-	*hub.Object
-	replaces *importedSlice // nil if there is none yet
 }
 
 func (g gathered) exports() (exports []merge.Export) {
@@ -62,7 +56,7 @@ func (g gathered) contributors() []string {
 type evidence struct {
 	export     *hub.Object
 	slices     map[string]*hub.Object // by ID
-	remembered *source
+	remembered *stampedExport
 	imported   []*importedSlice
 }
 
@@ -79,8 +73,8 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 			of(object.Member).slices[object.ID] = object
 		}
 	}
-	shutOut := i.view.ShutOut() // then the cache must not bring back what `leave` removes
-	for _, object := range i.view.OfService(key) {
+	shutOut := i.hubCache.ShutOut() // then the cache must not bring back what `leave` removes
+	for _, object := range i.hubCache.OfService(key) {
 		if !shutOut && object.Damage == nil && object.Member != i.local.ClusterID {
 			add(object)
 		}
@@ -95,56 +89,50 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 	for _, remembered := range memory.sources() {
 		of(remembered.Cluster).remembered = &remembered
 	}
-	for _, slice := range i.slices.ByIndex(slicesByService, key.String()) {
+	imported := i.slicesOf(key)
+	for _, slice := range imported {
 		of(slice.member).imported = append(of(slice.member).imported, slice)
 	}
 
-	found := gathered{sources: map[string]source{}, memory: memory, hasImport: existing != nil, offer: offer}
+	found := gathered{sources: map[string]stampedExport{}, imported: imported, memory: memory, hasImport: existing != nil, offer: offer}
 	for _, member := range slices.Sorted(maps.Keys(all)) {
 		if member == i.local.ClusterID {
 			found.addOwn(all[member])
 		} else {
-			found.addOther(key, member, all[member], i.view.WordOf(member))
+			found.addOther(key, member, all[member], i.hubCache.InventoryOf(member))
 		}
 	}
 	return found
 }
 
-func sourceOf(object *hub.Object) source {
-	return source{merge.Export{Cluster: object.Member, Created: object.Export.Created, Service: object.Export.Service}, object.Stamp}
+func stampedExportOf(object *hub.Object) stampedExport {
+	return stampedExport{merge.Export{Cluster: object.Member, Created: object.Export.Created, Service: object.Export.Service}, object.Stamp}
 }
 
 func (g *gathered) addOwn(e *evidence) {
 	if e.export != nil {
-		g.sources[e.export.Member] = sourceOf(e.export)
+		g.sources[e.export.Member] = stampedExportOf(e.export)
 	}
 	g.ownWithdrawn = e.export == nil
-	imported := map[string]*importedSlice{}
 	for _, slice := range e.imported {
-		imported[slice.id] = slice
 		offered := e.slices[slice.id]
-		if offered == nil {
-			g.surplus = append(g.surplus, slice)
-		}
 		if offered == nil || !slice.says(offered) {
 			g.ownSource = kube.Latest(g.ownSource, slice.source)
 		}
 	}
-	for id, offered := range e.slices {
-		g.fresh = append(g.fresh, freshSlice{offered, imported[id]})
-	}
+	g.fresh = slices.AppendSeq(g.fresh, maps.Values(e.slices))
 }
 
-func (g *gathered) addOther(key model.Key, member string, e *evidence, word *members.Word) {
+func (g *gathered) addOther(key model.Key, member string, e *evidence, inventory *members.ConfirmedInventory) {
 	export := e.export
-	if export != nil && word.Removes(export) { // a restored hub has brought it back
+	if export != nil && inventory.Removes(export) { // a restored hub has brought it back
 		export = nil
 		g.usesMemory = true
 	}
 	switch {
-	case export != nil && (e.remembered == nil || word.TrueAsOf(export) >= e.remembered.stamp):
-		g.sources[member] = sourceOf(export)
-	case e.remembered != nil && !word.Withdraws(key, e.remembered.stamp):
+	case export != nil && (e.remembered == nil || inventory.TrueAsOf(export) >= e.remembered.stamp):
+		g.sources[member] = stampedExportOf(export)
+	case e.remembered != nil && !inventory.Withdraws(key, e.remembered.stamp):
 		g.sources[member] = *e.remembered
 		g.usesMemory = true
 		export = nil
@@ -154,20 +142,19 @@ func (g *gathered) addOther(key model.Key, member string, e *evidence, word *mem
 	for _, slice := range e.imported {
 		imported[slice.id] = true
 		onHub := e.slices[slice.id]
-		unlisted := export != nil && !export.Export.Lists(slice.id) && word.TrueAsOf(export) > slice.stamp
+		unlisted := export != nil && !export.Export.Lists(slice.id) && inventory.TrueAsOf(export) > slice.stamp
 		switch {
-		case unlisted || (export == nil && word.Withdraws(key, slice.stamp)):
-			g.surplus = append(g.surplus, slice)
-		case export != nil && export.Export.Lists(slice.id) && onHub != nil && word.TrueAsOf(onHub) >= slice.stamp:
-			g.fresh = append(g.fresh, freshSlice{onHub, slice})
+		case unlisted || (export == nil && inventory.Withdraws(key, slice.stamp)): // withdrawn
+		case export != nil && export.Export.Lists(slice.id) && onHub != nil && inventory.TrueAsOf(onHub) >= slice.stamp:
+			g.fresh = append(g.fresh, onHub)
 		default:
 			g.kept = append(g.kept, slice)
 			g.usesMemory = true
 		}
 	}
 	for id, onHub := range e.slices {
-		if export != nil && export.Export.Lists(id) && !imported[id] && !word.Removes(onHub) {
-			g.fresh = append(g.fresh, freshSlice{onHub, nil})
+		if export != nil && export.Export.Lists(id) && !imported[id] && !inventory.Removes(onHub) {
+			g.fresh = append(g.fresh, onHub)
 		}
 	}
 }

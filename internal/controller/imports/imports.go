@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -41,11 +42,11 @@ const addressTime = 3 * time.Second
 type Importer struct {
 	Imports *kube.Cache[kube.ServiceImport]
 
-	local  *export.Local
-	view   *members.View
-	slices *kube.Cache[importedSlice]
-	queue  *reconcile.Queue
-	crd    *crd
+	local    *export.Local
+	hubCache *members.HubCache
+	slices   *kube.Cache[importedSlice]
+	queue    *reconcile.Queue
+	crd      *crd
 
 	mu         sync.Mutex
 	remembered map[model.Key]bool      // services for which the hub lacks something that the cluster has
@@ -56,14 +57,14 @@ type Importer struct {
 // NewImporter returns an importer whose caches are empty until it is run.
 func NewImporter(
 	local *export.Local,
-	view *members.View,
+	hubCache *members.HubCache,
 	queue *reconcile.Queue,
 	importChanged func(model.Key),
 	log logs.Logger,
 ) *Importer {
 	i := &Importer{
 		local:      local,
-		view:       view,
+		hubCache:   hubCache,
 		queue:      queue,
 		crd:        &crd{log: log, dropped: map[string]time.Time{}},
 		remembered: map[model.Key]bool{},
@@ -94,13 +95,13 @@ func (i *Importer) Err() error { return cmp.Or(i.Imports.Err(), i.slices.Err()) 
 
 // Keys lists the services that have an export anywhere, or objects here.
 func (i *Importer) Keys() []model.Key {
-	return slices.Concat(i.local.Exports.Keys(), i.view.Services(), i.Imports.Keys(), i.slices.IndexedKeys(slicesByService))
+	return slices.Concat(i.local.Exports.Keys(), i.hubCache.Services(), i.Imports.Keys(), i.slices.IndexedKeys(slicesByService))
 }
 
 // KeysIn is Keys for one namespace.
 func (i *Importer) KeysIn(namespace string) []model.Key {
 	keys := slices.Concat(i.local.ExportsIn(namespace), i.Imports.KeysByIndex(importsByNamespace, namespace))
-	for _, object := range i.view.OfNamespace(namespace) {
+	for _, object := range i.hubCache.OfNamespace(namespace) {
 		keys = append(keys, object.Service)
 	}
 	for _, slice := range i.slices.ByIndex(slicesByNamespace, namespace) {
@@ -109,14 +110,11 @@ func (i *Importer) KeysIn(namespace string) []model.Key {
 	return keys
 }
 
-// Remembered lists the services that wait for a member's word.
-func (i *Importer) Remembered() (keys []model.Key) {
+// Remembered lists the services that wait for a member's inventory.
+func (i *Importer) Remembered() []model.Key {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	for key := range i.remembered {
-		keys = append(keys, key)
-	}
-	return keys
+	return slices.Collect(maps.Keys(i.remembered))
 }
 
 // Conflicts returns what a service's exports disagree on.
@@ -176,7 +174,7 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	if errors.Is(slicesErr, reconcile.ErrMore) {
 		return slicesErr
 	}
-	return errors.Join(slicesErr, i.syncImport(ctx, key, existing, found, result))
+	return errors.Join(slicesErr, i.syncImport(ctx, key, existing, found, result, slicesErr))
 }
 
 // confirm makes sure that the cluster's own part does not come from caches that are behind.

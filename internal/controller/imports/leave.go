@@ -2,7 +2,6 @@ package imports
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -37,8 +36,7 @@ func DropOthers(ctx context.Context, cluster *kube.Client, self string) error {
 		return err
 	}
 	for _, imp := range imports {
-		err := keepOnly(ctx, cluster, imp, self)
-		if err != nil && !kube.Gone(err) {
+		if err := kube.IgnoreGone(keepOnly(ctx, cluster, imp, self)); err != nil {
 			return err
 		}
 	}
@@ -46,8 +44,7 @@ func DropOthers(ctx context.Context, cluster *kube.Client, self string) error {
 		if slice.member == self {
 			continue
 		}
-		err := cluster.DiscoveryV1().EndpointSlices(slice.key.Namespace).Delete(ctx, slice.key.Name, metav1.DeleteOptions{})
-		if err != nil && !kube.Gone(err) {
+		if err := kube.IgnoreGone(cluster.SliceAPI(slice.Namespace).Delete(ctx, slice.Name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 	}
@@ -73,26 +70,21 @@ func keepOnly(ctx context.Context, cluster *kube.Client, imp *kube.ServiceImport
 	key := kube.KeyOf(imp)
 	before := memoryOf(imp)
 	sources := before.sources()
-	i := slices.IndexFunc(sources, func(s source) bool { return s.Cluster == self })
+	i := slices.IndexFunc(sources, func(s stampedExport) bool { return s.Cluster == self })
 	if i < 0 {
-		return cluster.Imports.Delete(ctx, key, kube.IfUnchanged(string(imp.UID), imp.ResourceVersion))
+		return cluster.Imports.Delete(ctx, key, kube.RefOf(imp).IfUnchanged())
 	}
 	after := before
 	after.Services = []exported.Service{sources[i].Service}
 	after.Members = []rememberedMember{{ID: self, Created: sources[i].Created}}
-	var patch struct {
-		Metadata metadataPatch `json:"metadata"`
+	patch := kube.MetadataPatch{
+		ResourceVersion: imp.ResourceVersion,
+		Annotations:     map[string]*string{marks.Exports: new(after.String()), marks.Members: nil},
 	}
-	patch.Metadata.ResourceVersion = imp.ResourceVersion
-	patch.Metadata.Annotations = map[string]*string{marks.Exports: new(after.String()), marks.Members: nil}
-	body, err := json.Marshal(patch)
+	imp, err := cluster.Imports.Patch(ctx, key, patch.Encode())
 	if err != nil {
 		return err
 	}
-	imp, err = cluster.Imports.Patch(ctx, key, body)
-	if err != nil {
-		return err
-	}
-	_, err = writeStatus(ctx, cluster, imp, statusOf(imp, []string{self}))
+	_, err = writeStatus(ctx, cluster, imp, statusOf(imp, []string{self}, nil))
 	return err
 }

@@ -43,7 +43,7 @@ func memoryOf(imp *kube.ServiceImport) memory {
 }
 
 // sources leaves out whatever an edit by hand has made invalid.
-func (m memory) sources() (sources []source) {
+func (m memory) sources() (sources []stampedExport) {
 	valid := make([]bool, len(m.Services))
 	for i := range m.Services {
 		valid[i] = m.Services[i].Validate() == nil
@@ -51,15 +51,15 @@ func (m memory) sources() (sources []source) {
 	for _, member := range m.Members {
 		if member.Service >= 0 && member.Service < len(valid) && valid[member.Service] && hub.CheckMemberID(member.ID) == nil {
 			export := merge.Export{Cluster: member.ID, Created: member.Created, Service: m.Services[member.Service]}
-			sources = append(sources, source{export, member.Stamp})
+			sources = append(sources, stampedExport{export, member.Stamp})
 		}
 	}
 	return sources
 }
 
 // next returns the memory for new sources. One that says the same as before keeps its stamp, which saves a write.
-func (m memory) next(sources map[string]source, merged exported.Service) memory {
-	earlier := map[string]source{}
+func (m memory) next(sources map[string]stampedExport, merged exported.Service) memory {
+	earlier := map[string]stampedExport{}
 	for _, old := range m.sources() {
 		earlier[old.Cluster] = old
 	}

@@ -27,7 +27,7 @@ func TestVersion1(t *testing.T) {
 	}
 
 	before := memoryOf(&stored.Import)
-	sources := map[string]source{}
+	sources := map[string]stampedExport{}
 	for _, remembered := range before.sources() {
 		remembered.stamp += 100 // said again, unchanged
 		sources[remembered.Cluster] = remembered

@@ -2,7 +2,6 @@ package imports
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -56,21 +55,33 @@ func specOf(service exported.Service) mcs.ServiceImportSpec {
 	return spec
 }
 
-// syncImport creates or corrects an import, and then its status.
-func (i *Importer) syncImport(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered, result merge.Result) error {
-	before := found.memory
-	wanted := &kube.ServiceImport{}
-	wanted.Spec = specOf(result.Service)
-	wanted.ObjectMeta = metav1.ObjectMeta{
-		Namespace:   key.Namespace,
-		Name:        key.Name,
-		Labels:      with(result.Service.Labels, marks.ManagedBy, marks.Controller),
-		Annotations: with(result.Service.Annotations, marks.Exports, before.next(found.sources, result.Service).String()),
-	}
-	states := i.statesOf(found.contributors())
+// importFor returns the import for a merged service whose clusters are in some states, without its memory.
+func importFor(key model.Key, service exported.Service, states model.Members) *kube.ServiceImport {
+	imp := &kube.ServiceImport{}
+	imp.Namespace = key.Namespace
+	imp.Name = key.Name
+	imp.Labels = maps.Clone(service.Labels)
+	imp.Annotations = maps.Clone(service.Annotations)
+	imp.Spec = specOf(service)
+	metav1.SetMetaDataLabel(&imp.ObjectMeta, marks.ManagedBy, marks.Controller)
 	if len(states) > 0 {
-		wanted.Annotations[marks.Members] = states.String()
+		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Members, states.String())
 	}
+	return imp
+}
+
+// syncImport creates or corrects an import, and then its status. slicesErr says how writing its slices went.
+func (i *Importer) syncImport(
+	ctx context.Context,
+	key model.Key,
+	existing *kube.ServiceImport,
+	found gathered,
+	result merge.Result,
+	slicesErr error,
+) error {
+	before := found.memory
+	wanted := importFor(key, result.Service, i.statesOf(found.contributors()))
+	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Exports, before.next(found.sources, result.Service).String())
 	var written *kube.ServiceImport
 	var err error
 	if existing == nil {
@@ -85,27 +96,12 @@ func (i *Importer) syncImport(ctx context.Context, key model.Key, existing *kube
 		i.crd.noteWrite(wanted, written)
 	}
 	if !i.awaitsAddress(written, existing == nil) {
-		written, err = i.syncStatus(ctx, written, result.Clusters)
+		written, err = i.syncStatus(ctx, written, result.Clusters, slicesErr)
 	}
 	if err != nil || written == existing {
 		return err
 	}
-	return i.Imports.Await(ctx, key, func(now *kube.ServiceImport) bool {
-		return now != nil && !kube.Newer(written.ResourceVersion, now.ResourceVersion)
-	})
-}
-
-func with(pairs map[string]string, key, value string) map[string]string {
-	all := map[string]string{key: value}
-	maps.Copy(all, pairs)
-	return all
-}
-
-// metadataPatch removes a label or an annotation that is nil.
-type metadataPatch struct {
-	ResourceVersion string             `json:"resourceVersion"`
-	Labels          map[string]*string `json:"labels,omitempty"`
-	Annotations     map[string]*string `json:"annotations,omitempty"`
+	return kube.AwaitWrite(ctx, i.Imports, written)
 }
 
 // specPatch is every field of the spec but ips, which is the allocator's. A nil one is removed.
@@ -133,24 +129,18 @@ func patchFor(spec mcs.ServiceImportSpec) specPatch {
 
 // correct returns the import as it now is, which is the existing one if that needed no write.
 func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceImport, before memory) (*kube.ServiceImport, error) {
-	var patch struct {
-		Metadata metadataPatch `json:"metadata"`
-		Spec     specPatch     `json:"spec"`
+	metadata := kube.MetadataPatch{
+		ResourceVersion: existing.ResourceVersion,
+		Labels:          changes(existing.Labels, wanted.Labels, before.Labels),
+		Annotations:     changes(existing.Annotations, wanted.Annotations, append(before.Annotations, marks.Members)),
 	}
-	patch.Metadata.ResourceVersion = existing.ResourceVersion
-	patch.Metadata.Labels = changes(existing.Labels, wanted.Labels, before.Labels)
-	patch.Metadata.Annotations = changes(existing.Annotations, wanted.Annotations, append(before.Annotations, marks.Members))
-	patch.Spec = patchFor(wanted.Spec)
+	spec := patchFor(wanted.Spec)
 	specUnreadable := slices.ContainsFunc(existing.Unreadable, func(part lenient.Part) bool { return part.Path[0] == "spec" })
-	specRight := !specUnreadable && equality.Semantic.DeepEqual(patch.Spec, patchFor(i.crd.fillIn(existing, wanted).Spec))
-	if specRight && len(patch.Metadata.Labels)+len(patch.Metadata.Annotations) == 0 {
+	specRight := !specUnreadable && equality.Semantic.DeepEqual(spec, patchFor(i.crd.fillIn(existing, wanted).Spec))
+	if specRight && len(metadata.Labels)+len(metadata.Annotations) == 0 {
 		return existing, nil
 	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	return i.local.Cluster.Imports.Patch(ctx, kube.KeyOf(existing), body)
+	return i.local.Cluster.Imports.Patch(ctx, kube.KeyOf(existing), kube.MergePatch(metadata, "spec", spec))
 }
 
 // changes returns the labels or annotations to set, with nil for those that we set earlier and no longer want.
@@ -178,8 +168,8 @@ func (i *Importer) deleteImport(ctx context.Context, imp *kube.ServiceImport) er
 		return nil
 	}
 	key := kube.KeyOf(imp)
-	if err := i.local.Cluster.Imports.Delete(ctx, key, kube.IfUnchanged(string(imp.UID), imp.ResourceVersion)); err != nil {
+	if err := i.local.Cluster.Imports.Delete(ctx, key, kube.RefOf(imp).IfUnchanged()); err != nil {
 		return err
 	}
-	return i.Imports.Await(ctx, key, func(now *kube.ServiceImport) bool { return now != imp })
+	return i.Imports.AwaitChange(ctx, key, imp)
 }

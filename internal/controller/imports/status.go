@@ -2,7 +2,6 @@ package imports
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -13,6 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
+
+// ReasonSlicesRefused is the reason of an import's Ready condition while the API server refuses some of its slices.
+const ReasonSlicesRefused = "SlicesRefused"
 
 func lacksAddress(imp *kube.ServiceImport) bool {
 	return imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) == 0
@@ -37,9 +39,9 @@ func (i *Importer) awaitsAddress(imp *kube.ServiceImport, isNew bool) bool {
 }
 
 // syncStatus returns the import as it now is, which is the given one if that needed no write.
-func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clusters []string) (*kube.ServiceImport, error) {
+func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clusters []string, slicesErr error) (*kube.ServiceImport, error) {
 	wanted := &kube.ServiceImport{}
-	wanted.Status = statusOf(imp, clusters)
+	wanted.Status = statusOf(imp, clusters, slicesErr)
 	if equality.Semantic.DeepEqual(wanted.Status, i.crd.fillIn(imp, wanted).Status) {
 		return imp, nil
 	}
@@ -51,41 +53,37 @@ func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clus
 }
 
 // statusOf keeps any conditions that others have set.
-func statusOf(imp *kube.ServiceImport, clusters []string) mcs.ServiceImportStatus {
+func statusOf(imp *kube.ServiceImport, clusters []string, slicesErr error) mcs.ServiceImportStatus {
 	status := mcs.ServiceImportStatus{EndpointSliceObjects: mcs.EndpointSliceObjectsPresent, Conditions: slices.Clone(imp.Status.Conditions)}
 	for _, cluster := range clusters {
 		status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: cluster})
 	}
-	meta.SetStatusCondition(&status.Conditions, readyCondition(imp))
+	ready := readyCondition(imp, slicesErr)
+	ready.ObservedGeneration = imp.Generation
+	meta.SetStatusCondition(&status.Conditions, ready)
 	return status
 }
 
-func writeStatus(
-	ctx context.Context,
-	client *kube.Client,
-	imp *kube.ServiceImport,
-	status mcs.ServiceImportStatus,
-) (*kube.ServiceImport, error) {
-	var patch struct {
-		Metadata metav1.ObjectMeta       `json:"metadata"`
-		Status   mcs.ServiceImportStatus `json:"status"`
-	}
-	patch.Metadata.ResourceVersion = imp.ResourceVersion
-	patch.Status = status
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	return client.Imports.Patch(ctx, kube.KeyOf(imp), body, "status")
+func writeStatus(ctx context.Context, client *kube.Client, imp *kube.ServiceImport, to mcs.ServiceImportStatus) (*kube.ServiceImport, error) {
+	patch := kube.MergePatch(kube.MetadataPatch{ResourceVersion: imp.ResourceVersion}, "status", to)
+	return client.Imports.Patch(ctx, kube.KeyOf(imp), patch, "status")
 }
 
-func readyCondition(imp *kube.ServiceImport) metav1.Condition {
-	const ready = mcs.ServiceImportConditionReady
-	condition := mcs.NewServiceImportCondition(ready, metav1.ConditionTrue, mcs.ServiceImportReasonReady, "The service is imported.")
-	if lacksAddress(imp) {
+// readyCondition leaves the text of a refusal to the Event. It differs from one try to the next, and each would cost a write.
+func readyCondition(imp *kube.ServiceImport, slicesErr error) metav1.Condition {
+	const ready, no = mcs.ServiceImportConditionReady, metav1.ConditionFalse
+	condition := mcs.NewServiceImportCondition
+	earlier := meta.FindStatusCondition(imp.Status.Conditions, string(ready))
+	switch {
+	case kube.OverQuota(slicesErr):
+		return condition(ready, no, ReasonSlicesRefused, "A ResourceQuota refuses some of its EndpointSlices.")
+	case kube.Refused(slicesErr):
+		return condition(ready, no, ReasonSlicesRefused, "The API server refuses some of its EndpointSlices; its Events say why.")
+	case slicesErr != nil && earlier != nil && earlier.Reason == ReasonSlicesRefused: // this try failed sooner, and proves nothing
+		return *earlier
+	case lacksAddress(imp):
 		const message = "The import waits for a clusterset IP, which the plugin's `allocate` option gives."
-		condition = mcs.NewServiceImportCondition(ready, metav1.ConditionFalse, mcs.ServiceImportReasonPending, message)
+		return condition(ready, no, mcs.ServiceImportReasonPending, message)
 	}
-	condition.ObservedGeneration = imp.Generation
-	return condition
+	return condition(ready, metav1.ConditionTrue, mcs.ServiceImportReasonReady, "The service is imported.")
 }

@@ -3,6 +3,7 @@ package members
 import (
 	"encoding/json"
 
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 )
 
@@ -11,10 +12,10 @@ const handoverFormat = 1
 // Handover is what the controller's leader keeps on its Lease in its own cluster. With it the next leader, even
 // without the hub, neither revives a dead member nor ends a drain. The commands read it to say what the controller sees.
 type Handover struct {
-	Format    int               `json:"format"`
-	ClusterID string            `json:"clusterID"`
-	Fault     credential.Fault  `json:"fault,omitempty"`
-	Members   map[string]Record `json:"members"`
+	Format    int                     `json:"format"`
+	ClusterID string                  `json:"clusterID"`
+	Fault     credential.Fault        `json:"fault,omitempty"`
+	Members   map[string]hub.Standing `json:"members"`
 }
 
 // ReadHandover returns a zero Handover for a text that it cannot read.
@@ -28,43 +29,44 @@ func ReadHandover(text string) Handover {
 
 // Save implements reconcile.Handover.
 func (h *Heartbeat) Save() string {
-	encoded, _ := json.Marshal(Handover{handoverFormat, h.view.self, h.State().Fault, h.view.Roster.Records()}) // it has only plain values
+	encoded, _ := json.Marshal(Handover{handoverFormat, h.hubCache.self, h.State().Fault, h.hubCache.Roster.Standings()}) // it has only plain values
 	return string(encoded)
 }
 
 // Load implements reconcile.Handover.
 func (h *Heartbeat) Load(saved string) {
-	records := ReadHandover(saved).Members
-	if records == nil {
+	standings := ReadHandover(saved).Members
+	if standings == nil {
 		return
 	}
-	v := h.view
-	v.Roster.adopt(records)
+	c := h.hubCache
+	c.Roster.adopt(standings)
 	// The leader may have seen a member depart while this replica could not, or the other way round.
-	for member := range v.Roster.Records() {
-		_, known := records[member]
-		if v.LeaseOf(member).Departure() != 0 || (!known && !v.knows(member) && member != v.self) {
-			v.Roster.forget(member)
+	for member := range c.Roster.Standings() {
+		_, known := standings[member]
+		if c.LeaseOf(member).Departure() != 0 || (!known && !c.knows(member) && member != c.self) {
+			c.Roster.forget(member)
 		}
 	}
 }
 
-// forgetStrangers keeps the handover from outliving a membership: it drops whoever no import has, and no hub of ours knows.
-func (h *Heartbeat) forgetStrangers() {
-	v := h.view
-	records := v.Roster.Records()
-	for member, record := range records {
-		lost := v.Err() == nil && record.Silent && !record.Drain.Drained && !v.knows(member)
-		gone := lost || v.ShutOut() || v.LeaseOf(member).Departure() != 0
-		if member != v.self && gone && !h.self.Imports(member) {
-			v.Roster.forget(member)
+// forgetFormerMembers keeps the roster, and so the handover, from growing for ever. Once no import has a member's export, it drops
+// that member if it has departed, if it is silent and the hub has nothing of it, or if this cluster has itself left the hub.
+func (h *Heartbeat) forgetFormerMembers() {
+	c := h.hubCache
+	standings := c.Roster.Standings()
+	for member, standing := range standings {
+		lost := c.Err() == nil && standing.Silent && !standing.Drain.Drained && !c.knows(member)
+		gone := lost || c.ShutOut() || c.LeaseOf(member).Departure() != 0
+		if member != c.self && gone && !h.cluster.Imports(member) {
+			c.Roster.forget(member)
 		}
 	}
-	if v.ShutOut() && len(records) == 1 && records[v.self].Drain.Stamp != 0 {
-		v.Roster.forget(v.self)
+	if c.ShutOut() && len(standings) == 1 && standings[c.self].Drain.Stamp != 0 {
+		c.Roster.forget(c.self)
 	}
 }
 
-func (v *View) knows(member string) bool {
-	return v.LeaseOf(member) != nil || v.markOf(member) != nil || len(v.OfMember(member)) > 0
+func (c *HubCache) knows(member string) bool {
+	return c.LeaseOf(member) != nil || c.markOf(member) != nil || len(c.OfMember(member)) > 0
 }

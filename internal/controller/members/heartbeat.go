@@ -20,9 +20,6 @@ import (
 )
 
 const (
-	// MinTimeout is the shortest --member-timeout. It bounds how often one member can make the others renew.
-	MinTimeout = 3 * time.Second
-
 	renewalsPerTimeout = 4
 	longestInterval    = 5 * time.Second
 	renewTimeout       = 4 * time.Second
@@ -31,23 +28,26 @@ const (
 )
 
 func renewalInterval(timeout time.Duration) time.Duration {
-	return min(max(timeout, MinTimeout)/renewalsPerTimeout, longestInterval)
+	return min(timeout/renewalsPerTimeout, longestInterval)
 }
 
-// Self is the member whose Lease a Heartbeat renews.
-type Self struct {
-	Working    func() bool   // this replica leads, and its caches of the cluster are current
-	ClusterUID func() string // "" until it is known
-	Inventory  func(previous *hub.Inventory) *hub.Inventory
-	Imports    func(member string) bool // some import has the member's export
-	Applied    func(member string) bool // the imports show the member's state, or its departure
-	Changed    func()                   // hears when the ID is found to be taken, or is free again
+// Cluster is the member whose Lease a Heartbeat renews.
+type Cluster interface {
+	// Working reports whether this replica leads, and its caches of the cluster are current.
+	Working() bool
+	// UID tells the cluster from any other. It is "" until it is known.
+	UID() string
+	Inventory(previous *hub.Inventory) *hub.Inventory
+	// Imports reports whether some import has a member's export.
+	Imports(member string) bool
+	// Applied reports whether the cluster's traffic goes by a member's state, or its departure.
+	Applied(member string) bool
 }
 
 // Heartbeat keeps a member's Lease on the hub.
 type Heartbeat struct {
-	view      *View
-	self      Self
+	hubCache  *HubCache
+	cluster   Cluster
 	announced atomic.Bool
 
 	status  hub.Status // as last sent
@@ -60,18 +60,20 @@ type Heartbeat struct {
 }
 
 // NewHeartbeat returns one that does nothing until it is run.
-func NewHeartbeat(view *View, self Self) *Heartbeat { return &Heartbeat{view: view, self: self} }
+func NewHeartbeat(hubCache *HubCache, cluster Cluster) *Heartbeat {
+	return &Heartbeat{hubCache: hubCache, cluster: cluster}
+}
 
 // Announce asks for a renewal now, as the other members are owed a new inventory.
 func (h *Heartbeat) Announce() { h.announced.Store(true) }
 
 // HubErr says why nothing may be written to the hub, or is nil.
-func (h *Heartbeat) HubErr() error { return cmp.Or(h.view.Err(), h.checkID()) }
+func (h *Heartbeat) HubErr() error { return cmp.Or(h.hubCache.Err(), h.checkID()) }
 
 // State says how the member stands with the hub.
 func (h *Heartbeat) State() *credential.State {
 	hubErr := h.HubErr()
-	token := h.view.Hub.Token()
+	token := h.hubCache.Client.Token()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return &credential.State{Fault: credential.FaultOf(cmp.Or(hubErr, h.renewErr), token), Claims: credential.ClaimsOf(token)}
@@ -79,15 +81,15 @@ func (h *Heartbeat) State() *credential.State {
 
 // checkID lets the first cluster keep an ID. If the hub loses that one's Lease, it has a timeout in which to put it back.
 func (h *Heartbeat) checkID() error {
-	stored := h.view.LeaseOf(h.view.self)
-	own := h.self.ClusterUID()
+	stored := h.hubCache.LeaseOf(h.hubCache.self)
+	own := h.cluster.UID()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if stored != nil && stored.ClusterUID != "" && own != "" && stored.ClusterUID != own {
 		h.taken = time.Now()
 		return credential.ErrIDTaken
 	}
-	if stored == nil && time.Since(h.taken) < h.view.timeout {
+	if stored == nil && time.Since(h.taken) < h.hubCache.timeout {
 		return credential.ErrIDTaken
 	}
 	return nil
@@ -95,16 +97,16 @@ func (h *Heartbeat) checkID() error {
 
 // Run renews the Lease until ctx ends, and logs each fault with its fix.
 func (h *Heartbeat) Run(ctx context.Context) {
-	trouble := h.view.log.Trouble("Cannot renew this cluster's Lease on the hub, so the other members will take it for silent")
+	trouble := h.hubCache.log.Trouble("Cannot renew this cluster's Lease on the hub, so the other members will take it for silent")
 	var fault credential.Fault
 	for run.Sleep(ctx, tick) {
 		fault = h.reportFault(fault)
-		if h.self.Working() && time.Since(h.tidied) > tidyEvery {
+		if h.cluster.Working() && time.Since(h.tidied) > tidyEvery {
 			h.tidied = time.Now()
-			h.forgetStrangers()
+			h.forgetFormerMembers()
 		}
 		// The Lease does not wait for the list of exports, which may take long on a hub that is just back.
-		if !h.self.Working() || h.view.Leases.Err() != nil || h.checkID() != nil {
+		if !h.cluster.Working() || h.hubCache.Leases.Err() != nil || h.checkID() != nil {
 			h.noteResult(nil)
 			continue
 		}
@@ -130,10 +132,10 @@ func (h *Heartbeat) reportFault(previous credential.Fault) credential.Fault {
 	}
 	if fault != "" && fault != credential.Unreachable { // the watch or the renewal has said that, with the cause
 		what, fix := fault.Explain()
-		h.view.log.Warningf("Cannot use the hub: %s; %s", what, fix)
+		h.hubCache.log.Warningf("Cannot use the hub: %s; %s", what, fix)
 	}
 	if fault == credential.IDTaken || previous == credential.IDTaken {
-		h.self.Changed()
+		h.hubCache.listener.AccessChanged()
 	}
 	return fault
 }
@@ -143,45 +145,43 @@ func (h *Heartbeat) noteResult(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if kube.Denied(err) && !kube.Denied(h.renewErr) {
-		h.view.Relist()
+		h.hubCache.Relist()
 	}
 	h.renewErr = err
 }
 
 func (h *Heartbeat) isDue(status hub.Status) bool {
-	shortest := h.view.timeout
-	for _, member := range h.view.Leases.List() {
-		shortest = min(shortest, cmp.Or(member.Timeout.Duration, hub.DefaultTimeout))
-	}
+	shortest := min(h.hubCache.timeout, hub.ShortestTimeout(h.hubCache.Leases.List()))
 	if time.Since(h.renewed) >= renewalInterval(shortest)-tick {
 		return true
 	}
 	appliedMore := !maps.Equal(status.Drains, h.status.Drains) || !maps.Equal(status.Departures, h.status.Departures)
-	return h.State().Fault == "" && (appliedMore || h.announced.Load() || h.view.Roster.Overdue())
+	return h.State().Fault == "" && (appliedMore || h.announced.Load() || h.hubCache.Roster.Overdue())
 }
 
 // nextStatus looks through the imports only for a drain or a departure that it has not yet reported.
 func (h *Heartbeat) nextStatus() hub.Status {
 	status := hub.Status{
-		ClusterUID:     h.self.ClusterUID(),
+		ClusterUID:     h.cluster.UID(),
 		Release:        version.Number,
-		Timeout:        metav1.Duration{Duration: h.view.timeout},
+		Timeout:        metav1.Duration{Duration: h.hubCache.timeout},
 		CredentialEnds: metav1.NewTime(h.State().Claims.Ends),
+		ChecksCopies:   true,
 		Drains:         map[string]hub.Drain{},
 		Departures:     map[string]hub.Stamp{},
 	}
-	for member, record := range h.view.Roster.Records() {
+	for member, standing := range h.hubCache.Roster.Standings() {
 		drain := h.status.Drains[member]
-		if drain != record.Drain && h.self.Applied(member) {
-			drain = record.Drain
+		if drain != standing.Drain && h.cluster.Applied(member) {
+			drain = standing.Drain
 		}
 		if drain.Stamp != 0 {
 			status.Drains[member] = drain
 		}
 	}
-	for _, member := range h.view.Leases.List() {
+	for _, member := range h.hubCache.Leases.List() {
 		stamp := member.Departure()
-		if stamp != 0 && (h.status.Departures[member.ID] == stamp || h.self.Applied(member.ID)) {
+		if stamp != 0 && (h.status.Departures[member.ID] == stamp || h.cluster.Applied(member.ID)) {
 			status.Departures[member.ID] = stamp
 		}
 	}
@@ -189,31 +189,31 @@ func (h *Heartbeat) nextStatus() hub.Status {
 }
 
 func (h *Heartbeat) renew(ctx context.Context, status hub.Status) error {
-	key := h.view.Key(hub.MemberName(h.view.self))
-	stored := h.view.Leases.Get(key)
-	previous := cmp.Or(stored, &hub.Member{})
+	key := h.hubCache.Key(hub.MemberName(h.hubCache.self))
+	stored := h.hubCache.Leases.Get(key)
+	previous := cmp.Or(stored, &hub.MemberLease{})
 	if previous.LaterFormat {
 		return errors.New("it is of a later format: upgrade this controller, or delete it")
 	}
 	h.announced.Store(false)
-	next := hub.Member{ID: h.view.self, Status: status, Version: previous.Version}
-	if h.view.Objects.Err() == nil {
-		next.Inventory = h.self.Inventory(previous.Inventory)
+	next := hub.MemberLease{ID: h.hubCache.self, Status: status, Version: previous.Version}
+	if h.hubCache.Objects.Err() == nil {
+		next.Inventory = h.cluster.Inventory(previous.Inventory)
 	}
 
 	sendCtx, cancel := context.WithTimeout(ctx, renewTimeout)
 	defer cancel()
-	err := next.Store(sendCtx, h.view.Hub)
-	if apierrors.IsAlreadyExists(err) && h.view.Leases.Lacks(ctx, key) {
-		h.view.Relist()
+	err := next.Store(sendCtx, h.hubCache.Client)
+	if apierrors.IsAlreadyExists(err) && h.hubCache.Leases.Lacks(ctx, key) {
+		h.hubCache.Relist()
 		return errors.New("it exists, but the watch does not show it: if it has lost its labels, delete it")
 	}
 	if err != nil && !kube.LostRace(err) {
 		return err
 	}
 	// Either way the Lease has changed. A watch that does not show that has lost its place.
-	if h.view.Leases.Await(ctx, key, func(now *hub.Member) bool { return now != stored }) != nil {
-		h.view.Relist()
+	if h.hubCache.Leases.Await(ctx, key, func(now *hub.MemberLease) bool { return now != stored }) != nil {
+		h.hubCache.Relist()
 	}
 	return err
 }

@@ -20,30 +20,12 @@ type Roster struct {
 
 	mu      sync.Mutex
 	clock   time.Duration
-	echoed  time.Time // when it last ran
+	lastRun time.Time // when the clock last advanced
 	entries map[string]*entry
 }
 
-// Record is what a Roster knows of one member that is worth keeping across a restart.
-type Record struct {
-	Silent  bool      `json:"silent,omitempty"`
-	Renewed time.Time `json:"renewed,omitzero"` // by that member's clock
-	Drain   hub.Drain `json:"drain,omitzero"`
-}
-
-// State takes a member that is both silent and drained for silent.
-func (r Record) State() model.MemberState {
-	switch {
-	case r.Silent:
-		return model.MemberSilent
-	case r.Drain.Drained:
-		return model.MemberDrained
-	}
-	return model.MemberLive
-}
-
 type entry struct {
-	Record
+	hub.Standing
 	heard time.Duration // on the roster's clock
 }
 
@@ -59,19 +41,19 @@ func (r *Roster) State(member string) model.MemberState {
 	return r.entryOf(member).State()
 }
 
-// Records returns every member's record. Only a silent one's has the time, so that they hold still at rest.
-func (r *Roster) Records() map[string]Record {
+// Standings returns every member's standing. Only a silent one's has the time of its last renewal, so that they do not change at rest.
+func (r *Roster) Standings() map[string]hub.Standing {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	records := map[string]Record{}
+	standings := map[string]hub.Standing{}
 	for member, e := range r.entries {
-		record := e.Record
-		if !record.Silent {
-			record.Renewed = time.Time{}
+		standing := e.Standing
+		if !standing.Silent {
+			standing.Renewed = time.Time{}
 		}
-		records[member] = record
+		standings[member] = standing
 	}
-	return records
+	return standings
 }
 
 // Overdue reports whether one more renewal of this member's would show another to be silent.
@@ -88,7 +70,7 @@ func (r *Roster) Overdue() bool {
 
 // now is what the clock would say if a renewal came back. A gap far longer than renewals have is an outage, and does not count.
 func (r *Roster) now() time.Duration {
-	gap := time.Since(r.echoed)
+	gap := time.Since(r.lastRun)
 	if gap > 2*renewalInterval(r.timeout) {
 		return r.clock
 	}
@@ -122,8 +104,8 @@ func (r *Roster) update(change func()) {
 	}
 }
 
-// observeLease takes a Lease from the watch. viewCurrent says whether the other watches are current too.
-func (r *Roster) observeLease(lease *hub.Member, viewCurrent bool) {
+// observeLease takes a Lease from the watch. cacheCurrent says whether the other watches are current too.
+func (r *Roster) observeLease(lease *hub.MemberLease, cacheCurrent bool) {
 	r.update(func() {
 		if lease.Departed {
 			delete(r.entries, lease.ID)
@@ -137,7 +119,7 @@ func (r *Roster) observeLease(lease *hub.Member, viewCurrent bool) {
 		e.Silent = e.Silent && lease.Renewed.Before(e.Renewed)
 		e.Renewed = lease.Renewed
 		e.heard = r.now()
-		if lease.ID == r.self && viewCurrent {
+		if lease.ID == r.self && cacheCurrent {
 			r.advance()
 		}
 	})
@@ -145,7 +127,7 @@ func (r *Roster) observeLease(lease *hub.Member, viewCurrent bool) {
 
 func (r *Roster) advance() {
 	r.clock = r.now()
-	r.echoed = time.Now()
+	r.lastRun = time.Now()
 	for member, e := range r.entries {
 		if member != r.self && r.clock-e.heard >= r.timeout {
 			e.Silent = true
@@ -160,21 +142,21 @@ func (r *Roster) observeDrain(mark *hub.DrainMark) {
 	})
 }
 
-// adopt takes another replica's records. It keeps its own timers, and any renewal or drain that it knows to be later.
-func (r *Roster) adopt(records map[string]Record) {
+// adopt takes another replica's standings. It keeps its own timers, and any renewal or drain that it knows to be later.
+func (r *Roster) adopt(standings map[string]hub.Standing) {
 	r.update(func() {
-		for member, record := range records {
+		for member, standing := range standings {
 			e := r.entryOf(member)
-			e.Drain = e.Drain.Latest(record.Drain)
-			e.Silent = record.Silent && !e.Renewed.After(record.Renewed)
+			e.Drain = e.Drain.Latest(standing.Drain)
+			e.Silent = standing.Silent && !e.Renewed.After(standing.Renewed)
 			if e.Silent {
-				e.Renewed = record.Renewed
+				e.Renewed = standing.Renewed
 			}
 		}
 	})
 }
 
-// forget drops a member's record. This member's own starts afresh.
+// forget drops a member's standing. This member's own starts afresh.
 func (r *Roster) forget(member string) {
 	r.update(func() {
 		delete(r.entries, member)

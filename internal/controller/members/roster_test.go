@@ -20,9 +20,9 @@ func TestVersion1Handover(t *testing.T) {
 	handover := ReadHandover(string(stored))
 	r := NewRoster(handover.ClusterID, hub.DefaultTimeout, func(string) {})
 	r.adopt(handover.Members)
-	r.observeLease(&hub.Member{ID: "west", Renewed: handover.Members["west"].Renewed}, true)
+	r.observeLease(&hub.MemberLease{ID: "west", Renewed: handover.Members["west"].Renewed}, true)
 	if r.State("west") != model.MemberSilent || r.State("north") != model.MemberDrained || handover.Fault != credential.Unreachable {
-		t.Errorf("got %+v", r.Records())
+		t.Errorf("got %+v", r.Standings())
 	}
 }
 
@@ -33,14 +33,14 @@ func TestASilentMemberReturnsOnlyByRenewing(t *testing.T) {
 		last := time.Now()
 		expect := func(what string, renewed time.Time, want model.MemberState) {
 			t.Helper()
-			r.observeLease(&hub.Member{ID: "west", Renewed: renewed}, true)
+			r.observeLease(&hub.MemberLease{ID: "west", Renewed: renewed}, true)
 			if r.State("west") != want {
 				t.Errorf("%s: it is %s", what, r.State("west"))
 			}
 		}
 		expect("at first", last, model.MemberLive)
 		for range 9 {
-			r.observeLease(&hub.Member{ID: "east", Renewed: time.Now()}, true)
+			r.observeLease(&hub.MemberLease{ID: "east", Renewed: time.Now()}, true)
 			time.Sleep(longestInterval)
 		}
 		expect("listed again", last, model.MemberSilent)

@@ -3,7 +3,7 @@ package ledger
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
@@ -113,12 +114,29 @@ func (c *Claim) Object(hub string) *networkingv1.IPAddress {
 }
 
 // Patch encodes a change as a merge patch that applies only to the version that was read.
-func (c *Claim) Patch() ([]byte, error) {
-	type metadata struct {
-		ResourceVersion string             `json:"resourceVersion"`
-		Annotations     map[string]*string `json:"annotations"`
+func (c *Claim) Patch() []byte {
+	return kube.MetadataPatch{ResourceVersion: c.Version, Annotations: c.annotations()}.Encode()
+}
+
+// Ref names the claim's IPAddress.
+func (c *Claim) Ref() kube.Ref {
+	return kube.Ref{Key: model.Key{Name: c.Addr.String()}, UID: c.UID, Version: c.Version}
+}
+
+// ListClaims returns a hub's claims or, if hub is "", a cluster's own, in order of address. A server without the resource has none.
+func ListClaims(ctx context.Context, client *kube.Client, hub string) (claims []*Claim, err error) {
+	objects, err := kube.List[*networkingv1.IPAddress](ctx, client.IPAddresses(OurClaims))
+	if kube.NotServed(err) {
+		return nil, nil
 	}
-	return json.Marshal(map[string]metadata{"metadata": {c.Version, c.annotations()}})
+	for _, object := range objects {
+		claim := ReadClaim(object, hub)
+		if !claim.Foreign {
+			claims = append(claims, claim)
+		}
+	}
+	slices.SortFunc(claims, func(a, b *Claim) int { return a.Addr.Compare(b.Addr) })
+	return claims, err
 }
 
 func (c *Claim) annotations() map[string]*string {

@@ -52,9 +52,9 @@ func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 	if err != nil {
 		return nil, nil, err
 	}
-	l.lease = lease
 	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
 	l.observe(lease, record)
+	l.lease = lease
 	if l.mayTakeOver(lease, record.HolderIdentity) {
 		record.HolderIdentity = "" // so that client-go takes the Lease for free
 	}
@@ -69,8 +69,9 @@ func (l *leaseLock) observe(lease *coordinationv1.Lease, record *resourcelock.Le
 	if !ours && l.elector.Handover != nil {
 		l.elector.Handover.Load(lease.Annotations[marks.Handover])
 	}
-	// Reading proves nothing about writing, but a Lease that is held needs no write from us.
-	if held && time.Since(record.RenewTime.Time) < leaseDuration {
+	// Reading proves nothing about writing, but a Lease that someone keeps renewing needs no write from us.
+	renewed := l.lease != nil && l.lease.ResourceVersion != lease.ResourceVersion
+	if held && renewed {
 		l.note(nil)
 	}
 	if held && !ours {
@@ -131,6 +132,8 @@ func (l *leaseLock) written(lease *coordinationv1.Lease, err error) error {
 
 func (l *leaseLock) note(err error) {
 	switch {
+	case kube.OverQuota(err):
+		l.problem.Store(Problemf(ReasonOverQuota, "%v; raise that ResourceQuota", err))
 	case kube.Denied(err):
 		l.problem.Store(Problemf(ReasonAccessDenied, "%v; grant get, create and update on the Lease %s", err, l.key))
 	case kube.Gone(err) && strings.HasPrefix(err.Error(), "namespaces "):

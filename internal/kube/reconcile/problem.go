@@ -9,8 +9,11 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 )
 
-// ReasonAccessDenied is the reason of a Problem that RBAC or an admission policy causes.
-const ReasonAccessDenied = "AccessDenied"
+// The reasons of the Problems that any controller can have.
+const (
+	ReasonAccessDenied = "AccessDenied"
+	ReasonOverQuota    = "QuotaExceeded"
+)
 
 // Problem is an error that a user can act on. Its reason is that of the Event that tells them.
 type Problem struct {
@@ -54,6 +57,10 @@ func Explain(err error, failed, access string) (problems error) {
 		switch {
 		case ReasonOf(one) != "":
 			problems = errors.Join(problems, one)
+		case kube.OverQuota(one):
+			problems = errors.Join(problems, Problemf(ReasonOverQuota, "%v; raise that ResourceQuota", one))
+		case kube.AgainstPolicy(one):
+			problems = errors.Join(problems, Problemf(failed, "%v; make that admission rule allow it", one))
 		case kube.Denied(one):
 			problems = errors.Join(problems, Problemf(ReasonAccessDenied, "%v; grant %s", one, access))
 		case !kube.Outdated(one):

@@ -3,6 +3,7 @@ package marks
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strings"
 
@@ -104,6 +105,13 @@ func Labels() map[string]string { return map[string]string{ManagedBy: Manager} }
 func DerivedKey(imp model.Key) model.Key {
 	sum := sha256.Sum256([]byte(imp.Name))
 	return model.Key{Namespace: imp.Namespace, Name: fmt.Sprintf("clusterset-%.40s-%x", imp.Name, sum[:5])}
+}
+
+// CopyKey names the copy of an imported slice behind its derived Service. The hash has the family, which a slice cannot change.
+func CopyKey(slice *model.Slice) model.Key {
+	service := DerivedKey(slice.ServiceKey())
+	sum := sha256.Sum256([]byte(slice.Family.String() + slice.Name))
+	return model.Key{Namespace: service.Namespace, Name: service.Name + "-" + hex.EncodeToString(sum[:6])}
 }
 
 // ImportOf names the import that a derived Service or a copied slice was made for.

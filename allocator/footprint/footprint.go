@@ -1,0 +1,124 @@
+// Package footprint finds what the allocator's modes have made for a cluster, so that it can be removed.
+package footprint
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+)
+
+// Footprint is the objects of the modes that have been read into it.
+type Footprint struct {
+	Services []*corev1.Service
+	Copies   []*discoveryv1.EndpointSlice
+	Claims   []*ledger.Claim
+	Holds    int                        // the cluster's, on a hub
+	Addrs    map[model.Key][]netip.Addr // that those objects gave, by import
+
+	cluster *kube.Client
+	noted   map[model.Key]bool // the imports whose notes go even if they have none of those addresses
+}
+
+// New returns an empty footprint.
+func New(cluster *kube.Client) *Footprint {
+	return &Footprint{Addrs: map[model.Key][]netip.Addr{}, cluster: cluster, noted: map[model.Key]bool{}}
+}
+
+// ReadDerived adds the objects of `allocate service` and `route`.
+func (f *Footprint) ReadDerived(ctx context.Context) error {
+	services, err := kube.List[*corev1.Service](ctx, f.cluster.Core("services", marks.Derived))
+	if err != nil {
+		return err
+	}
+	for _, service := range services {
+		if marks.IsDerived(service) {
+			f.Services = append(f.Services, service)
+			f.add(marks.ImportOf(service), kube.ClusterIPs(service)...)
+		}
+	}
+	f.Copies, err = kube.List[*discoveryv1.EndpointSlice](ctx, f.cluster.Slices(marks.Copied))
+	return err
+}
+
+// ReadClaims adds those of a pool whose ledger is in the cluster.
+func (f *Footprint) ReadClaims(ctx context.Context) (err error) {
+	f.Claims, err = ledger.ListClaims(ctx, f.cluster, "")
+	for _, claim := range f.Claims {
+		if !claim.Preset && claim.State != ledger.Quarantined {
+			f.add(claim.Owner, claim.Addr)
+		}
+	}
+	return err
+}
+
+// AddHolds adds a member's holds. hub.State.PlanRelease drops them.
+func (f *Footprint) AddHolds(state *hub.State, member string) {
+	for _, record := range state.Records {
+		if !record.Holds[member].Empty() {
+			f.Holds++
+			f.add(record.Service, record.AssignedTo(member)...)
+		}
+	}
+}
+
+// AddNote adds what any mode has noted on an import.
+func (f *Footprint) AddNote(imp *model.Import) {
+	f.add(imp.Key, slices.Concat(imp.Derived.Addrs, imp.Pooled.Addrs)...)
+	f.noted[imp.Key] = imp.Assigned().Mode != ""
+}
+
+func (f *Footprint) add(imp model.Key, addrs ...netip.Addr) {
+	f.Addrs[imp] = append(f.Addrs[imp], addrs...)
+}
+
+// Objects counts all but the addresses.
+func (f *Footprint) Objects() int { return len(f.Services) + len(f.Copies) + len(f.Claims) + f.Holds }
+
+// PlanRemoval returns the changes that take Addrs out of some imports, and then delete the objects in the cluster.
+// The imports come first: once the objects are gone, nothing may say which addresses were ours.
+func (f *Footprint) PlanRemoval(imports []*kube.ServiceImport) (changes []kube.Change) {
+	for _, imp := range imports {
+		changes = append(changes, f.takeBack(imp)...)
+	}
+	for _, slice := range f.Copies {
+		changes = append(changes, kube.Deletion("EndpointSlice", f.cluster.Slices(""), kube.RefOf(slice)))
+	}
+	for _, service := range f.Services {
+		changes = append(changes, kube.Deletion("Service", f.cluster.Core("services", ""), kube.RefOf(service)))
+	}
+	for _, claim := range f.Claims {
+		changes = append(changes, kube.Deletion("IPAddress", f.cluster.IPAddresses(""), claim.Ref()))
+	}
+	return changes
+}
+
+// takeBack removes our notes along with the addresses.
+func (f *Footprint) takeBack(imp *kube.ServiceImport) []kube.Change {
+	key := kube.KeyOf(imp)
+	kept := slices.DeleteFunc(slices.Clone(imp.Spec.IPs), func(text string) bool {
+		addr, _ := netip.ParseAddr(text) // what is no address is none of ours
+		return slices.Contains(f.Addrs[key], addr)
+	})
+	if len(kept) == len(imp.Spec.IPs) && !f.noted[key] {
+		return nil
+	}
+	notes := map[string]*string{marks.DerivedService: nil, marks.DerivedAddrs: nil}
+	return []kube.Change{{
+		Action: "update",
+		Object: "ServiceImport " + key.String(),
+		Diff:   fmt.Sprintf("-spec.ips: %q\n+spec.ips: %q\n", imp.Spec.IPs, kept),
+		Apply: func(ctx context.Context) error {
+			return f.cluster.SetImportIPs(ctx, key, imp.ResourceVersion, kept, notes)
+		},
+	}}
+}

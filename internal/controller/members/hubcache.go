@@ -1,0 +1,215 @@
+// Package members follows the hub for one member: what the others have put there, which are silent or drained, and its own Lease.
+package members
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const confirmEvery = 50 * time.Millisecond
+
+var (
+	byService = kube.Index[hub.Object]{Name: "service", Values: func(o *hub.Object) []string { return []string{o.Service.String()} }}
+	byMember  = kube.Index[hub.Object]{Name: "member", Values: func(o *hub.Object) []string { return []string{o.Member} }}
+
+	byNamespace = kube.ByNamespace(func(o *hub.Object) model.Key { return o.Service })
+)
+
+// Listener hears of changes to a HubCache.
+type Listener interface {
+	ObjectChanged(old, next *hub.Object)
+	InventoryConfirmed()
+	// AccessChanged is called when this member comes to be able to use the hub, or unable.
+	AccessChanged()
+	StateChanged(member string)
+}
+
+// HubCache is watch caches of the hub's exports, slices, member Leases and drain marks.
+type HubCache struct {
+	Client  *kube.Client
+	Objects *kube.Cache[hub.Object]
+	Leases  *kube.Cache[hub.MemberLease]
+	Drains  *kube.Cache[hub.DrainMark]
+	Roster  *Roster
+
+	self     string
+	timeout  time.Duration
+	listener Listener
+	health   *kube.Health
+	log      logs.Logger
+	relist   chan struct{}
+	shutOut  atomic.Bool
+
+	mu        sync.Mutex
+	changed   map[string]bool // the members whose inventories are worth another look
+	confirmed map[string]*ConfirmedInventory
+}
+
+// NewHubCache returns a cache that is empty until it is run.
+func NewHubCache(hubClient *kube.Client, self string, timeout time.Duration, listener Listener, log logs.Logger) *HubCache {
+	effects := kube.Effects{Unsynced: "nothing passes to or from the hub", Stale: "imports from the hub may be stale"}
+	c := &HubCache{
+		Client:    hubClient,
+		Roster:    NewRoster(self, timeout, listener.StateChanged),
+		self:      self,
+		timeout:   timeout,
+		listener:  listener,
+		health:    kube.NewHealth(log, effects),
+		log:       log,
+		relist:    make(chan struct{}, 1),
+		changed:   map[string]bool{},
+		confirmed: map[string]*ConfirmedInventory{},
+	}
+	c.Objects = kube.NewCache(c.objectChanged, byService, byMember, byNamespace)
+	c.Leases = kube.NewCache(c.leaseChanged)
+	c.Drains = kube.NewCache(c.drainChanged)
+	return c
+}
+
+// Run watches the hub until ctx ends.
+func (c *HubCache) Run(ctx context.Context) {
+	exports, leases, drains := hub.Exports(c.Client), hub.Members(c.Client), hub.DrainMarks(c.Client)
+	exports.RelistAfterBreak = true
+	leases.RelistAfterBreak = true
+	drains.RelistAfterBreak = true
+	for ctx.Err() == nil {
+		watching, stop := context.WithCancel(ctx)
+		run.Together(watching,
+			kube.Inform(exports, c.readObject).Into(c.Objects, c.reporter(exports, c.reportObjects)),
+			kube.Inform(leases, hub.ReadMember).Into(c.Leases, c.reporter(leases, c.Leases.Report)),
+			kube.Inform(drains, hub.ReadDrainMark).Into(c.Drains, c.reporter(drains, c.Drains.Report)),
+			c.confirmInventories,
+			func(ctx context.Context) {
+				defer stop()
+				select {
+				case <-c.relist:
+				case <-ctx.Done():
+				}
+			},
+		)
+	}
+}
+
+// readObject keeps only the sum of this member's own endpoints, which it never takes from the hub.
+func (c *HubCache) readObject(configMap *corev1.ConfigMap) *hub.Object {
+	object := hub.ReadObject(configMap)
+	if object != nil && object.Member == c.self && object.Slice != nil {
+		object.Slice.Endpoints = nil
+	}
+	return object
+}
+
+// Relist starts the informers afresh. A watch that was resumed on a restored hub looks healthy, but stays silent.
+func (c *HubCache) Relist() {
+	select {
+	case c.relist <- struct{}{}:
+	default:
+	}
+}
+
+func (c *HubCache) reporter(collection kube.Collection, toCache func(error)) func(error) {
+	toHealth := c.health.Track(collection, "configmaps and leases in the hub's namespace, "+c.Client.Namespace)
+	return func(err error) {
+		wasCurrent := c.Err() == nil
+		toCache(err)
+		toHealth(err)
+		if wasCurrent != (c.Err() == nil) {
+			c.listener.AccessChanged()
+		}
+	}
+}
+
+func (c *HubCache) reportObjects(err error) {
+	if err == nil || kube.Denied(err) {
+		c.shutOut.Store(err != nil)
+	}
+	c.Objects.Report(err)
+}
+
+// ShutOut reports whether the hub has refused this member, and has not let it in since.
+func (c *HubCache) ShutOut() bool { return c.shutOut.Load() }
+
+// Err says why the cache is not current, or is nil.
+func (c *HubCache) Err() error { return cmp.Or(c.Objects.Err(), c.Leases.Err(), c.Drains.Err()) }
+
+// LeaseOf returns a member's Lease, or nil.
+func (c *HubCache) LeaseOf(member string) *hub.MemberLease {
+	return c.Leases.Get(c.Key(hub.MemberName(member)))
+}
+
+func (c *HubCache) markOf(member string) *hub.DrainMark {
+	return c.Drains.Get(c.Key(hub.DrainName(member)))
+}
+
+// StateOf returns a member's state. One that has departed is not put back on the roster for being asked about.
+func (c *HubCache) StateOf(member string) model.MemberState {
+	if member != c.self && c.LeaseOf(member).Departure() != 0 {
+		return model.MemberSilent
+	}
+	return c.Roster.State(member)
+}
+
+// OfService returns every member's objects for a service.
+func (c *HubCache) OfService(service model.Key) []*hub.Object {
+	return c.Objects.ByIndex(byService, service.String())
+}
+
+// OfMember returns all of a member's objects.
+func (c *HubCache) OfMember(member string) []*hub.Object { return c.Objects.ByIndex(byMember, member) }
+
+// OfNamespace returns every member's objects for the services of a namespace.
+func (c *HubCache) OfNamespace(namespace string) []*hub.Object {
+	return c.Objects.ByIndex(byNamespace, namespace)
+}
+
+// Services lists the services that any member has objects for.
+func (c *HubCache) Services() []model.Key { return c.Objects.IndexedKeys(byService) }
+
+// Key returns the key of one of the hub's objects.
+func (c *HubCache) Key(name string) model.Key {
+	return model.Key{Namespace: c.Client.Namespace, Name: name}
+}
+
+func (c *HubCache) objectChanged(old, next *hub.Object) {
+	if next != nil && next.Damage != nil && (old == nil || old.Version != next.Version) {
+		c.log.Warningf("Ignoring the hub's ConfigMap %s, from %s for %s: %v", next.Name(), next.Member, next.Service, next.Damage)
+	}
+	c.markChanged(cmp.Or(next, old).Member)
+	c.listener.ObjectChanged(old, next)
+}
+
+func (c *HubCache) leaseChanged(old, next *hub.MemberLease) {
+	if next != nil && next.LaterFormat && (old == nil || !old.LaterFormat) {
+		c.log.Warningf("Ignoring the hub's Lease %s, which is of a later format: upgrade this controller", hub.MemberName(next.ID))
+	}
+	if next != nil {
+		c.Roster.observeLease(next, c.Err() == nil)
+	}
+	if next != nil && !next.Departed { // its mark may have outlasted an uninstall
+		c.drainChanged(nil, c.markOf(next.ID))
+	}
+	c.markChanged(cmp.Or(next, old).ID)
+}
+
+func (c *HubCache) drainChanged(_, next *hub.DrainMark) {
+	if next != nil {
+		c.Roster.observeDrain(next)
+	}
+}
+
+func (c *HubCache) markChanged(member string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed[member] = true
+}

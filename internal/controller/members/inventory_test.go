@@ -1,0 +1,44 @@
+package members
+
+import (
+	"testing"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+type deaf struct{ Listener }
+
+func (deaf) ObjectChanged(_, _ *hub.Object) {}
+
+func (deaf) StateChanged(string) {}
+
+func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T) {
+	t.Parallel()
+	kept, gone, unsettled := model.Key{Name: "kept"}, model.Key{Name: "gone"}, model.Key{Name: "unsettled"}
+	export := hub.NewExport("west", kept, &hub.Export{})
+	export.Stamp = 5
+	export.Version = "1"
+	inventory := hub.InventoryOf([]*hub.Object{export}, 10)
+	inventory.Unsettled = []model.Key{unsettled}
+	cache := NewHubCache(&kube.Client{}, "east", hub.DefaultTimeout, deaf{}, logs.Logger{})
+	cache.Leases.Put(cache.Key(hub.MemberName("west")), &hub.MemberLease{ID: "west", Inventory: inventory})
+
+	if cache.confirm("west") || cache.InventoryOf("west").Withdraws(kept, 5) {
+		t.Error("an emptied hub is taken for a withdrawal")
+	}
+	cache.Objects.Put(cache.Key(export.Name()), export)
+	if !cache.confirm("west") {
+		t.Fatal("the inventory is not confirmed")
+	}
+	cache.Objects.Replace(nil)
+	confirmed := cache.InventoryOf("west")
+	if !confirmed.Withdraws(gone, 9) || confirmed.Withdraws(gone, 11) || confirmed.Withdraws(kept, 5) || confirmed.Withdraws(unsettled, 9) {
+		t.Error("the inventory should withdraw only what is settled, absent and older than itself")
+	}
+	if confirmed.TrueAsOf(export) != 10 {
+		t.Errorf("the export is true as of %d", confirmed.TrueAsOf(export))
+	}
+}

@@ -1,0 +1,172 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// State is all that a hub's namespace holds, read once.
+type State struct {
+	Client *kube.Client
+
+	Members      map[string]*MemberLease // by cluster ID
+	Drains       map[string]*DrainMark
+	Now          time.Time // by the hub's clock
+	LeasesDenied error     // set if those may not be read, as an account for the ledger alone may not
+
+	Objects     []*Object // the exports and slices, in order of name
+	Records     []*Record
+	Quarantines map[string]*Quarantine
+	Pool        *corev1.ConfigMap // nil if there is none with our labels
+}
+
+// ReadState reads the hub in the client's namespace.
+func ReadState(ctx context.Context, client *kube.Client) (*State, error) {
+	s, err := ReadMembers(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	configMaps, err := kube.List[*corev1.ConfigMap](ctx, client.Core("configmaps", marks.Ours).In(client.Namespace))
+	if err != nil {
+		return nil, err
+	}
+	for _, configMap := range configMaps {
+		object := ReadObject(configMap)
+		record := ReadRecord(configMap)
+		quarantine := ReadQuarantine(configMap)
+		switch {
+		case object != nil:
+			s.Objects = append(s.Objects, object)
+		case record != nil:
+			s.Records = append(s.Records, record)
+		case quarantine != nil:
+			s.Quarantines[quarantine.Member] = quarantine
+		case configMap.Name == marks.HubPool:
+			s.Pool = configMap
+		}
+	}
+	return s, nil
+}
+
+// ReadMembers is ReadState without the ConfigMaps, which are many.
+func ReadMembers(ctx context.Context, client *kube.Client) (*State, error) {
+	s := &State{Client: client, Members: map[string]*MemberLease{}, Drains: map[string]*DrainMark{}, Quarantines: map[string]*Quarantine{}}
+	leases, err := kube.List[*coordinationv1.Lease](ctx, client.Leases(marks.Ours).In(client.Namespace))
+	if apierrors.IsForbidden(err) {
+		s.LeasesDenied = err
+	} else if err != nil {
+		return nil, err
+	}
+	for _, lease := range leases {
+		member := ReadMember(lease)
+		mark := ReadDrainMark(lease)
+		switch {
+		case member != nil:
+			s.Members[member.ID] = member
+		case mark != nil:
+			s.Drains[mark.Member] = mark
+		}
+	}
+	s.Now, err = client.Now(ctx)
+	return s, err
+}
+
+// HasLedger reports whether any member has kept its addresses on the hub.
+func (s *State) HasLedger() bool { return s.Pool != nil || len(s.Records) > 0 }
+
+// ObjectsOf returns a member's exports and slices.
+func (s *State) ObjectsOf(id string) []*Object {
+	return slices.DeleteFunc(slices.Clone(s.Objects), func(object *Object) bool { return object.Member != id })
+}
+
+// ExportsOf returns every member's export of a service, the damaged ones too.
+func (s *State) ExportsOf(service model.Key) []*Object {
+	return slices.DeleteFunc(slices.Clone(s.Objects), func(object *Object) bool {
+		return object.Service != service || object.Kind != KindExport
+	})
+}
+
+// Present lists the members that have a Lease and have not departed, in order.
+func (s *State) Present() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Members)), func(id string) bool { return s.Members[id].Departed })
+}
+
+// StandingOf returns how a member stands as far as the hub shows. Each controller times silence for itself, and may differ.
+func (s *State) StandingOf(id string) Standing {
+	lease := s.Members[id]
+	silent := lease == nil || lease.Departed || lease.Renewal.Lapsed(s.Now, ShortestTimeout(slices.Collect(maps.Values(s.Members))))
+	// The members know a later drain than a hub that has lost data.
+	drain := s.MarkOf(id).Drain
+	for _, member := range s.Members {
+		drain = drain.Latest(member.Drains[id])
+	}
+	return Standing{Silent: silent, Drain: drain}
+}
+
+// MarkOf returns a member's drain mark, which is not stored yet if the hub has none.
+func (s *State) MarkOf(id string) DrainMark { return *cmp.Or(s.Drains[id], &DrainMark{Member: id}) }
+
+// Knows reports whether anything on the hub speaks of a member that has not departed. Its Lease may have been lost.
+func (s *State) Knows(id string) bool {
+	return slices.Contains(s.Present(), id) || len(s.ObjectsOf(id)) > 0 || s.StandingOf(id).Drain.Stamp != 0
+}
+
+// MarkFor returns the mark that drains or undrains a member, and whether the hub's must be replaced by it.
+func (s *State) MarkFor(id string, drained bool) (mark DrainMark, isNew bool) {
+	mark = s.MarkOf(id)
+	latest := s.StandingOf(id).Drain
+	if mark.Drain == latest && mark.Drained == drained {
+		return mark, false
+	}
+	mark.Drain = Drain{Drained: drained, Stamp: max(Stamp(s.Now.UnixMicro()), latest.Stamp+1)}
+	return mark, true
+}
+
+// Lagging lists the present members whose Leases do not yet show something.
+func (s *State) Lagging(shows func(*MemberLease) bool) (live, silent []string) {
+	for _, id := range s.Present() {
+		switch {
+		case shows(s.Members[id]):
+		case s.StandingOf(id).Silent:
+			silent = append(silent, id)
+		default:
+			live = append(live, id)
+		}
+	}
+	return live, silent
+}
+
+const pollEvery = 250 * time.Millisecond
+
+// AwaitMembers reads the hub's Leases until awaited names no member, and returns that reading.
+func AwaitMembers(ctx context.Context, client *kube.Client, timeout time.Duration, awaited func(*State) []string) (*State, error) {
+	for deadline := time.Now().Add(timeout); ; {
+		s, err := ReadMembers(ctx, client)
+		if err != nil {
+			return nil, err
+		}
+		left := awaited(s)
+		switch {
+		case len(left) == 0:
+			return s, nil
+		case time.Now().After(deadline):
+			return nil, fmt.Errorf("after %s it still waits for %s: run `kubectl clusterset diagnose` there", timeout, strings.Join(left, ", "))
+		case !run.Sleep(ctx, pollEvery):
+			return nil, ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// BatchSize keeps a sync of a very large service within its time, and lets other keys have turns meanwhile.
+const BatchSize = 50
+
+var (
+	// ErrMore ends a sync that has done a full batch. The key goes to the back of the queue, and it is no failure.
+	ErrMore = errors.New("there is more to do")
+	// ErrUpToDate is how Wanted.Build says that the existing slice needs no write.
+	ErrUpToDate = errors.New("it is up to date")
+)
+
+// SliceWriter makes a service's slices those that are wanted. O is their API type: an EndpointSlice or, on a hub, a ConfigMap.
+// M is what the watch cache keeps of each.
+type SliceWriter[O metav1.Object, M any] struct {
+	API   func(namespace string) kube.API[O]
+	Cache *kube.Cache[M]
+	RefOf func(*M) kube.Ref
+	// Unwatched deals with a wanted slice that exists, but lacks the labels that the cache selects by.
+	Unwatched func(ctx context.Context, wanted O) error
+}
+
+// Wanted is a slice that should exist.
+type Wanted[O metav1.Object, M any] struct {
+	Key model.Key
+	// Build is given the existing slice or nil, and is called only if the batch has room. Without it the slice stays as it is.
+	Build func(existing *M) (O, error)
+	// Written, if set, is given the cache's copy of what Build returned, as the API server stored it.
+	Written func(*M)
+}
+
+// batch is the requests of one sync.
+type batch struct {
+	waits    []func(context.Context) error // until the cache shows each request that succeeded
+	more     bool
+	problems error
+}
+
+// Apply writes the wanted slices in order, and then deletes the other existing ones, so that endpoints move without a gap.
+// Each request is conditional on the existing slice. One that is refused holds up no other.
+//
+// It makes at most a batch of writes and one of deletions, and returns once the cache shows them, so the next sync repeats none.
+func (w SliceWriter[O, M]) Apply(ctx context.Context, wanted []Wanted[O, M], existing []*M) error {
+	var b batch
+	err := w.send(ctx, &b, wanted, existing)
+	for _, wait := range b.waits {
+		if waitErr := wait(ctx); waitErr != nil {
+			return cmp.Or(err, b.problems, waitErr)
+		}
+	}
+	if err == nil && b.more {
+		return ErrMore
+	}
+	return cmp.Or(err, b.problems)
+}
+
+func (w SliceWriter[O, M]) send(ctx context.Context, b *batch, wanted []Wanted[O, M], existing []*M) error {
+	unwanted := make(map[model.Key]*M, len(existing))
+	for _, slice := range existing {
+		unwanted[w.RefOf(slice).Key] = slice
+	}
+	for _, next := range wanted {
+		old := unwanted[next.Key]
+		delete(unwanted, next.Key)
+		if next.Build == nil || !b.hasRoom(BatchSize) {
+			continue
+		}
+		if err := b.note(w.write(ctx, b, next, old)); err != nil {
+			return err
+		}
+	}
+	limit := len(b.waits) + BatchSize
+	for _, slice := range existing {
+		if unwanted[w.RefOf(slice).Key] == nil || !b.hasRoom(limit) {
+			continue
+		}
+		if err := b.note(w.delete(ctx, b, slice)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w SliceWriter[O, M]) write(ctx context.Context, b *batch, wanted Wanted[O, M], old *M) error {
+	object, err := wanted.Build(old)
+	if errors.Is(err, ErrUpToDate) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		object.SetResourceVersion(w.RefOf(old).Version)
+	}
+	stored, err := kube.Save(ctx, w.API(wanted.Key.Namespace), object)
+	if apierrors.IsAlreadyExists(err) && w.Cache.Lacks(ctx, wanted.Key) {
+		return w.Unwatched(ctx, object)
+	}
+	if err != nil {
+		return err
+	}
+	b.waits = append(b.waits, func(ctx context.Context) error {
+		return w.Cache.Await(ctx, wanted.Key, func(now *M) bool {
+			isOurWrite := now != nil && w.RefOf(now).Version == stored.GetResourceVersion()
+			if isOurWrite && wanted.Written != nil {
+				wanted.Written(now)
+			}
+			return isOurWrite || now != old
+		})
+	})
+	return nil
+}
+
+func (w SliceWriter[O, M]) delete(ctx context.Context, b *batch, slice *M) error {
+	ref := w.RefOf(slice)
+	if err := kube.IgnoreGone(w.API(ref.Namespace).Delete(ctx, ref.Name, ref.IfUnchanged())); err != nil {
+		return err
+	}
+	b.waits = append(b.waits, func(ctx context.Context) error { return w.Cache.AwaitChange(ctx, ref.Key, slice) })
+	return nil
+}
+
+// hasRoom notes that there is more to do if it has none.
+func (b *batch) hasRoom(limit int) bool {
+	full := len(b.waits) >= limit
+	b.more = b.more || full
+	return !full
+}
+
+// note keeps an error that concerns one slice alone, and returns any other.
+func (b *batch) note(err error) error {
+	if !kube.Refused(err) && !OnlyProblems(err) {
+		return err
+	}
+	b.problems = errors.Join(b.problems, err)
+	return nil
+}

@@ -1,0 +1,87 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/clusterset/clusterset/internal/model"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Ref names one version of one object. Every write is conditional on the version that its writer read.
+type Ref struct {
+	model.Key
+	UID, Version string
+}
+
+// RefOf returns the Ref of an object as it was read.
+func RefOf(object metav1.Object) Ref {
+	return Ref{KeyOf(object), string(object.GetUID()), object.GetResourceVersion()}
+}
+
+// IfUnchanged returns the options that delete the object only if it is still at that version.
+func (r Ref) IfUnchanged() metav1.DeleteOptions { return IfUnchanged(r.UID, r.Version) }
+
+// IfUnchanged is Ref.IfUnchanged for an object whose key is known otherwise.
+func IfUnchanged(uid, version string) metav1.DeleteOptions {
+	options := metav1.NewPreconditionDeleteOptions(uid)
+	options.Preconditions.ResourceVersion = &version
+	return *options
+}
+
+// API is the part of client-go's client for one kind that writes.
+type API[O metav1.Object] interface {
+	Create(ctx context.Context, object O, options metav1.CreateOptions) (O, error)
+	Update(ctx context.Context, object O, options metav1.UpdateOptions) (O, error)
+	Delete(ctx context.Context, name string, options metav1.DeleteOptions) error
+}
+
+// SliceAPI returns the API for a namespace's EndpointSlices.
+func (c *Client) SliceAPI(namespace string) API[*discoveryv1.EndpointSlice] {
+	return c.DiscoveryV1().EndpointSlices(namespace)
+}
+
+// Save creates an object that has no resourceVersion, and updates one that has.
+func Save[O metav1.Object](ctx context.Context, api API[O], object O) (O, error) {
+	if object.GetResourceVersion() == "" {
+		return api.Create(ctx, object, metav1.CreateOptions{})
+	}
+	return api.Update(ctx, object, metav1.UpdateOptions{})
+}
+
+// Delete removes one of the collection's objects, provided that it is unchanged.
+func (c Collection) Delete(ctx context.Context, object Ref) (err error) {
+	options := object.IfUnchanged()
+	for _, version := range c.versions {
+		request := version.Delete().NamespaceIfScoped(object.Namespace, object.Namespace != "").Resource(c.Resource).Name(object.Name)
+		err = request.Body(&options).Do(ctx).Error()
+		if !NotServed(err) {
+			break
+		}
+	}
+	return err
+}
+
+// MetadataPatch makes a merge patch conditional on a resourceVersion. It removes a label or an annotation that is nil.
+type MetadataPatch struct {
+	ResourceVersion string             `json:"resourceVersion"`
+	Labels          map[string]*string `json:"labels,omitempty"`
+	Annotations     map[string]*string `json:"annotations,omitempty"`
+}
+
+// MergePatch encodes a change to the metadata and to one other top-level field, such as spec or status.
+func MergePatch[T any](metadata MetadataPatch, field string, value T) json.RawMessage {
+	return encode(map[string]json.RawMessage{"metadata": encode(metadata), field: encode(value)})
+}
+
+// Encode returns a merge patch that changes only the metadata.
+func (m MetadataPatch) Encode() json.RawMessage {
+	return encode(map[string]MetadataPatch{"metadata": m})
+}
+
+func encode[T any](value T) json.RawMessage {
+	encoded, _ := json.Marshal(value) // API types always encode
+	return encoded
+}

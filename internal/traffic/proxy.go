@@ -1,0 +1,93 @@
+package traffic
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// hasBackend reports whether the slice has an endpoint that kube-proxy would send new connections to.
+func (d Decision) hasBackend(slice *model.Slice) bool {
+	if !d.service.Import.Traffic.NodeOnly {
+		return d.hasReady(slice)
+	}
+	return slice.In(d.importer) && slices.ContainsFunc(slice.Endpoints, func(endpoint model.Endpoint) bool {
+		return endpoint.Ready && endpoint.Place.Node() != ""
+	})
+}
+
+// NoBackend says why traffic through kube-proxy to some port of some of the addresses would reach nothing, or is "".
+// whole says that this holds for all of them.
+func (d Decision) NoBackend(addrs []netip.Addr) (why string, whole bool) {
+	switch {
+	case len(addrs) == 0:
+		return "", false
+	case len(d.service.Import.Ports) == 0:
+		return "the import has no ports", true
+	case len(d.service.Slices) == 0:
+		return "no EndpointSlice was imported for it", true
+	}
+	served := map[route]bool{} // false for a route that is listed, and has no backend
+	for _, slice := range d.service.Slices {
+		hasBackend := d.hasBackend(slice)
+		for _, port := range slice.Ports {
+			r := routeTo(slice.Family, port)
+			served[r] = served[r] || hasBackend
+		}
+	}
+	whole = true
+	for _, addr := range addrs {
+		family := model.FamilyOf(addr)
+		for _, port := range d.service.Import.Ports {
+			hasBackend, listed := served[routeTo(family, port)]
+			if hasBackend {
+				whole = false
+			} else if why == "" {
+				why = d.whyNoBackend(family, port, listed)
+			}
+		}
+	}
+	return why, whole
+}
+
+func (d Decision) whyNoBackend(family model.Family, port model.Port, listed bool) string {
+	switch {
+	case !listed:
+		return fmt.Sprintf("no %s slice has a %s port named %s, as port %d needs", family, port.Protocol, model.Quote(port.Name), port.Number)
+	case d.service.Import.Traffic.NodeOnly:
+		return fmt.Sprintf("internalTrafficPolicy is Local, and no %s endpoint on this cluster's nodes is ready for port %d", family, port.Number)
+	}
+	return fmt.Sprintf("no %s endpoint is ready for port %d", family, port.Number)
+}
+
+// Copies gives the names of the ports in a slice's copy behind the derived Service, or none if it has no copy.
+// The copies are what kube-proxy reads, so a decision holds only once they show it.
+type Copies func(*model.Slice) []string
+
+// Uncopied returns the slices that should get traffic, and have no copy.
+func (d Decision) Uncopied(copies Copies) (uncopied []*model.Slice) {
+	imported := d.importedRoutes()
+	for _, slice := range d.service.Slices {
+		isImported := func(port model.Port) bool { return imported[routeTo(slice.Family, port)] }
+		if len(copies(slice)) == 0 && slices.ContainsFunc(d.Ports(slice), isImported) {
+			uncopied = append(uncopied, slice)
+		}
+	}
+	return uncopied
+}
+
+// StillRouted returns the slices whose copies have a port that they are left out of.
+func (d Decision) StillRouted(copies Copies) (routed []*model.Slice) {
+	for _, slice := range d.service.Slices {
+		copied := copies(slice)
+		stillRouted := func(port model.Port) bool {
+			return !d.judge(slice, routeTo(slice.Family, port)).Serves() && slices.Contains(copied, port.Name)
+		}
+		if slices.ContainsFunc(slice.Ports, stillRouted) {
+			routed = append(routed, slice)
+		}
+	}
+	return routed
+}

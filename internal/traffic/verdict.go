@@ -1,0 +1,126 @@
+package traffic
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// Reason says why a cluster gets traffic, or why it gets none. Users see its value.
+type Reason string
+
+// The reasons for a cluster to get traffic.
+const (
+	Chosen     Reason = "chosen"
+	LastResort Reason = "last_resort" // it is not live, and no cluster in a better state can serve
+	OwnNodes   Reason = "own_nodes"   // it is the importer, and internalTrafficPolicy is Local
+)
+
+// The reasons for it to be left out.
+const (
+	OtherNodes   Reason = "other_nodes" // internalTrafficPolicy is Local, and it has no pod on the importer's nodes
+	NotPreferred Reason = "not_preferred"
+	Unhealthy    Reason = "unhealthy"
+	NoneReady    Reason = "none_ready"
+	NoPort       Reason = "no_port"
+)
+
+// reasons is in order of how far a cluster has come through the steps, the furthest first.
+var reasons = []Reason{Chosen, LastResort, OwnNodes, OtherNodes, NotPreferred, Unhealthy, NoneReady, NoPort}
+
+func furthest(a, b Reason) Reason {
+	return reasons[min(slices.Index(reasons, a), slices.Index(reasons, b))]
+}
+
+// Serves reports whether the reason is one for getting traffic.
+func (r Reason) Serves() bool { return r == Chosen || r == LastResort || r == OwnNodes }
+
+// Verdict is the decision on one source cluster, over all ports and families.
+type Verdict struct {
+	Cluster string            `json:"cluster"`
+	State   model.MemberState `json:"state"`
+	Ready   int               `json:"readyEndpoints"` // without those that have none of the import's ports
+	Reason  Reason            `json:"reason"`
+}
+
+var phrases = map[Reason]string{
+	LastResort:   ", but no other member can take its place",
+	OwnNodes:     ", but keeps its own clients, as internalTrafficPolicy is Local",
+	OtherNodes:   ", and left out as internalTrafficPolicy is Local and it has no ready endpoint on this cluster's nodes",
+	NotPreferred: ", and left out as the import prefers local endpoints",
+	Unhealthy:    ", and left out",
+	NoneReady:    ", and has no ready endpoint",
+	NoPort:       ", and left out as it has none of the import's ports",
+}
+
+// String gives a sentence such as "west is silent, and left out".
+func (v Verdict) String() string { return v.Cluster + " is " + string(v.State) + phrases[v.Reason] }
+
+// Verdicts returns one for each cluster that the service has slices from, in order of ID. It reads every endpoint.
+func (d Decision) Verdicts() []Verdict {
+	byCluster := map[string][]*model.Slice{}
+	for _, slice := range d.service.Slices {
+		byCluster[slice.Cluster] = append(byCluster[slice.Cluster], slice)
+	}
+	imported := d.importedRoutes()
+	var verdicts []Verdict
+	for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
+		verdict := Verdict{Cluster: cluster, State: d.service.Import.Members.State(cluster), Reason: NoPort}
+		ready := map[netip.Addr]bool{}
+		for _, slice := range byCluster[cluster] {
+			reason := d.reasonFor(slice, imported)
+			verdict.Reason = furthest(verdict.Reason, reason)
+			for _, endpoint := range slice.Endpoints {
+				if reason != NoPort && d.service.Ready(slice, endpoint) {
+					ready[endpoint.Addr] = true
+				}
+			}
+		}
+		verdict.Ready = len(ready)
+		if verdict.Reason == Chosen && verdict.State != model.MemberLive {
+			verdict.Reason = LastResort
+		}
+		verdicts = append(verdicts, verdict)
+	}
+	return verdicts
+}
+
+// reasonFor returns the furthest that a slice comes on any route that clients can take.
+func (d Decision) reasonFor(slice *model.Slice, imported map[route]bool) Reason {
+	if len(slice.Endpoints) == 0 { // Kubernetes gives such a slice no ports
+		return NoneReady
+	}
+	reason := NoPort
+	proxied := !d.service.Import.Headless && !d.serviceIPs
+	if !proxied || len(imported) == 0 {
+		reason = d.judge(slice, route{family: slice.Family})
+	}
+	for _, port := range slice.Ports {
+		r := routeTo(slice.Family, port)
+		if imported[r] || d.service.Import.Headless {
+			reason = furthest(reason, d.judge(slice, r))
+		}
+	}
+	switch {
+	case reason == NoPort || (d.serviceIPs && !slice.ServiceIPs):
+		return NoPort
+	case !d.hasReady(slice):
+		return NoneReady
+	case proxied && reason.Serves() && !d.hasBackend(slice):
+		return OtherNodes
+	}
+	return reason
+}
+
+// importedRoutes returns the import's ports in both families.
+func (d Decision) importedRoutes() map[route]bool {
+	imported := map[route]bool{}
+	for _, port := range d.service.Import.Ports {
+		for _, family := range model.Families {
+			imported[routeTo(family, port)] = true
+		}
+	}
+	return imported
+}
