@@ -4,7 +4,7 @@ FUZZTIME ?= 5m
 # These tests start programs, which Go's result cache knows nothing of.
 SERVER_TEST := go test -C test -race -count=1 -timeout 30m
 
-.PHONY: build demo test modules test-netns test-packaging test-image conformance bench fuzz lint vet image manifests dist
+.PHONY: build demo check test test-unit test-e2e modules test-netns test-pods test-packaging test-image conformance bench fuzz lint vet image manifests dist
 
 build: ## bin/coredns, bin/clusterset-controller and bin/kubectl-clusterset
 	go build -o bin/ ./plugin/...
@@ -14,9 +14,15 @@ demo: ## two clusters on loopback that share a service, until Ctrl-C
 	go build -C test -o ../bin/demo ./demo
 	bin/demo
 
-test: ## unit tests, then the built binaries on real API servers
-	hack/tools.sh test
+check: lint vet test-unit ## the quick checks, which start no server
+
+test: test-unit test-e2e
+
+test-unit:
 	go test -race ./...
+
+test-e2e: ## the built binaries on real API servers
+	hack/tools.sh test
 	$(SERVER_TEST) -parallel 4 ./e2e
 
 # The tests that need root have no network but their own, so what they compile is fetched first.
@@ -27,6 +33,10 @@ modules:
 test-netns: modules ## traffic through kube-proxy, and real resolvers; needs root
 	hack/tools.sh test node
 	$(SERVER_TEST) ./netns
+
+test-pods: modules ## docs/install.md, on two clusters with real kubelets; needs root
+	hack/tools.sh test node
+	$(SERVER_TEST) -v ./pods $(ARGS)
 
 test-packaging: ## plugin.cfg, go install, the dist archive and the alert rules
 	hack/tools.sh test alerts

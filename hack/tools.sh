@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Puts the programs that the tests need in .tools/bin. Usage: hack/tools.sh GROUP...
 #   test    etcd, kube-apiserver, kubectl, helm
-#   node    kube-controller-manager, kube-proxy
+#   node    kube-controller-manager, kube-scheduler, kube-proxy, kubelet, kubeadm
 #   alerts  promtool
 #   lint    golangci-lint
 set -euo pipefail
@@ -52,12 +52,13 @@ group_test() {
 }
 
 group_node() {
-  have kube-controller-manager kube-proxy && return
+  local programs=(kube-controller-manager kube-scheduler kube-proxy kubelet kubeadm)
+  have "${programs[@]}" && return
   if ! conda_kubernetes; then
-    echo "Install micromamba, or put kube-controller-manager and kube-proxy $kubernetes in $tools/bin." >&2
+    echo "Install micromamba, or put these from Kubernetes $kubernetes in $tools/bin: ${programs[*]}" >&2
     return 1
   fi
-  link "$tools/kubernetes/bin" kube-controller-manager kube-proxy
+  link "$tools/kubernetes/bin" "${programs[@]}"
 }
 
 # Unpacking Debian's package, rather than installing it, starts no Prometheus server.

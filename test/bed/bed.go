@@ -55,6 +55,10 @@ func Tool(t T, name string) string {
 	return ""
 }
 
+// ReleaseBuild is the environment in which Go builds as it does for the image and for a release.
+// Compiling CoreDNS takes minutes for each set of flags, so tests build either this way or with the race detector.
+var ReleaseBuild = []string{"CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false"}
+
 var builds sync.Map // of func() (string, error), by arguments
 
 // Build compiles one of the repository's commands, once per process, and returns its path.
@@ -115,12 +119,18 @@ func Must(t T, err error) {
 // Eventually waits until check passes.
 func Eventually(t T, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); ; time.Sleep(50 * time.Millisecond) {
+	Poll(t, 50*time.Millisecond, Patience, check)
+}
+
+// Poll is Eventually for what takes longer, or costs more to check.
+func Poll(t T, interval, patience time.Duration, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(interval) {
 		err := check()
 		if err == nil {
 			return
 		} else if time.Now().After(deadline) {
-			t.Fatalf("after %s: %v", Patience, err)
+			t.Fatalf("after %s: %v", patience, err)
 		}
 	}
 }

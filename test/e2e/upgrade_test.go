@@ -18,13 +18,7 @@ const released = "d7ad99f"
 
 func buildReleased(t *testing.T) string {
 	t.Helper()
-	dir := t.TempDir()
-	archive := filepath.Join(dir, "source.tar")
-	output, err := exec.Command("git", "-C", bed.Repo(), "archive", "-o", archive, released).CombinedOutput()
-	if err != nil {
-		t.Fatalf("this test needs the commit %s: clone the repository with its history, or run `git fetch --unshallow`\n%s", released, output)
-	}
-	bed.Run(t, exec.Command("tar", "-C", dir, "-xf", archive))
+	dir := bed.Checkout(t, released)
 	bed.Run(t, exec.Command("go", "build", "-C", dir, "-race", "-o", "coredns", "./plugin/coredns"))
 	return filepath.Join(dir, "coredns")
 }

@@ -1,0 +1,67 @@
+//go:build linux
+
+package pods
+
+import (
+	"regexp"
+	"testing"
+)
+
+func expectOutput(t *testing.T, output string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(output) {
+			t.Errorf("the output lacks %q:\n%s", pattern, output)
+		}
+	}
+}
+
+// join makes the cluster a member, as a checkout's guide has it.
+func (w *world) join(t *testing.T, from checkout, c *cluster, swaps ...swap) {
+	t.Helper()
+	output := w.operator(t, from, c).follow(joinBlock, append(swaps, swap{"east", c.Name})...)
+	expectOutput(t, output, `Done\.\n$`)
+}
+
+// dissolve uninstalls everything from both members. The hub goes last.
+func (w *world) dissolve(t *testing.T) {
+	t.Helper()
+	for _, c := range []*cluster{w.west, w.east} {
+		c.expectNoRestarts(t)
+		o := w.operator(t, w.current, c)
+		o.follow(uninstallBlock)
+		o.follow(leaveBlock)
+	}
+	for _, c := range w.clusters() {
+		c.expectNothingLeft(t, w.pristine[c])
+		c.expectAnswers(t, getLocal, c.Name)
+	}
+}
+
+func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
+	for _, c := range w.clusters() {
+		w.join(t, w.current, c)
+		c.awaitAnswers(t, lookUpZone, "plugin")
+	}
+
+	t.Log("West exports a Service, and east's pods reach it")
+	export := w.operator(t, w.current, w.west).open(exportBlock)
+	export.runThrough("apply")
+	for _, c := range w.clusters() {
+		c.awaitAnswers(t, get("web"), "west")
+		c.awaitPods(t)
+	}
+	expectOutput(t, export.finish(), "exported by west", `(?m)^east .*[Ll]ive`, `(?m)^west .*[Ll]ive`)
+
+	t.Log("Both export, and both serve")
+	w.east.export(t, "web", "headless")
+	w.west.export(t, "headless")
+	for _, c := range w.clusters() {
+		c.awaitAnswers(t, get("web"), "east", "west")
+		c.awaitAnswers(t, getEachPod, "east+west")
+		o := w.operator(t, w.current, c)
+		o.run("kubectl clusterset diagnose")
+		expectOutput(t, o.run("kubectl clusterset verify --from-pod"), "a pod resolves it: on the node "+c.Name, "the export is answered")
+	}
+	w.dissolve(t)
+}
