@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,14 +10,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/cases"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -45,16 +49,24 @@ func startExporters(t *testing.T, eastsHub, westsHub string) (east, west *member
 // awaitRouted waits until kube-proxy would send the traffic for web to these endpoints.
 func (m *member) awaitRouted(want string) {
 	m.t.Helper()
-	bed.Eventually(m.t, func() error {
-		addrs := m.Kubectl("get", "endpointslices", "-l", marks.Import+"=web", "-o", "jsonpath={.items[*].endpoints[*].addresses[0]}")
-		return bed.Equal("the backends", cases.Sorted(strings.Fields(addrs)...), want)
-	})
+	bed.Eventually(m.t, func() error { return m.checkRouted(want) })
 }
 
+func (m *member) checkRouted(want string) error {
+	addrs := m.Kubectl("get", "endpointslices", "-l", marks.Import+"=web", "-o", "jsonpath={.items[*].endpoints[*].addresses[0]}")
+	return bed.Equal("the backends", cases.Sorted(strings.Fields(addrs)...), want)
+}
+
+// restartController returns once the new controller has synced each of the cluster's imports, and so has had its chance to go wrong.
 func (m *member) restartController() {
 	m.t.Helper()
 	m.controller.Stop()
 	m.start(timeoutFlag)
+	imports := float64(len(m.AllIPs()))
+	bed.Eventually(m.t, func() error {
+		synced := bed.SumMetric(m.controller.Metrics(), "clusterset_controller_syncs_total", `stage="import"`, `result="done"`)
+		return bed.Equal("every import was synced", synced >= imports, true)
+	})
 }
 
 func TestASilentMemberIsLeftOutAndReturns(t *testing.T) {
@@ -86,7 +98,7 @@ func TestASilentMemberIsLeftOutAndReturns(t *testing.T) {
 	t.Log("It stays out when the observer restarts, and comes in when nothing else is ready")
 	stop := east.dns.Watch(bed.Domain("db"), "10.1.0.1")
 	east.restartController()
-	time.Sleep(2 * time.Second)
+	east.controller.AwaitMetric(1, "members", `state="silent"`)
 	stop()
 	east.PutSlices(bed.OwnSlice("db", 0, bed.Unready("10.1.0.1")))
 	east.dns.Await("db", "10.2.0.1")
@@ -204,12 +216,23 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	east.ExpectCLI(1, "drain north --yes", `has no member "north"`)
 	east.ExpectCLI(0, "drain west --dry-run", "Only west serves these.*\n  default/sole\nmark west as drained", "Dry run")
 	expectAnswers(bothPods)
-	east.ExpectCLI(0, "drain west --yes", "Done")
+
+	t.Log("Neither a drain nor its repetition is done while a member's derived Service has yet to follow")
+	west.dns.Signal(syscall.SIGSTOP)
+	east.ExpectCLI(1, "drain west --yes --timeout 1s", "it still waits for .*west")
+	bed.Eventually(t, func() error {
+		return bed.Equal("west's import shows", west.GetImport("web").Annotations[marks.Members], "west=drained")
+	})
+	east.ExpectCLI(1, "drain west --yes --timeout 2s", "it still waits for west")
+	bed.Must(t, west.checkRouted("10.1.0.2, 10.2.0.2"))
+	west.dns.Signal(syscall.SIGCONT)
+	east.ExpectCLI(0, "drain west --yes", "Waiting 5s more")
 	expectAnswers("10.1.0.1")
-	west.awaitRouted("10.1.0.2")
+	bed.Must(t, east.checkRouted("10.1.0.2"))
+	bed.Must(t, west.checkRouted("10.1.0.2"))
 	bed.Must(t, west.dns.Check(dns.TypeA, "pod-0.west."+bed.Domain("db"), "10.2.0.1"))
 	bed.Must(t, east.dns.Check(dns.TypeA, bed.Domain("sole"), "10.2.0.3"))
-	east.ExpectCLI(0, "drain west --yes", "Nothing to change")
+	east.ExpectCLI(0, "drain west --dry-run", "Nothing to change")
 	east.ExpectCLI(0, "members", "west +drained")
 	west.controller.AwaitMetric(1, "members", `state="drained"`)
 
@@ -217,18 +240,28 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	backup := east.Kubectl("get", "lease", hub.DrainName("west"), "-o", "yaml")
 	east.Kubectl("delete", "lease", hub.DrainName("west"))
 	west.restartController()
-	time.Sleep(2 * time.Second)
+	west.controller.AwaitMetric(1, "members", `state="drained"`)
 	expectAnswers("10.1.0.1")
 	east.ExpectCLI(0, "members", "west +drained", "the hub has lost the latest")
 
 	t.Log("A mark from a backup does not bring it back")
-	east.ExpectCLI(0, "undrain west --yes")
+	east.ExpectCLI(0, "undrain west --yes", "Done")
+	bed.Must(t, west.checkRouted("10.1.0.2, 10.2.0.2"))
 	east.dns.Await("db", bothPods)
 	west.dns.Await("db", bothPods)
 	east.Replace(backup)
 	west.restartController()
-	time.Sleep(2 * time.Second)
+	west.controller.AwaitMetric(2, "members", `state="live"`)
 	expectAnswers(bothPods)
+
+	t.Log("A cluster whose port has lost a conflict can take nothing over")
+	east.Export(bed.Service("api"), "10.1.0.4")
+	east.AwaitCondition("api", "Ready True")
+	otherPort := bed.Service("api")
+	otherPort.Spec.Ports[0].Port = 8080
+	west.Export(otherPort, "10.2.0.4")
+	west.AwaitCondition("api", "Ready True")
+	east.ExpectCLI(0, "drain east --dry-run", "Only east serves these.*\n  default/api\nmark east as drained")
 
 	t.Log("The command waits for a member that is live, and not for one that is silent")
 	west.controller.Signal(syscall.SIGSTOP)
@@ -236,4 +269,34 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	east.ExpectCLI(0, "drain east --yes", "these are silent, and will apply it when they return: west")
 	west.controller.Signal(syscall.SIGCONT)
 	west.dns.Await("db", "10.2.0.1")
+}
+
+func TestALeaderIsJudgedByTheAPIServersClock(t *testing.T) {
+	t.Parallel()
+	cluster := bed.StartCluster(t, bed.ClusterOptions{})
+	const noLeader = "no replica holds the Lease " + marks.ControllerLease
+	leases := cluster.CoordinationV1().Leases(cluster.Namespace)
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: marks.ControllerLease, Labels: marks.Labels()}}
+	renew := func(offset time.Duration, seconds int32) {
+		renewed := metav1.NewMicroTime(time.Now().Add(offset))
+		lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: new("replica"), LeaseDurationSeconds: &seconds, RenewTime: &renewed}
+		var err error
+		lease, err = kube.Save(t.Context(), leases, lease)
+		bed.Must(t, err)
+	}
+
+	t.Log("The leader's node is an hour behind, and it lives")
+	renew(-time.Hour, 600)
+	if output := cluster.ExpectCLI(1, "diagnose"); strings.Contains(output, noLeader) {
+		t.Error(output)
+	}
+	cluster.ExpectCLI(0, "status", "Controller: default/replica")
+
+	t.Log("Its node is an hour ahead, and it has died")
+	renew(time.Hour, 1)
+	bed.Eventually(t, func() error {
+		controller, err := survey.ReadController(t.Context(), cluster.Client)
+		return cmp.Or(err, bed.Equal("the leader", controller.Leader, ""))
+	})
+	cluster.ExpectCLI(1, "diagnose", noLeader)
 }

@@ -11,17 +11,6 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
-// controllerNeeds lists the access that the controller takes in its own cluster, apart from its Lease.
-var controllerNeeds = []need{
-	{"namespaces", "list watch"},
-	{"services", "get list watch"},
-	{"endpointslices.discovery.k8s.io", "get list watch create update delete"},
-	{"serviceexports.multicluster.x-k8s.io", "get list watch"},
-	{"serviceimports.multicluster.x-k8s.io", "list watch create patch delete"},
-	{"serviceexports/status.multicluster.x-k8s.io", "patch"},
-	{"serviceimports/status.multicluster.x-k8s.io", "patch"},
-}
-
 func (d *diagnosis) checkController(ctx context.Context) error {
 	if d.Snapshot == nil { // without the ServiceImport CRD, nothing was surveyed
 		return nil
@@ -41,7 +30,7 @@ func (d *diagnosis) checkController(ctx context.Context) error {
 		if deployment.Ready == 0 {
 			d.problem("read its pods' logs and Events", "%s has no ready replica", deployment)
 		}
-		if err := d.checkNeeds(ctx, deployment.Account(), controllerNeeds); err != nil {
+		if err := d.checkRules(ctx, deployment.Account(), d.controllerRules()); err != nil {
 			return err
 		}
 	}
