@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/output"
+	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -18,17 +19,17 @@ import (
 )
 
 type explanation struct {
-	Name    string        `json:"name"`
-	Exists  bool          `json:"exists"`
-	Records []record      `json:"records"`
-	Reason  string        `json:"reason,omitempty"` // a code for why it has no records
-	Why     string        `json:"why,omitempty"`
-	Warning string        `json:"warning,omitempty"` // its address may lead nowhere
-	Fix     string        `json:"fix,omitempty"`
-	Dropped []string      `json:"dropped,omitempty"`
-	Path    []survey.Hop  `json:"path,omitempty"`   // from the exports to the import
-	Vendor  string        `json:"vendor,omitempty"` // the cluster has imports of another API group
-	Replica *confirmation `json:"replica,omitempty"`
+	Name    string                `json:"name"`
+	Exists  bool                  `json:"exists"`
+	Records []record              `json:"records"`
+	Reason  string                `json:"reason,omitempty"` // a code for why it has no records
+	Why     string                `json:"why,omitempty"`
+	Warning string                `json:"warning,omitempty"` // its address may lead nowhere
+	Fix     string                `json:"fix,omitempty"`
+	Dropped []string              `json:"dropped,omitempty"`
+	Path    []survey.Hop          `json:"path,omitempty"`   // from the exports to the import
+	Vendor  string                `json:"vendor,omitempty"` // the cluster has imports of another API group
+	Replica *replica.Confirmation `json:"replica,omitempty"`
 
 	ours      bool   // a replica's answer for it can be compared
 	namespace string // of the service that it names
@@ -68,7 +69,7 @@ func (o *explainOptions) Run(ctx context.Context, s *session) error {
 		result.noteMissingNamespace(ctx, s.Cluster)
 	}
 	if result.ours {
-		confirmed, _ := s.confirmNames(ctx, v, o.server, []string{qname})
+		confirmed := replica.Confirm(ctx, s.Target, v, o.server, []string{qname})
 		result.Replica = &confirmed
 	}
 	err = output.Show(s.out, result, func() { result.print(s) })
@@ -119,7 +120,7 @@ func explain(v *survey.Survey, qname string) explanation {
 	result.ours = !name.Shared()
 	result.namespace = name.Key.Namespace
 	for _, found := range responder.Records(&name) {
-		result.Records = append(result.Records, record{dns.TypeToString[found.Header().Rrtype], dataOf(found)})
+		result.Records = append(result.Records, record{dns.TypeToString[found.Header().Rrtype], replica.DataOf(found)})
 	}
 	if name.Service != nil {
 		for _, drop := range name.Service.Dropped {

@@ -146,7 +146,7 @@ func (s *session) requireHub(ctx context.Context) (*kube.Client, error) {
 	if s.HubSecret != nil {
 		return nil, fmt.Errorf("cannot tell the hub from the Secret %s: name it with --hub-context", s.HubSecret.Key)
 	}
-	s.hubConfig = s.config
+	s.hubConfig = s.Config
 	namespace := cmp.Or(s.hubNamespace, s.overrides.Context.Namespace)
 	if namespace != "" {
 		return s.Cluster.In(namespace), nil

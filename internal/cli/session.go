@@ -26,7 +26,6 @@ type session struct {
 	hubTarget    kube.Target
 	hubNamespace string
 
-	config    *rest.Config
 	hubConfig *rest.Config // the operator's own for the hub; nil if the hub is read with the member's credential
 	install.Target
 }
@@ -82,7 +81,7 @@ func (s *session) connect() (err error) {
 	if s.corefileFlag != "" && (s.Corefile.Namespace == "" || s.Corefile.Name == "") {
 		return fmt.Errorf("--corefile %q: write NAMESPACE/NAME", s.corefileFlag)
 	}
-	s.Cluster, s.config, err = dial(s.kubeconfig, &s.overrides)
+	s.Cluster, s.Config, err = dial(s.kubeconfig, &s.overrides)
 	return err
 }
 
@@ -106,4 +105,9 @@ func dial(kubeconfig string, overrides *clientcmd.ConfigOverrides) (*kube.Client
 	}
 	client, err := kube.Dial(config, namespace)
 	return client, config, err
+}
+
+func addDNSServerFlag(flags *pflag.FlagSet, server *string) {
+	flags.StringVar(server, "dns-server", "",
+		"The DNS server to compare with, as HOST[:PORT]; by default a pod of the plugin's, by port-forward")
 }

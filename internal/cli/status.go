@@ -11,6 +11,7 @@ import (
 
 	"github.com/clusterset/clusterset/cache"
 	"github.com/clusterset/clusterset/internal/cli/output"
+	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/model"
 
@@ -18,10 +19,10 @@ import (
 )
 
 type status struct {
-	Imports []importStatus      `json:"imports"`
-	Pools   []survey.PoolStatus `json:"pools"`
-	Leader  string              `json:"leader"`
-	Replica confirmation        `json:"replica"`
+	Imports []importStatus       `json:"imports"`
+	Pools   []survey.PoolStatus  `json:"pools"`
+	Leader  string               `json:"leader"`
+	Replica replica.Confirmation `json:"replica"`
 
 	Exports    []survey.ExportStatus `json:"exports"`
 	Controller string                `json:"controller"` // its leader
@@ -112,12 +113,11 @@ func (result *status) confirm(ctx context.Context, s *session, v *survey.Survey,
 			names = append(names, v.Domain(imp.Key))
 		}
 	}
-	var results map[string]string
-	result.Replica, results = s.confirmNames(ctx, v, server, names)
-	states := map[string]string{replicaAgrees: serving, replicaDiffers: "Differs", "": "Unconfirmed"}
+	result.Replica = replica.Confirm(ctx, s.Target, v, server, names)
+	states := map[replica.Result]string{replica.Agrees: serving, replica.Differs: "Differs", "": "Unconfirmed"}
 	for i, imp := range result.Imports {
 		if imp.State == serving {
-			result.Imports[i].State = states[results[v.Domain(imp.Key)]]
+			result.Imports[i].State = states[result.Replica.ByName[v.Domain(imp.Key)]]
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/output"
+	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -34,6 +35,7 @@ type verdict struct {
 type verifier struct {
 	*session
 	*verifyOptions
+	asked    replica.Server
 	zone     string
 	verdicts []verdict
 }
@@ -67,12 +69,11 @@ func (o *verifyOptions) Run(ctx context.Context, s *session) error {
 	}
 	settings := installs.Settings()
 	v.zone = answer.NewZones(settings.Zones).Forward()[0]
-	var asked string
-	v.server, asked, err = s.findServer(ctx, installs, v.server)
+	v.asked, err = replica.Find(ctx, s.Target, installs.Serving(), v.server)
 	if err != nil {
 		return fmt.Errorf("%w; name a DNS server with --server", err)
 	}
-	s.out.Say("Asking %s.", asked)
+	s.out.Say("Asking %s.", v.asked.Name)
 
 	probe := &probe{client: s.Cluster, name: "clusterset-verify-" + strings.ToLower(rand.Text()[:6]), labels: marks.Labels()}
 	maps.Copy(probe.labels, o.labels)
@@ -155,7 +156,7 @@ type question struct {
 
 func (v *verifier) asker(q question) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
-		reply, err := ask(ctx, v.server, q.name, q.qtype)
+		reply, err := v.asked.Ask(ctx, q.name, q.qtype)
 		if err != nil {
 			return "", err
 		}
@@ -177,7 +178,7 @@ func (v *verifier) asker(q question) func(context.Context) (string, error) {
 		}
 		return "", fmt.Errorf(
 			"%s says %s for %s, want %q; do the Corefile's filters admit this namespace and these labels?",
-			v.server,
+			v.asked.Name,
 			result,
 			q.name,
 			q.want,

@@ -141,3 +141,13 @@ func (f *File) option(directive Directive, name string) (arguments []string) {
 func matches(names []string, zone string) bool {
 	return plugin.Zones(Block{Keys: names}.zones()).Matches(zone) != ""
 }
+
+// ListensOnLoopback reports whether the block that pods ask is bound to all addresses, or to the loopback address among others.
+func (f *File) ListensOnLoopback() bool {
+	if f.home() == nil || f.home().Find("bind") == nil {
+		return true
+	}
+	return slices.ContainsFunc(f.home().Find("bind").arguments(), func(bound string) bool {
+		return slices.Contains([]string{"0.0.0.0", "::", "127.0.0.1", "::1", "lo"}, bound)
+	})
+}

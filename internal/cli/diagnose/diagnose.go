@@ -73,6 +73,7 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 	}{
 		{"corefile", d.checkCorefiles},
 		{"path", d.checkPath},
+		{"replicas", d.checkReplicas},
 		{"access", d.checkAccess},
 		{"hub", d.checkHub},
 		{"members", d.checkMembers},

@@ -84,7 +84,7 @@ func (d *diagnosis) checkWorkloads(in *install.Install) {
 				"%s has a clusterset directive, and whether %s has the plugin is not known", in, w.Image())
 		}
 	}
-	if in.Role != install.Chart && !in.IsKubeDNS() && !in.Loaded.Has("reload") {
+	if in.Role != install.Chart && !in.Reloads() {
 		d.note("add reload and restart its pods, or run `kubectl clusterset verify --from-pod`",
 			"%s has no reload directive, so its pods may run an earlier Corefile", in)
 	}

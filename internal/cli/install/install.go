@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 )
 
 const (
@@ -28,6 +29,7 @@ const (
 // Target is the clusters that a command works on.
 type Target struct {
 	Cluster   *kube.Client
+	Config    *rest.Config // the cluster's, for port-forwards
 	Hub       *kube.Client // nil unless a flag or the install names it, and it answers
 	HubErr    error        // why it does not
 	HubSecret *HubSecret   // nil if the cluster has none
@@ -63,6 +65,9 @@ type Install struct {
 }
 
 func (in *Install) String() string { return "ConfigMap " + kube.KeyOf(in.ConfigMap).String() }
+
+// Reloads reports whether its pods load a change by themselves.
+func (in *Install) Reloads() bool { return in.IsKubeDNS() || in.Loaded.Has("reload") }
 
 // Allocating returns the settings of the server block that allocates, or nil.
 func (in *Install) Allocating() *config.Config {

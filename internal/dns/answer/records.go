@@ -10,8 +10,8 @@ import (
 	"github.com/miekg/dns"
 )
 
-// specVersion is the version of the multicluster DNS specification that the zone follows.
-const specVersion = "1.0.0"
+// SpecVersion is the version of the multicluster DNS specification that the zone follows.
+const SpecVersion = "1.0.0"
 
 func (r *Responder) header(owner string, rrtype uint16) dns.RR_Header {
 	return dns.RR_Header{Name: owner, Rrtype: rrtype, Class: dns.ClassINET, Ttl: r.TTL}
@@ -43,7 +43,7 @@ func (r *Responder) zoneRecords(zone *Zone, serial uint32, role role) []dns.RR {
 		return []dns.RR{r.soa(zone, serial), &dns.NS{Hdr: r.header(zone.Name, dns.TypeNS), Ns: zone.nameServer}}
 	}
 	if role == version {
-		return []dns.RR{&dns.TXT{Hdr: r.header(versionLabel+"."+zone.Name, dns.TypeTXT), Txt: []string{specVersion}}}
+		return []dns.RR{&dns.TXT{Hdr: r.header(versionLabel+"."+zone.Name, dns.TypeTXT), Txt: []string{SpecVersion}}}
 	}
 	records := make([]dns.RR, len(r.NameServers))
 	for i, addr := range r.NameServers {

@@ -1,14 +1,14 @@
-package cli
+package replica
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/kube"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/portforward"
@@ -16,22 +16,11 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 )
 
-// forwardPort opens a local port to the DNS port of one of the install's pods, until ctx ends.
-func (s *session) forwardPort(ctx context.Context, in *install.Install) (address, podName string, err error) {
-	pods, err := s.Pods(ctx, in)
+// forwardTo opens a local port to a pod's DNS port, until ctx ends.
+func forwardTo(ctx context.Context, s install.Target, pod *corev1.Pod) (Server, error) {
+	dialer, err := dialerTo(s, pod)
 	if err != nil {
-		return "", "", err
-	}
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
-	})
-	if len(pods) == 0 {
-		return "", "", errors.New("found no running pod with the plugin")
-	}
-	pod := pods[max(0, slices.IndexFunc(pods, isReady))]
-	dialer, err := s.dialerTo(pod)
-	if err != nil {
-		return "", "", err
+		return Server{}, err
 	}
 	ready, failed := make(chan struct{}), make(chan error, 1)
 	forwarder, err := portforward.NewOnAddressesForStreaming(
@@ -44,21 +33,21 @@ func (s *session) forwardPort(ctx context.Context, in *install.Install) (address
 		io.Discard,
 	)
 	if err != nil {
-		return "", "", err
+		return Server{}, err
 	}
 	go func() { failed <- forwarder.ForwardPorts() }()
 	select {
 	case <-ctx.Done():
-		return "", "", ctx.Err()
+		return Server{}, ctx.Err()
 	case err := <-failed:
-		return "", "", fmt.Errorf("cannot port-forward to pod %s: %w", pod.Name, err)
+		return Server{}, fmt.Errorf("cannot port-forward to pod %s: %w", pod.Name, err)
 	case <-ready:
 	}
 	ports, err := forwarder.GetPorts()
 	if err != nil {
-		return "", "", err
+		return Server{}, err
 	}
-	return fmt.Sprint("127.0.0.1:", ports[0].Local), pod.Namespace + "/" + pod.Name, nil
+	return Server{Address: fmt.Sprint("127.0.0.1:", ports[0].Local), Name: fmt.Sprintf("pod %s, by port-forward", kube.KeyOf(pod))}, nil
 }
 
 func isReady(pod *corev1.Pod) bool {
@@ -68,13 +57,13 @@ func isReady(pod *corev1.Pod) bool {
 }
 
 // dialerTo tries WebSocket, which passes more gateways, and then SPDY, as kubectl does.
-func (s *session) dialerTo(pod *corev1.Pod) (httpstream.Dialer, error) {
+func dialerTo(s install.Target, pod *corev1.Pod) (httpstream.Dialer, error) {
 	url := s.Cluster.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
-	transport, upgrader, err := spdy.RoundTripperFor(s.config)
+	transport, upgrader, err := spdy.RoundTripperFor(s.Config)
 	if err != nil {
 		return nil, err
 	}
-	tunnel, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, s.config)
+	tunnel, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, s.Config)
 	if err != nil {
 		return nil, err
 	}

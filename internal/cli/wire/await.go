@@ -1,0 +1,93 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/replica"
+	"github.com/clusterset/clusterset/internal/kube/run"
+)
+
+const (
+	rollEvery = time.Second
+	// triesToAsk allows for a pod that is just restarting, or a port-forward that breaks once.
+	triesToAsk = 3
+)
+
+// Waiter waits for the pods on a query's way to load their rules.
+type Waiter struct {
+	CallRoll func(context.Context, *install.Install) replica.Roll
+	Progress func(format string, args ...any)
+	Timeout  time.Duration
+
+	answeredBefore install.All
+}
+
+// NoteEarlierRules is called before some hops are changed. If a pod answers already, its answer will say nothing of the new rule.
+func (w *Waiter) NoteEarlierRules(ctx context.Context, changed install.All) {
+	for _, hop := range changed {
+		if len(w.CallRoll(ctx, hop).Answering) > 0 {
+			w.answeredBefore = append(w.answeredBefore, hop)
+		}
+	}
+}
+
+// Await returns once every pod that can be asked answers the zones. It returns a sentence for each thing that it could not check.
+func (w *Waiter) Await(ctx context.Context, hops install.All) (unchecked []string, err error) {
+	deadline := time.Now().Add(w.Timeout)
+	for _, hop := range hops {
+		roll, err := w.awaitHop(ctx, hop, deadline)
+		if err != nil {
+			return nil, err
+		}
+		why := w.whyUnchecked(roll)
+		if why != "" {
+			unchecked = append(unchecked, fmt.Sprintf("that the rule in %s is in use, as %s", hop, why))
+		}
+	}
+	return unchecked, nil
+}
+
+func (w *Waiter) awaitHop(ctx context.Context, hop *install.Install, deadline time.Time) (replica.Roll, error) {
+	shown := -1
+	for tries := 1; ; tries++ {
+		roll := w.CallRoll(ctx, hop)
+		answering, pods := len(roll.Answering), len(roll.Answering)+len(roll.Failing)+len(roll.Unasked)
+		if answering != shown && answering+len(roll.Failing) > 0 {
+			w.Progress("%d of %d pods of %s answer the zone.", answering, pods, hop)
+			shown = answering
+		}
+		waiting := len(roll.Failing) > 0 && hop.Reloads()
+		late := time.Now().After(deadline)
+		switch {
+		case ctx.Err() != nil:
+			return roll, errors.New("interrupted while waiting: the changes are made, and `enable` checks them when it is run again")
+		case waiting && late:
+			return roll, fmt.Errorf("after %s the zone is still not answered by %s; the changes are made, so read that pod's log "+
+				"or run `kubectl clusterset diagnose`", w.Timeout, replica.Summary(roll.Failing))
+		case !waiting && (len(roll.Unasked) == 0 || tries >= triesToAsk || late):
+			return roll, nil
+		case waiting && tries == 1:
+			w.Progress("Waiting up to %s: a kubelet takes a minute or so to update the file, and CoreDNS up to 45s to reload it.", w.Timeout)
+		}
+		run.Sleep(ctx, rollEvery)
+	}
+}
+
+func (w *Waiter) whyUnchecked(roll replica.Roll) string {
+	switch {
+	case roll.Err != nil:
+		return roll.Err.Error()
+	case len(roll.Failing) > 0:
+		return "it has no reload directive: restart its pods, and run this again"
+	case len(roll.Unasked) > 0:
+		return "a pod cannot be asked: " + replica.Summary(roll.Unasked)
+	case slices.Contains(w.answeredBefore, roll.Hop):
+		return "its pods answered the zone by the earlier rule too: their logs say when they have reloaded"
+	}
+	return ""
+}

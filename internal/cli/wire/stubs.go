@@ -1,0 +1,66 @@
+package wire
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/corefile"
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// wireStubs notes the zones on the ConfigMap, since JSON has no comments to mark them with.
+func (p Planner) wireStubs(configMap *corev1.ConfigMap, wiring corefile.Wiring) ([]plan.Change, error) {
+	domains, err := install.StubDomains(configMap)
+	if err != nil {
+		return nil, err
+	}
+	before := maps.Clone(domains)
+	for zone := range strings.FieldsSeq(configMap.Annotations[marks.StubDomains]) {
+		delete(domains, zone)
+	}
+	var ours []string
+	for _, zone := range wiring.Zones {
+		zone = strings.TrimSuffix(zone, ".")
+		switch {
+		case domains[zone] == nil:
+			domains[zone] = wiring.Forward
+			ours = append(ours, zone)
+		case !slices.Equal(domains[zone], wiring.Forward):
+			return nil, fmt.Errorf("ConfigMap %s has a stub domain for %s that this command did not add: remove it", kube.KeyOf(configMap), zone)
+		}
+	}
+	if maps.EqualFunc(before, domains, slices.Equal) {
+		return nil, nil
+	}
+	noted := configMap.DeepCopy()
+	metav1.SetMetaDataAnnotation(&noted.ObjectMeta, marks.StubDomains, strings.Join(ours, " "))
+	if len(ours) == 0 {
+		delete(noted.Annotations, marks.StubDomains)
+	}
+	text, err := json.Marshal(domains)
+	if len(domains) == 0 {
+		text = nil
+	}
+	return plan.EditConfigMap(p.Cluster, noted, map[string]string{install.StubDomainsKey: string(text)}), err
+}
+
+// makeRoomForStubs is for a cache on the node that turns each stub domain into a block, and so may have no other for the zone.
+func (p Planner) makeRoomForStubs(cache *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
+	file, err := withoutOurs(cache.File)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(file.Blocks, func(block corefile.Block) bool { return slices.ContainsFunc(wiring.Zones, block.Serves) }) {
+		return nil, fmt.Errorf("%s has a block for the zone, and would get a second from kube-dns's stub domains: remove it", cache)
+	}
+	return plan.EditConfigMap(p.Cluster, cache.ConfigMap, map[string]string{install.CorefileKey: file.Text}), nil
+}

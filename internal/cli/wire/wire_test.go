@@ -1,0 +1,126 @@
+package wire
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/cli/corefile"
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/replica"
+	"github.com/clusterset/clusterset/internal/dns/config"
+	"github.com/clusterset/clusterset/internal/kube"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	stock     = ".:53 {\n  kubernetes cluster.local\n  forward . 192.0.2.53\n  reload\n}\n"
+	nodeCache = ".:53 {\n  bind 169.254.20.10\n  forward . 192.0.2.53\n  reload\n}\n"
+	passingOn = ".:53 {\n  forward . __PILLAR__CLUSTER__DNS__\n  reload\n}\n"
+)
+
+func hop(t *testing.T, role install.Role, name, image, text string) *install.Install {
+	t.Helper()
+	file, err := corefile.Parse(name, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	in := &install.Install{Role: role, File: file, Loaded: file, Workloads: make([]install.Workload, 1)}
+	in.ConfigMap = &corev1.ConfigMap{Data: map[string]string{install.CorefileKey: text}}
+	in.ConfigMap.ObjectMeta = metav1.ObjectMeta{Namespace: "kube-system", Name: name, UID: "uid"}
+	in.Workloads[0].Pod.Spec.Containers = []corev1.Container{{Image: image}}
+	in.Settings, in.Err = file.Settings()
+	return in
+}
+
+func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
+	t.Parallel()
+	const ours, theirs = "example.com/clusterset:1", "registry.k8s.io/coredns/coredns:v1.12.1"
+	plugin := []string{"10.96.0.53"}
+	clusterDNS := func(image, text string) *install.Install { return hop(t, install.ClusterDNS, "coredns", image, text) }
+	cache := func(text string) *install.Install { return hop(t, install.NodeCache, "cache", theirs, text) }
+	kubeDNS := hop(t, install.ClusterDNS, "kube-dns", theirs, "")
+	kubeDNS.Stubs = kubeDNS.ConfigMap
+	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:1"}, "") // planning makes no request
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, test := range map[string]struct {
+		hops    install.All
+		forward []string
+		changed int
+		want    string // a pattern for the changes, warnings and error
+	}{
+		"forwarding":              {install.All{clusterDNS(theirs, stock)}, plugin, 1, `coredns.*\+ +forward . 10.96.0.53`},
+		"in place":                {install.All{clusterDNS(ours, stock)}, nil, 1, `\+ +clusterset\n`},
+		"a stock image":           {install.All{clusterDNS(theirs, stock)}, nil, 0, "which lacks the plugin"},
+		"an unknown image":        {install.All{clusterDNS("example.com/dns:1", stock)}, nil, 0, "pass --force"},
+		"done by hand":            {install.All{clusterDNS(theirs, "clusterset.local {\nforward . 10.96.0.53\n}\n"+stock)}, plugin, 0, "^$"},
+		"another's block":         {install.All{clusterDNS(theirs, "clusterset.local {\nforward . 10.96.9.9\n}\n"+stock)}, plugin, 0, "did not add"},
+		"no reload":               {install.All{clusterDNS(theirs, strings.Replace(stock, "reload", "", 1))}, plugin, 1, "restart its pods"},
+		"stub domains":            {install.All{kubeDNS}, plugin, 1, `\+\{"clusterset.local":\["10.96.0.53"\]\}`},
+		"a cache":                 {install.All{clusterDNS(theirs, stock), cache(nodeCache)}, plugin, 2, `cache.*\+ +bind 169.254.20.10`},
+		"a cache, in place":       {install.All{clusterDNS(ours, stock), cache(nodeCache)}, nil, 2, `cache.*\+ +forward . __PILLAR__CLUSTER`},
+		"a cache that is in step": {install.All{clusterDNS(theirs, stock), cache(passingOn)}, plugin, 1, "coredns"},
+	} {
+		var got strings.Builder
+		planner := Planner{Cluster: client, Warn: func(format string, args ...any) { fmt.Fprintf(&got, format, args...) }}
+		wiring := corefile.Wiring{Zones: []string{config.DefaultZone}, Forward: test.forward}
+		changes, changed, err := planner.Enable(test.hops, test.hops, wiring, false)
+		for _, change := range changes {
+			got.WriteString(change.Object + change.Diff)
+		}
+		if err != nil {
+			got.WriteString(err.Error())
+		}
+		if len(changed) != test.changed || !regexp.MustCompile("(?s)"+test.want).MatchString(got.String()) {
+			t.Errorf("%s: %d hops are changed, with:\n%s", name, len(changed), &got)
+		}
+	}
+}
+
+func TestWaitingEndsOnlyWhenEachPodAnswersOrSaysWhyNot(t *testing.T) {
+	t.Parallel()
+	both := replica.Roll{Answering: []string{"a", "b"}}
+	one := replica.Roll{Answering: []string{"a"}, Failing: map[string]string{"b": "NXDOMAIN"}}
+	none := replica.Roll{Failing: map[string]string{"a": "NXDOMAIN", "b": "NXDOMAIN"}}
+	denied := replica.Roll{Answering: []string{"a"}, Unasked: map[string]string{"b": "forbidden"}}
+	for name, test := range map[string]struct {
+		corefile string
+		rolls    []replica.Roll // the first is from before the change, and the last repeats
+		took     time.Duration
+		want     string
+	}{
+		"one after the other": {stock, []replica.Roll{none, none, one, one, both}, 3 * time.Second, "[] <nil>"},
+		"one never does":      {stock, []replica.Roll{none, one}, 61 * time.Second, "still not answered by pod b: NXDOMAIN"},
+		"a broken try":        {stock, []replica.Roll{none, denied, one, both}, 2 * time.Second, "[] <nil>"},
+		"no access":           {stock, []replica.Roll{none, denied}, 2 * time.Second, "cannot be asked: pod b: forbidden"},
+		"no pods":             {stock, []replica.Roll{{Err: replica.ErrNoPods}}, 0, "none of its pods is running"},
+		"no reload":           {".:53 {\n}", []replica.Roll{none}, 0, "no reload directive"},
+		"an earlier rule":     {stock, []replica.Roll{both}, 0, "by the earlier rule too"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			hops := install.All{hop(t, install.ClusterDNS, "coredns", "", test.corefile)}
+			calls := 0
+			waiter := Waiter{Timeout: time.Minute, Progress: t.Logf, CallRoll: func(_ context.Context, in *install.Install) replica.Roll {
+				roll := test.rolls[min(calls, len(test.rolls)-1)]
+				roll.Hop = in
+				calls++
+				return roll
+			}}
+			began := time.Now()
+			waiter.NoteEarlierRules(t.Context(), hops)
+			got := fmt.Sprint(waiter.Await(t.Context(), hops))
+			if !strings.Contains(got, test.want) || time.Since(began) != test.took {
+				t.Errorf("%s: after %s, got %s", name, time.Since(began), got)
+			}
+		})
+	}
+}
