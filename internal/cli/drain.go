@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
@@ -125,7 +126,7 @@ func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kub
 
 // awaitClients waits out the answers that clients have cached. It goes by this cluster's TTL, or the default if it cannot be read.
 func (s *session) awaitClients(ctx context.Context) error {
-	finding, cancel := context.WithTimeout(ctx, optionalTimeout)
+	finding, cancel := context.WithTimeout(ctx, install.OptionalTimeout)
 	defer cancel()
 	installs, _ := s.FindInstalls(finding)
 	pause := max(time.Duration(installs.Settings().TTL)*time.Second, proxySyncTime)

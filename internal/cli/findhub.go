@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -21,15 +21,12 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// optionalTimeout bounds a read of a cluster that a command can do without, and that may be dead.
-const optionalTimeout = 10 * time.Second
-
 // findHub connects to the hub that the flags name, or else the install. A hub that does not answer is left in HubErr.
 func (s *session) findHub(ctx context.Context) (err error) {
 	finding := ctx
 	if s.hubIsNamed() { // then a command may do without this cluster
 		var cancel context.CancelFunc
-		finding, cancel = context.WithTimeout(ctx, optionalTimeout)
+		finding, cancel = context.WithTimeout(ctx, install.OptionalTimeout)
 		defer cancel()
 	}
 	s.HubSecret, err = s.FindHubSecret(finding)

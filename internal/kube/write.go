@@ -66,7 +66,7 @@ func (c Collection) Delete(ctx context.Context, object Ref) (err error) {
 
 // MetadataPatch makes a merge patch conditional on a resourceVersion. It removes a label or an annotation that is nil.
 type MetadataPatch struct {
-	ResourceVersion string             `json:"resourceVersion"`
+	ResourceVersion string             `json:"resourceVersion,omitempty"`
 	Labels          map[string]*string `json:"labels,omitempty"`
 	Annotations     map[string]*string `json:"annotations,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -94,3 +95,6 @@ func flagOf(w Workload, flag string) string {
 	}
 	return ""
 }
+
+// OptionalTimeout bounds a read of a cluster that a command can do without, and that may be dead.
+const OptionalTimeout = 10 * time.Second

@@ -1,4 +1,4 @@
-package cli
+package membership
 
 import (
 	"cmp"
@@ -26,11 +26,11 @@ import (
 )
 
 // findSecret returns the Secret that the credential goes in. Its Object is nil if there is none yet.
-func (j *joining) findSecret(ctx context.Context) (*install.HubSecret, error) {
+func (j *Join) findSecret(ctx context.Context) (*install.HubSecret, error) {
 	installed := cmp.Or(j.HubSecret, &install.HubSecret{})
 	key := model.Key{
-		Namespace: cmp.Or(j.overrides.Context.Namespace, installed.Key.Namespace, defaultNamespace),
-		Name:      cmp.Or(j.secretName, installed.Key.Name, "hub"),
+		Namespace: cmp.Or(j.SecretKey.Namespace, installed.Key.Namespace, DefaultNamespace),
+		Name:      cmp.Or(j.SecretKey.Name, installed.Key.Name, "hub"),
 	}
 	if key == installed.Key {
 		return installed, nil
@@ -55,7 +55,7 @@ func (j *joining) findSecret(ctx context.Context) (*install.HubSecret, error) {
 }
 
 // planCredential leaves a credential alone that is for this hub and this account, and is being renewed.
-func (j *joining) planCredential(ctx context.Context, secret *install.HubSecret) ([]plan.Change, error) {
+func (j *Join) planCredential(ctx context.Context, secret *install.HubSecret) ([]plan.Change, error) {
 	if err := j.checkRenewable(ctx, secret); err != nil {
 		return nil, err
 	}
@@ -64,10 +64,10 @@ func (j *joining) planCredential(ctx context.Context, secret *install.HubSecret)
 		return nil, err
 	}
 	claims := credential.ClaimsOf(secret.Token)
-	if !j.flags.Changed("token-duration") && secret.ClusterID != "" && claims.Life() >= account.ShortestLife {
-		j.life = min(claims.Life(), account.LongestLife)
+	if !j.LifeGiven && secret.ClusterID != "" && claims.Life() >= account.ShortestLife {
+		j.Life = min(claims.Life(), account.LongestLife)
 	}
-	lifeRight := claims.Life() == j.life || !j.flags.Changed("token-duration")
+	lifeRight := claims.Life() == j.Life || !j.LifeGiven
 	tokenGood := j.account.UID != "" && claims.AccountUID == j.account.UID && claims.Remaining() > credential.Overdue
 	if tokenGood && lifeRight && reflect.DeepEqual(wanted, secret.Credential) {
 		return nil, nil
@@ -79,7 +79,7 @@ func (j *joining) planCredential(ctx context.Context, secret *install.HubSecret)
 	}
 	object := fmt.Sprintf("Secret %s, with a token of %s for %s", secret.Key, j.account.Key, wanted.Server)
 	return []plan.Change{{Action: action, Object: object, Apply: func(ctx context.Context) (err error) {
-		wanted.Token, err = credential.Mint(ctx, j.hub, j.account.Key, j.life)
+		wanted.Token, err = credential.Mint(ctx, j.Hub, j.account.Key, j.Life)
 		if err != nil {
 			return err
 		}
@@ -91,24 +91,24 @@ func (j *joining) planCredential(ctx context.Context, secret *install.HubSecret)
 }
 
 // wantedCredential has the Secret's present token. For the same hub it keeps the way there, which may not be the operator's.
-func (j *joining) wantedCredential(secret *install.HubSecret) (credential.Credential, error) {
-	operators := rest.CopyConfig(j.hubConfig)
+func (j *Join) wantedCredential(secret *install.HubSecret) (credential.Credential, error) {
+	operators := rest.CopyConfig(j.HubConfig)
 	if err := rest.LoadTLSFiles(operators); err != nil {
 		return credential.Credential{}, err
 	}
 	wanted := credential.Credential{
 		Context:    secret.Context,
-		Server:     cmp.Or(j.server, operators.Host),
+		Server:     cmp.Or(j.Server, operators.Host),
 		ServerName: operators.ServerName,
 		CA:         operators.CAData,
 		Insecure:   operators.Insecure,
-		Namespace:  j.hub.Namespace,
+		Namespace:  j.Hub.Namespace,
 		Token:      secret.Token,
-		Origin:     credential.Origin{Secret: secret.Key, ClusterID: j.id, OperatorServer: operators.Host},
+		Origin:     credential.Origin{Secret: secret.Key, ClusterID: j.ID, OperatorServer: operators.Host},
 	}
 	sameAccount := j.account.UID != "" && credential.ClaimsOf(secret.Token).AccountUID == j.account.UID
 	switch {
-	case j.server != "" || secret.Server == "" || secret.Server == operators.Host:
+	case j.Server != "" || secret.Server == "" || secret.Server == operators.Host:
 	case sameAccount || secret.OperatorServer == operators.Host:
 		wanted.Server = secret.Server
 		wanted.ServerName = secret.ServerName
@@ -122,7 +122,7 @@ func (j *joining) wantedCredential(secret *install.HubSecret) (credential.Creden
 }
 
 // checkRenewable keeps a long-lived token from being replaced in an install that would let the new one expire.
-func (j *joining) checkRenewable(ctx context.Context, secret *install.HubSecret) error {
+func (j *Join) checkRenewable(ctx context.Context, secret *install.HubSecret) error {
 	if len(secret.MountedBy) == 0 {
 		return nil
 	}
@@ -138,7 +138,7 @@ func (j *joining) checkRenewable(ctx context.Context, secret *install.HubSecret)
 }
 
 // tryCredential refuses one that the server turns down. One that cannot be tried from here may still work for the pods.
-func (j *joining) tryCredential(ctx context.Context, wanted credential.Credential) error {
+func (j *Join) tryCredential(ctx context.Context, wanted credential.Credential) error {
 	client, err := wanted.Dial()
 	if err != nil {
 		return err
@@ -149,30 +149,30 @@ func (j *joining) tryCredential(ctx context.Context, wanted credential.Credentia
 		return fmt.Errorf("the new credential does not work at %s, so check --hub-server: %w", wanted.Server, err)
 	}
 	if err != nil && !apierrors.IsForbidden(err) { // a new account gets its access a moment late
-		j.out.Warn("the new credential was not tried, as this command cannot reach %s: %v", wanted.Server, err)
+		j.Warn("the new credential was not tried, as this command cannot reach %s: %v", wanted.Server, err)
 	}
 	return nil
 }
 
-func (j *joining) warnIfLoopback(server string) {
+func (j *Join) warnIfLoopback(server string) {
 	parsed, err := url.Parse(server)
 	if err != nil {
 		return
 	}
 	addr, _ := netip.ParseAddr(parsed.Hostname()) // a name gives the zero Addr
 	if addr.IsLoopback() || parsed.Hostname() == "localhost" {
-		j.out.Warn("pods cannot reach the hub at %s: pass --hub-server with an address that they can", server)
+		j.Warn("pods cannot reach the hub at %s: pass --hub-server with an address that they can", server)
 	}
 }
 
-func (j *joining) storeCredential(ctx context.Context, secret *install.HubSecret, wanted credential.Credential) error {
+func (j *Join) storeCredential(ctx context.Context, secret *install.HubSecret, wanted credential.Credential) error {
 	kubeconfig, err := wanted.Kubeconfig()
 	if err != nil {
 		return err
 	}
 	object := cmp.Or(secret.Object, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secret.Key.Name}}).DeepCopy()
 	metav1.SetMetaDataLabel(&object.ObjectMeta, marks.ManagedBy, marks.Manager)
-	metav1.SetMetaDataLabel(&object.ObjectMeta, marks.Joined, j.id)
+	metav1.SetMetaDataLabel(&object.ObjectMeta, marks.Joined, j.ID)
 	object.StringData = map[string]string{credential.SecretKey: string(kubeconfig)}
 	_, err = kube.Save(ctx, j.Cluster.CoreV1().Secrets(secret.Key.Namespace), object)
 	return err

@@ -1,4 +1,4 @@
-package cli
+package membership
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 )
 
 // revoke plans the removal of a member's account. The bindings go first, since the hub goes on trusting a token for some seconds.
-func (s *session) revoke(ctx context.Context, client *kube.Client, member account.Account) ([]plan.Change, error) {
+func revoke(ctx context.Context, t install.Target, client *kube.Client, member account.Account) ([]plan.Change, error) {
 	if hub.CheckMemberID(member.ID) != nil && !member.FromChart { // so `join` has made nothing
 		return nil, nil
 	}
@@ -26,7 +26,7 @@ func (s *session) revoke(ctx context.Context, client *kube.Client, member accoun
 	}
 	planned := plan.Objects{Client: client, Whose: "the hub's "}
 	if member.FromChart {
-		s.out.Warn("the chart on the hub made the account %s: take %s out of its members, or the next upgrade makes it again",
+		t.Warn("the chart on the hub made the account %s: take %s out of its members, or the next upgrade makes it again",
 			member.Key, member.ID)
 		planned.Changes, planned.Err = unbindFromChart(ctx, client, member)
 	}
@@ -34,7 +34,7 @@ func (s *session) revoke(ctx context.Context, client *kube.Client, member accoun
 		planned.Delete(ctx, object)
 	}
 	if kube.Denied(planned.Err) {
-		s.out.Warn("the credential of %s is not revoked: %v", member.ID, planned.Err)
+		t.Warn("the credential of %s is not revoked: %v", member.ID, planned.Err)
 		return nil, nil
 	}
 	return planned.Changes, planned.Err

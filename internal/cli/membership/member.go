@@ -1,4 +1,5 @@
-package cli
+// Package membership plans the changes by which a cluster joins a clusterset, leaves it, or is rid of the product.
+package membership
 
 import (
 	"context"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -19,19 +21,19 @@ import (
 
 var errOtherCluster = errors.New("another cluster is the hub's member")
 
-// membership is what a hub has of one member.
-type membership struct {
+// member is what a hub has of one member.
+type member struct {
 	id       string
 	state    *hub.State
 	accounts []account.Account
 	account  account.Account
 }
 
-func readMembership(ctx context.Context, client *kube.Client, id string) (m *membership, err error) {
+func readMember(ctx context.Context, client *kube.Client, id string) (m *member, err error) {
 	if !model.IsClusterID(id) {
 		return nil, fmt.Errorf("%s is not a cluster ID: `kubectl clusterset members` lists them", model.Quote(id))
 	}
-	m = &membership{id: id}
+	m = &member{id: id}
 	m.state, err = hub.ReadState(ctx, client)
 	if err != nil {
 		return nil, err
@@ -42,13 +44,13 @@ func readMembership(ctx context.Context, client *kube.Client, id string) (m *mem
 }
 
 // checkOwn returns errOtherCluster unless the member may be the command's own cluster.
-func (m *membership) checkOwn(ctx context.Context, s *session) error {
+func (m *member) checkOwn(ctx context.Context, t install.Target) error {
 	claimed := []string{m.account.ClusterUID}
 	if m.state.Members[m.id] != nil {
 		claimed = append(claimed, m.state.Members[m.id].ClusterUID)
 	}
 	for _, uid := range slices.DeleteFunc(claimed, func(uid string) bool { return uid == "" }) {
-		own, err := s.clusterUID(ctx)
+		own, err := clusterUID(ctx, t)
 		if err != nil {
 			return err
 		}
@@ -60,24 +62,24 @@ func (m *membership) checkOwn(ctx context.Context, s *session) error {
 }
 
 // isOthers reports whether a hub, which may be nil, knows another cluster by this one's ID. It must then be left alone.
-func (s *session) isOthers(ctx context.Context, client *kube.Client, id string) (bool, error) {
+func isOthers(ctx context.Context, t install.Target, client *kube.Client, id string) (bool, error) {
 	if client == nil || id == "" {
 		return false, nil
 	}
-	existing, err := readMembership(ctx, client, id)
+	existing, err := readMember(ctx, client, id)
 	if err == nil {
-		err = existing.checkOwn(ctx, s)
+		err = existing.checkOwn(ctx, t)
 	}
 	if !errors.Is(err, errOtherCluster) {
 		return false, err
 	}
-	s.out.Warn("leaving the hub alone, as %v", err)
+	t.Warn("leaving the hub alone, as %v", err)
 	return true, nil
 }
 
-func (s *session) departure(id string, timeout time.Duration) hub.Departure {
+func departure(t install.Target, id string, timeout time.Duration) hub.Departure {
 	return hub.Departure{ID: id, Timeout: timeout, OnUnread: func(silent []string) {
-		s.out.Warn("that Lease stays for the silent members (%s); `forget %s` deletes it once they are back", strings.Join(silent, ", "), id)
+		t.Warn("that Lease stays for the silent members (%s); `forget %s` deletes it once they are back", strings.Join(silent, ", "), id)
 	}}
 }
 
@@ -86,20 +88,20 @@ func errNoLedger(client *kube.Client) error {
 	return fmt.Errorf("no hub ledger in the %s namespace of %s: %s", client.Namespace, client.Host, fix)
 }
 
-func (s *session) clusterUID(ctx context.Context) (string, error) {
-	system, err := s.Cluster.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+func clusterUID(ctx context.Context, t install.Target) (string, error) {
+	system, err := t.Cluster.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	return string(system.UID), err
 }
 
 // ownID returns the ID that the cluster has joined with, or that its controller or its Corefile has, or "".
-func (s *session) ownID(ctx context.Context) (string, error) {
-	if s.JoinedID() != "" {
-		return s.JoinedID(), nil
+func ownID(ctx context.Context, t install.Target) (string, error) {
+	if t.JoinedID() != "" {
+		return t.JoinedID(), nil
 	}
-	controller, err := survey.ReadController(ctx, s.Cluster)
+	controller, err := survey.ReadController(ctx, t.Cluster)
 	if err != nil || (controller.Leader != "" && controller.Seen.ClusterID != "") {
 		return controller.Seen.ClusterID, err
 	}
-	installs, err := s.FindInstalls(ctx)
+	installs, err := t.FindInstalls(ctx)
 	return installs.Settings().ClusterID, err
 }

@@ -1,0 +1,155 @@
+package membership
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterset/clusterset/allocator/footprint"
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
+	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller/imports"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+)
+
+const (
+	// noticeTime is enough for a controller to find that it is shut out, or for the Lease of one that has died to lapse.
+	noticeTime = 20 * time.Second
+	pollEvery  = 250 * time.Millisecond
+)
+
+// Leave is one run of `leave`. Check comes first.
+type Leave struct {
+	install.Target
+	ClusterID string        // Check fills it in if it is ""
+	Timeout   time.Duration // for the other members
+
+	controller survey.Controller
+}
+
+// Check refuses to go on in a cluster that is not that member, or whose plugin needs the hub.
+func (l *Leave) Check(ctx context.Context) error {
+	installs, err := l.FindInstalls(ctx)
+	if err != nil {
+		return err
+	}
+	if installs.Settings().Hub.Kubeconfig != "" {
+		return fmt.Errorf("%s has the hub option, and its pods could not start without the credential: "+
+			"first uninstall the chart, or change its allocate.mode", installs.Serving())
+	}
+	known, err := ownID(ctx, l.Target)
+	if err != nil {
+		return err
+	}
+	l.controller, err = survey.ReadController(ctx, l.Cluster)
+	known = cmp.Or(known, l.controller.Seen.ClusterID)
+	l.ClusterID = strings.ToLower(cmp.Or(l.ClusterID, known))
+	if known != "" && l.ClusterID != known {
+		return fmt.Errorf("this cluster is %s: `kubectl clusterset forget` removes another member", known)
+	}
+	if err == nil && l.ClusterID == "" {
+		return errors.New("nothing here says that this cluster is a member: if it is, pass --cluster-id and --hub-context")
+	}
+	return err
+}
+
+// PlanHubSide revokes the member's account, and takes it off the hub, which the client has an operator's access to.
+func (l *Leave) PlanHubSide(ctx context.Context, client *kube.Client) ([]plan.Change, error) {
+	member, err := readMember(ctx, client, l.ClusterID)
+	if err != nil {
+		return nil, err
+	}
+	err = member.checkOwn(ctx, l.Target)
+	if errors.Is(err, errOtherCluster) {
+		return nil, fmt.Errorf("%w: pass --local-only, which leaves that one unharmed", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	revocation, err := revoke(ctx, l.Target, client, member.account)
+	if err != nil {
+		return nil, err
+	}
+	if len(revocation) == 0 && !member.state.StandingOf(l.ClusterID).Silent && l.controller.Leader != "" && !isShutOut(l.controller) {
+		return nil, errors.New("the controller still runs, with access that this command cannot revoke: uninstall the chart first")
+	}
+	// The hub's addresses leave the imports, since the hub may give them to other services.
+	held := footprint.New(l.Cluster)
+	held.AddHolds(member.state, l.ClusterID)
+	objects, err := survey.ListImports(ctx, l.Target)
+	if err != nil && !kube.NotServed(err) && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	endOfLedger, err := member.state.PlanEndOfLedger(ctx, l.ClusterID)
+	leaving := member.state.PlanDeparture(departure(l.Target, l.ClusterID, l.Timeout))
+	return slices.Concat(revocation, held.PlanRemoval(objects), endOfLedger, leaving), err
+}
+
+func isShutOut(controller survey.Controller) bool {
+	return slices.Contains([]credential.Fault{credential.Denied, credential.Revoked, credential.Expired}, controller.Seen.Fault)
+}
+
+// PlanMemberSide removes what came from the other members.
+// It deletes the Secret last, since that is how a second try finds the hub.
+func (l *Leave) PlanMemberSide(ctx context.Context) (changes []plan.Change, err error) {
+	others, err := imports.OtherMembers(ctx, l.Cluster, l.ClusterID)
+	if len(others) > 0 {
+		object := "the imports and slices from " + strings.Join(others, ", ")
+		changes = append(changes, plan.Change{Action: "remove", Object: object, Apply: l.dropOthers})
+	}
+	if l.controller.Leader == "" && len(l.controller.Seen.Members) > 0 { // one that runs forgets them by itself
+		lease := l.controller.Namespace + "/" + marks.ControllerLease
+		changes = append(changes, plan.Change{Action: "remove", Object: "the members' states from Lease " + lease, Apply: l.dropHandover})
+	}
+	secret := l.HubSecret
+	if secret == nil || secret.Object == nil {
+		return changes, err
+	}
+	for _, workload := range secret.MountedBy {
+		l.Warn("%s mounts the Secret: afterwards uninstall the chart, or upgrade it with hub.secretName empty", workload)
+	}
+	return append(changes, plan.Change{Action: "delete", Object: "Secret " + secret.Key.String(), Apply: func(ctx context.Context) error {
+		options := metav1.NewPreconditionDeleteOptions(string(secret.Object.UID))
+		return l.Cluster.CoreV1().Secrets(secret.Key.Namespace).Delete(ctx, secret.Key.Name, *options)
+	}}), err
+}
+
+func (l *Leave) dropHandover(ctx context.Context) error {
+	patch := kube.MetadataPatch{Annotations: map[string]*string{marks.Handover: nil}}.Encode()
+	leases := l.Cluster.CoordinationV1().Leases(l.controller.Namespace)
+	_, err := leases.Patch(ctx, marks.ControllerLease, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+// dropOthers waits until no controller here takes anything from the hub, since one that did would put it all back.
+func (l *Leave) dropOthers(ctx context.Context) error {
+	for deadline := time.Now().Add(noticeTime); ; {
+		controller, err := survey.ReadController(ctx, l.Cluster)
+		if err != nil {
+			return err
+		}
+		if controller.Leader == "" || isShutOut(controller) {
+			break
+		}
+		if time.Now().After(deadline) {
+			return errors.New("the controller still runs, and would put them back: uninstall the chart first")
+		}
+		if !run.Sleep(ctx, pollEvery) {
+			return ctx.Err()
+		}
+	}
+	return retry.OnError(retry.DefaultBackoff, kube.LostRace, func() error { return imports.DropOthers(ctx, l.Cluster, l.ClusterID) })
+}
