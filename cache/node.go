@@ -50,7 +50,7 @@ func (n Node) equal(other Node) bool {
 		slices.EqualFunc(n.Addrs[:], other.Addrs[:], slices.Equal)
 }
 
-// equalNodes is quick for a shard that two versions of a service share.
+// equalNodes first compares pointers, since two versions of a service share most of their shards.
 func equalNodes(a, b []Node) bool {
 	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.EqualFunc(a, b, Node.equal))
 }

@@ -53,7 +53,7 @@ func (b *builder) parts() []part {
 	return parts
 }
 
-// lastSet spares hashing the ports of a slice that has those of the one before it, as nearly all do.
+// lastSet remembers the hash of the previous slice's ports. Nearly every slice has the same ports, and need not be hashed again.
 type lastSet struct {
 	ports []model.Port
 	set   portSet

@@ -85,7 +85,7 @@ func wantsService(imp *owner.Owner, service *corev1.Service) bool {
 
 // dismantle removes all that was made for an import. The addresses leave the import before they are freed.
 func (r *reconciler) dismantle(ctx context.Context, key model.Key, service *corev1.Service) error {
-	r.forgetBackend(key)
+	r.withoutBackend.Note(key, false)
 	copies := r.copiesOf(key)
 	cached := r.Imports.Cached(key)
 	annotated := cached != nil && cached.Import.Derived.Service != ""

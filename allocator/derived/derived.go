@@ -54,14 +54,15 @@ type deriver struct {
 	copies   *kube.Cache[sliceCopy]
 	writer   copyWriter
 
+	withoutBackend *reconcile.Grace
+
 	mu                  sync.Mutex
-	withoutBackend      map[model.Key]time.Time // since when
 	distributionRefused time.Time
 }
 
 // newDeriver takes a function that hears of each change to an import's Service.
 func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp model.Key)) *deriver {
-	d := &deriver{Env: env, cluster: cluster, withoutBackend: map[model.Key]time.Time{}}
+	d := &deriver{Env: env, cluster: cluster, withoutBackend: reconcile.NewGrace(backendPatience, env.Schedule.AddAfter)}
 	d.services = kube.NewCache(func(old, next *corev1.Service) {
 		for _, service := range kube.Present(old, next) {
 			serviceChanged(marks.ImportOf(service))
@@ -117,29 +118,12 @@ func (d *deriver) remove(ctx context.Context, key model.Key, service *corev1.Ser
 
 // checkBackend returns a problem once some of the addresses have led nowhere for a while.
 func (d *deriver) checkBackend(imp *owner.Owner, addrs []netip.Addr) error {
-	key := imp.Key
 	why, _ := traffic.Decide(imp.Service, d.ClusterID).NoBackend(addrs)
-	if why == "" {
-		d.forgetBackend(key)
-		return nil
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.withoutBackend[key].IsZero() {
-		d.withoutBackend[key] = time.Now()
-	}
-	left := backendPatience - time.Since(d.withoutBackend[key])
-	if left > 0 {
-		d.Schedule.AddAfter(key, left)
+	d.withoutBackend.Note(imp.Key, why != "")
+	if why == "" || d.withoutBackend.Lasts(imp.Key) {
 		return nil
 	}
 	return reconcile.Lastingf(outcome.ReasonNoBackend, "traffic to its address reaches nothing: %s", why)
-}
-
-func (d *deriver) forgetBackend(key model.Key) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.withoutBackend, key)
 }
 
 // withAcceptedTraffic calls sync with the import, or with a copy that has the nearest trafficDistribution that the API server accepts.

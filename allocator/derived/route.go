@@ -75,19 +75,20 @@ func (r router) comesFirst(imp *owner.Owner, addr netip.Addr) bool {
 	}
 	return !slices.ContainsFunc(r.Imports.UsersOf(addr), func(user model.Key) bool {
 		other := r.Imports.Cached(user)
-		return user != imp.Key && other != nil && title(other, addr) >= title(imp, addr)
+		return user != imp.Key && other != nil && evidenceFor(other, addr) >= evidenceFor(imp, addr)
 	})
 }
 
-// title counts the signs that an address is the import's. On a hub, every import that has it also has a hold.
-func title(imp *owner.Owner, addr netip.Addr) (signs int) {
+// evidenceFor weighs how far an address is known to be the import's. The ledger counts for more than our note on the import.
+// The note decides on a hub, where the ledger has a hold for every import that has the address.
+func evidenceFor(imp *owner.Owner, addr netip.Addr) (weight int) {
 	if slices.Contains(imp.Service.Claims, addr) {
-		signs += 2
+		weight += 2
 	}
 	if imp.Noted(addr) {
-		signs++
+		weight++
 	}
-	return signs
+	return weight
 }
 
 // wantsRoute keeps a Service from `allocate service` working until the import has the pool's address in place of its own.
@@ -99,7 +100,7 @@ func wantsRoute(imp *owner.Owner, service *corev1.Service, addrs []netip.Addr) b
 }
 
 func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
-	r.forgetBackend(imp.Key)
+	r.withoutBackend.Note(imp.Key, false)
 	if service == nil && len(r.copiesOf(imp.Key)) == 0 {
 		return nil
 	}

@@ -104,7 +104,7 @@ func (c *Controller) leading() bool {
 	return term != nil
 }
 
-// leadership offers the Lease to a replica that can reach the hub, though this one works on without it.
+// leadership counts a replica that cannot use the hub as blocked, so one that can takes the Lease over. Until then it works on.
 type leadership struct{ *Controller }
 
 func (l leadership) Term() (context.Context, error) { return l.elector.Term() }

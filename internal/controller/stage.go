@@ -75,7 +75,7 @@ func (s *stage) Synced(key model.Key, err error) {
 // Stalled has nothing to add: without its caches the controller cannot know which objects wait, and the log has said why.
 func (*stage) Stalled(model.Key, error) {}
 
-// BlockedChanged hears only of trouble with the Lease, which both stages share.
+// BlockedChanged hears only of trouble with the Lease. Both stages share that, so only one logs it.
 func (s *stage) BlockedChanged(blocked error) {
 	if s.failedReason == export.ReasonFailed {
 		s.controller.Log.Warningf("Not exporting or importing: %v", blocked)

@@ -17,7 +17,8 @@ const (
 	ModeHub     Mode = "hub"
 )
 
-// Assigned is the allocator's note on an import of the addresses that it gave, and how. Another mode knows by it what to replace.
+// Assigned is the allocator's note on an import: which addresses it gave, and in which mode.
+// After a change of mode, the note tells the new one which addresses to replace.
 type Assigned struct {
 	Mode  Mode         `json:"mode,omitempty"`
 	Addrs []netip.Addr `json:"addrs,omitempty"`

@@ -31,7 +31,8 @@ func (c *clock) observe(stamp hub.Stamp) {
 // Observe takes note of one of the member's own objects, which a replica with a faster clock may have written.
 func (e *Exporter) Observe(object *hub.Object) { e.clock.observe(object.Stamp) }
 
-// Inventory returns nil while too much is unsettled. Its stamp is taken first, so whatever it misses has a later one.
+// Inventory describes the member's objects on the hub, or returns nil while too many services are unsettled.
+// Its stamp is taken before the objects are read, so an object that it misses has a later stamp.
 func (e *Exporter) Inventory(previous *hub.Inventory) *hub.Inventory {
 	if previous != nil {
 		e.clock.observe(previous.Stamp)

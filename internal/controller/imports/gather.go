@@ -29,8 +29,7 @@ type gathered struct {
 	imported []*importedSlice         // all that the cluster has; those that are neither fresh nor kept have been withdrawn
 
 	memory       memory // the import's
-	hasImport    bool
-	usesMemory   bool // the hub lacks something that the cluster has, so a member's next inventory may change the result
+	usesMemory   bool   // the hub lacks something that the cluster has, so a member's next inventory may change the result
 	ownWithdrawn bool
 	offer        *export.Offer // the cluster's own, or nil
 	ownSource    string        // the latest among the cluster's own imported slices that differ from the offer
@@ -94,7 +93,7 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 		of(slice.member).imported = append(of(slice.member).imported, slice)
 	}
 
-	found := gathered{sources: map[string]stampedExport{}, imported: imported, memory: memory, hasImport: existing != nil, offer: offer}
+	found := gathered{sources: map[string]stampedExport{}, imported: imported, memory: memory, offer: offer}
 	for _, member := range slices.Sorted(maps.Keys(all)) {
 		if member == i.local.ClusterID {
 			found.addOwn(all[member])

@@ -45,13 +45,13 @@ type Importer struct {
 	local    *export.Local
 	hubCache *members.HubCache
 	slices   *kube.Cache[importedSlice]
-	queue    *reconcile.Queue
 	crd      *crd
 
+	orphaned   *reconcile.Grace // for an import without exports
+	unassigned *reconcile.Grace // for a new import without an address
+
 	mu         sync.Mutex
-	remembered map[model.Key]bool      // services for which the hub lacks something that the cluster has
-	orphaned   map[model.Key]time.Time // when an import was first seen without exports
-	created    map[model.Key]time.Time // of a new import that has no address
+	remembered map[model.Key]bool // services for which the hub lacks something that the cluster has
 }
 
 // NewImporter returns an importer whose caches are empty until it is run.
@@ -65,11 +65,10 @@ func NewImporter(
 	i := &Importer{
 		local:      local,
 		hubCache:   hubCache,
-		queue:      queue,
 		crd:        &crd{log: log, dropped: map[string]time.Time{}},
 		remembered: map[model.Key]bool{},
-		orphaned:   map[model.Key]time.Time{},
-		created:    map[model.Key]time.Time{},
+		orphaned:   reconcile.NewGrace(handoverTime, queue.AddAfter),
+		unassigned: reconcile.NewGrace(addressTime, queue.AddAfter),
 	}
 	i.Imports = kube.NewCache(func(old, next *kube.ServiceImport) {
 		key := kube.KeyOf(cmp.Or(next, old))
@@ -131,7 +130,7 @@ func (i *Importer) Sync(ctx context.Context, key model.Key) error {
 	existing := i.Imports.Get(key)
 	namespace := i.local.Namespaces.Get(model.Key{Name: key.Namespace})
 	found := i.gather(key, existing)
-	i.noteState(key, found)
+	i.noteState(key, existing, found)
 	switch {
 	case namespace == nil || namespace.Terminating: // nothing can be made there, and Kubernetes removes what is left
 		return nil
@@ -164,10 +163,11 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 		if err := i.syncSlices(ctx, found, merge.Result{}); err != nil {
 			return err
 		}
-		if len(found.kept) > 0 { // the import's memory is lost, but these show that a member has not withdrawn
+		// Slices that are kept show that a member has not withdrawn, although the import has lost its memory of that export.
+		if len(found.kept) > 0 || i.orphaned.Lasts(key) {
 			return nil
 		}
-		return i.retire(ctx, key, existing)
+		return i.deleteImport(ctx, existing)
 	}
 	result := merge.Merge(found.exports())
 	slicesErr := i.syncSlices(ctx, found, result)
@@ -188,35 +188,15 @@ func (i *Importer) confirm(ctx context.Context, key model.Key, found gathered) e
 	return nil
 }
 
-// retire deletes an import, which may be nil, once it has been without exports for handoverTime.
-func (i *Importer) retire(ctx context.Context, key model.Key, existing *kube.ServiceImport) error {
-	if existing == nil {
-		return nil
+func (i *Importer) noteState(key model.Key, existing *kube.ServiceImport, found gathered) {
+	i.orphaned.Note(key, existing != nil && len(found.sources) == 0)
+	if existing == nil || !lacksAddress(existing) {
+		i.unassigned.Note(key, false)
 	}
-	i.mu.Lock()
-	left := handoverTime - time.Since(i.orphaned[key])
-	i.mu.Unlock()
-	if left > 0 {
-		i.queue.AddAfter(key, left)
-		return nil
-	}
-	return i.deleteImport(ctx, existing)
-}
-
-func (i *Importer) noteState(key model.Key, found gathered) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	delete(i.remembered, key)
 	if found.usesMemory {
 		i.remembered[key] = true
-	}
-	if time.Since(i.created[key]) >= addressTime {
-		delete(i.created, key)
-	}
-	_, known := i.orphaned[key]
-	if len(found.sources) > 0 || !found.hasImport {
-		delete(i.orphaned, key)
-	} else if !known {
-		i.orphaned[key] = time.Now()
 	}
 }

@@ -95,7 +95,10 @@ func (i *Importer) syncImport(
 	if written != existing {
 		i.crd.noteWrite(wanted, written)
 	}
-	if !i.awaitsAddress(written, existing == nil) {
+	if existing == nil {
+		i.unassigned.Note(key, lacksAddress(written))
+	}
+	if !lacksAddress(written) || !i.unassigned.Lasts(key) {
 		written, err = i.syncStatus(ctx, written, result.Clusters, slicesErr)
 	}
 	if err != nil || written == existing {

@@ -3,7 +3,6 @@ package imports
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
 
@@ -18,24 +17,6 @@ const ReasonSlicesRefused = "SlicesRefused"
 
 func lacksAddress(imp *kube.ServiceImport) bool {
 	return imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) == 0
-}
-
-// awaitsAddress reports whether an import's first status should wait, and if so asks for a sync at the end of that.
-func (i *Importer) awaitsAddress(imp *kube.ServiceImport, isNew bool) bool {
-	if !lacksAddress(imp) {
-		return false
-	}
-	key := kube.KeyOf(imp)
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if isNew {
-		i.created[key] = time.Now()
-	}
-	left := addressTime - time.Since(i.created[key])
-	if left > 0 {
-		i.queue.AddAfter(key, left)
-	}
-	return left > 0
 }
 
 // syncStatus returns the import as it now is, which is the given one if that needed no write.

@@ -79,7 +79,8 @@ func (h *Heartbeat) State() *credential.State {
 	return &credential.State{Fault: credential.FaultOf(cmp.Or(hubErr, h.renewErr), token), Claims: credential.ClaimsOf(token)}
 }
 
-// checkID lets the first cluster keep an ID. If the hub loses that one's Lease, it has a timeout in which to put it back.
+// checkID returns ErrIDTaken while another cluster's Lease has this one's ID. If that Lease vanishes, the hub may
+// have lost it, so the ID counts as taken for one more timeout, in which the other cluster can put it back.
 func (h *Heartbeat) checkID() error {
 	stored := h.hubCache.LeaseOf(h.hubCache.self)
 	own := h.cluster.UID()
@@ -140,7 +141,7 @@ func (h *Heartbeat) reportFault(previous credential.Fault) credential.Fault {
 	return fault
 }
 
-// noteResult starts the watches afresh at the first refusal. The hub checks an open watch's credential only at its start.
+// noteResult restarts the watches when the hub first refuses a renewal. An open watch would not notice that its credential was revoked.
 func (h *Heartbeat) noteResult(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -46,7 +46,8 @@ func (i *ConfirmedInventory) TrueAsOf(object *hub.Object) hub.Stamp {
 	return object.Stamp
 }
 
-// predates compares no stamps across a departure, since a cluster that joins anew under the ID has a clock of its own.
+// predates reports whether the Lease has a later inventory. After a departure any new Lease does, whatever its stamp,
+// since a cluster that joins anew under the ID has a clock of its own.
 func (i *ConfirmedInventory) predates(lease *hub.MemberLease) bool {
 	return i.lease.Inventory.Stamp < lease.Inventory.Stamp || (i.lease.Departed && i.lease.UID != lease.UID)
 }

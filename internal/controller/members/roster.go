@@ -68,7 +68,7 @@ func (r *Roster) Overdue() bool {
 	return false
 }
 
-// now is what the clock would say if a renewal came back. A gap far longer than renewals have is an outage, and does not count.
+// now returns the clock, plus the time since it last advanced. A gap of over two renewal intervals is an outage, and is not added.
 func (r *Roster) now() time.Duration {
 	gap := time.Since(r.lastRun)
 	if gap > 2*renewalInterval(r.timeout) {
@@ -115,7 +115,7 @@ func (r *Roster) observeLease(lease *hub.MemberLease, cacheCurrent bool) {
 		if lease.Renewed.Equal(e.Renewed) {
 			return
 		}
-		// An earlier time comes from a restored hub, or from a clock that was set back. Then the next renewal tells which.
+		// A time that goes back revives no member: it may come from a restored hub. If its clock was set back, its next renewal will.
 		e.Silent = e.Silent && lease.Renewed.Before(e.Renewed)
 		e.Renewed = lease.Renewed
 		e.heard = r.now()
