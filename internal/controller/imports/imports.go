@@ -49,6 +49,7 @@ type Importer struct {
 
 	orphaned   *reconcile.Grace // for an import without exports
 	unassigned *reconcile.Grace // for a new import without an address
+	lagged     model.Key        // the import that last kept Applied from being true; only the heartbeat calls that
 
 	mu         sync.Mutex
 	remembered map[model.Key]bool // services for which the hub lacks something that the cluster has

@@ -42,36 +42,45 @@ func (i *Importer) From(member string) []*kube.ServiceImport {
 }
 
 // Applied reports whether every import and its derived Service show a member's state or, if it has departed, are rid of it.
+// The heartbeat asks several times a second until they do, so the import that lagged the last time is looked at first.
 func (i *Importer) Applied(member string) bool {
-	departed := i.hubCache.LeaseOf(member).Departure() != 0
-	state := i.hubCache.StateOf(member)
+	last := i.Imports.Get(i.lagged)
+	if last != nil && slices.Contains(importsByMember.Values(last), member) && i.lags(last, member) {
+		return false
+	}
 	for _, imp := range i.From(member) {
-		namespace := i.local.Namespaces.Get(model.Key{Name: imp.Namespace})
-		if namespace == nil || namespace.Terminating { // it is no longer kept
-			continue
-		}
-		if departed || model.ParseMembers(imp.Annotations[marks.Members]).State(member) != state || i.copiesLag(imp, member) {
+		if i.lags(imp, member) {
+			i.lagged = kube.KeyOf(imp)
 			return false
 		}
 	}
 	return true
 }
 
+func (i *Importer) lags(imp *kube.ServiceImport, member string) bool {
+	namespace := i.local.Namespaces.Get(model.Key{Name: imp.Namespace})
+	if namespace == nil || namespace.Terminating { // it is no longer kept
+		return false
+	}
+	departed := i.hubCache.LeaseOf(member).Departure() != 0
+	shown := model.ParseMembers(imp.Annotations[marks.Members]).State(member)
+	return departed || shown != i.hubCache.StateOf(member) || i.copiesLag(imp, member)
+}
+
 // copiesLag reports whether kube-proxy has yet to be given what an import says of a member. That is the plugin's leader's job.
 func (i *Importer) copiesLag(imp *kube.ServiceImport, member string) bool {
 	key := kube.KeyOf(imp)
-	if !i.local.IsDerived(key) {
-		return false
-	}
 	service := outline(imp, i.slicesOf(key))
-	if service.Import == nil {
+	if service.Import == nil || !i.local.IsDerived(key) {
 		return false
 	}
-	uncopied := traffic.Decide(service, i.local.ClusterID).Uncopied(i.local.CopiedPorts)
+	isMembers := func(slice *model.Slice) bool { return slice.In(member) }
+	if service.Import.Members.State(member) == model.MemberLive {
+		return slices.ContainsFunc(traffic.Decide(service, i.local.ClusterID).Uncopied(i.local.CopiedPorts), isMembers)
+	}
 	// A plugin without cluster_id cannot prefer local endpoints, so a copy that only the preference rules out may stay.
 	service.Import.Traffic.PreferLocal = false
-	stillRouted := traffic.Decide(service, i.local.ClusterID).StillRouted(i.local.CopiedPorts)
-	return slices.ContainsFunc(slices.Concat(uncopied, stillRouted), func(slice *model.Slice) bool { return slice.In(member) })
+	return slices.ContainsFunc(traffic.Decide(service, i.local.ClusterID).StillRouted(i.local.CopiedPorts), isMembers)
 }
 
 // ReadyEndpoints counts the imported endpoints that are ready, by source cluster.
