@@ -149,6 +149,9 @@ func (s *apiServer) currentEpoch() int {
 
 // serve answers a controller's request. A watch passes each event through the gate first.
 func (s *apiServer) serve(writer string, r *http.Request, gate func(context.Context) error) *http.Response {
+	if r.URL.Path == "/version" {
+		return reply(http.StatusOK, &metav1.Status{})
+	}
 	path := strings.Split(strings.Replace(r.URL.Path, "/namespaces/default/", "/", 1), "/")
 	at := slices.IndexFunc(path, func(step string) bool { return kinds[step].Kind != "" })
 	key := objectKey{path[at], append(path, "")[at+1]}
@@ -220,7 +223,8 @@ func (s *apiServer) serveObject(writer string, key objectKey, r *http.Request) (
 		version, _, _ = unstructured.NestedString(next.Object, "preconditions", "resourceVersion")
 		next = nil
 	}
-	if old != nil && version != old.GetResourceVersion() {
+	mayBeUnconditional := writer == operator && version == "" // a controller's writes may not
+	if old != nil && version != old.GetResourceVersion() && !mayBeUnconditional {
 		return nil, apierrors.NewConflict(resource, key.name, io.EOF)
 	}
 	s.referee(writer, key.resource, old, next)
@@ -229,6 +233,10 @@ func (s *apiServer) serveObject(writer string, key objectKey, r *http.Request) (
 		return old, nil
 	}
 	next.SetNamespace(metav1.NamespaceDefault)
+	if key.resource == "leases" { // the commands judge a member by when the server took its renewal
+		renewal := metav1.NewFieldsV1(`{"f:spec":{"f:renewTime":{}}}`)
+		next.SetManagedFields([]metav1.ManagedFieldsEntry{{Time: new(metav1.Now()), FieldsV1: renewal}})
+	}
 	s.put(key, next)
 	return next, nil
 }
@@ -277,6 +285,6 @@ func refusal(err *apierrors.StatusError) *http.Response {
 
 func reply(code int, body runtime.Object) *http.Response {
 	encoded, _ := json.Marshal(body)
-	header := http.Header{"Content-Type": {runtime.ContentTypeJSON}}
+	header := http.Header{"Content-Type": {runtime.ContentTypeJSON}, "Date": {time.Now().UTC().Format(http.TimeFormat)}}
 	return &http.Response{StatusCode: code, Header: header, Body: io.NopCloser(bytes.NewReader(encoded))}
 }

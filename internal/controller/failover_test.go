@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,11 +47,14 @@ func TestADeadMemberIsLeftOutInTimeAndReturnsInTime(t *testing.T) {
 func TestNoOutageOfTheHubOrTheObserverMakesAMemberSilent(t *testing.T) {
 	t.Parallel()
 	const outage = 3 * time.Minute
-	refusing := func(w *world, refused func(*http.Request) bool) {
+	refusing := func(t *testing.T, w *world, refused func(*http.Request) bool) {
+		t.Helper()
+		var refusals atomic.Int32
 		var refuse interceptor = func(r *http.Request) *http.Response {
 			if !refused(r) {
 				return nil
 			}
+			refusals.Add(1)
 			reply := httptest.NewRecorder()
 			reply.WriteHeader(http.StatusInternalServerError)
 			return reply.Result()
@@ -58,6 +62,9 @@ func TestNoOutageOfTheHubOrTheObserverMakesAMemberSilent(t *testing.T) {
 		w.intercept.Store(&refuse)
 		time.Sleep(outage)
 		w.intercept.Store(nil)
+		if refusals.Load() == 0 {
+			t.Error("the hub refused nothing")
+		}
 	}
 	for name, fault := range map[string]func(t *testing.T, w *world, exporter, importer *member){
 		"the hub is down, and the exporter is late to come back": func(_ *testing.T, w *world, exporter, _ *member) {
@@ -71,12 +78,14 @@ func TestNoOutageOfTheHubOrTheObserverMakesAMemberSilent(t *testing.T) {
 			time.Sleep(hub.DefaultTimeout / 2)
 			exporter.partitioned.Store(false)
 		},
-		"the hub takes no writes": func(_ *testing.T, w *world, _, _ *member) {
-			refusing(w, func(r *http.Request) bool { return r.Method != http.MethodGet })
+		"the hub takes no writes": func(t *testing.T, w *world, _, _ *member) {
+			t.Helper()
+			refusing(t, w, func(r *http.Request) bool { return r.Method != http.MethodGet })
 		},
-		"the hub is back, and cannot list the exports yet": func(_ *testing.T, w *world, _, _ *member) {
+		"the hub is back, and cannot list the exports yet": func(t *testing.T, w *world, _, _ *member) {
+			t.Helper()
 			w.hub.backUp()()
-			refusing(w, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/configmaps") })
+			refusing(t, w, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/configmaps") })
 		},
 		"the observer is paused": func(_ *testing.T, _ *world, _, importer *member) {
 			for _, r := range importer.replicas {
@@ -102,6 +111,13 @@ func TestNoOutageOfTheHubOrTheObserverMakesAMemberSilent(t *testing.T) {
 				if w.countWrites(importer) != writes {
 					t.Errorf("the import was changed, and now leaves out %q", importer.leftOut())
 				}
+
+				// An importer that had stopped judging would have changed nothing either.
+				exporter.crash()
+				time.Sleep(hub.DefaultTimeout + 5*time.Second)
+				if importer.leftOut() != "one=silent" || w.countWrites(importer) == writes {
+					t.Errorf("once the exporter is really dead, the import leaves out %q", importer.leftOut())
+				}
 			})
 		})
 	}
@@ -125,6 +141,11 @@ func TestADeadMemberStaysOutAcrossARestartWithoutTheHub(t *testing.T) {
 		if w.countWrites(importer) != writes || importer.leftOut() != "one=silent" {
 			t.Errorf("after %d writes, the import leaves out %q", w.countWrites(importer)-writes, importer.leftOut())
 		}
+		w.restart(t, exporter)
+		time.Sleep(settleTime)
+		if importer.leftOut() != "" {
+			t.Errorf("once it is back, the import leaves out %q", importer.leftOut())
+		}
 	})
 }
 
@@ -147,4 +168,56 @@ func TestADeadMemberStaysOutOfAnImportThatIsMadeAgainWithoutItsExport(t *testing
 			}
 		})
 	}
+}
+
+func TestADrainIsReportedOnlyOnceTheImportsShowItAndOutlastsAnEmptiedHub(t *testing.T) {
+	t.Parallel()
+	withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+		t.Helper()
+		expect := func(when, leftOut string, reported bool) {
+			t.Helper()
+			got := w.reportOf(importer).Drains[exporter.id] == w.drains[exporter.id]
+			if importer.leftOut() != leftOut || got != reported {
+				t.Errorf("%s, the import leaves out %q, and reported is %t", when, importer.leftOut(), got)
+			}
+		}
+		for _, change := range []struct{ before, after string }{{"", "one=drained"}, {"one=drained", ""}} {
+			importer.freezeImports(20 * time.Second)
+			w.setDrained(t, exporter, change.after != "")
+			time.Sleep(15 * time.Second)
+			expect("while imports cannot be written", change.before, false)
+			time.Sleep(10 * time.Second)
+			expect("once they can", change.after, true)
+
+			w.emptyHub()
+			w.restart(t, importer)
+			time.Sleep(settleTime)
+			expect("after the hub was emptied", change.after, true)
+		}
+	})
+}
+
+func TestAForgottenMembersLeaseStaysUntilEveryMemberIsRidOfIt(t *testing.T) {
+	t.Parallel()
+	withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+		t.Helper()
+		away := w.members[2]
+		away.partitioned.Store(true)
+		time.Sleep(settleTime)
+		importer.freezeImports(20 * time.Second)
+		w.forget(t, exporter)
+		if len(importer.imported()) > 0 || !away.hasEndpoint("10.0.0.1") {
+			t.Errorf("when forget ends, a live member has %q, and a silent one %q", importer.imported(), away.imported())
+		}
+
+		away.partitioned.Store(false)
+		time.Sleep(settleTime)
+		if len(away.imported()) > 0 {
+			t.Errorf("once the silent one is back, it has %q", away.imported())
+		}
+		w.depart(t, exporter.id)
+		if w.hubLease(hub.MemberName(exporter.id)) != nil {
+			t.Error("a second forget leaves the Lease")
+		}
+	})
 }

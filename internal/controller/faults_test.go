@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,6 +23,7 @@ import (
 )
 
 // withOneExport runs a test in virtual time, once a member has imported another's service "a".
+// The test also fails if the referee sees a promise broken.
 func withOneExport(t *testing.T, test func(t *testing.T, w *world, exporter, importer *member)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -32,6 +35,7 @@ func withOneExport(t *testing.T, test func(t *testing.T, w *world, exporter, imp
 			t.Fatalf("imported %q", importer.imported())
 		}
 		test(t, w, exporter, importer)
+		w.expectNoViolations(t)
 	})
 }
 
@@ -72,6 +76,7 @@ func TestARefusedSliceBacksOffAndHoldsUpNoRemoval(t *testing.T) {
 		}
 		w.intercept.Store(&refuse)
 		exporter.setSlice("a", 1, "10.0.0.2")
+		w.allowRemoval("10.0.0.1")
 		exporter.setSlice("a", 0, "")
 		time.Sleep(time.Minute)
 		if importer.hasEndpoint("10.0.0.1") || exporter.exportIsReady() || refusals.Load() > 60 {
@@ -154,6 +159,7 @@ func TestARestoredHubIsCorrectedThoughItsVersionsHaveCaughtUp(t *testing.T) {
 			return encoded
 		}
 		restore := w.hub.backUp()
+		w.allowRemoval("10.0.0.1")
 		exporter.setSlice("a", 0, "10.0.0.2")
 		time.Sleep(300 * time.Millisecond)
 		if !bytes.Contains(stored(), []byte("10.0.0.2")) {
@@ -182,13 +188,13 @@ func TestALeaderWhoseWatchIsBehindUndoesNothing(t *testing.T) {
 				w.start(t, exporter, 1)
 				time.Sleep(time.Second)
 				exporter.replicas[1].behind.Store(true)
-				w.allowRemoval("10.0.0.1")
+				w.allowRemoval(exporter.exports["a"].addrs[part])
 				exporter.setSlice("a", part, "10.0.0.2")
 				time.Sleep(time.Second)
 				exporter.replicas[0].crash()
 				time.Sleep(15 * time.Second)
-				if !exporter.hasEndpoint("10.0.0.2") || !importer.hasEndpoint("10.0.0.2") || len(w.violations) > 0 {
-					t.Errorf("the exporter has %q, and the importer %q: %q", exporter.imported(), importer.imported(), w.violations)
+				if !exporter.hasEndpoint("10.0.0.2") || !importer.hasEndpoint("10.0.0.2") {
+					t.Errorf("the exporter has %q, and the importer %q", exporter.imported(), importer.imported())
 				}
 			})
 		})
@@ -201,6 +207,7 @@ func TestARestoredHubBringsNoSliceBackWhileItsMemberIsDown(t *testing.T) {
 		t.Helper()
 		restore := w.hub.backUp()
 		exporter.setSlice("a", 1, "10.0.0.2")
+		w.allowRemoval("10.0.0.1")
 		exporter.setSlice("a", 0, "")
 		time.Sleep(settleTime)
 		exporter.crash()
@@ -208,6 +215,24 @@ func TestARestoredHubBringsNoSliceBackWhileItsMemberIsDown(t *testing.T) {
 		time.Sleep(settleTime)
 		if importer.hasEndpoint("10.0.0.1") || !importer.hasEndpoint("10.0.0.2") {
 			t.Errorf("imported %q", importer.imported())
+		}
+	})
+}
+
+func TestALargeServiceIsWrittenABatchAtATimeUntilItIsWhole(t *testing.T) {
+	t.Parallel()
+	withOneExport(t, func(t *testing.T, w *world, exporter, _ *member) {
+		t.Helper()
+		exporter.enlarge("a", 2*largeService)
+		time.Sleep(15 * time.Second)
+		for _, m := range w.members {
+			w.expect("promise 1", m, m.imported(), w.due(m))
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		most := slices.Max(slices.Collect(maps.Values(w.syncWrites)))
+		if most != reconcile.BatchSize || !w.reached[fullExportBatch] || !w.reached[fullImportBatch] {
+			t.Errorf("the largest sync made %d writes: %v", most, w.reached)
 		}
 	})
 }

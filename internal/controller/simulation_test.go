@@ -18,12 +18,14 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -40,8 +42,9 @@ func TestMain(m *testing.M) {
 
 const (
 	settleTime = 45 * time.Second // for a Lease to run out, and an inventory to follow
-	// foreign is a service that the first member has another party's import of.
-	foreign = "c"
+	// foreign is a service that foreignHolder has another party's import of.
+	foreign       = "c"
+	foreignHolder = "one"
 )
 
 var services = []string{"a", "b", foreign}
@@ -49,17 +52,23 @@ var services = []string{"a", "b", foreign}
 // world is a hub and three members, each with two replicas of the real controller.
 type world struct {
 	hub     *apiServer
-	members []*member
+	members []*member          // less one that is forgotten
+	byID    map[string]*member // all of them
 	running sync.WaitGroup
 
 	intercept atomic.Pointer[interceptor]
 
-	mu         sync.Mutex
-	random     *rand.Rand            // for latencies
-	withdrawn  map[string]bool       // addresses and exportIDs
-	madeFrom   map[importPart]string // the exportID that it last had
-	writes     map[string]int        // other than of Leases, by member
-	violations []string
+	mu            sync.Mutex
+	random        *rand.Rand            // for latencies
+	withdrawn     map[string]bool       // addresses and exportIDs
+	madeFrom      map[importPart]string // the exportID that it last had
+	writes        map[string]int        // other than of Leases, by member
+	drains        map[string]hub.Drain  // the latest that the operator has asked for, by member
+	syncWrites    map[syncID]int
+	importWritten map[importOf]time.Time
+	departed      string // the ID of the member that is forgotten
+	reached       map[situation]bool
+	violations    []string
 }
 
 // interceptor may answer a request in the hub's stead.
@@ -69,7 +78,8 @@ type member struct {
 	*apiServer
 	id          string
 	replicas    [2]*replica
-	partitioned atomic.Bool // from the hub
+	partitioned atomic.Bool  // from the hub
+	frozenUntil atomic.Int64 // its API server refuses to change imports
 	exports     map[string]*offered
 }
 
@@ -116,6 +126,12 @@ func (l link) RoundTrip(r *http.Request) (*http.Response, error) {
 	if l.to.currentEpoch() != epoch {
 		return nil, errors.New("no connection outlives a restore")
 	}
+	if r.Method != http.MethodGet {
+		if strings.Contains(r.URL.Path, "/serviceimports") && time.Now().UnixNano() < l.from.frozenUntil.Load() {
+			return refusal(apierrors.NewServiceUnavailable("frozen")), nil
+		}
+		l.countSyncWrite(r)
+	}
 	intercept := l.intercept.Load()
 	if intercept != nil && l.to == l.hub {
 		response := (*intercept)(r)
@@ -127,6 +143,32 @@ func (l link) RoundTrip(r *http.Request) (*http.Response, error) {
 		return l.to.serve(l.from.id, r, l.laggingGate), nil
 	}
 	return l.to.serve(l.from.id, r, l.gate), nil
+}
+
+// syncID tells one sync's requests from another's, by the deadline that they share.
+type syncID struct {
+	replica  *replica
+	deadline time.Time
+}
+
+// countSyncWrite counts the writes of slices and hub objects, which are those that fill a batch.
+func (l link) countSyncWrite(r *http.Request) {
+	var full situation
+	switch {
+	case strings.Contains(r.URL.Path, "/configmaps"):
+		full = fullExportBatch
+	case strings.Contains(r.URL.Path, "/endpointslices"):
+		full = fullImportBatch
+	default:
+		return
+	}
+	deadline, _ := r.Context().Deadline()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.syncWrites[syncID{l.replica, deadline}]++
+	if l.syncWrites[syncID{l.replica, deadline}] == reconcile.BatchSize {
+		l.reached[full] = true
+	}
 }
 
 func (l link) laggingGate(ctx context.Context) error {
@@ -183,6 +225,10 @@ func typed[T any](from object) *T {
 }
 
 func (w *world) refereeHub(writer, resource string, old, next object) {
+	if writer == operator {
+		return
+	}
+	imports := w.byID[writer].list("serviceimports")
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	name := kube.Present(old, next)[0].GetName()
@@ -191,6 +237,8 @@ func (w *world) refereeHub(writer, resource string, old, next object) {
 	}
 	if resource != "leases" {
 		w.writes[writer]++
+	} else if next != nil {
+		w.refereeReport(reportOn(old), reportOn(next), imports)
 	}
 }
 
@@ -215,6 +263,11 @@ func (w *world) refereeMember(writer, resource string, old, next object) {
 			}
 		}
 		w.noteExports(writer, after)
+		w.importWritten[importOf{writer, written.GetName()}] = time.Now()
+		departed := mcsapi.ClusterStatus{Cluster: w.departed}
+		if slices.Contains(before.Status.Clusters, departed) && !slices.Contains(after.Status.Clusters, departed) {
+			w.reached[departureApplied] = true
+		}
 	case "endpointslices":
 		if !ours {
 			w.violate("promise 5: %s changed the slice %s", writer, written.GetName())
@@ -231,6 +284,9 @@ func (w *world) refereeMember(writer, resource string, old, next object) {
 		w.violate("promise 5: %s wrote %s", writer, resource)
 	}
 }
+
+// importOf is one member's import.
+type importOf struct{ importer, service string }
 
 // importPart is one exporter's part in one member's import.
 type importPart struct{ importer, service, exporter string }
@@ -262,6 +318,11 @@ func (w *world) allowRemoval(what ...string) {
 	}
 }
 
+func (w *world) allowWithdrawal(m *member, name string, export *offered) {
+	w.allowRemoval(slices.Collect(maps.Values(export.addrs))...)
+	w.allowRemoval(exportID(m.id, name, export.created.Unix()))
+}
+
 // edit does one of the things that users do to an export.
 func (w *world) edit(script *rand.Rand, m *member, step int) {
 	name := services[script.IntN(len(services))]
@@ -272,10 +333,11 @@ func (w *world) edit(script *rand.Rand, m *member, step int) {
 	case export == nil:
 		m.export(name, part, fmt.Sprintf("10.0.0.%d", step))
 	case choice == 0:
-		w.allowRemoval(append(slices.Collect(maps.Values(export.addrs)), exportID(m.id, name, export.created.Unix()))...)
+		w.allowWithdrawal(m, name, export)
 		m.set("serviceexports", name, nil)
-		m.setSlice(name, 0, "")
-		m.setSlice(name, 1, "")
+		for part := range export.addrs {
+			m.setSlice(name, part, "")
+		}
 		delete(m.exports, name)
 	case choice == 1:
 		export.headless = script.IntN(2) == 0
@@ -295,6 +357,16 @@ func (m *member) export(name string, part int, addr string) {
 	m.setSlice(name, part, addr)
 	m.setService(name)
 	m.set("serviceexports", name, &mcsapi.ServiceExport{})
+}
+
+// largeService is a number of slices that no sync can write.
+const largeService = reconcile.BatchSize + 5
+
+// enlarge adds slices to an export, all at once. It leaves those that edit changes alone.
+func (m *member) enlarge(name string, slices int) {
+	for part := 2; part < 2+slices; part++ {
+		m.setSlice(name, part, fmt.Sprintf("10.1.0.%d", part))
+	}
 }
 
 // allocate gives each import an address, as the plugin would.
@@ -357,13 +429,17 @@ func (m *member) imported() (lines []string) {
 func (w *world) due(in *member) (lines []string) {
 	for _, name := range services {
 		exporters := slices.DeleteFunc(slices.Clone(w.members), func(m *member) bool { return m.exports[name] == nil })
-		if len(exporters) == 0 || (name == foreign && in == w.members[0]) {
+		if len(exporters) == 0 || (name == foreign && in.id == foreignHolder) {
 			continue
 		}
 		byAge := func(a, b *member) int { return a.exports[name].created.Compare(b.exports[name].created) }
 		winner := slices.MinFunc(exporters, byAge).exports[name]
 		var clusters []mcsapi.ClusterStatus
+		var drained []string
 		for _, m := range exporters {
+			if w.drains[m.id].Drained {
+				drained = append(drained, m.id+"=drained")
+			}
 			clusters = append(clusters, mcsapi.ClusterStatus{Cluster: m.id})
 			ports := map[bool]int{true: 1}[m.exports[name].port == winner.port]
 			for _, addr := range m.exports[name].addrs {
@@ -371,7 +447,7 @@ func (w *world) due(in *member) (lines []string) {
 			}
 		}
 		kind := map[bool]mcsapi.ServiceImportType{true: mcsapi.Headless, false: mcsapi.ClusterSetIP}[winner.headless]
-		lines = append(lines, fmt.Sprintln(name, kind, winner.port, clusters))
+		lines = append(lines, fmt.Sprintln(name, kind, winner.port, clusters)+strings.Join(drained, ","))
 	}
 	return slices.Sorted(slices.Values(lines))
 }
@@ -407,11 +483,16 @@ func (w *world) countWrites(by ...*member) (count int) {
 func newWorld(t *testing.T, seed uint64) *world {
 	t.Helper()
 	w := &world{
-		hub:       newAPIServer(),
-		random:    rand.New(rand.NewPCG(seed, 1)),
-		withdrawn: map[string]bool{},
-		madeFrom:  map[importPart]string{},
-		writes:    map[string]int{},
+		hub:           newAPIServer(),
+		random:        rand.New(rand.NewPCG(seed, 1)),
+		withdrawn:     map[string]bool{},
+		madeFrom:      map[importPart]string{},
+		writes:        map[string]int{},
+		byID:          map[string]*member{},
+		drains:        map[string]hub.Drain{},
+		syncWrites:    map[syncID]int{},
+		importWritten: map[importOf]time.Time{},
+		reached:       map[situation]bool{},
 	}
 	t.Cleanup(func() {
 		w.running.Wait()
@@ -423,8 +504,9 @@ func newWorld(t *testing.T, seed uint64) *world {
 		m.referee = w.refereeMember
 		m.set("namespaces", "default", &corev1.Namespace{})
 		w.members = append(w.members, m)
+		w.byID[id] = m
 	}
-	w.members[0].set("serviceimports", foreign, &mcsapi.ServiceImport{Spec: mcsapi.ServiceImportSpec{IPs: []string{"192.0.2.1"}}})
+	w.byID[foreignHolder].set("serviceimports", foreign, &mcsapi.ServiceImport{Spec: mcsapi.ServiceImportSpec{IPs: []string{"192.0.2.1"}}})
 	for _, m := range w.members {
 		w.start(t, m, 0)
 		w.start(t, m, 1)
@@ -432,13 +514,29 @@ func newWorld(t *testing.T, seed uint64) *world {
 	return w
 }
 
-// play mixes users' edits with faults.
-func (w *world) play(t *testing.T, script *rand.Rand) {
+func (w *world) emptyHub() {
+	for _, resource := range []string{"configmaps", "leases"} {
+		for _, stored := range w.hub.list(resource) {
+			w.hub.set(resource, stored.GetName(), nil)
+		}
+	}
+}
+
+func (m *member) freezeImports(duration time.Duration) {
+	m.frozenUntil.Store(time.Now().Add(duration).UnixNano())
+}
+
+// play mixes users' edits and drains with faults. At one step it calls rare, which is for what is costly or cannot be undone.
+func (w *world) play(t *testing.T, script *rand.Rand, rare func(*member)) {
 	t.Helper()
 	restore := w.hub.backUp()
+	rareStep := 20 + script.IntN(30)
 	for step := 1; step <= 60; step++ {
+		if step == rareStep {
+			rare(w.members[script.IntN(len(w.members))])
+		}
 		m := w.members[script.IntN(len(w.members))]
-		switch script.IntN(18) {
+		switch script.IntN(20) {
 		case 0:
 			w.restart(t, m)
 		case 1:
@@ -450,13 +548,12 @@ func (w *world) play(t *testing.T, script *rand.Rand) {
 		case 4:
 			restore()
 		case 5:
-			for _, resource := range []string{"configmaps", "leases"} {
-				for _, stored := range w.hub.list(resource) {
-					w.hub.set(resource, stored.GetName(), nil)
-				}
-			}
+			w.emptyHub()
 		case 6, 7:
 			m.allocate()
+		case 8, 9:
+			w.members[script.IntN(len(w.members))].freezeImports(time.Duration(script.IntN(5)) * time.Second)
+			w.setDrained(t, m, !w.drains[m.id].Drained)
 		default:
 			w.edit(script, m, step)
 		}
@@ -464,14 +561,24 @@ func (w *world) play(t *testing.T, script *rand.Rand) {
 	}
 }
 
-// simulate returns the ways in which the controllers broke their promises. meddle, if not nil, is called once they should be at rest.
-func simulate(t *testing.T, seed uint64, meddle func(*world)) (violations []string) {
+// simulate returns the world, with the ways in which the controllers broke their promises.
+// meddle, if not nil, is called once they should be at rest.
+func simulate(t *testing.T, seed uint64, meddle func(*world)) (w *world) {
 	t.Helper()
-	var w *world
 	synctest.Test(t, func(t *testing.T) {
 		w = newWorld(t, seed)
 		script := rand.New(rand.NewPCG(seed, 2))
-		w.play(t, script)
+		w.play(t, script, func(m *member) {
+			switch seed % 6 {
+			case 0:
+				if m.exports["a"] == nil {
+					m.export("a", 0, "10.1.0.0")
+				}
+				m.enlarge("a", largeService)
+			case 2, 4:
+				w.forget(t, m)
+			}
+		})
 
 		alone := w.members[script.IntN(len(w.members))]
 		alone.partitioned.Store(true)
@@ -483,9 +590,12 @@ func simulate(t *testing.T, seed uint64, meddle func(*world)) (violations []stri
 		for _, m := range w.members {
 			m.partitioned.Store(false)
 		}
-		time.Sleep(settleTime)
+		time.Sleep(settleTime / 3)
+		w.repeatCommands(t)
+		time.Sleep(settleTime * 2 / 3)
 		for _, m := range w.members {
 			w.expect("promise 1", m, m.imported(), w.due(m))
+			w.expectDrainsReported(m)
 		}
 
 		writes := w.countWrites(w.members...)
@@ -498,25 +608,62 @@ func simulate(t *testing.T, seed uint64, meddle func(*world)) (violations []stri
 		time.Sleep(settleTime / 2)
 		w.expect("promise 6", alone, []string{fmt.Sprint(w.countWrites(w.members...)-writes, " writes")}, []string{"0 writes"})
 	})
-	return w.violations
+	return w
 }
 
-// FuzzPromises checks the promises of docs/controller.md. Its seeds run with the tests.
-func FuzzPromises(f *testing.F) {
-	for seed := range uint64(12) {
-		f.Add(seed)
+// situation is something that the seeds must bring about, or the checks on it would pass for nothing.
+type situation string
+
+const (
+	drainReported    situation = "a member reports a drain that changes one of its imports"
+	undrainReported  situation = "a member reports the end of one"
+	departureApplied situation = "an import loses a member that is forgotten"
+	fullExportBatch  situation = "a sync of an export fills its batch"
+	fullImportBatch  situation = "a sync of an import fills its batch"
+)
+
+var situations = []situation{drainReported, undrainReported, departureApplied, fullExportBatch, fullImportBatch}
+
+// TestPromises checks the promises of docs/controller.md.
+func TestPromises(t *testing.T) {
+	t.Parallel()
+	worlds := make([]*world, 12)
+	for seed := range worlds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			worlds[seed] = simulate(t, uint64(seed), nil)
+			worlds[seed].expectNoViolations(t)
+		})
 	}
-	f.Fuzz(func(t *testing.T, seed uint64) {
-		t.Parallel()
-		for _, violation := range simulate(t, seed, nil) {
-			t.Error(violation)
+	t.Cleanup(func() {
+		if slices.Contains(worlds, nil) { // only some seeds were asked for
+			return
+		}
+		for _, wanted := range situations {
+			if !slices.ContainsFunc(worlds, func(w *world) bool { return w.reached[wanted] }) {
+				t.Errorf("in no seed is it so that %s", wanted)
+			}
 		}
 	})
 }
 
+// FuzzPromises tries other seeds.
+func FuzzPromises(f *testing.F) {
+	f.Fuzz(func(t *testing.T, seed uint64) { simulate(t, seed, nil).expectNoViolations(t) })
+}
+
+func (w *world) expectNoViolations(t *testing.T) {
+	t.Helper()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, violation := range w.violations {
+		t.Error(violation)
+	}
+}
+
 func TestTheRefereeCatchesAControllerThatHasLostItsMemory(t *testing.T) {
 	t.Parallel()
-	violations := simulate(t, 1, func(w *world) {
+	w := simulate(t, 1, func(w *world) {
 		m := w.members[1]
 		m.partitioned.Store(true)
 		m.crash()
@@ -526,7 +673,7 @@ func TestTheRefereeCatchesAControllerThatHasLostItsMemory(t *testing.T) {
 			m.set("serviceimports", stored.GetName(), forgetful)
 		}
 	})
-	if !strings.Contains(strings.Join(violations, "\n"), "promise 3") {
-		t.Errorf("got %q", violations)
+	if !strings.Contains(strings.Join(w.violations, "\n"), "promise 3") {
+		t.Errorf("got %q", w.violations)
 	}
 }

@@ -32,7 +32,8 @@ func TestAReloadKeepsWhatItsSettingsDoNotChange(t *testing.T) {
 	})
 	_, filtered := open(t, func(c *config.Config) { c.Filter.Namespaces = []string{"other"} })
 	old.Close()
-	if sameView != before || filtered == before || filtered.store != before.store {
+	_, afterTheReload := open(t, func(*config.Config) {})
+	if sameView != before || afterTheReload != before || filtered == before || filtered.store != before.store {
 		t.Error("a view or a source is shared when it should not be, or is not when it should")
 	}
 	if len(before.Load().Services()) != 2 || len(filtered.Load().Services()) != 0 {
