@@ -17,7 +17,7 @@ trap 'rm -rf "$stage"' EXIT
 pack_programs() {
   local name
   name=clusterset-$version-$(go env GOOS)-$(go env GOARCH)
-  go build -ldflags '-s -w' -o "$stage/$name/" ./plugin/...
+  go build -trimpath -ldflags '-s -w' -o "$stage/$name/" ./plugin/...
   cp -R LICENSE README.md CHANGELOG.md Corefile.example examples docs deploy "$stage/$name"
   tar -C "$stage" -czf "dist/$name.tar.gz" "$name"
 }
@@ -25,7 +25,7 @@ pack_programs() {
 pack_kubectl_plugin() {
   local os=${1%/*} arch=${1#*/}
   local name=kubectl-clusterset-$version-$os-$arch
-  GOOS=$os GOARCH=$arch go build -ldflags '-s -w' -o "$stage/$name/" ./plugin/kubectl-clusterset
+  GOOS=$os GOARCH=$arch go build -trimpath -ldflags '-s -w' -o "$stage/$name/" ./plugin/kubectl-clusterset
   local program
   program=$(ls "$stage/$name")
   cp LICENSE "$stage/$name"

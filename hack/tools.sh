@@ -45,7 +45,7 @@ group_test() {
     link "$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3 use 1.34.x --bin-dir "$tools/envtest" -p path)" etcd kube-apiserver kubectl
   fi
   # Streaming lists need etcd 3.5 or later, which conda-forge lacks.
-  have etcd || go build -C test/etcd -race=false -o "$tools/bin/etcd" go.etcd.io/etcd/server/v3
+  have etcd || CGO_ENABLED=0 go build -C test/etcd -race=false -trimpath -ldflags '-s -w' -o "$tools/bin/etcd" go.etcd.io/etcd/server/v3
   have kubectl || from_path kubectl || { conda_kubernetes && link "$tools/kubernetes/bin" kubectl; }
   have helm || from_path helm || { conda helm kubernetes-helm && link "$tools/helm/bin" helm; } ||
     GOBIN=$tools/bin go install helm.sh/helm/v3/cmd/helm@v3.19.0

@@ -119,19 +119,24 @@ func Must(t T, err error) {
 // Eventually waits until check passes.
 func Eventually(t T, check func() error) {
 	t.Helper()
-	Poll(t, 50*time.Millisecond, Patience, check)
+	Within(t, Patience, check)
 }
 
-// Poll is Eventually for what takes longer, or costs more to check.
-func Poll(t T, interval, patience time.Duration, check func() error) {
+// Within is Eventually with another limit. The longer it has waited, the less often it asks,
+// since many checks run a program or scrape a server, and so take the CPU from what they wait for.
+func Within(t T, limit time.Duration, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(interval) {
+	began := time.Now()
+	for {
 		err := check()
 		if err == nil {
 			return
-		} else if time.Now().After(deadline) {
-			t.Fatalf("after %s: %v", patience, err)
 		}
+		waited := time.Since(began)
+		if waited > limit {
+			t.Fatalf("after %s: %v", limit, err)
+		}
+		time.Sleep(min(50*time.Millisecond+waited/10, 300*time.Millisecond))
 	}
 }
 

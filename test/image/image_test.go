@@ -4,6 +4,7 @@
 package image
 
 import (
+	"cmp"
 	"debug/elf"
 	"os"
 	"os/exec"
@@ -23,14 +24,14 @@ func TestMain(m *testing.M) { node.Main(m) }
 
 func TestImageCanReplaceTheStockOne(t *testing.T) {
 	const image = "localhost/clusterset:test"
-	storage, buildah := t.TempDir(), bed.Tool(t, "buildah")
-	t.Setenv("CONTAINERS_STORAGE_CONF", bed.WriteFile(t, filepath.Join(storage, "storage.conf"),
-		"[storage]\ndriver = 'vfs'\ngraphroot = '"+storage+"/graph'\nrunroot = '"+storage+"/run'\n"))
-	t.Setenv("BUILDAH_ISOLATION", "chroot")
+	buildah := node.UseBuildah(t)
 	run := func(args ...string) string { return strings.TrimSpace(bed.Run(t, exec.Command(buildah, args...))) }
-	bed.Run(t, exec.Command("make", "-C", bed.Repo(), "image", "ENGINE=buildah", "IMAGE="+image))
+	build := exec.Command("make", "-C", bed.Repo(), "image", "IMAGE="+image)
+	build.Env = append(os.Environ(), bed.ReleaseBuild...)
+	bed.Run(t, build)
 
-	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+	for arch := range strings.FieldsSeq(cmp.Or(os.Getenv("ARCHES"), "amd64 arm64")) { // as `make image` reads it
 		config := run(
 			"inspect",
 			"--type",
@@ -43,7 +44,7 @@ func TestImageCanReplaceTheStockOne(t *testing.T) {
 		root := run("mount", run("from", "--quiet", "--pull-never", "--arch", arch, image+"-"+arch))
 		binary, err := elf.Open(filepath.Join(root, "coredns"))
 		bed.Must(t, err)
-		if binary.Machine != machine || binary.Section(".interp") != nil {
+		if binary.Machine != machines[arch] || binary.Section(".interp") != nil {
 			t.Errorf("the %s binary is for %s, or is not static", arch, binary.Machine)
 		}
 		bed.Must(t, binary.Close())

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,11 +24,11 @@ import (
 
 const module = "github.com/clusterset/clusterset"
 
-// run runs a command in dir. Builds use the race detector, and so the build cache of the other tests.
+// run runs a command in dir. Builds are static, as a release's are, and share the image's build cache.
 func run(t *testing.T, dir string, env []string, args ...string) string {
 	t.Helper()
 	command := exec.Command(args[0], args[1:]...)
-	command.Dir, command.Env = dir, append(append(os.Environ(), "GOFLAGS=-race -buildvcs=false", "CGO_ENABLED=1"), env...)
+	command.Dir, command.Env = dir, slices.Concat(os.Environ(), bed.ReleaseBuild, env)
 	output, err := command.Output()
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if ok {
@@ -82,7 +83,7 @@ func TestOneLineInPluginCfg(t *testing.T) {
 		bed.WriteFile(t, filepath.Join(dir, "plugin.cfg"), pluginCfg)
 		run(t, dir, nil, "go", "run", "directives_generate.go")
 		binary := filepath.Join(t.TempDir(), "coredns")
-		run(t, dir, nil, "go", "build", "-mod=mod", "-o", binary, ".")
+		run(t, dir, nil, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", binary, ".")
 		return binary
 	}
 	run(t, dir, nil, "go", "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+bed.Repo())
@@ -110,7 +111,7 @@ func TestGoInstallFromGit(t *testing.T) {
 	run(t, elsewhere, []string{
 		"GOBIN=" + elsewhere, "GOPRIVATE=" + module, "GOSUMDB=off", "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
-	}, "go", "install", module+"/plugin/...@"+commit)
+	}, "go", "install", "-ldflags=-s -w", module+"/plugin/...@"+commit)
 	checkMainJob(t, filepath.Join(elsewhere, "coredns"), bed.Repo())
 	bed.Must(t, bed.Equal("version", run(t, elsewhere, nil, "./kubectl-clusterset", "version"), "kubectl-clusterset "+version.Number+"\n"))
 }

@@ -16,10 +16,10 @@ import (
 // patience is how long a test waits for pods. It is no speed target.
 const patience = 3 * time.Minute
 
-// eventually waits until check passes. It asks seldom, since most checks here run kubectl.
+// eventually waits until check passes.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	bed.Poll(t, 500*time.Millisecond, patience, check)
+	bed.Within(t, patience, check)
 }
 
 // cluster is Kubernetes on one machine, with the DNS that kubeadm installs and the pods of testdata/shop.yaml.

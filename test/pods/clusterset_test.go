@@ -41,7 +41,7 @@ func (w *world) dissolve(t *testing.T) {
 func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
 	for _, c := range w.clusters() {
 		w.join(t, w.current, c)
-		c.awaitAnswers(t, lookUpZone, "plugin")
+		c.expectAnswers(t, lookUpZone, "plugin") // enable has said "Done.", so none may fail
 	}
 
 	t.Log("West exports a Service, and east's pods reach it")

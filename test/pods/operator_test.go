@@ -88,7 +88,7 @@ func (o *operator) run(line string) string {
 	}
 	output, err := o.try(line)
 	bed.Must(o.t, err)
-	o.t.Logf("%s %3.0fs $ %s", began.Format(time.TimeOnly), time.Since(began).Seconds(), line)
+	o.t.Logf("%s %3.0fs $ %s", began.Format(time.TimeOnly), time.Since(began).Seconds(), strings.Join(strings.Fields(line), " "))
 	return output
 }
 

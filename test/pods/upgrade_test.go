@@ -3,6 +3,7 @@
 package pods
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -21,7 +22,9 @@ var ownRegistry = swap{"registry.example.com", "upgrade.example.com"}
 func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
 	released := checkout{dir: bed.Checkout(t, releasedCommit), bin: t.TempDir()}
 	w.operator(t, released, w.east).follow(buildBlock, ownRegistry)
-	w.operator(t, w.current, w.east).follow(buildBlock, ownRegistry, swap{":" + version.Number, ":" + newTag})
+	newImage := ownRegistry.to + "/clusterset:" + newTag
+	bed.Run(t, exec.Command("buildah", "tag", ownRegistry.from+"/clusterset:"+version.Number, newImage))
+	w.push(t, newImage)
 	for _, c := range w.clusters() {
 		w.join(t, released, c, ownRegistry)
 		c.export(t, "only-"+c.Name, "headless")
