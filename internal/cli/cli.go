@@ -41,6 +41,7 @@ func commands(s *session) []*cobra.Command {
 		s.command("undrain CLUSTER", &drainOptions{}, "Let a drained member have traffic again"),
 		s.command("leave", &leaveOptions{}, "Take this cluster out of the clusterset, on the hub and here"),
 		s.command("forget CLUSTER", &forgetOptions{}, "Drop a retired member's holds, exports and account from the hub"),
+		completionCommand(s.out),
 		{Use: "version", Short: "Show this program's version", RunE: func(*cobra.Command, []string) error { return printVersion(s.out) }},
 	}
 }
@@ -104,6 +105,8 @@ func newRoot(s *session) *cobra.Command {
 	for _, cmd := range root.Commands() {
 		allowBeforeName(root, cmd)
 	}
+	root.InitDefaultHelpCmd()
+	s.addCompletions(root)
 	return root
 }
 
@@ -131,7 +134,7 @@ func (s *session) command(use string, o options, summary string) *cobra.Command 
 		return nil
 	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := s.out.Format.Validate(); err != nil {
+		if err := checkFormat(cmd, s.out.Format); err != nil {
 			return err
 		}
 		if err := o.Validate(args); err != nil {
@@ -140,6 +143,16 @@ func (s *session) command(use string, o options, summary string) *cobra.Command 
 		return s.run(cmd.Context(), o)
 	}
 	return cmd
+}
+
+func checkFormat(cmd *cobra.Command, format output.Format) error {
+	switch {
+	case format == output.Name && lists(cmd):
+		return nil
+	case !format.IsText() && cmd.Flags().Changed("no-headers"):
+		return fmt.Errorf("--no-headers is for a table, and cannot go with -o %s", format)
+	}
+	return format.Validate()
 }
 
 func printHelp(help *cobra.Command, args []string) error {

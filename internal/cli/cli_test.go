@@ -21,6 +21,18 @@ func TestCommandLinesThatNeedNoCluster(t *testing.T) {
 		"status -o jsonpath={.a":          {1, "unclosed action"},
 		"help forget":                     {0, "--hub-context"},
 		"-n x version":                    {0, "kubectl-clusterset "},
+		"status --no-headers -o json":     {1, "--no-headers is for a table"},
+		"members -l =":                    {1, "--selector: "},
+		"status web -l a=b":               {1, "cannot go with a name"},
+		"diagnose -o name":                {1, "only for status and members"},
+		"explain web -w":                  {1, "unknown shorthand flag"},
+		"completion bash":                 {0, "__start_kubectl-clusterset"},
+		"completion tcsh":                 {1, "bash|zsh|fish|powershell"},
+		"__complete dr":                   {0, "drain\t"},
+		"__complete help un":              {0, "undrain\nuninstall\n:4"},
+		"__complete enable --ti":          {0, "--timeout\t"},
+		"__complete members -o n":         {0, "name\n:4"},
+		"__complete verify -o jsonp":      {0, "jsonpath=\n:6"},
 		"statsu":                          {1, `unknown command "statsu"`},
 		"status --nonsense":               {1, "unknown flag"},
 		"forget":                          {1, "write `kubectl clusterset forget CLUSTER`"},
@@ -30,24 +42,6 @@ func TestCommandLinesThatNeedNoCluster(t *testing.T) {
 		code := Run(t.Context(), strings.Fields(line), nil, &output, &output)
 		if code != want.code || !strings.Contains(output.String(), want.output) {
 			t.Errorf("%q: exit code %d, with:\n%s", line, code, &output)
-		}
-	}
-}
-
-func TestEachWayToNameAService(t *testing.T) {
-	t.Parallel()
-	for text, want := range map[string]string{
-		"web":                           "web.home.svc.clusterset.local.",
-		"shop/web":                      "web.shop.svc.clusterset.local.",
-		"web.shop":                      "web.shop.svc.clusterset.local.",
-		"web.shop.svc":                  "web.shop.svc.clusterset.local.",
-		"Web.shop.svc.clusterset.local": "web.shop.svc.clusterset.local.",
-		"web.shop.svc.cluster.local":    "web.shop.svc.cluster.local.",
-		"243.0.0.1":                     "1.0.0.243.in-addr.arpa.",
-	} {
-		got := qualify(text, "home", "clusterset.local.")
-		if got != want {
-			t.Errorf("%s: got %s", text, got)
 		}
 	}
 }

@@ -23,6 +23,10 @@ import (
 
 // findHub connects to the hub that the flags name, or else the install. A hub that does not answer is left in HubErr.
 func (s *session) findHub(ctx context.Context) (err error) {
+	if s.Hub != nil { // from a watch's previous round
+		s.Hub.Close()
+	}
+	s.Hub, s.HubErr = nil, nil
 	finding := ctx
 	if s.hubIsNamed() { // then a command may do without this cluster
 		var cancel context.CancelFunc

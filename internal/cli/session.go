@@ -31,7 +31,8 @@ type session struct {
 }
 
 func (s *session) addFlags(flags *pflag.FlagSet) {
-	flags.StringVarP((*string)(&s.out.Format), "output", "o", "", "Output format: json, yaml or jsonpath=TEMPLATE; a table if unset")
+	flags.StringVarP((*string)(&s.out.Format), "output", "o", "",
+		"Output format: json, yaml, jsonpath=TEMPLATE or, for status and members, name; a table if unset")
 	flags.StringVar(
 		&s.corefileFlag,
 		"corefile",

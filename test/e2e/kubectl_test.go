@@ -224,14 +224,11 @@ func TestDiagnoseFindsEachFault(t *testing.T) {
 		1,
 		"diagnose",
 		"does not forward to the plugin's Service",
-		"has no ready replica",
+		"has no ready replica, and no replica holds the Lease .* affects 4 services: default/gone, default/twin-a",
 		"may not list, watch endpointslices",
 		"may not get, patch serviceimports",
 		"overlaps the cluster's Service range",
-		"243.0.0.2 is claimed for default/gone",
-		"default/twin-a has the address 243.0.0.1, but no claim",
 		"both default/twin-a and default/twin-b",
-		"default/waiting: the import is waiting",
 		`ignoring spec.ips entry "\\x1b`,
 	)
 	bed.Must(t, bed.Equal("an escape reaches the terminal", strings.Contains(output, "\x1b"), false))

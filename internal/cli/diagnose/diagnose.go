@@ -3,10 +3,8 @@ package diagnose
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
-	"github.com/clusterset/clusterset/cache"
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -15,44 +13,18 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// The severities of a finding.
-const (
-	SeverityProblem = "problem"
-	SeverityUnknown = "unknown" // a check could not be made
-	SeverityNote    = "note"    // does not fail the command
-)
+const asAdministrator = "run this as a cluster administrator"
 
-// Finding is one thing that is wrong or could not be checked, with its fix.
-type Finding struct {
-	Severity string `json:"severity"`
-	Check    string `json:"check"`
-	Message  string `json:"message"`
-	Fix      string `json:"fix"`
-}
-
-// diagnosis collects findings under the name of the check that is running.
+// diagnosis is one run of the checks.
 type diagnosis struct {
 	install.Target
 	*survey.Survey
-	check    string
-	findings []Finding
-}
-
-func (d *diagnosis) problem(fix, format string, args ...any) {
-	d.findings = append(d.findings, Finding{SeverityProblem, d.check, fmt.Sprintf(format, args...), fix})
-}
-
-func (d *diagnosis) unknown(fix, format string, args ...any) {
-	d.findings = append(d.findings, Finding{SeverityUnknown, d.check, fmt.Sprintf(format, args...), fix})
-}
-
-func (d *diagnosis) note(fix, format string, args ...any) {
-	d.findings = append(d.findings, Finding{SeverityNote, d.check, fmt.Sprintf(format, args...), fix})
+	report
 }
 
 // Run makes every check.
 func Run(ctx context.Context, s install.Target) ([]Finding, error) {
-	d := &diagnosis{Target: s, check: "crd", findings: []Finding{}}
+	d := &diagnosis{Target: s, report: report{check: "crd"}}
 	served, err := d.checkCRD(ctx)
 	if err != nil {
 		return nil, err
@@ -67,6 +39,7 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A cause comes before the checks that find its effects.
 	for _, check := range []struct {
 		name string
 		run  func(context.Context) error
@@ -80,19 +53,19 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 		{"allocation", d.checkAllocator},
 		{"ledger", d.checkLedger},
 		{"leftovers", d.checkLeftovers},
-		{"imports", d.checkImports},
 		{"controller", d.checkController},
+		{"imports", d.checkImports},
 		{"exports", d.checkExports},
 	} {
 		d.check = check.name
 		err := check.run(ctx)
 		if kube.Denied(err) {
-			d.unknown("run this as a cluster administrator", "this check is incomplete: %v", err)
+			d.unknown(asAdministrator, "this check is incomplete: %v", err)
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	return d.findings, nil
+	return d.finish(), nil
 }
 
 func (d *diagnosis) checkCRD(ctx context.Context) (served bool, err error) {
@@ -119,36 +92,4 @@ func (d *diagnosis) checkCRD(ctx context.Context) (served bool, err error) {
 	}
 	d.problem(fix, "the ServiceImport CRD is missing, or serves neither %s", strings.Join(kube.MCSVersions[:], " nor "))
 	return false, nil
-}
-
-func (d *diagnosis) checkImports(context.Context) error {
-	for _, service := range d.Imports() {
-		key := service.Import.Key
-		served := d.Snapshot.Service(key)
-		if served == nil {
-			continue
-		}
-		for _, drop := range served.Dropped {
-			d.problem("correct the object, or the controller that writes it", "ServiceImport %s: ignoring %s", key, drop)
-		}
-		if served.State == cache.Unassigned || (d.Settings.Allocate && d.Waiting(service)) {
-			why, fix := d.WhyNoAddress(service)
-			d.problem(fix, "ServiceImport %s: %s", key, why)
-		}
-		warning, fix := d.Warning(service)
-		if warning != "" {
-			d.problem(fix, "ServiceImport %s: %s", key, warning)
-		}
-		if service.Import.Traffic.NodeOnly && d.Settings.Route {
-			d.note("use `allocate service`", "ServiceImport %s has internalTrafficPolicy Local, which does not hold for a pool's address", key)
-		}
-		if service.Import.Traffic.NodeOnly && d.Settings.Allocate && len(d.Settings.Pool) == 0 && d.Settings.ClusterID == "" {
-			d.problem(
-				"set cluster_id in the Corefile",
-				"ServiceImport %s has internalTrafficPolicy Local, and no endpoint is known to be local",
-				key,
-			)
-		}
-	}
-	return nil
 }

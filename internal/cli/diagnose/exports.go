@@ -3,10 +3,10 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
@@ -19,16 +19,10 @@ func (d *diagnosis) checkController(ctx context.Context) error {
 	if err != nil || (len(deployments) == 0 && !d.Exports.HasRun) {
 		return err
 	}
-	if !d.Exports.CRDServed {
-		d.problem("kubectl apply -f the ServiceExport CRD from sigs.k8s.io/mcs-api, in config/crd", "the ServiceExport CRD is missing")
-	}
-	if d.Exports.Leader == "" {
-		d.problem("check that the controller's pods run, and read their logs", "no replica holds the Lease %s", marks.ControllerLease)
-	}
-	d.checkHubExports()
+	d.judgeController()
 	for _, deployment := range deployments {
 		if deployment.Ready == 0 {
-			d.problem("read its pods' logs and Events", "%s has no ready replica", deployment)
+			d.symptom(survey.ControllerDown, "read its pods' logs and Events", "%s has no ready replica", deployment)
 		}
 		if err := d.checkRules(ctx, deployment.Account(), d.controllerRules()); err != nil {
 			return err
@@ -37,42 +31,65 @@ func (d *diagnosis) checkController(ctx context.Context) error {
 	return nil
 }
 
+func (d *diagnosis) judgeController() {
+	if !d.Exports.CRDServed {
+		d.problem("kubectl apply -f the ServiceExport CRD from sigs.k8s.io/mcs-api, in config/crd", "the ServiceExport CRD is missing")
+	}
+	if d.Exports.Leader == "" && !d.LeasesHidden {
+		d.symptom(survey.ControllerDown, survey.ControllerFix, "no replica holds the Lease %s", marks.ControllerLease)
+	} else {
+		d.checkHubExports()
+	}
+}
+
 func (d *diagnosis) checkHubExports() {
 	onHub := d.Exports.OnHub
 	if onHub == nil {
-		d.unknown(d.howToSeeHub(), "the controller's hub was not checked")
+		d.hubUnchecked("the controller's hub was not checked")
 		return
 	}
 	id := d.Settings.ClusterID
-	if len(onHub.Members) == 0 || (id != "" && onHub.Members[id] == nil) {
+	noLease := len(onHub.Members) == 0 || (id != "" && onHub.Members[id] == nil)
+	if noLease && d.findingFor(survey.HubDown) == nil {
 		d.problem("check --hub-namespace, that cluster_id is the controller's ID, and the controller's log",
 			"the hub's %s namespace has no Lease %s", onHub.Client.Namespace, hub.MemberName(cmp.Or(id, "*")))
 	}
 	for _, object := range onHub.Objects {
 		if object.Damage != nil {
-			d.problem("upgrade this cluster if a later release wrote it; else delete it, and its member writes it again",
-				"the hub's ConfigMap %s, from %s for %s, is ignored: %v", object.Name(), object.Member, object.Service, object.Damage)
+			d.trouble(SeverityProblem, "Service", object.Service, survey.Trouble{
+				Why:   fmt.Sprintf("the hub's ConfigMap %s, from %s, is ignored: %v", object.Name(), object.Member, object.Damage),
+				Fix:   "upgrade this cluster if a later release wrote it; else delete it, and its member writes it again",
+				Cause: survey.Cause("damaged records of " + object.Member),
+			})
 		}
 	}
 }
 
 func (d *diagnosis) checkExports(context.Context) error {
 	for _, key := range d.Exports.Keys() {
-		export := d.Exports.Exports[key]
-		status := survey.StatusOfExport(export)
-		state := controller.StateOf(export)
-		switch {
-		case state == controller.StateInvalid:
-			d.problem("correct that, or delete the export", "ServiceExport %s is %s", key, status)
-		case state == controller.StateConflict:
-			d.note("make the Services and their exports the same in every cluster", "ServiceExport %s has a %s", key, status)
-		case state == controller.StateNotReady && status.Reason != "":
-			d.problem("read the controller's log", "ServiceExport %s is %s", key, status)
-		}
-		if state != controller.StateInvalid && d.Services[key].Import == nil {
-			why, fix := d.Exports.WhyNotImported(key)
-			d.problem(fix, "Service %s: %s", key, why)
+		status := d.Exports.StatusOf(key)
+		severity, trouble := d.judgeExport(status)
+		d.trouble(severity, "ServiceExport", key, trouble)
+		if severity != SeverityProblem && d.Services[key].Import == nil {
+			d.trouble(SeverityProblem, "Service", key, d.Exports.WhyNotImported(key))
 		}
 	}
 	return nil
+}
+
+func (d *diagnosis) judgeExport(status survey.ExportStatus) (severity string, _ survey.Trouble) {
+	why := "it is " + status.String()
+	switch {
+	case d.Exports.IsDown():
+		return SeverityProblem, survey.Trouble{Why: why, Fix: survey.ControllerFix, Cause: survey.ControllerDown}
+	case status.State == survey.ExportInvalid:
+		return SeverityProblem, survey.Trouble{Why: why, Fix: "correct that, or delete the export", Cause: survey.Cause("invalid " + status.Reason)}
+	case status.State == survey.ExportConflict:
+		return SeverityNote, survey.Trouble{Why: "it has a " + status.String(), Fix: "make the Services and their exports the same in every cluster"}
+	case status.State == survey.ExportNotReady && d.findingFor(survey.HubDown) != nil:
+		return SeverityProblem, survey.Trouble{Why: why, Cause: survey.HubDown}
+	case status.State == survey.ExportNotReady:
+		return SeverityProblem, survey.Trouble{Why: why, Fix: "read the controller's log"}
+	}
+	return "", survey.Trouble{}
 }

@@ -13,11 +13,20 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 )
 
-func (d *diagnosis) howToSeeHub() string {
+// hubUnchecked reports a check that needs the hub, unless the reason has its finding already.
+func (d *diagnosis) hubUnchecked(message string) {
+	fix := survey.NameTheHub
 	if d.HubErr != nil {
-		return "run this again once the hub can be used"
+		fix = "run this again once the hub can be used"
 	}
-	return survey.NameTheHub
+	const unseen survey.Cause = "hub unseen"
+	switch {
+	case d.findingFor(survey.HubDown) != nil:
+	case d.findingFor(unseen) != nil:
+		d.findingFor(unseen).Message += ", and " + message
+	default:
+		d.add(SeverityUnknown, fix, message).cause = unseen
+	}
 }
 
 // checkHub asks the controller, which is where the pods are, and also tries the member's credential from this machine.
@@ -26,7 +35,7 @@ func (d *diagnosis) checkHub(ctx context.Context) error {
 	reported := d.Exports.Seen.Fault
 	if controllerKnows && reported != "" {
 		what, fix := reported.Explain()
-		d.problem(fix, "the controller says that %s", what)
+		d.symptom(survey.HubDown, fix, "the controller says that %s", what)
 	}
 	var tried credential.Fault
 	var err error
@@ -51,8 +60,8 @@ func (d *diagnosis) checkHub(ctx context.Context) error {
 			"the credential was not checked, as this command cannot reach its server: %v",
 			err,
 		)
-	default:
-		d.problem(fix, "%s: %v", what, err)
+	default: // if the controller has named another fault, this one has a fix of its own
+		d.add(SeverityProblem, fix, fmt.Sprintf("%s: %v", what, err)).cause = survey.HubDown
 	}
 	return nil
 }
@@ -65,9 +74,9 @@ func (d *diagnosis) checkSecret() bool {
 	switch {
 	case secret == nil:
 	case kube.Denied(secret.Err):
-		d.unknown("run this as a cluster administrator", "the credential for the hub was not checked: %v", secret.Err)
+		d.unknown(asAdministrator, "the credential for the hub was not checked: %v", secret.Err)
 	case secret.Err != nil:
-		d.problem(joinFix, "the install needs a credential for the hub: %v", secret.Err)
+		d.symptom(survey.HubDown, joinFix, "the install needs a credential for the hub: %v", secret.Err)
 	case secret.Token == "":
 		d.unknown("nothing, if the pods' logs show no trouble", "the Secret %s has no plain token, so its credential was not checked", secret.Key)
 	default:
@@ -87,6 +96,8 @@ func (d *diagnosis) tryCredential(ctx context.Context) (credential.Fault, error)
 		return credential.Expired, fmt.Errorf("the token in the Secret %s ended at %s", secret.Key, ends)
 	case secret.Secret != secret.Key:
 		d.note(joinFix+", and the member renews it by itself", "nothing renews the token in the Secret %s, which ends at %s", secret.Key, ends)
+	case claims.Remaining() < credential.Overdue && d.findingFor(survey.HubDown) != nil:
+		d.symptom(survey.HubDown, "", "the token in the Secret %s ends at %s", secret.Key, ends)
 	case claims.Remaining() < credential.Overdue:
 		d.problem("read the pods' logs; they need to reach the hub, and the chart's access to that Secret",
 			"the token in the Secret %s is not being renewed, and ends at %s", secret.Key, ends)
@@ -99,13 +110,16 @@ func (d *diagnosis) tryCredential(ctx context.Context) (credential.Fault, error)
 }
 
 func (d *diagnosis) checkMembers(context.Context) error {
-	records := d.Exports.Seen.Members
-	for _, id := range slices.Sorted(maps.Keys(records)) {
-		if records[id].Silent {
+	if d.Exports.IsDown() { // what it last saw may no longer hold
+		return nil
+	}
+	standings := d.Exports.Seen.Members
+	for _, id := range slices.Sorted(maps.Keys(standings)) {
+		if standings[id].Silent {
 			d.problem("check its controller and its way to the hub or, if it is gone for good, run `kubectl clusterset forget "+id+"`",
 				"the member %s is silent, so it is left out wherever another can take its place", id)
 		}
-		if records[id].Drain.Drained {
+		if standings[id].Drain.Drained {
 			d.note("run `kubectl clusterset undrain "+id+"` when it should have traffic again", "the member %s is drained", id)
 		}
 	}

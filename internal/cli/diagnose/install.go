@@ -8,6 +8,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/survey"
 )
 
 func (d *diagnosis) checkCorefiles(ctx context.Context) error {
@@ -37,7 +38,7 @@ func (d *diagnosis) checkCorefile(in *install.Install) {
 		return
 	}
 	if errors.Is(in.Err, install.ErrUnreadable) {
-		d.unknown("run this as a cluster administrator", "not checked: %v", in.Err)
+		d.unknown(asAdministrator, "not checked: %v", in.Err)
 		return
 	}
 	if in.Err != nil {
@@ -72,7 +73,7 @@ func (d *diagnosis) checkWorkloads(in *install.Install) {
 	ready := slices.ContainsFunc(in.Workloads, func(w install.Workload) bool { return w.Ready > 0 })
 	for _, w := range in.Workloads {
 		if !ready {
-			d.problem("read its pods' logs and Events", "%s has no ready replica", w)
+			d.symptom(causeOfUnready(in), "read its pods' logs and Events", "%s has no ready replica", w)
 		}
 		switch {
 		case len(in.Settings) == 0:
@@ -88,4 +89,11 @@ func (d *diagnosis) checkWorkloads(in *install.Install) {
 		d.note("add reload and restart its pods, or run `kubectl clusterset verify --from-pod`",
 			"%s has no reload directive, so its pods may run an earlier Corefile", in)
 	}
+}
+
+func causeOfUnready(in *install.Install) survey.Cause {
+	if in.Allocating() != nil {
+		return survey.AllocatorDown
+	}
+	return ""
 }

@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -19,6 +20,7 @@ type Format string
 const (
 	Text     Format = ""
 	Wide     Format = "wide" // the same as Text
+	Name     Format = "name" // only for a List
 	JSON     Format = "json"
 	YAML     Format = "yaml"
 	JSONPath Format = "jsonpath="
@@ -27,7 +29,7 @@ const (
 // IsText reports whether the format is for people to read.
 func (f Format) IsText() bool { return f == Text || f == Wide }
 
-// Validate refuses an unknown format, and a template that cannot be parsed.
+// Validate refuses a format that Show does not know, and a template that cannot be parsed.
 func (f Format) Validate() error {
 	if f.IsText() || f == JSON || f == YAML {
 		return nil
@@ -37,6 +39,9 @@ func (f Format) Validate() error {
 }
 
 func (f Format) template() (*jsonpath.JSONPath, error) {
+	if f == Name {
+		return nil, errors.New("-o name is only for status and members: use json, yaml or jsonpath=TEMPLATE")
+	}
 	name, text, _ := strings.Cut(string(f), "=")
 	if Format(name+"=") != JSONPath {
 		return nil, fmt.Errorf("unknown output format %q: use json, yaml or jsonpath=TEMPLATE", f)

@@ -3,11 +3,12 @@ package output
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/clusterset/clusterset/internal/kube/logs"
 )
@@ -19,7 +20,9 @@ type Printer struct {
 	Format      Format
 	NoHeaders   bool
 
-	shown bool // standard output has had a document
+	shown        bool // standard output has had a document
+	warned       []string
+	warnedBefore []string // in a watch's previous round
 }
 
 // Show prints a result in the format that was asked for, or else by calling asText.
@@ -55,33 +58,39 @@ func (p *Printer) Error(err error) {
 // Say prints one line, on standard error if standard output is kept for a program to read.
 func (p *Printer) Say(format string, args ...any) {
 	to := p.Out
-	if !p.Format.IsText() || p.NoHeaders {
+	if !p.Format.IsText() {
 		to = p.ErrOut
 	}
 	fmt.Fprintln(to, logs.Printable(fmt.Sprintf(format, args...)))
 }
 
-// Warn prints one line on standard error.
+// Warn prints one line on standard error, unless it has just been printed.
 func (p *Printer) Warn(format string, args ...any) {
-	fmt.Fprintln(p.ErrOut, "Warning:", logs.Printable(fmt.Sprintf(format, args...)))
+	line := logs.Printable(fmt.Sprintf(format, args...))
+	if !slices.Contains(p.warned, line) && !slices.Contains(p.warnedBefore, line) {
+		fmt.Fprintln(p.ErrOut, "Warning:", line)
+	}
+	p.warned = append(p.warned, line)
 }
 
 // Table prints rows in columns. The first row is the header.
-func (p *Printer) Table(rows [][]string) {
-	if p.NoHeaders {
-		rows = rows[1:]
-	}
-	table := tabwriter.NewWriter(p.Out, 0, 8, 3, ' ', 0)
+func (p *Printer) Table(rows [][]string) { p.writeColumns(rows, make([]int, len(rows[0]))) }
+
+// writeColumns widens the widths as it must, so that a watch's later rows stand under its header.
+func (p *Printer) writeColumns(rows [][]string, widths []int) {
+	shown := func(cell string) string { return cmp.Or(logs.Printable(cell), "<none>") }
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = logs.Printable(cell)
-			if cell == "" {
-				row[i] = "<none>"
-			}
+			widths[i] = max(widths[i], len(shown(cell)))
 		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
-	_ = table.Flush() // nobody is left to tell if standard output is closed
+	for _, row := range rows {
+		line := ""
+		for i, cell := range row {
+			line += fmt.Sprintf("%-*s   ", widths[i], shown(cell))
+		}
+		fmt.Fprintln(p.Out, strings.TrimRight(line, " "))
+	}
 }
 
 // Confirm asks a question, and reports whether the answer is yes.

@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -65,14 +64,23 @@ type ExportStatus struct {
 	Message string `json:"message,omitempty"`
 }
 
+// The states of an export.
+const (
+	Exported       = "Exported"
+	ExportConflict = "Conflict"
+	ExportNotReady = "NotReady"
+	ExportInvalid  = "Invalid"
+	ExportUnknown  = "Unknown"
+)
+
 var exportStates = map[string]struct {
 	name      string
 	condition mcsapi.ServiceExportConditionType
 }{
-	controller.StateInvalid:  {"Invalid", mcsapi.ServiceExportConditionValid},
-	controller.StateNotReady: {"NotReady", mcsapi.ServiceExportConditionReady},
-	controller.StateConflict: {"Conflict", mcsapi.ServiceExportConditionConflict},
-	controller.StateReady:    {"Exported", ""},
+	controller.StateInvalid:  {ExportInvalid, mcsapi.ServiceExportConditionValid},
+	controller.StateNotReady: {ExportNotReady, mcsapi.ServiceExportConditionReady},
+	controller.StateConflict: {ExportConflict, mcsapi.ServiceExportConditionConflict},
+	controller.StateReady:    {Exported, ""},
 }
 
 // StatusOfExport goes by the export's conditions, whichever controller set them.
@@ -84,7 +92,7 @@ func StatusOfExport(export *kube.ServiceExport) ExportStatus {
 		status.Reason = export.Status.Conditions[i].Reason
 		status.Message = export.Status.Conditions[i].Message
 	} else if state.condition != "" {
-		status.State = "Unknown"
+		status.State = ExportUnknown
 		status.Message = "No controller has said whether it is ready."
 	}
 	return status
@@ -97,70 +105,61 @@ func (s ExportStatus) String() string {
 	return fmt.Sprintf("%s: %s", s.State, strings.TrimSuffix(s.Message, "."))
 }
 
-// Statuses returns those of the exports that a function picks.
-func (e *Exports) Statuses(wanted func(model.Key) bool) []ExportStatus {
-	statuses := []ExportStatus{}
-	for _, key := range e.Keys() {
-		if wanted(key) {
-			statuses = append(statuses, StatusOfExport(e.Exports[key]))
-		}
-	}
-	return statuses
-}
+// IsDown reports whether our controller has run here, and has no leader now.
+func (e *Exports) IsDown() bool { return e.HasRun && e.Leader == "" }
 
-// Hop is one stage on the way from an export to an answer.
-type Hop struct {
-	Stage  string `json:"stage"`
-	Detail string `json:"detail"`
-}
-
-// Trace follows a service from its exports to its import. It is empty where our controller is not in use.
-func (e *Exports) Trace(key model.Key, service model.Service) []Hop {
-	if key.Name == "" || (!e.HasRun && e.Exports[key] == nil) {
-		return nil
-	}
-	export := "none in this cluster"
-	if e.Exports[key] != nil {
-		export = StatusOfExport(e.Exports[key]).String()
-	}
-	onHub := "not checked; " + NameTheHub
-	if e.HubErr != nil {
-		onHub = "not checked; " + e.HubErr.Error()
-	}
-	if e.OnHub != nil {
-		onHub = cmp.Or(describeExporters(e.OnHub, key), "no cluster's export")
-	}
-	imported := "none"
-	if service.Import != nil {
-		imported = fmt.Sprintf("present, with slices: %d", len(service.Slices))
-	}
-	hops := []Hop{{"Export", export}, {"Hub", onHub}, {"Import", imported}}
-	if service.Import != nil && len(service.Slices) > 0 && e.HasRun {
-		hops = append(hops, Hop{"Members", describeMembers(service, e.Seen.ClusterID)})
-	}
-	return hops
-}
-
-// WhyNotImported says where a service that is exported stops, or returns "" if it is not known to be exported.
-func (e *Exports) WhyNotImported(key model.Key) (why, fix string) {
-	export := e.Exports[key]
-	elsewhere := e.OnHub != nil && describeExporters(e.OnHub, key) != ""
-	switch {
-	case export == nil && !elsewhere:
+// HubFault says what keeps a running controller from its hub, or is "".
+func (e *Exports) HubFault() (what, fix string) {
+	if e.Leader == "" || e.Seen.Fault == "" {
 		return "", ""
-	case export != nil && controller.StateOf(export) == controller.StateInvalid:
-		return "its ServiceExport is " + StatusOfExport(export).String(), "correct that; the export is tried again by itself"
-	case e.Leader == "" && e.HasRun:
-		return "it is exported, but no replica of the controller holds its Lease", "check that the controller's pods run, and read their logs"
-	case e.Leader == "":
-		return "it is exported, but no MCS controller has made an import",
-			"install the chart with controller.enabled=true, or check the MCS controller that you use"
-	case export != nil:
-		return "it is exported from this cluster, but the controller has not made an import", "read the controller's log, which says why"
-	case !hasReadableExport(e.OnHub, key):
-		return "it is exported, but no record of it on the hub can be read",
-			"upgrade this cluster's controller if the record is of a later format; else check that the exporting cluster's runs"
 	}
-	return "it is exported, but the controller has not made an import in this cluster",
-		"create the namespace " + key.Namespace + " here and match it to --namespace-labels; else read the controller's log"
+	return e.Seen.Fault.Explain()
+}
+
+// StatusOf returns that of one of the cluster's exports. Conditions that nothing keeps up say nothing.
+func (e *Exports) StatusOf(key model.Key) ExportStatus {
+	if e.IsDown() {
+		return ExportStatus{Key: key, State: ExportUnknown, Reason: "NoController", Message: "No replica of the controller holds its Lease."}
+	}
+	return StatusOfExport(e.Exports[key])
+}
+
+// Exporters lists the members whose export of a service is on the hub, or is "".
+func (e *Exports) Exporters(key model.Key) string {
+	if e.OnHub == nil {
+		return ""
+	}
+	return describeExporters(e.OnHub, key)
+}
+
+func (e *Exports) isExported(key model.Key) bool {
+	return e.Exports[key] != nil || e.Exporters(key) != ""
+}
+
+// WhyNotImported says where a service that is exported stops. There is no trouble if it is not known to be exported.
+func (e *Exports) WhyNotImported(key model.Key) Trouble {
+	const but = "it is exported, but "
+	here := e.Exports[key] != nil
+	fault, faultFix := e.HubFault()
+	switch {
+	case !e.isExported(key):
+		return Trouble{}
+	case e.IsDown():
+		return Trouble{but + "no replica of the controller holds its Lease", ControllerFix, ControllerDown}
+	case here && e.StatusOf(key).State == ExportInvalid:
+		return Trouble{Why: "its ServiceExport is " + e.StatusOf(key).String(), Fix: "correct that; the export is tried again by itself"}
+	case e.Leader == "":
+		const fix = "install the chart with controller.enabled=true, or check the MCS controller that you use"
+		return Trouble{but + "no MCS controller has made an import", fix, ControllerDown}
+	case fault != "":
+		return Trouble{but + fault, faultFix, HubDown}
+	case here:
+		const why = "it is exported from this cluster, but the controller has not made an import"
+		return Trouble{Why: why, Fix: "read the controller's log, which says why"}
+	case !hasReadableExport(e.OnHub, key):
+		const fix = "upgrade this cluster's controller if the record is of a later format; else check that the exporting cluster's runs"
+		return Trouble{Why: but + "no record of it on the hub can be read", Fix: fix}
+	}
+	fix := "create the namespace " + key.Namespace + " here and match it to --namespace-labels; else read the controller's log"
+	return Trouble{Why: but + "the controller has not made an import in this cluster", Fix: fix}
 }

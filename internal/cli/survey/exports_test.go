@@ -32,30 +32,9 @@ func TestWhyNotImportedGivesTheFixThatFits(t *testing.T) {
 		"upgrade this cluster's":    {OnHub: onHub(errors.New("format 2")), Controller: running},
 		"create the namespace demo": {OnHub: onHub(nil), Controller: running},
 	} {
-		_, fix := exports.WhyNotImported(key)
+		fix := exports.WhyNotImported(key).Fix
 		if !strings.HasPrefix(fix, want) {
 			t.Errorf("got the fix %q, want %q", fix, want)
 		}
-	}
-}
-
-func TestEachMemberThatIsLeftOutHasItsReason(t *testing.T) {
-	t.Parallel()
-	ports := []model.Port{{Name: "http", Protocol: "TCP", Number: 80}}
-	ready := []model.Endpoint{{Ready: true}}
-	service := model.Service{
-		Import: &model.Import{Ports: ports, Members: model.ParseMembers("b=drained"), Traffic: model.Traffic{PreferLocal: true}},
-		Slices: []*model.Slice{
-			{Cluster: "a", Ports: ports, Endpoints: ready},
-			{Cluster: "b", Ports: ports, Endpoints: ready},
-			{Cluster: "c", Ports: ports, Endpoints: ready},
-			{Cluster: "d", PortsLost: true, Endpoints: ready},
-		},
-	}
-	const want = "a is live; b is drained, and left out; c is live, and left out as the import prefers local endpoints; " +
-		"d is live, and left out as it has none of the import's ports"
-	got := describeMembers(service, "a")
-	if got != want {
-		t.Errorf("got %q", got)
 	}
 }

@@ -3,7 +3,6 @@ package survey
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -46,13 +45,4 @@ func whyKept(service model.Service, id string, importers []string) (traffic.Reas
 		}
 	}
 	return "", false
-}
-
-// describeMembers gives the verdict on each cluster that a service has slices from.
-func describeMembers(service model.Service, clusterID string) string {
-	var parts []string
-	for _, verdict := range traffic.Decide(service, clusterID).Verdicts() {
-		parts = append(parts, verdict.String())
-	}
-	return strings.Join(parts, "; ")
 }

@@ -1,9 +1,6 @@
 package survey
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 )
@@ -41,27 +38,3 @@ func (v *Survey) Pools() []PoolStatus {
 
 // Full reports whether no address is left.
 func (p PoolStatus) Full() bool { return p.Size > 0 && float64(p.Used+p.Quarantined) >= p.Size }
-
-// WhyNoAddress explains an import that waits for its address.
-func (v *Survey) WhyNoAddress(service model.Service) (why, fix string) {
-	const waiting = "the import is waiting for an address: "
-	events := fmt.Sprintf(
-		"`kubectl -n %s describe serviceimport %s` shows the allocator's Events",
-		service.Import.Namespace,
-		service.Import.Name,
-	)
-	switch {
-	case service.LeftAlone():
-		return waiting + "it refuses one, or another controller looks after it",
-			"check that controller, or annotate the import clusterset.local/allocate=true"
-	case !v.Settings.Allocate && v.Leader == "":
-		return waiting + "nothing assigns them", "add `allocate service` or `allocate CIDR` to the Corefile"
-	case !v.Waiting(service):
-		return waiting + "the Corefile has opt_in", "annotate the import clusterset.local/allocate=true"
-	case v.Leader == "":
-		return waiting + "no replica holds the Lease", "`kubectl clusterset diagnose` tells why"
-	case slices.ContainsFunc(v.Pools(), PoolStatus.Full):
-		return waiting + "the pool is full", "add a range to `allocate`"
-	}
-	return waiting + "the allocator has not assigned one", events
-}

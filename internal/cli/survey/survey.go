@@ -17,8 +17,11 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -29,14 +32,16 @@ type Survey struct {
 	Services map[model.Key]model.Service // hidden ones too, and slices without an import
 	Snapshot *cache.Snapshot
 	Claims   []*ledger.Claim
-	Leader   string
+	Derived  *Derived // nil if it may not be read
+	Quotas   []*corev1.ResourceQuota
+	Refused  map[model.Key]string // why our controller cannot write some of an import's slices
 
-	Exports *Exports
+	Leader       string // of the plugin's replicas
+	LeasesHidden bool   // the user may not list them, so whether anything leads is not known
+	Exports      *Exports
 
 	LedgerHub    *kube.Client // nil unless the ledger is on a hub that answers
 	LedgerUnseen bool         // it is on a hub that is not known, or does not answer
-
-	routed map[model.Key][]netip.Addr // nil without `route`, or if that could not be read
 }
 
 // Take reads the cluster.
@@ -46,48 +51,76 @@ func Take(ctx context.Context, s install.Target) (*Survey, error) {
 		return nil, err
 	}
 	v := &Survey{Installs: installs, Settings: installs.Settings()}
-	v.LedgerUnseen = v.Settings.Hub.Kubeconfig != "" && s.Hub == nil
-	if installs.Serving() == nil || v.Settings.Hub.Kubeconfig != "" { // else the hub is only the controller's
-		v.LedgerHub = s.Hub
-	}
 	v.Exports, err = TakeExports(ctx, s)
 	if err != nil {
 		return nil, err
+	}
+	for _, read := range []func(context.Context, install.Target) error{v.readClaims, v.readLeader, v.readServices} {
+		if err := read(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	v.Derived, err = v.readDerived(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	v.Quotas, err = kube.ListIfAllowed[*corev1.ResourceQuota](ctx, s.Cluster.Core("resourcequotas", ""))
+	return v, err
+}
+
+func (v *Survey) readClaims(ctx context.Context, s install.Target) (err error) {
+	v.LedgerUnseen = v.Settings.Hub.Kubeconfig != "" && s.Hub == nil
+	if v.Installs.Serving() == nil || v.Settings.Hub.Kubeconfig != "" { // else the hub is only the controller's
+		v.LedgerHub = s.Hub
 	}
 	if v.LedgerHub != nil {
 		v.Claims, err = ledger.ListClaims(ctx, v.LedgerHub, v.LedgerHub.Namespace)
 	} else {
 		v.Claims, err = ledger.ListClaims(ctx, s.Cluster, "")
 	}
-	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, err
+	if apierrors.IsForbidden(err) {
+		return nil
 	}
-	v.Leader, err = AllocatorLeader(ctx, s.Cluster)
-	if err != nil {
-		return nil, err
+	return err
+}
+
+func (v *Survey) readLeader(ctx context.Context, s install.Target) error {
+	leases, err := kube.List[*coordinationv1.Lease](ctx, s.Cluster.Leases(marks.Ours).Named(marks.Lease))
+	v.LeasesHidden = apierrors.IsForbidden(err)
+	if v.LeasesHidden {
+		s.Warn("whether the controller and the allocator run is not checked: %v", err)
+		return nil
 	}
-	if v.Settings.Route {
-		if err := v.readRoutes(ctx, s); err != nil {
-			return nil, err
-		}
+	if err == nil {
+		v.Leader, err = s.Cluster.LeaderOf(ctx, leases)
 	}
+	return err
+}
+
+func (v *Survey) readServices(ctx context.Context, s install.Target) error {
 	imports, err := ListImports(ctx, s)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	v.Refused = refusedSlices(imports)
 	store := source.NewStore(logs.Logger{})
 	subscription := store.Subscribe(v.Settings.Filter, model.Live)
 	if err := store.Load(ctx, s.Cluster, imports, v.Settings.Filter.NamespaceLabels != nil); err != nil {
-		return nil, err
+		return err
 	}
 	if len(v.Settings.Pool) > 0 && v.LedgerHub == nil { // a hub's claim does not say that this member has had the address
 		store.Claim(ledger.HeldAddrs(v.Claims))
 	}
 	changes, _ := subscription.Poll()
+	v.SetServices(changes.Services)
+	return nil
+}
+
+// SetServices also builds the snapshot that the plugin would.
+func (v *Survey) SetServices(services map[model.Key]model.Service) {
 	zone := cache.New(answer.NewZones(v.Settings.Zones).CacheOptions(v.Settings.ClusterID, v.Settings.ClusterNames))
-	zone.Apply(model.Live, changes.Services, time.Now())
-	v.Services, v.Snapshot = changes.Services, zone.Load()
-	return v, nil
+	zone.Apply(model.Live, services, time.Now())
+	v.Services, v.Snapshot = services, zone.Load()
 }
 
 // ListImports reads every import, and names those that cannot be read whole.
@@ -111,9 +144,9 @@ func (v *Survey) Responder() *answer.Responder {
 	return &answer.Responder{Zones: answer.NewZones(v.Settings.Zones), TTL: v.Settings.TTL}
 }
 
-// Domain returns a service's name in the first zone.
-func (v *Survey) Domain(key model.Key) string {
-	return key.Name + "." + key.Namespace + ".svc." + v.Zone()
+// Domain returns a service's name in the first forward zone.
+func Domain(settings *config.Config, key model.Key) string {
+	return key.Name + "." + key.Namespace + ".svc." + answer.NewZones(settings.Zones).Forward()[0]
 }
 
 // Zone returns the first forward zone.

@@ -1,4 +1,4 @@
-package cli
+package gather
 
 import (
 	"regexp"
@@ -31,16 +31,16 @@ func redact(object metav1.Object) {
 }
 
 func redactHubExport(configMap *corev1.ConfigMap) {
-	record := hub.ReadObject(configMap)
-	if record == nil || record.Kind != hub.KindExport {
+	stored := hub.ReadObject(configMap)
+	if stored == nil || stored.Kind != hub.KindExport {
 		return
 	}
 	configMap.Data[string(hub.KindExport)] = redacted
-	if record.Damage != nil {
+	if stored.Damage != nil {
 		return
 	}
-	redactAnnotations(record.Export.Service.Annotations)
-	encoded, err := record.ConfigMap(record.Stamp)
+	redactAnnotations(stored.Export.Service.Annotations)
+	encoded, err := stored.ConfigMap(stored.Stamp)
 	if err == nil {
 		configMap.Data = encoded.Data
 	}

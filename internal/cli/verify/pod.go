@@ -1,8 +1,7 @@
-package cli
+package verify
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -22,27 +21,17 @@ nslookup -type=a "$0"
 exit 1`
 
 // askFromPod checks a headless name from a pod that uses the cluster's DNS as any other does.
-func (v *verifier) askFromPod(ctx context.Context, probe *probe, name string) (err error) {
-	if !v.fromPod {
-		v.out.Say("Not checked: that pods reach the plugin. --from-pod does that.")
+func (v *Verifier) askFromPod(ctx context.Context, name string) error {
+	if !v.FromPod {
+		v.Say("Not checked: that pods reach the plugin. --from-pod does that.")
 		return nil
 	}
 	pods := v.Cluster.CoreV1().Pods(v.Cluster.Namespace)
-	defer func() {
-		cleaning, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
-		defer cancel()
-		cleanErr := unlessGone(pods.Delete(cleaning, probe.name, *metav1.NewDeleteOptions(0)))
-		if cleanErr != nil && !kube.Denied(err) {
-			err = errors.Join(err, fmt.Errorf("delete the pod %s by hand: %w", probe.name, cleanErr))
-		}
-	}()
-	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
-	defer cancel()
-	if _, err := pods.Create(creating, v.pod(probe.name, name), metav1.CreateOptions{}); err != nil {
+	if err := createBuiltIn(ctx, &v.made, "Pod", pods, v.pod(name)); err != nil {
 		return err
 	}
-	return v.await(ctx, "a pod resolves it", func(ctx context.Context) (string, error) {
-		pod, err := pods.Get(ctx, probe.name, metav1.GetOptions{})
+	_, err := v.await(ctx, "a pod resolves it", func(ctx context.Context) (string, error) {
+		pod, err := pods.Get(ctx, v.name, metav1.GetOptions{})
 		if err != nil {
 			return "", kube.Cause(err)
 		}
@@ -56,22 +45,23 @@ func (v *verifier) askFromPod(ctx context.Context, probe *probe, name string) (e
 		}
 		return "", fmt.Errorf("the pod is still %s: raise --timeout, or name an image that its node can pull with --image", pod.Status.Phase)
 	})
+	return err
 }
 
 // pod meets the restricted Pod Security Standard. It gives up in time to say why.
-func (v *verifier) pod(podName, dnsName string) *corev1.Pod {
+func (v *Verifier) pod(dnsName string) *corev1.Pod {
 	const nobody = 65534
-	tries := fmt.Sprint(max(1, int(v.timeout.Seconds())/3))
+	tries := fmt.Sprint(max(1, int(v.Timeout.Seconds())/3))
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: podName, Labels: marks.Labels()},
+		ObjectMeta: metav1.ObjectMeta{Name: v.name, Labels: marks.Labels()},
 		Spec: corev1.PodSpec{
 			RestartPolicy:                corev1.RestartPolicyNever,
 			AutomountServiceAccountToken: new(false),
 			NodeSelector:                 map[string]string{corev1.LabelOSStable: "linux"},
 			Containers: []corev1.Container{{
 				Name:    "ask",
-				Image:   v.image,
-				Command: []string{"sh", "-c", podScript, dnsName, strings.Join(probeAddrs, "|"), tries},
+				Image:   v.Image,
+				Command: []string{"sh", "-c", podScript, dnsName, strings.Join(podAddrs, "|"), tries},
 				SecurityContext: &corev1.SecurityContext{
 					RunAsUser:                new(int64(nobody)),
 					RunAsNonRoot:             new(true),

@@ -1,4 +1,4 @@
-package cli
+package explain
 
 import (
 	"slices"
@@ -22,6 +22,15 @@ const (
 
 const fixExport = "check the name; else export the Service from its own cluster with a ServiceExport"
 
+func whyOutside(v *survey.Survey) (why, fix string) {
+	why = "it is outside the plugin's zones (" + strings.Join(v.Settings.Zones, " ") + ")"
+	if v.Installs.Serving() == nil {
+		return why + ", if those are the default: no Corefile with the plugin was found",
+			"check the name, or name the Corefile's ConfigMap with --corefile"
+	}
+	return why, "check the name, or add its zone to the chart's zones or the Corefile's clusterset line"
+}
+
 func whyEmpty(v *survey.Survey, name *answer.Name) (reason, why, fix string) {
 	key, service := name.Key, v.Services[name.Key]
 	if name.Service != nil && name.Service.Headless && namesUnreadyEndpoint(service, name.Below()) {
@@ -32,9 +41,10 @@ func whyEmpty(v *survey.Survey, name *answer.Name) (reason, why, fix string) {
 	case answer.NoImport:
 		why, fix = whyNoImport(v, key)
 	case answer.NoAddress:
-		why, fix = v.WhyNoAddress(service)
+		trouble := v.WhyNoAddress(service)
+		why, fix = trouble.Why, trouble.Fix
 	case answer.NoReadyEndpoints:
-		why, fix = whyNoneReady(key, service)
+		why, fix = whyNoneReady(v, service)
 	case answer.NoPort:
 		why = "the service has no such port"
 		fix = "`explain " + key.String() + "` lists its ports; an SRV name needs the port to be named"
@@ -73,9 +83,13 @@ func namesUnreadyEndpoint(service model.Service, below string) bool {
 	})
 }
 
-func whyNoneReady(key model.Key, service model.Service) (why, fix string) {
+func whyNoneReady(v *survey.Survey, service model.Service) (why, fix string) {
+	lack := v.WhySlicesLack(service)
+	if lack.Why != "" {
+		return "there are no ready endpoints, and " + lack.Why, lack.Fix
+	}
 	if len(service.Slices) == 0 {
-		return "there are no ready endpoints: no EndpointSlice was imported for " + key.String(),
+		return "there are no ready endpoints: no EndpointSlice was imported for " + service.Import.Key.String(),
 			"check the exporting clusters and the MCS controller"
 	}
 	return "there are no ready endpoints in the import's EndpointSlices", "check the pods' readiness in the exporting clusters"
@@ -90,9 +104,9 @@ func whyNoImport(v *survey.Survey, key model.Key) (why, fix string) {
 	case service.Import != nil:
 		return "the import cannot be served", "correct the dropped part"
 	}
-	why, fix = v.Exports.WhyNotImported(key)
-	if why != "" {
-		return why, fix
+	trouble := v.Exports.WhyNotImported(key)
+	if trouble.Why != "" {
+		return trouble.Why, trouble.Fix
 	}
 	if len(service.Slices) > 0 {
 		return "there are EndpointSlices for " + key.String() + ", but no ServiceImport", "check the MCS controller, which makes it"

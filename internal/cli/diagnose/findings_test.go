@@ -1,0 +1,78 @@
+package diagnose
+
+import (
+	"errors"
+	"net/netip"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/clusterset/clusterset/internal/cli/survey/surveytest"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/ledger"
+	"github.com/clusterset/clusterset/internal/model/pool"
+)
+
+type cluster = surveytest.Cluster
+
+func TestOneCauseIsOneFinding(t *testing.T) {
+	t.Parallel()
+	const all = "; this affects 100 services: shop/web, shop/web-1, shop/web-10 and 97 more$"
+	for name, test := range map[string]struct {
+		changes []func(cluster)
+		want    []string // a pattern for each finding
+	}{
+		"healthy": {},
+		"a dead hub": {
+			[]func(cluster){cluster.KillHub, func(c cluster) { delete(c.Services, surveytest.Web) }, func(c cluster) { delete(c.Derived.Services, surveytest.Web) }},
+			[]string{"^problem: the controller says that the hub cannot be reached.*" + all},
+		},
+		"a dead controller": {
+			[]func(cluster){cluster.KillController, func(c cluster) { c.Exports.Seen.Members["east"] = hub.Standing{Silent: true} }},
+			[]string{"^problem: no replica holds the Lease clusterset-controller" + all},
+		},
+		"a dead allocator": {
+			[]func(cluster){cluster.KillAllocator, cluster.Unassign},
+			[]string{"^problem: no replica holds the Lease clusterset-allocator.*" + all},
+		},
+		"refused copies": {[]func(cluster){cluster.RefuseCopies}, []string{"^problem: .* ResourceQuota shop/tight .*" + all}},
+		"refused slices and copies": {
+			[]func(cluster){cluster.RefuseSlices, cluster.RefuseCopies, func(c cluster) { delete(c.Refused, surveytest.Web) }},
+			[]string{"^problem: .* ResourceQuota shop/tight .*" + all},
+		},
+		"a full pool": {
+			[]func(cluster){cluster.Unassign, func(c cluster) {
+				c.Settings.Pool = pool.Pool{netip.MustParsePrefix("243.0.0.0/30")}
+				for _, addr := range []string{"243.0.0.1", "243.0.0.2"} {
+					c.Claims = append(c.Claims, &ledger.Claim{Addr: netip.MustParseAddr(addr), State: ledger.Quarantined})
+				}
+			}},
+			[]string{"^problem: the pool 243.0.0.0/30 is full.*" + all},
+		},
+		"two causes": {
+			[]func(cluster){cluster.KillController, func(c cluster) { delete(c.Derived.Services, surveytest.Web) }},
+			[]string{"clusterset-controller" + all, "^problem: ServiceImport shop/web: no Service routes 10.96.0.1, .* has another$"},
+		},
+	} {
+		d := &diagnosis{Survey: surveytest.Healthy(100, func(c cluster) {
+			c.Exports.OnHub = &hub.State{Members: map[string]*hub.MemberLease{"west": {}}}
+			for _, change := range test.changes {
+				change(c)
+			}
+			if c.Exports.Seen.Fault != "" {
+				c.Exports.OnHub = nil
+			}
+		})}
+		err := errors.Join(d.checkHub(t.Context()), d.checkMembers(t.Context()))
+		d.judgeAllocator()
+		d.judgeController()
+		err = errors.Join(err, d.checkLedger(t.Context()), d.checkImports(t.Context()), d.checkExports(t.Context()))
+		matches := func(finding Finding, want string) bool {
+			return finding.Fix != "" && regexp.MustCompile(want).MatchString(finding.Severity+": "+finding.Message)
+		}
+		got := d.finish()
+		if err != nil || !slices.EqualFunc(got, test.want, matches) {
+			t.Errorf("%s: got %.200v and the error %v", name, got, err)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package status
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/hub"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Member is one of a hub's members.
+type Member struct {
+	ID             string    `json:"id"`
+	State          string    `json:"state"`
+	LastHeard      time.Time `json:"lastHeard,omitzero"`
+	Exports        int       `json:"exports"`
+	Version        string    `json:"version,omitempty"`
+	CredentialEnds time.Time `json:"credentialEnds,omitzero"`
+
+	DrainLost bool `json:"-"` // the hub has lost its latest drain or undrain, which the members remember
+}
+
+// The states of a member that has no Lease of its own.
+const (
+	stateJoined   = "joined" // it has an account, and no controller of its has been heard from
+	stateDeparted = "departed"
+)
+
+// Members lists those that a hub knows of and that the selector takes. A member has the one label `cluster`, with its ID.
+func Members(stored *hub.State, accounts []account.Account, selector labels.Selector) []Member {
+	exports := map[string]int{}
+	for _, known := range accounts {
+		exports[known.ID] = 0
+	}
+	for id := range stored.Members {
+		exports[id] = 0
+	}
+	for _, object := range stored.Objects {
+		if object.Kind == hub.KindExport {
+			exports[object.Member]++
+		}
+	}
+	all := []Member{}
+	for _, id := range slices.Sorted(maps.Keys(exports)) {
+		if !selector.Matches(labels.Set{"cluster": id}) {
+			continue
+		}
+		standing := stored.StandingOf(id)
+		member := Member{ID: id, State: standing.String(), Exports: exports[id], DrainLost: standing.Drain != stored.MarkOf(id).Drain}
+		lease := stored.Members[id]
+		switch {
+		case lease == nil && member.Exports == 0:
+			member.State = stateJoined
+		case lease == nil:
+		case lease.Departed:
+			member.State = stateDeparted
+		default:
+			member.LastHeard = lease.Renewal.At
+			member.Version = lease.Release
+			member.CredentialEnds = lease.CredentialEnds.Time
+		}
+		all = append(all, member)
+	}
+	return all
+}

@@ -1,0 +1,127 @@
+// Package surveytest builds surveys for tests, with no server.
+package surveytest
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/dns/config"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Cluster is the survey of the member west, which runs our controller and `allocate service`.
+type Cluster struct{ *survey.Survey }
+
+// Web names the first service of a Cluster.
+var Web = Key(0)
+
+// Key names one of them.
+func Key(i int) model.Key {
+	return model.Key{Namespace: "shop", Name: strings.TrimSuffix(fmt.Sprint("web-", i), "-0")}
+}
+
+// Healthy returns a cluster with some services, each exported from here and from east with one ready endpoint, after a change to it.
+func Healthy(services int, change func(Cluster)) *survey.Survey {
+	settings := config.Defaults()
+	settings.Allocate = true
+	settings.ClusterID = "west"
+	c := Cluster{&survey.Survey{
+		Installs: install.All{{Settings: []*config.Config{settings}}},
+		Settings: settings,
+		Services: map[model.Key]model.Service{},
+		Derived:  &survey.Derived{Services: map[model.Key]*corev1.Service{}, Ports: map[model.Key][]string{}},
+		Refused:  map[model.Key]string{},
+		Leader:   "clusterset/dns",
+		Exports:  &survey.Exports{CRDServed: true, Exports: map[model.Key]*kube.ServiceExport{}},
+	}}
+	c.Exports.Controller = survey.Controller{HasRun: true, Leader: "clusterset/controller"}
+	c.Exports.Seen = members.Handover{Format: 1, ClusterID: "west", Members: map[string]hub.Standing{"east": {}, "west": {}}}
+	for i := range services {
+		c.add(Key(i), netip.AddrFrom4([4]byte{10, 96, 0, byte(i + 1)})) //nolint:gosec // tests have fewer than 255
+	}
+	change(c)
+	c.SetServices(c.Services)
+	return c.Survey
+}
+
+func (c Cluster) add(key model.Key, addr netip.Addr) {
+	ports := []model.Port{{Name: "http", Protocol: "TCP", Number: 80}}
+	imp := &model.Import{Key: key, Labels: map[string]string{marks.ManagedBy: marks.Controller}, Addrs: []netip.Addr{addr}, Ports: ports}
+	imp.Derived = model.Derived{Service: marks.DerivedKey(key).Name, Addrs: imp.Addrs}
+	service := model.Service{Import: imp}
+	for i, cluster := range []string{"east", "west"} {
+		slice := &model.Slice{Key: key, Service: key.Name, Cluster: cluster, Family: model.IPv4, Ports: ports}
+		slice.Name += "-" + cluster
+		slice.Endpoints = []model.Endpoint{{Addr: netip.MustParseAddr(fmt.Sprintf("10.%d.0.1", i+1)), Ready: true}}
+		service.Slices = append(service.Slices, slice)
+		c.Derived.Ports[marks.CopyKey(slice)] = []string{"http"}
+	}
+	c.Services[key] = service
+	c.Derived.Services[key] = &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: addr.String(), ClusterIPs: []string{addr.String()}}}
+	export := &kube.ServiceExport{}
+	export.Namespace, export.Name = key.Namespace, key.Name
+	export.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: metav1.ConditionTrue}}
+	c.Exports.Exports[key] = export
+}
+
+// Unchanged is the change that makes none.
+func (Cluster) Unchanged() {}
+
+// KillController lets its Lease lapse.
+func (c Cluster) KillController() { c.Exports.Leader = "" }
+
+// KillAllocator lets its Lease lapse.
+func (c Cluster) KillAllocator() { c.Leader = "" }
+
+// KillHub has the controller report that, and every export wait.
+func (c Cluster) KillHub() {
+	c.Exports.Seen.Fault = credential.Unreachable
+	for _, export := range c.Exports.Exports {
+		export.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: metav1.ConditionUnknown, Reason: "Pending"}}
+	}
+}
+
+// FillQuota gives the namespace a ResourceQuota, tight, that has no room for a resource.
+func (c Cluster) FillQuota(name corev1.ResourceName) {
+	full := corev1.ResourceList{name: resource.MustParse("7")}
+	quota := &corev1.ResourceQuota{Status: corev1.ResourceQuotaStatus{Hard: full, Used: full}}
+	quota.Namespace, quota.Name = Web.Namespace, "tight"
+	c.Quotas = append(c.Quotas, quota)
+}
+
+// RefuseCopies leaves every derived Service without slices, for a quota.
+func (c Cluster) RefuseCopies() {
+	clear(c.Derived.Ports)
+	c.FillQuota("count/endpointslices.discovery.k8s.io")
+}
+
+// RefuseSlices leaves every import without west's slice, for a quota.
+func (c Cluster) RefuseSlices() {
+	for key, service := range c.Services {
+		service.Slices = service.Slices[:1]
+		c.Services[key] = service
+		c.Refused[key] = "A ResourceQuota refuses some of its EndpointSlices"
+	}
+	c.FillQuota("count/endpointslices.discovery.k8s.io")
+}
+
+// Unassign takes every import's address and derived Service away.
+func (c Cluster) Unassign() {
+	clear(c.Derived.Services)
+	for _, service := range c.Services {
+		service.Import.Addrs = nil
+		service.Import.Derived = model.Derived{}
+	}
+}
