@@ -111,7 +111,9 @@ linters:
         merge:
           files: ["${config-path}/internal/controller/merge/**", "!$test"]
           list-mode: strict
-          allow: [cmp, fmt, slices, strings, sigs.k8s.io/mcs-api/pkg/apis, github.com/clusterset/clusterset/internal/hub/exported]
+          allow:
+            [cmp, fmt, slices, strings, sigs.k8s.io/mcs-api/pkg/apis,
+            github.com/clusterset/clusterset/internal/hub/exported, github.com/clusterset/clusterset/internal/model$]
         traffic:
           files: ["${config-path}/internal/traffic/**", "!$test"]
           list-mode: strict

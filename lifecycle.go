@@ -74,9 +74,6 @@ func abandonFailed() error {
 
 // open gives a handler what it needs to answer.
 func (in *instance) open(h *handler) (err error) {
-	for _, warning := range h.settings.Warnings() {
-		log.Warningf("%v", h.settings.Errorf(pluginName, "%s", warning))
-	}
 	h.view, err = in.backend.Open(h.settings)
 	if err != nil {
 		return err

@@ -87,7 +87,8 @@ func (a *Allocator) newMode(env mode.Env) *changeover.Mode {
 		return changeover.Wrap(env, model.ModeService, derived.New(env, a.cluster))
 	case a.hub != nil:
 		env.Imports.Mode = model.ModeHub
-		return changeover.Wrap(env, model.ModeHub, hubpool.New(env, a.cluster, a.hub, a.lease))
+		memory, _ := a.lease.Handover.(*hubpool.Memory) // NewLease has put it there
+		return changeover.Wrap(env, model.ModeHub, hubpool.New(env, a.cluster, a.hub, a.lease, memory))
 	}
 	env.Imports.Mode = model.ModePool
 	return changeover.Wrap(env, model.ModePool, localpool.New(env, claim.Client{Cluster: a.cluster, Ledger: a.cluster}))
@@ -100,7 +101,7 @@ type Lease = reconcile.Elector
 func NewLease(cluster *kube.Client, log logs.Logger) (lease *Lease) {
 	outcome.Expose()
 	key := model.Key{Namespace: cluster.Namespace, Name: marks.Lease}
-	return reconcile.NewElector(cluster.CoordinationV1(), key, func(leading bool) {
+	lease = reconcile.NewElector(cluster.CoordinationV1(), key, func(leading bool) {
 		if leading {
 			log.Infof("This replica, %s, now assigns addresses", lease.Identity())
 			outcome.Leader.Inc()
@@ -109,6 +110,8 @@ func NewLease(cluster *kube.Client, log logs.Logger) (lease *Lease) {
 			outcome.Leader.Dec()
 		}
 	})
+	lease.Handover = &hubpool.Memory{}
+	return lease
 }
 
 // Standalone gives addresses to imports that were read from manifests.

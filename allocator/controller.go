@@ -88,7 +88,22 @@ func (c *controller) Blocked() error {
 
 func (c *controller) Keys() []model.Key { return slices.Concat(c.Imports.Keys(), c.mode.Keys()) }
 
-func (c *controller) Sync(ctx context.Context, key model.Key) error { return c.mode.Sync(ctx, key) }
+func (c *controller) Sync(ctx context.Context, key model.Key) error {
+	return errors.Join(c.mode.Sync(ctx, key), ignoredSettings(c.Imports.Cached(key)))
+}
+
+// ignoredSettings gives Events for what the source can only log. It takes an import that may be nil.
+func ignoredSettings(imp *owner.Owner) (problems error) {
+	if imp == nil || imp.Service.Hidden {
+		return nil
+	}
+	for _, drop := range imp.Import.Dropped {
+		if drop.Reason == model.DropField {
+			problems = errors.Join(problems, reconcile.Lastingf(outcome.ReasonIgnored, "ignoring %s", drop))
+		}
+	}
+	return problems
+}
 
 func (c *controller) Synced(key model.Key, err error) {
 	if err == nil {

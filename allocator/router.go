@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"context"
 	"slices"
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
@@ -19,6 +20,8 @@ func (c *controller) newRouter(events *reconcile.Events) router {
 	c.router = r.controller
 	return r
 }
+
+func (r router) Sync(ctx context.Context, key model.Key) error { return r.mode.Sync(ctx, key) }
 
 func (r router) Stalled(key model.Key, blocked error) {
 	imp := r.Imports.Cached(key)

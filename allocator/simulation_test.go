@@ -63,7 +63,7 @@ func (w *world) addReplica(cluster int, s scenario) {
 	servers := api{w, r}
 	r.controller = newController(options, source.NewStore(logs.Logger{}), servers, nil, logs.Logger{})
 	if s.hub {
-		r.controller.mode = hubpool.NewMember(r.controller.Env, hubAPI{servers}, servers, func() time.Duration { return simQuarantine })
+		r.controller.mode = hubpool.NewMember(r.controller.Env, hubAPI{servers}, servers, steadyHub{})
 	} else {
 		r.controller.mode = localpool.New(r.controller.Env, servers)
 	}

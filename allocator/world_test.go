@@ -328,3 +328,14 @@ func (h hubAPI) Store(_ context.Context, record *hub.Record) error {
 		return nil
 	})
 }
+
+func (hubAPI) Unwatched(context.Context, model.Key) error { return kube.ErrOutdated }
+
+// steadyHub never loses data.
+type steadyHub struct{}
+
+func (steadyHub) Quarantine() time.Duration { return simQuarantine }
+
+func (steadyHub) CheckNew() error { return nil }
+
+func (steadyHub) ClaimChanged(_, _ *ledger.Claim) {}

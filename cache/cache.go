@@ -40,6 +40,14 @@ func New(options Options) *Cache {
 // Load returns the current snapshot.
 func (c *Cache) Load() *Snapshot { return c.current.Load() }
 
+// SetClusterID changes that option. The next Apply must be given every service.
+func (c *Cache) SetClusterID(id string) {
+	if id != c.options.ClusterID {
+		c.options.ClusterID = id
+		clear(c.large)
+	}
+}
+
 // Apply rebuilds the changed services and publishes the result as one snapshot.
 // A service that is hidden or has no import is removed. The serial moves only if an answer may have.
 func (c *Cache) Apply(phase model.Phase, changes map[model.Key]model.Service, now time.Time) {

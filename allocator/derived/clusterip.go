@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
+	"time"
 
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
@@ -14,19 +16,46 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 )
 
+// rememberFor is how long an import that comes back asks for the addresses that it had.
+const rememberFor = time.Hour
+
 // reconciler is `allocate service`.
-type reconciler struct{ *deriver }
+type reconciler struct {
+	*deriver
+	// The garbage collector deletes a Service with its import, and the import that replaces that one has no note.
+	freed   *cache.Expiring  // the published addresses of deleted Services, by import
+	freeing *reconcile.Grace // for an import whose address is neither free nor any Service's
+}
 
 // New returns that mode.
 func New(env mode.Env, cluster *kube.Client) mode.Mode {
-	r := &reconciler{}
-	r.deriver = newDeriver(env, cluster, func(key model.Key) {
-		r.Source.Claim(map[model.Key][]netip.Addr{key: publishedAddrs(r.serviceOf(key))})
-		r.Schedule.Add(key)
-	})
+	r := &reconciler{freed: cache.NewExpiring(), freeing: reconcile.NewGrace(longestFreeing, env.Schedule.AddAfter)}
+	r.deriver = newDeriver(env, cluster, r.serviceChanged)
 	return r
+}
+
+func (r *reconciler) serviceChanged(key model.Key, old *corev1.Service) {
+	now := r.serviceOf(key)
+	if now == nil && len(publishedAddrs(old)) > 0 {
+		r.freed.Set(key, publishedAddrs(old), rememberFor)
+	} else if len(publishedAddrs(now)) > 0 {
+		r.freed.Delete(key)
+	}
+	r.Source.Claim(map[model.Key][]netip.Addr{key: publishedAddrs(now)})
+	r.Schedule.Add(key)
+}
+
+// formerAddrs returns the addresses that an import's Service is known to have had.
+func (r *reconciler) formerAddrs(imp *owner.Owner) []netip.Addr {
+	if len(imp.Import.Derived.Addrs) > 0 {
+		return slices.Clone(imp.Import.Derived.Addrs)
+	}
+	stored, _ := r.freed.Get(imp.Key)
+	addrs, _ := stored.([]netip.Addr)
+	return slices.Clone(addrs)
 }
 
 func (r *reconciler) Run(ctx context.Context) {
@@ -86,6 +115,7 @@ func wantsService(imp *owner.Owner, service *corev1.Service) bool {
 // dismantle removes all that was made for an import. The addresses leave the import before they are freed.
 func (r *reconciler) dismantle(ctx context.Context, key model.Key, service *corev1.Service) error {
 	r.withoutBackend.Note(key, false)
+	r.freeing.Note(key, false)
 	copies := r.copiesOf(key)
 	cached := r.Imports.Cached(key)
 	annotated := cached != nil && cached.Import.Derived.Service != ""

@@ -1,6 +1,7 @@
 package derived
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -21,11 +22,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The API server frees a Service's addresses some time after it has deleted it. Counting tries, with
-// pauses that grow to 4.5 s in all, gives a server that is slow to answer longer for that too.
+// The API server frees a Service's addresses some time after it has deleted it: at once as a rule, in seconds under load,
+// and by its repair loop if the request was cut off.
 const (
-	freeingTries = 10
-	freeingPause = 100 * time.Millisecond
+	freeingTries   = 5
+	freeingPause   = 100 * time.Millisecond
+	longestFreeing = 2 * time.Minute
 )
 
 // createService asks for as many of the addresses that the import had as are still free.
@@ -33,12 +35,15 @@ func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports 
 	if err := r.checkNameIsFree(ctx, imp.Key); err != nil {
 		return nil, err
 	}
-	had := slices.DeleteFunc(slices.Clone(imp.Import.Derived.Addrs), func(addr netip.Addr) bool { return !imp.Accepts(model.FamilyOf(addr)) })
+	had := slices.DeleteFunc(r.formerAddrs(imp), func(addr netip.Addr) bool { return !imp.Accepts(model.FamilyOf(addr)) })
 	for try := 1; ; try++ {
 		created, err = r.tryCreate(ctx, imp, ports, had, imp.Families)
 		if !invalid(err, "spec.clusterIP") || try == freeingTries || !run.Sleep(ctx, time.Duration(try)*freeingPause) {
 			break
 		}
+	}
+	if err := r.awaitFreeing(ctx, imp, had, err); err != nil {
+		return nil, err
 	}
 	for i := 0; len(had) > 1 && i < len(had) && invalid(err, "spec.clusterIP", "spec.ipFamilies"); i++ {
 		created, err = r.tryCreate(ctx, imp, ports, had[i:i+1], imp.Families)
@@ -56,6 +61,28 @@ func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports 
 		return nil, noServiceRange(imp.Families[0])
 	}
 	return nil, explainCreate(err)
+}
+
+// awaitFreeing returns an error while the API server refuses an import's addresses, although no other Service has one.
+func (r *reconciler) awaitFreeing(ctx context.Context, imp *owner.Owner, had []netip.Addr, refusal error) error {
+	allocated := invalid(refusal, "spec.clusterIP") && strings.Contains(refusal.Error(), "already allocated")
+	r.freeing.Note(imp.Key, allocated)
+	if !allocated || !r.freeing.Lasts(imp.Key) {
+		r.freeing.Note(imp.Key, false)
+		return nil
+	}
+	services, err := kube.List[*corev1.Service](ctx, r.cluster.Core("services", ""))
+	for _, service := range services {
+		has := slices.ContainsFunc(kube.ClusterIPs(service), func(addr netip.Addr) bool { return slices.Contains(had, addr) })
+		if has && kube.KeyOf(service) != marks.DerivedKey(imp.Key) {
+			r.freeing.Note(imp.Key, false)
+			return nil
+		}
+	}
+	waiting := reconcile.Problemf(outcome.ReasonFreeing,
+		"its Service was deleted, and the API server has yet to free %s: waiting up to %s for that", model.JoinAddrs(had), longestFreeing)
+	waiting.RetryAfter = 5 * time.Second
+	return cmp.Or[error](err, waiting)
 }
 
 func explainCreate(err error) error {

@@ -60,12 +60,12 @@ type deriver struct {
 	distributionRefused time.Time
 }
 
-// newDeriver takes a function that hears of each change to an import's Service.
-func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp model.Key)) *deriver {
+// newDeriver takes a function that hears of each change to an import's Service, with what that was before or nil.
+func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp model.Key, old *corev1.Service)) *deriver {
 	d := &deriver{Env: env, cluster: cluster, withoutBackend: reconcile.NewGrace(backendPatience, env.Schedule.AddAfter)}
 	d.services = kube.NewCache(func(old, next *corev1.Service) {
 		for _, service := range kube.Present(old, next) {
-			serviceChanged(marks.ImportOf(service))
+			serviceChanged(marks.ImportOf(service), old)
 		}
 	}, servicesByImport, servicesByIngress)
 	d.copies = kube.NewCache(func(old, next *sliceCopy) {
@@ -77,8 +77,8 @@ func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp mode
 		API:   cluster.SliceAPI,
 		Cache: d.copies,
 		RefOf: func(c *sliceCopy) kube.Ref { return c.Ref },
-		Unwatched: func(_ context.Context, wanted *discoveryv1.EndpointSlice) error {
-			return mode.NameTaken("EndpointSlice", kube.KeyOf(wanted))
+		Unwatched: func(ctx context.Context, wanted *discoveryv1.EndpointSlice) error {
+			return mode.NameTaken(ctx, cluster.Slices(marks.Copied), "EndpointSlice", kube.KeyOf(wanted))
 		},
 	}
 	return d

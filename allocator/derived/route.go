@@ -24,7 +24,7 @@ type router struct{ *deriver }
 
 // NewRouter returns a mode that routes the addresses which another has given.
 func NewRouter(env mode.Env, cluster *kube.Client) mode.Mode {
-	return router{newDeriver(env, cluster, func(key model.Key) { env.Schedule.Add(key) })}
+	return router{newDeriver(env, cluster, func(key model.Key, _ *corev1.Service) { env.Schedule.Add(key) })}
 }
 
 func (r router) Run(ctx context.Context) { r.watch(ctx, r.services.Report) }

@@ -43,7 +43,7 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 		}
 	}
 	// This is told before the write, which erases the evidence even if its reply is lost.
-	r.Reporter.Report(imp.Reference(), checkReplaced(noted.Addrs, ours, service.Name))
+	r.Reporter.Report(imp.Reference(), checkReplaced(r.formerAddrs(imp), ours, service.Name))
 	if err := r.Imports.Write(ctx, imp, addrs, owner.DerivedNote(service.Name, ours), restored); err != nil {
 		return errors.Join(problems, err)
 	}

@@ -23,6 +23,7 @@ type Footprint struct {
 	Copies   []*discoveryv1.EndpointSlice
 	Claims   []*ledger.Claim
 	Holds    int                        // the cluster's, on a hub
+	OnHub    bool                       // the hub has those, or the cluster's quarantine
 	Addrs    map[model.Key][]netip.Addr // that those objects gave, by import
 
 	cluster *kube.Client
@@ -63,6 +64,7 @@ func (f *Footprint) ReadClaims(ctx context.Context) (err error) {
 
 // AddHolds adds a member's holds. hub.State.PlanRelease drops them.
 func (f *Footprint) AddHolds(state *hub.State, member string) {
+	f.OnHub = state.UsesPool(member)
 	for _, record := range state.Records {
 		if !record.Holds[member].Empty() {
 			f.Holds++
@@ -105,20 +107,33 @@ func (f *Footprint) PlanRemoval(imports []*kube.ServiceImport) (changes []kube.C
 // takeBack removes our notes along with the addresses.
 func (f *Footprint) takeBack(imp *kube.ServiceImport) []kube.Change {
 	key := kube.KeyOf(imp)
-	kept := slices.DeleteFunc(slices.Clone(imp.Spec.IPs), func(text string) bool {
-		addr, _ := netip.ParseAddr(text) // what is no address is none of ours
-		return slices.Contains(f.Addrs[key], addr)
-	})
+	kept := f.withoutOurs(imp)
 	if len(kept) == len(imp.Spec.IPs) && !f.noted[key] {
 		return nil
 	}
-	notes := map[string]*string{marks.DerivedService: nil, marks.DerivedAddrs: nil}
 	return []kube.Change{{
 		Action: "update",
 		Object: "ServiceImport " + key.String(),
 		Diff:   fmt.Sprintf("-spec.ips: %q\n+spec.ips: %q\n", imp.Spec.IPs, kept),
 		Apply: func(ctx context.Context) error {
-			return f.cluster.SetImportIPs(ctx, key, imp.ResourceVersion, kept, notes)
+			return kube.RetryLostRaces(func() error { return f.clear(ctx, key) })
 		},
 	}}
+}
+
+// clear reads the import again, since its controller goes on writing it.
+func (f *Footprint) clear(ctx context.Context, key model.Key) error {
+	imp, err := f.cluster.Imports.Get(ctx, key)
+	if err != nil {
+		return kube.IgnoreGone(err)
+	}
+	notes := map[string]*string{marks.DerivedService: nil, marks.DerivedAddrs: nil}
+	return f.cluster.SetImportIPs(ctx, key, imp.ResourceVersion, f.withoutOurs(imp), notes)
+}
+
+func (f *Footprint) withoutOurs(imp *kube.ServiceImport) []string {
+	return slices.DeleteFunc(slices.Clone(imp.Spec.IPs), func(text string) bool {
+		addr, _ := netip.ParseAddr(text) // what is no address is none of ours
+		return slices.Contains(f.Addrs[kube.KeyOf(imp)], addr)
+	})
 }

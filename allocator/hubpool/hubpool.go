@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/clusterset/clusterset/allocator/internal/claim"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
@@ -14,21 +15,29 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
 )
 
-// hubPool is a Member that works only while its settings and the hub's agree.
+// staleAfter is how long a service may lose every race before the watches are taken to have lost their place.
+const staleAfter = 10 * time.Second
+
+// hubPool is a Member that works only while its settings and the hub's agree, and that recovers when the hub has lost data.
 type hubPool struct {
 	*Member
 	settings *settings
+	recovery *recovery
 	cluster  *kube.Client
+	outdated *reconcile.Grace
 }
 
-// New returns the mode.
-func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadership) mode.Pool {
-	p := &hubPool{cluster: cluster}
+// New returns the mode. memory must travel on the Lease that leadership is about.
+func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadership, memory *Memory) mode.Pool {
+	p := &hubPool{cluster: cluster, outdated: reconcile.NewGrace(staleAfter, env.Schedule.AddAfter)}
 	p.settings = newSettings(env, hub, leadership, func() { env.Schedule.Add(p.Keys()...) })
+	p.recovery = newRecovery(p.settings, memory)
 	claims := claim.Client{Cluster: cluster, Ledger: hub, HubNamespace: hub.Namespace}
-	p.Member = NewMember(env, recordClient{hub}, claims, p.settings.longestQuarantine)
+	p.Member = NewMember(env, recordClient{hub}, claims, p.recovery)
+	p.recovery.member = p.Member
 	return p
 }
 
@@ -37,7 +46,21 @@ func (p *hubPool) Run(ctx context.Context) {
 	renew := func(ctx context.Context) {
 		credential.KeepRenewed(ctx, p.cluster, p.settings.hub.Target, p.settings.env.Log)
 	}
-	run.Together(ctx, p.Member.Run, p.settings.run, renew)
+	run.Together(ctx, p.Member.Run, p.settings.run, p.recovery.run, renew)
+}
+
+func (p *hubPool) Sync(ctx context.Context, key model.Key) error {
+	p.recovery.checkImport(p.Imports.Cached(key))
+	err := p.Member.Sync(ctx, key)
+	p.outdated.Note(key, kube.Outdated(err))
+	if kube.Outdated(err) && !p.outdated.Lasts(key) {
+		p.outdated.Note(key, false)
+		p.settings.hub.Relist()
+	}
+	if !reconcile.OnlyProblems(err) {
+		return err
+	}
+	return errors.Join(err, p.repairClash(ctx, key))
 }
 
 func (p *hubPool) state() *credential.State {

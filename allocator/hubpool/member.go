@@ -23,16 +23,33 @@ import (
 // Member keeps one cluster's imports, the hub's records and the hub's claims in step.
 type Member struct {
 	mode.Env
-	records   *records
-	claims    *claim.Reconciler
-	holdDrops *reconcile.Damper // of a hold that another cluster with our ID keeps putting back
+	clusterset Clusterset
+	records    *records
+	claims     *claim.Reconciler
+	holdDrops  *reconcile.Damper // of a hold that another cluster with our ID keeps putting back
 }
 
-// NewMember returns the mode without its check of the hub's settings. quarantine gives the clusterset's.
-func NewMember(env mode.Env, recordAPI RecordAPI, claimAPI claim.API, quarantine func() time.Duration) *Member {
-	m := &Member{Env: env, holdDrops: reconcile.NewDamper()}
+// Clusterset is what a Member is told of the hub as a whole.
+type Clusterset interface {
+	// Quarantine returns how long a freed address waits.
+	Quarantine() time.Duration
+	// CheckNew returns a problem while no import may get an address that it has not had.
+	CheckNew() error
+	// ClaimChanged hears of each change to the hub's claims.
+	ClaimChanged(old, next *ledger.Claim)
+}
+
+// NewMember returns the mode without its check of the hub's settings, and without its recovery from a restore.
+func NewMember(env mode.Env, recordAPI RecordAPI, claimAPI claim.API, clusterset Clusterset) *Member {
+	m := &Member{Env: env, clusterset: clusterset, holdDrops: reconcile.NewDamper()}
 	m.records = &records{cache: kube.NewCache(m.recordChanged, byAddress), api: recordAPI, imports: env.Imports}
-	m.claims = claim.NewReconciler(env, claim.Config{API: claimAPI, Owners: m.records, Quarantine: quarantine})
+	m.claims = claim.NewReconciler(env, claim.Config{
+		API:        claimAPI,
+		Owners:     m.records,
+		Quarantine: clusterset.Quarantine,
+		CheckNew:   clusterset.CheckNew,
+		OnChange:   clusterset.ClaimChanged,
+	})
 	return m
 }
 
@@ -77,7 +94,8 @@ func (m *Member) Keys() []model.Key {
 func (m *Member) Sync(ctx context.Context, key model.Key) error {
 	if m.records.of(key).Damaged {
 		return reconcile.Lastingf(outcome.ReasonHubRecord,
-			"the hub's ConfigMap %s is damaged or of a later format: upgrade this cluster's plugin, or delete it", hub.RecordName(key))
+			"the hub's ConfigMap %s cannot be read: upgrade this cluster's plugin if any member has a later one, and else delete it",
+			hub.RecordName(key))
 	}
 	if err := m.syncHold(ctx, key); err != nil {
 		return err

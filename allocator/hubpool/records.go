@@ -10,6 +10,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -21,6 +22,8 @@ type RecordAPI interface {
 	Version(ctx context.Context, service model.Key) (string, error)
 	// Store writes a record, provided that it is as it was read.
 	Store(ctx context.Context, record *hub.Record) error
+	// Unwatched explains a record that exists, and that the informer has not brought.
+	Unwatched(ctx context.Context, service model.Key) error
 	// Records informs on all of them.
 	Records() kube.Informer[hub.Record]
 }
@@ -44,6 +47,10 @@ func (c recordClient) Version(ctx context.Context, service model.Key) (string, e
 
 func (c recordClient) Store(ctx context.Context, record *hub.Record) error {
 	return record.Store(ctx, c.hub)
+}
+
+func (c recordClient) Unwatched(ctx context.Context, service model.Key) error {
+	return mode.NameTaken(ctx, hub.Ledger(c.hub), "hub's ConfigMap", c.Key(service))
 }
 
 func (c recordClient) Records() kube.Informer[hub.Record] {
@@ -71,8 +78,12 @@ func (r *records) of(service model.Key) *hub.Record {
 // store returns once the cache has moved on from the version that was read.
 func (r *records) store(ctx context.Context, record *hub.Record) error {
 	key := r.api.Key(record.Service)
-	if err := r.api.Store(ctx, record); err != nil {
-		return mode.ExplainExisting(ctx, r.cache, "hub's ConfigMap", key, err)
+	err := r.api.Store(ctx, record)
+	if apierrors.IsAlreadyExists(err) && r.cache.Lacks(ctx, key) {
+		return r.api.Unwatched(ctx, record.Service)
+	}
+	if err != nil {
+		return err
 	}
 	return r.cache.Await(ctx, key, func(*hub.Record) bool { return r.of(record.Service).Version != record.Version })
 }

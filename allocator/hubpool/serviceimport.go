@@ -1,6 +1,7 @@
 package hubpool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -38,7 +39,7 @@ func (m *Member) syncImport(ctx context.Context, key model.Key) (problems error)
 			added = append(added, remembered[0])
 			restored = true
 		case len(agreed) > 0 && assigned(agreed[0]): // if there is none, the claim reconciler has said why
-			err := m.checkUsableHere(agreed[0])
+			err := cmp.Or(m.clusterset.CheckNew(), m.checkUsableHere(agreed[0]))
 			problems = errors.Join(problems, err)
 			if err == nil {
 				added = append(added, agreed[0])

@@ -64,7 +64,7 @@ func (s *settings) record(ctx context.Context) {
 		if cmp.Or(s.pool.Err(), s.quarantines.Err()) != nil {
 			continue
 		}
-		ours := s.ownQuarantine()
+		ours := s.quarantineOf(s.env.ClusterID)
 		term, _ := s.leadership.Term()
 		if ours.Version != "" && ours.Duration == s.env.Quarantine {
 			settled = term
@@ -129,7 +129,8 @@ func (s *settings) err() error {
 	return nil
 }
 
-func (s *settings) longestQuarantine() time.Duration {
+// Quarantine implements Clusterset.
+func (s *settings) Quarantine() time.Duration {
 	longest := s.env.Quarantine
 	for _, member := range s.quarantines.List() {
 		longest = max(longest, member.Duration)
@@ -137,11 +138,11 @@ func (s *settings) longestQuarantine() time.Duration {
 	return longest
 }
 
-// ownQuarantine returns what the hub has for this member, or a setting that is yet to be stored.
-func (s *settings) ownQuarantine() hub.Quarantine {
-	stored := s.quarantines.Get(model.Key{Namespace: s.hub.Namespace, Name: hub.QuarantineName(s.env.ClusterID)})
+// quarantineOf returns what the hub has for a member, or a setting that is yet to be stored.
+func (s *settings) quarantineOf(member string) hub.Quarantine {
+	stored := s.quarantines.Get(model.Key{Namespace: s.hub.Namespace, Name: hub.QuarantineName(member)})
 	if stored == nil {
-		return hub.Quarantine{Member: s.env.ClusterID}
+		return hub.Quarantine{Member: member}
 	}
 	return *stored
 }

@@ -50,8 +50,8 @@ func TestTheLongestQuarantineCountsThoughOursIsNotStoredYet(t *testing.T) {
 	s := syncedSettings(mode.Env{Quarantine: time.Minute})
 	for west, want := range map[time.Duration]time.Duration{time.Second: time.Minute, time.Hour: time.Hour} {
 		s.quarantines.Put(model.Key{Name: hub.QuarantineName("west")}, &hub.Quarantine{Member: "west", Duration: west})
-		if s.longestQuarantine() != want {
-			t.Errorf("beside %s: got %s", west, s.longestQuarantine())
+		if s.Quarantine() != want {
+			t.Errorf("beside %s: got %s", west, s.Quarantine())
 		}
 	}
 }

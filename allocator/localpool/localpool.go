@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/pool"
 	"github.com/clusterset/clusterset/internal/source"
@@ -35,9 +36,13 @@ func New(env mode.Env, api claim.API) mode.Pool {
 	return p
 }
 
-func (p *localPool) tellSource(service model.Key) {
-	held := ledger.HeldAddrs(p.Ledger.OwnedBy(service))
-	p.source.Claim(map[model.Key][]netip.Addr{service: held[service]})
+func (p *localPool) tellSource(old, next *ledger.Claim) {
+	for _, changed := range kube.Present(old, next) {
+		if !changed.Foreign {
+			held := ledger.HeldAddrs(p.Ledger.OwnedBy(changed.Owner))
+			p.source.Claim(map[model.Key][]netip.Addr{changed.Owner: held[changed.Owner]})
+		}
+	}
 }
 
 func (p *localPool) Blocked() error { return cmp.Or(p.LedgerErr(), p.ServiceRangesErr()) }

@@ -11,6 +11,9 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# The domain of the cluster's own Services. No zone may lie in it or around it.
+clusterDomain: cluster.local
+
 # These become the Corefile options of the same names.
 zones: [clusterset.local]
 clusterID: ""
@@ -37,6 +40,7 @@ controller:
   enabled: false
   replicas: 2
   memberTimeout: "" # how long another member may be silent; 40s
+  ipFamilies: [] # to import, of IPv4 and IPv6; those of the Service ranges
   namespaceLabels: "" # export from, and import into, matching namespaces only
   resources:
     requests: {cpu: 50m, memory: 64Mi}

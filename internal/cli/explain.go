@@ -24,6 +24,9 @@ func (o *explainOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	if err := v.ReadPods(ctx, s.Target); err != nil {
+		return err
+	}
 	name, err := explain.Qualify(o.name, s.Cluster.Namespace, v.Zone())
 	if err != nil {
 		return err

@@ -8,14 +8,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/install"
-	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/cli/membership"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/model/marks"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
@@ -80,12 +77,20 @@ func (s *session) isInstalledHub(server string) bool {
 
 // dialHub returns nil if no hub is known. It prefers the operator's own context, and sends its credential only to that context's server.
 func (s *session) dialHub() (client *kube.Client, err error) {
-	context := s.hubTarget.Context
-	if !s.hubIsNamed() {
-		context = s.contextOfInstalledHub()
+	if !s.hubIsNamed() && s.isInstalledHub(s.Cluster.Host) { // so that flags such as --token hold there too
+		s.hubConfig = s.Config
+		return s.Cluster, nil
 	}
-	if s.hubIsNamed() || context != "" {
-		client, s.hubConfig, err = dial(cmp.Or(s.hubTarget.Kubeconfig, s.kubeconfig), &clientcmd.ConfigOverrides{CurrentContext: context})
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: s.hubTarget.Context}
+	if !s.hubIsNamed() {
+		overrides.CurrentContext = s.contextOfInstalledHub()
+	}
+	// Without these, the command would do on the hub what the user that they name may not.
+	overrides.AuthInfo.Impersonate = s.overrides.AuthInfo.Impersonate
+	overrides.AuthInfo.ImpersonateUID = s.overrides.AuthInfo.ImpersonateUID
+	overrides.AuthInfo.ImpersonateGroups = s.overrides.AuthInfo.ImpersonateGroups
+	if s.hubIsNamed() || overrides.CurrentContext != "" {
+		client, s.hubConfig, err = dial(cmp.Or(s.hubTarget.Kubeconfig, s.kubeconfig), overrides)
 		return client, err
 	}
 	if s.HubSecret == nil || s.HubSecret.Token == "" {
@@ -118,25 +123,11 @@ func inHubNamespace(ctx context.Context, client *kube.Client) (*kube.Client, err
 	if client.Namespace != corev1.NamespaceDefault {
 		return client, nil
 	}
-	everywhere := client.In("")
-	accounts, accountsErr := account.All(ctx, everywhere)
-	leases, leasesErr := kube.ListIfAllowed[*coordinationv1.Lease](ctx, hub.Members(everywhere))
-	pools, poolsErr := kube.ListIfAllowed[*corev1.ConfigMap](ctx, everywhere.Core("configmaps", "").Named(marks.HubPool))
-	var namespaces []string
-	for _, found := range accounts {
-		namespaces = append(namespaces, found.Namespace)
-	}
-	for _, lease := range leases {
-		namespaces = append(namespaces, lease.Namespace)
-	}
-	for _, pool := range pools {
-		namespaces = append(namespaces, pool.Namespace)
-	}
-	namespaces = slices.Compact(namespaces)
+	namespaces, err := membership.HubNamespaces(ctx, client.In(""))
 	if len(namespaces) == 1 {
 		client = client.In(namespaces[0])
 	}
-	return client, cmp.Or(accountsErr, leasesErr, poolsErr)
+	return client, err
 }
 
 // requireHub returns the hub, which is this cluster if nothing names another.

@@ -20,6 +20,9 @@ func (o *gatherOptions) AddFlags(flags *pflag.FlagSet) {
 func (*gatherOptions) Validate([]string) error { return nil }
 
 func (o *gatherOptions) Run(ctx context.Context, s *session) error {
+	if s.overrides.Context.Namespace != "" {
+		s.out.Warn("the archive has every namespace, whatever -n says")
+	}
 	path := cmp.Or(o.path, time.Now().UTC().Format("clusterset-gather-20060102-150405.tar.gz"))
 	archive, err := gather.Write(ctx, s.Target, path)
 	if err != nil {

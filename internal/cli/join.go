@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,13 +58,28 @@ func (o *joinOptions) Run(ctx context.Context, s *session) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := o.consent.CarryOut(ctx, s.out, changes); err != nil {
+	if err := o.consent.Make(ctx, s.out, changes); err != nil || o.consent.IsDryRun() {
 		return err
 	}
-	if len(secret.MountedBy) == 0 && !o.consent.IsDryRun() {
+	if len(changes) > 0 {
+		if err := o.Confirm(ctx); err != nil {
+			return err
+		}
+		s.out.Say("Done.")
+	}
+	if len(secret.MountedBy) == 0 {
 		s.out.Say("Now install the chart, with your image, and run `kubectl clusterset enable`:")
-		s.out.Say("  helm install clusterset deploy/chart --namespace %s --set clusterID=%s --set hub.secretName=%s "+
-			"--set controller.enabled=true --set allocate.mode=service", secret.Key.Namespace, o.ID, secret.Key.Name)
+		s.out.Say("  helm install clusterset deploy/chart --namespace %s %s %s --set controller.enabled=true --set allocate.mode=service",
+			secret.Key.Namespace, helmValue("clusterID", o.ID), helmValue("hub.secretName", secret.Key.Name))
 	}
 	return nil
+}
+
+// helmValue keeps Helm from reading a name such as 7 or true as a value of another type.
+func helmValue(key, name string) string {
+	_, notNumber := strconv.Atoi(name)
+	if errors.Is(notNumber, strconv.ErrSyntax) && !slices.Contains([]string{"true", "false", "null"}, name) {
+		return "--set " + key + "=" + name
+	}
+	return "--set-string " + key + "=" + name
 }

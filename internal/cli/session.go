@@ -9,6 +9,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/source"
 
 	"github.com/spf13/pflag"
@@ -65,8 +66,14 @@ func (s *session) run(ctx context.Context, o options) error {
 			return err
 		}
 	}
+	if err := s.checkNamespace(ctx, o); err != nil {
+		return err
+	}
 	err := o.Run(ctx, s)
 	if !kube.NotServed(err) {
+		return err
+	}
+	if _, importsErr := s.Cluster.Imports.Get(ctx, model.Key{Namespace: s.Cluster.Namespace, Name: "any"}); !kube.NotServed(importsErr) {
 		return err
 	}
 	vendor := source.VendorNotice(ctx, s.Cluster)

@@ -70,7 +70,7 @@ func (o *statusOptions) read(ctx context.Context, s *session) (list output.List[
 	list = output.List[status.Status]{Result: result, Header: []string{"NAMESPACE", "NAME", "TYPE", "ADDRESSES", "READY", "STATE"}, State: 5}
 	for _, imp := range result.Imports {
 		cells := []string{imp.Namespace, imp.Name, imp.Type, strings.Join(imp.Addresses, ","), imp.ReadyText(), imp.State}
-		list.Rows = append(list.Rows, output.Row{Key: imp.Key.String(), Name: "serviceimport." + mcs.GroupName + "/" + imp.Name, Cells: cells})
+		list.Rows = append(list.Rows, output.Row{Key: imp.String(), Name: "serviceimport." + mcs.GroupName + "/" + imp.Name, Cells: cells})
 	}
 	list.AsText = func() {
 		o.printImports(s, list)

@@ -18,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,6 +34,7 @@ var kinds = map[string]metav1.TypeMeta{
 	"namespaces":     {APIVersion: "v1", Kind: "Namespace"},
 	"services":       {APIVersion: "v1", Kind: "Service"},
 	"configmaps":     {APIVersion: "v1", Kind: "ConfigMap"},
+	"servicecidrs":   {APIVersion: "networking.k8s.io/v1", Kind: "ServiceCIDR"},
 	"events":         {APIVersion: "v1", Kind: "Event"},
 	"endpointslices": {APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"},
 	"leases":         {APIVersion: "coordination.k8s.io/v1", Kind: "Lease"},
@@ -163,7 +165,8 @@ func (s *apiServer) serve(writer string, r *http.Request, gate func(context.Cont
 		from, _ := strconv.Atoi(r.URL.Query().Get("resourceVersion"))
 		return s.watch(r.Context(), key.resource, selector, from, gate)
 	case r.Method == http.MethodGet && key.name == "":
-		return s.serveList(key.resource, selector)
+		byName, _ := fields.ParseSelector(r.URL.Query().Get("fieldSelector"))
+		return s.serveList(key.resource, selector, byName)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -174,7 +177,7 @@ func (s *apiServer) serve(writer string, r *http.Request, gate func(context.Cont
 	return reply(http.StatusOK, result)
 }
 
-func (s *apiServer) serveList(resource string, selector labels.Selector) *http.Response {
+func (s *apiServer) serveList(resource string, selector labels.Selector, byName fields.Selector) *http.Response {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	list := &unstructured.UnstructuredList{}
@@ -182,7 +185,7 @@ func (s *apiServer) serveList(resource string, selector labels.Selector) *http.R
 	list.SetKind(kinds[resource].Kind + "List")
 	list.SetResourceVersion(strconv.Itoa(len(s.history)))
 	for key, stored := range s.objects {
-		if key.resource == resource && selector.Matches(labels.Set(stored.GetLabels())) {
+		if key.resource == resource && selector.Matches(labels.Set(stored.GetLabels())) && byName.Matches(fields.Set{"metadata.name": key.name}) {
 			list.Items = append(list.Items, *stored)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package controller is KEP-1645's mcs-controller. It carries a cluster's exports to a hub, and makes imports from all the members' exports.
+// Package controller is KEP-1645's mcs-controller. It carries a cluster's exports to a hub, and makes imports from every member's.
 //
 // Exporting and importing each have a loop, so that a hub that hangs cannot hold up the cluster's own imports.
 package controller
@@ -29,6 +29,7 @@ type Options struct {
 	ClusterID     string
 	Cluster, Hub  *kube.Client
 	Namespaces    labels.Selector
+	Families      []model.Family // the cluster's; without them its Service ranges tell
 	MemberTimeout time.Duration
 	Log           logs.Logger
 }
@@ -58,7 +59,7 @@ func New(options Options) *Controller {
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
 	c.local = export.NewLocal(c.ClusterID, c.Cluster, c.Namespaces, triggers{c})
 	c.hubCache = members.NewHubCache(c.Hub, c.ClusterID, c.MemberTimeout, triggers{c}, c.Log)
-	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Log)
+	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Families, c.Log)
 	c.heartbeat = members.NewHeartbeat(c.hubCache, ownCluster{c})
 	c.elector.Handover = c.heartbeat
 	c.exporter = export.NewExporter(c.local, c.hubCache, c.heartbeat, c.importer.Conflicts)
@@ -115,6 +116,8 @@ func (l leadership) SetBlocked(blocked bool) {
 
 // ownCluster is what the heartbeat tells the hub of.
 type ownCluster struct{ *Controller }
+
+func (o ownCluster) Leading() bool { return o.leading() }
 
 func (o ownCluster) Working() bool { return o.leading() && o.clusterErr() == nil }
 

@@ -112,10 +112,13 @@ func TestAMemberLeaseWithoutLabelsCausesNoStormOfLists(t *testing.T) {
 	t.Parallel()
 	withOneExport(t, func(t *testing.T, w *world, exporter, _ *member) {
 		t.Helper()
-		var lists atomic.Int32
+		var lists, creates atomic.Int32
 		w.observe(func(r *http.Request) {
 			if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/configmaps") && !r.URL.Query().Has("watch") {
 				lists.Add(1)
+			}
+			if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/leases") {
+				creates.Add(1)
 			}
 		})
 		for _, stored := range w.hub.list("leases") {
@@ -127,8 +130,8 @@ func TestAMemberLeaseWithoutLabelsCausesNoStormOfLists(t *testing.T) {
 			}
 		}
 		time.Sleep(time.Minute)
-		if lists.Load() == 0 || lists.Load() > 12 {
-			t.Errorf("the hub was listed %d times in a minute", lists.Load())
+		if creates.Load() == 0 || lists.Load() > 12 {
+			t.Errorf("in a minute, %d tries to make the Lease led to %d lists", creates.Load(), lists.Load())
 		}
 	})
 }

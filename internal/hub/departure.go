@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -57,7 +58,7 @@ func (s *State) PlanRelease(id string) (changes []kube.Change) {
 				Action: "drop",
 				Object: fmt.Sprintf("the hub's hold of %s on %s", id, record.Service),
 				Diff:   fmt.Sprintf("-%s: %s\n", id, model.JoinAddrs(hold.Addrs)),
-				Apply:  func(ctx context.Context) error { return record.With(id, Hold{}).Store(ctx, s.Client) },
+				Apply:  func(ctx context.Context) error { return s.dropHold(ctx, record.Service, id) },
 			})
 		}
 	}
@@ -69,17 +70,45 @@ func (s *State) PlanRelease(id string) (changes []kube.Change) {
 	return changes
 }
 
-// PlanEndOfLedger returns the changes that delete the claims and the pool, if nobody but the member is left to release them.
-func (s *State) PlanEndOfLedger(ctx context.Context, id string) (changes []kube.Change, err error) {
+// dropHold reads the record again, since the other members go on writing it.
+func (s *State) dropHold(ctx context.Context, service model.Key, id string) error {
+	return kube.RetryLostRaces(func() error {
+		object, err := s.Client.CoreV1().ConfigMaps(s.Client.Namespace).Get(ctx, RecordName(service), metav1.GetOptions{})
+		if err != nil {
+			return kube.IgnoreGone(err)
+		}
+		record := ReadRecord(object)
+		if record.Holds[id].Empty() {
+			return nil
+		}
+		return record.With(id, Hold{}).Store(ctx, s.Client)
+	})
+}
+
+// UsesPool reports whether the ledger has a member's hold, or its quarantine.
+func (s *State) UsesPool(id string) bool {
+	return s.Quarantines[id] != nil || slices.ContainsFunc(s.Records, func(record *Record) bool { return !record.Holds[id].Empty() })
+}
+
+// PlanEndOfLedger returns the changes that delete the claims and the pool, if the member is the last to use them.
+// known lists the members that have an account on the hub.
+func (s *State) PlanEndOfLedger(ctx context.Context, id string, known []string) (changes []kube.Change, err error) {
+	isOther := func(member string) bool { return member != id }
 	heldByOthers := func(record *Record) bool { return record.Damaged || len(record.With(id, Hold{}).Holds) > 0 }
-	if slices.ContainsFunc(s.Records, heldByOthers) {
+	usedByOthers := slices.ContainsFunc(s.Records, heldByOthers) || slices.ContainsFunc(slices.Collect(maps.Keys(s.Quarantines)), isOther)
+	if usedByOthers || !s.UsesPool(id) {
 		return nil, nil
 	}
 	claims, err := ledger.ListClaims(ctx, s.Client, s.Client.Namespace)
+	// A member of the first release records no quarantine, so any other member may be the one that waits for an address.
+	inQuarantine := slices.ContainsFunc(claims, func(claim *ledger.Claim) bool { return claim.State == ledger.Quarantined })
+	othersMayWait := inQuarantine && slices.ContainsFunc(slices.Concat(known, s.Present()), isOther)
 	for _, claim := range claims {
-		changes = append(changes, kube.Deletion("the hub's IPAddress", s.Client.IPAddresses(""), claim.Ref()))
+		if claim.State != ledger.Quarantined || !othersMayWait {
+			changes = append(changes, kube.Deletion("the hub's IPAddress", s.Client.IPAddresses(""), claim.Ref()))
+		}
 	}
-	if s.Pool != nil {
+	if s.Pool != nil && !othersMayWait {
 		changes = append(changes, kube.Deletion("the hub's ConfigMap", Ledger(s.Client), kube.RefOf(s.Pool)))
 	}
 	return changes, err
@@ -105,7 +134,9 @@ func (s *State) planWithdrawal(d Departure) (changes []kube.Change) {
 	return append(changes, kube.Change{
 		Action: "update",
 		Object: "the hub's Lease " + MemberName(d.ID) + ", to say that it exports nothing",
-		Apply:  func(ctx context.Context) error { return s.markDeparted(ctx, d.ID) },
+		Apply: func(ctx context.Context) error {
+			return kube.RetryLostRaces(func() error { return s.markDeparted(ctx, d.ID) })
+		},
 	})
 }
 

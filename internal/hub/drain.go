@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -10,7 +11,13 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 )
 
-const drainPrefix = "clusterset-drain."
+const (
+	drainPrefix = "clusterset-drain."
+
+	// A mark's stamp is from the hub's clock. These allow for that having been set back since, and for a member's being behind it.
+	hubClockError    = time.Hour
+	memberClockError = 24 * time.Hour
+)
 
 // Drain is an operator's order to drain a member, or to undrain it. Members keep the latest order
 // that they have seen, so a hub that is emptied or restored neither starts nor ends a drain.
@@ -19,13 +26,15 @@ type Drain struct {
 	Stamp   Stamp `json:"stamp"`
 }
 
-// Latest returns the later of two orders.
+// Latest returns the later of two orders. A stamp from the far future orders nothing, or no later order could beat it.
 func (d Drain) Latest(other Drain) Drain {
-	if other.Stamp > d.Stamp {
+	if other.Stamp != 0 && (other.Stamp > d.Stamp || d.Stamp <= 0 || d.Stamp.isAfter(time.Now().Add(memberClockError))) {
 		return other
 	}
 	return d
 }
+
+func (s Stamp) isAfter(t time.Time) bool { return s > Stamp(t.UnixMicro()) }
 
 // DrainMark is a Drain on the hub. It is a Lease because a member may write no Lease but its own.
 type DrainMark struct {
@@ -37,7 +46,7 @@ type DrainMark struct {
 
 // DrainMarks returns the hub's marks.
 func DrainMarks(hub *kube.Client) kube.Collection {
-	return hub.Leases(marks.Ours + "," + marks.Drain).In(hub.Namespace)
+	return hub.Leases(marks.Ours + "," + marks.Drain).In(hub.Namespace).Restorable()
 }
 
 // DrainName returns the name of a member's mark.
@@ -65,9 +74,10 @@ func (m DrainMark) String() string {
 	return m.Member + " as not drained"
 }
 
-// AppliedBy reports whether a member says that its traffic goes by the mark, or by a later one.
+// AppliedBy reports whether a member says that its traffic goes by the mark, or by a later one that says the same.
 func (m DrainMark) AppliedBy(member *MemberLease) bool {
-	return member.Drains[m.Member].Stamp >= m.Stamp
+	applied := member.Drains[m.Member]
+	return applied.Drained == m.Drained && applied.Stamp >= m.Stamp
 }
 
 // Store writes the mark, provided that the hub's is still the one that was read.

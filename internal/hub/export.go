@@ -43,6 +43,9 @@ var objectName = regexp.MustCompile(`^clusterset-(export|slice)\.([0-9a-f]{20})\
 // Stamp orders what one member has said: its clock in microseconds, kept from going back. Different members' are never compared.
 type Stamp int64
 
+// maxStamp is beyond every stamp that is read, so that a later one always fits.
+const maxStamp Stamp = 1 << 62
+
 // Export is what a member says of a service as a whole.
 type Export struct {
 	Created int64            `json:"created"` // of the ServiceExport, in Unix time
@@ -76,7 +79,7 @@ type Object struct {
 
 // Exports returns all the members' exports and slices.
 func Exports(hub *kube.Client) kube.Collection {
-	return hub.Core("configmaps", marks.Ours+","+marks.Exported).In(hub.Namespace)
+	return hub.Core("configmaps", marks.Ours+","+marks.Exported).In(hub.Namespace).Restorable()
 }
 
 // CheckMemberID says why an ID cannot be a member's, if it cannot.
@@ -182,8 +185,8 @@ func ReadObject(configMap *corev1.ConfigMap) *Object {
 }
 
 func (o *Object) decode(data map[string]string) error {
-	stamp, err := strconv.ParseInt(data[stampKey], 10, 63) // one bit short, so that a later stamp always fits
-	if err != nil {
+	stamp, err := strconv.ParseInt(data[stampKey], 10, 64)
+	if err != nil || Stamp(stamp) >= maxStamp {
 		return errors.New("it has no stamp")
 	}
 	o.Stamp = Stamp(stamp)
@@ -211,8 +214,6 @@ func (o *Object) decodeExport(content []byte) error {
 		return err
 	}
 	slices.Sort(o.Export.Slices)
-	service := &o.Export.Service
-	service.Labels = exported.WithoutOwnership(service.Labels)
-	service.Annotations = exported.WithoutOwnership(service.Annotations)
-	return service.Validate()
+	o.Export.Service.DropOwnership()
+	return o.Export.Service.Validate()
 }

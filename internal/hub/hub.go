@@ -20,7 +20,7 @@ const (
 
 // Ledger returns the ConfigMaps that allocators keep on the hub: the records, the pool and the members' quarantines.
 func Ledger(hub *kube.Client) kube.Collection {
-	return hub.Core("configmaps", marks.Ours+","+marks.Hub).In(hub.Namespace)
+	return hub.Core("configmaps", marks.Ours+","+marks.Hub).In(hub.Namespace).Restorable()
 }
 
 // ConfigMaps returns the API for the hub's ConfigMaps.

@@ -34,6 +34,7 @@ type MemberLease struct {
 // Status is what a member says of itself.
 type Status struct {
 	ClusterUID     string          `json:"clusterUID,omitempty"` // its kube-system's, which tells two clusters with one ID apart
+	Instance       string          `json:"instance,omitempty"`   // the writing process, which differs even in a copy of its cluster
 	Release        string          `json:"release,omitempty"`
 	Timeout        metav1.Duration `json:"timeout,omitzero"` // for which it lets others be silent
 	CredentialEnds metav1.Time     `json:"credentialEnds,omitzero"`
@@ -58,7 +59,7 @@ func (m *MemberLease) Departure() Stamp {
 
 // Members returns the members' Leases.
 func Members(hub *kube.Client) kube.Collection {
-	return hub.Leases(marks.Ours + "," + marks.Member).In(hub.Namespace)
+	return hub.Leases(marks.Ours + "," + marks.Member).In(hub.Namespace).Restorable()
 }
 
 // MemberName returns the name of a member's Lease.
@@ -71,18 +72,23 @@ func ReadMember(lease *coordinationv1.Lease) *MemberLease {
 		return nil
 	}
 	format := lease.Annotations[marks.Format]
-	member := &MemberLease{ID: id, UID: string(lease.UID), Version: lease.ResourceVersion, LaterFormat: format != "" && format != formatVersion}
+	member := &MemberLease{
+		ID:          id,
+		UID:         string(lease.UID),
+		Version:     lease.ResourceVersion,
+		LaterFormat: format != "" && format != formatVersion,
+	}
 	if lease.Spec.RenewTime != nil {
 		member.Renewed = lease.Spec.RenewTime.Time
 	}
 	member.Renewal = kube.RenewalOf(lease)
-	var inventory Inventory
-	if readAnnotation(lease, inventoryAnnotation, &inventory) {
-		member.Inventory = &inventory
-	}
 	var status Status
 	if readAnnotation(lease, statusAnnotation, &status) {
 		member.Status = status
+	}
+	var inventory Inventory
+	if readAnnotation(lease, inventoryAnnotation, &inventory) && (inventory.Stamp < maxStamp || member.Departed) {
+		member.Inventory = &inventory
 	}
 	return member
 }

@@ -14,7 +14,7 @@ const poolKey = "pool"
 
 // Pool returns the ConfigMap that records a hub's pool. It is found by name, as an operator may have written it without our labels.
 func Pool(hub *kube.Client) kube.Collection {
-	return hub.Core("configmaps", "").In(hub.Namespace).Named(marks.HubPool)
+	return hub.Core("configmaps", "").In(hub.Namespace).Named(marks.HubPool).Restorable()
 }
 
 // PoolObject encodes that ConfigMap.

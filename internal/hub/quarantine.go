@@ -14,12 +14,15 @@ import (
 const (
 	quarantinePrefix = "clusterset-quarantine."
 	quarantineKey    = "quarantine"
+	reclaimedKey     = "reclaimed"
 )
 
 // Quarantine is a member's `quarantine` setting. A freed address waits for the longest of them, since any member's clients may have it.
 type Quarantine struct {
 	Member   string
 	Duration time.Duration
+	// Reclaimed is the end of the latest hold-back for which the member has put all of its addresses back on the hub, or zero.
+	Reclaimed time.Time
 
 	Damaged bool // or of a later format; either way it must be left alone
 	UID     string
@@ -47,6 +50,7 @@ func ReadQuarantine(object *corev1.ConfigMap) *Quarantine {
 	quarantine.Damaged = err != nil || checkFormat(object) != nil
 	if !quarantine.Damaged {
 		quarantine.Duration = duration
+		quarantine.Reclaimed, _ = time.Parse(time.RFC3339, object.Data[reclaimedKey]) // most have none
 	}
 	return quarantine
 }
@@ -56,6 +60,9 @@ func (q Quarantine) Store(ctx context.Context, hub *kube.Client) error {
 	object := configMap(hub, QuarantineName(q.Member), quarantineKey, q.Duration.String())
 	object.Labels[marks.Member] = marks.LabelValue(q.Member)
 	object.ResourceVersion = q.Version
+	if !q.Reclaimed.IsZero() {
+		object.Data[reclaimedKey] = q.Reclaimed.UTC().Format(time.RFC3339Nano)
+	}
 	_, err := kube.Save(ctx, ConfigMaps(hub), object)
 	return err
 }

@@ -112,7 +112,10 @@ func (s *State) StandingOf(id string) Standing {
 	// The members know a later drain than a hub that has lost data.
 	drain := s.MarkOf(id).Drain
 	for _, member := range s.Members {
-		drain = drain.Latest(member.Drains[id])
+		reported := member.Drains[id]
+		if reported.Stamp > max(0, drain.Stamp) && !reported.Stamp.isAfter(s.Now.Add(hubClockError)) { // any member may report anything
+			drain = reported
+		}
 	}
 	return Standing{Silent: silent, Drain: drain}
 }
@@ -129,8 +132,12 @@ func (s *State) Knows(id string) bool {
 func (s *State) MarkFor(id string, drained bool) (mark DrainMark, isNew bool) {
 	mark = s.MarkOf(id)
 	latest := s.StandingOf(id).Drain
-	if mark.Drain == latest && mark.Drained == drained {
+	usable := latest.Stamp >= 0 && latest.Stamp < maxStamp // an earlier release may have written any
+	if mark.Drain == latest && mark.Drained == drained && usable {
 		return mark, false
+	}
+	if !usable {
+		latest.Stamp = 0
 	}
 	mark.Drain = Drain{Drained: drained, Stamp: max(Stamp(s.Now.UnixMicro()), latest.Stamp+1)}
 	return mark, true

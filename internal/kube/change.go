@@ -19,6 +19,6 @@ func Deletion(kind string, from Collection, object Ref) Change {
 	return Change{
 		Action: "delete",
 		Object: kind + " " + strings.TrimPrefix(object.String(), "/"),
-		Apply:  func(ctx context.Context) error { return from.Delete(ctx, object) },
+		Apply:  func(ctx context.Context) error { return IgnoreGone(from.Delete(ctx, object)) },
 	}
 }

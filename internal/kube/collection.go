@@ -24,9 +24,7 @@ type Collection struct {
 	Labels    string // selectors, applied on the server
 	Fields    string
 
-	// RelistAfterBreak forbids resuming a watch that broke. The server may have been restored from
-	// a backup meanwhile, and would go on from a resourceVersion that now stands for another history.
-	RelistAfterBreak bool
+	relistAfterBreak bool
 
 	client     *Client
 	versions   []rest.Interface // best first
@@ -48,6 +46,34 @@ func (c Collection) In(namespace string) Collection {
 func (c Collection) Named(name string) Collection {
 	c.Fields = "metadata.name=" + name
 	return c
+}
+
+// Restorable forbids resuming a watch of the collection that broke. The server may have been restored from
+// a backup meanwhile, and would go on from a resourceVersion that now stands for another history.
+func (c Collection) Restorable() Collection {
+	c.relistAfterBreak = true
+	return c
+}
+
+// Versions returns the resourceVersion of each of its objects, by name.
+func (c Collection) Versions(ctx context.Context) (map[string]string, error) {
+	objects, err := List[metav1.Object](ctx, c)
+	versions := make(map[string]string, len(objects))
+	for _, object := range objects {
+		versions[object.GetName()] = object.GetResourceVersion()
+	}
+	return versions, err
+}
+
+// CheckUnwatched is for an object that exists, and that the collection's informer has not brought.
+// It returns nil only if the object lacks the collection's labels. If the watch is at fault, it starts that afresh.
+func (c Collection) CheckUnwatched(ctx context.Context, name string) error {
+	found, err := c.Named(name).Versions(ctx)
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	c.client.Relist()
+	return ErrOutdated
 }
 
 // name tells the collection from others of its resource.

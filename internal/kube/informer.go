@@ -42,7 +42,7 @@ func Inform[O metav1.Object, M any](collection Collection, transform func(O) *M)
 	return func(ctx context.Context, into Store[M], report func(error)) {
 		source := &apiSource{collection: collection, transform: transformer[O, M](transform).object}
 		listWatch := newListWatch(source, collection.client.watches, report)
-		listWatch.relistAfterBreak = collection.RelistAfterBreak
+		listWatch.relistAfterBreak = collection.relistAfterBreak
 		runReflector(ctx, listWatch, transform, into)
 	}
 }

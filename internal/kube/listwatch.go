@@ -160,7 +160,7 @@ func (l *listWatch) relay(ctx context.Context, opened *openWatch, streaming bool
 		if streaming && !relay.passList() {
 			return
 		}
-		renew, forget := l.watches.add()
+		renew, forget := l.watches.add(l.noteBreak)
 		defer forget()
 		err := relay.passChanges(renew)
 		if errors.Is(err, errBroken) { // the next request tells whether anything is wrong

@@ -20,14 +20,15 @@ type openWatches struct {
 type renewal struct {
 	opened time.Time
 	due    chan struct{} // closing it ends the watch
+	broken func()        // tells its informer to take that for a break
 }
 
 // add returns a channel that is closed when the watch is due for renewal, and a function to call when it has ended.
-func (w *openWatches) add() (renew <-chan struct{}, forget func()) {
+func (w *openWatches) add(broken func()) (renew <-chan struct{}, forget func()) {
 	due := make(chan struct{})
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.renewals = append(w.renewals, renewal{time.Now(), due})
+	w.renewals = append(w.renewals, renewal{time.Now(), due, broken})
 	if w.timer == nil {
 		w.timer = time.AfterFunc(renewEvery, w.renewOldest)
 	}
@@ -64,4 +65,17 @@ func (w *openWatches) renewOpenedBefore(asked time.Time) {
 		close(w.renewals[0].due)
 		w.renewals = w.renewals[1:]
 	}
+}
+
+// Relist has the client's informers list again, if their collections are Restorable.
+// It is for watches that look healthy and stay silent, as they do behind a gateway that has outlived a restore.
+func (c *Client) Relist() {
+	w := c.watches
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, open := range w.renewals {
+		open.broken()
+		close(open.due)
+	}
+	w.renewals = nil
 }

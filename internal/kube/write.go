@@ -3,11 +3,14 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/model"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 )
 
 // Ref names one version of one object. Every write is conditional on the version that its writer read.
@@ -84,4 +87,10 @@ func (m MetadataPatch) Encode() json.RawMessage {
 func encode[T any](value T) json.RawMessage {
 	encoded, _ := json.Marshal(value) // API types always encode
 	return encoded
+}
+
+// RetryLostRaces repeats a read and the write that depends on it, for some seconds, while another writer comes between them.
+func RetryLostRaces(readAndWrite func() error) error {
+	pauses := wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 0.5}
+	return retry.OnError(pauses, LostRace, readAndWrite)
 }

@@ -61,11 +61,6 @@ func holdsServiceIPs(slice *discoveryv1.EndpointSlice) bool {
 	return slice.Labels[discoveryv1.LabelManagedBy] == lighthouseAgent
 }
 
-// hasLostItsPorts trusts only our own controller, which leaves a slice just the ports that its cluster serves.
-func hasLostItsPorts(slice *discoveryv1.EndpointSlice) bool {
-	return len(slice.Ports) == 0 && slice.Labels[discoveryv1.LabelManagedBy] == marks.Controller
-}
-
 func publishesUnready(slice *discoveryv1.EndpointSlice) bool {
 	return slice.Annotations[lighthousePublishUnready] == "true"
 }
@@ -125,3 +120,6 @@ func VendorNotice(ctx context.Context, client *kube.Client) string {
 	}
 	return ""
 }
+
+// IsKarmadas reports whether Karmada has imported a slice.
+func IsKarmadas(slice *discoveryv1.EndpointSlice) bool { return karmadaService(slice) != "" }

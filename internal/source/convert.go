@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/lenient"
 	"github.com/clusterset/clusterset/internal/model"
@@ -45,19 +46,13 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 			Addrs:   model.SplitAddrs(object.Annotations[marks.DerivedAddrs]),
 		},
 	}
-	switch object.Annotations[marks.Allocate] {
-	case "true":
-		imp.Allocate = model.Requested
-	case "false":
-		imp.Allocate = model.Refused
-	}
 	for _, name := range spec.IPFamilies {
 		var family model.Family
 		if family.UnmarshalText([]byte(name)) == nil && !slices.Contains(imp.Families, family) {
 			imp.Families = append(imp.Families, family)
 		}
 	}
-	convertPreferences(imp, object.Annotations[marks.Prefer])
+	convertSettings(imp, object)
 	convertIPs(imp, spec.IPs)
 	for _, port := range spec.Ports {
 		imp.Ports = appendPort(imp.Ports, &imp.Dropped, port.Name, port.Protocol, port.Port, port.AppProtocol)
@@ -108,19 +103,6 @@ func convertIPs(imp *model.Import, texts []string) {
 	}
 }
 
-func convertPreferences(imp *model.Import, prefer string) {
-	imp.Traffic.PreferLocal = prefer == "local"
-	if prefer != "" && !imp.Traffic.PreferLocal {
-		detail := fmt.Sprintf("the annotation %s: %s, whose only value is local", marks.Prefer, model.Quote(prefer))
-		imp.Dropped = append(imp.Dropped, model.Drop{Reason: model.DropField, Detail: detail, Count: 1})
-	}
-	if imp.Traffic.Distribution != "" && !imp.Traffic.PrefersZone() {
-		detail := fmt.Sprintf("the trafficDistribution %s, which is not %s, %s or %s",
-			model.Quote(imp.Traffic.Distribution), model.PreferSameZone, model.PreferSameNode, model.PreferClose)
-		imp.Dropped = append(imp.Dropped, model.Drop{Reason: model.DropField, Detail: detail, Count: 1})
-	}
-}
-
 func convertTraffic(spec *mcs.ServiceImportSpec) model.Traffic {
 	traffic := model.Traffic{
 		Distribution: ptr.Deref(spec.TrafficDistribution, ""),
@@ -151,7 +133,7 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 		Cluster:    shared(strings.ToLower(object.Labels[mcs.LabelSourceCluster])),
 		ServiceIPs: holdsServiceIPs(object),
 		Karmada:    object.Labels[mcs.LabelServiceName] == "",
-		PortsLost:  hasLostItsPorts(object),
+		PortsLost:  hub.HasLostItsPorts(object),
 		AllReady:   publishesUnready(object),
 	}
 	if slice.Family.UnmarshalText([]byte(object.AddressType)) != nil {

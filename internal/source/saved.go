@@ -51,7 +51,7 @@ func (s *Store) Restore(dir, source string) *Saver {
 }
 
 func (s *Saver) load() error {
-	saved, items, err := statefile.Read[savedItem](s.path, s.header)
+	header, items, err := statefile.Read[savedItem](s.path, s.header)
 	if err != nil {
 		return err
 	}
@@ -79,6 +79,8 @@ func (s *Saver) load() error {
 	if len(found.namespaces) > 0 {
 		store.namespaces.replace(found.namespaces, model.Saved)
 	}
+	store.clusterID.replace(map[model.Key]*string{idKey: &header.ClusterID}, model.Saved)
+	saved := header.Saved
 	store.Health.Restored(saved)
 	store.log.Infof("Loaded %d imports saved at %s; they answer until the API server does", len(found.imports), saved.Format(time.RFC3339))
 	return nil
@@ -111,6 +113,7 @@ func (s *Saver) Run(ctx context.Context) {
 func (s *Saver) save() error {
 	header := s.header
 	header.Saved = time.Now().UTC()
+	header.ClusterID = s.store.knownClusterID()
 	return statefile.Write(s.path, header, slices.Values(s.store.savedItems()))
 }
 

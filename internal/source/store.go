@@ -27,6 +27,7 @@ type Store struct {
 	imports       table[model.Import]
 	slices        table[model.Slice]
 	namespaces    table[namespace]
+	clusterID     table[string]
 	slicesOf      map[model.Key]*sliceSet     // by service
 	importsIn     map[string]sets.Set[string] // their names, by namespace
 	claims        map[model.Key][]netip.Addr
@@ -52,6 +53,7 @@ func NewStore(log logs.Logger) *Store {
 	s.imports = newTable(s, func(a, b *model.Import) bool { return reflect.DeepEqual(a, b) }, s.importChanged)
 	s.slices = newTable(s, (*model.Slice).Equal, s.sliceChanged)
 	s.namespaces = newTable(s, func(a, b *namespace) bool { return maps.Equal(a.Labels, b.Labels) }, s.namespaceChanged)
+	s.clusterID = newTable(s, func(a, b *string) bool { return *a == *b }, s.clusterIDChanged)
 	return s
 }
 

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,10 +35,11 @@ func (f Filter) admits(imp *model.Import, in *namespace) bool {
 
 // Subscription collects the services that changed until its one reader takes them.
 type Subscription struct {
-	store  *Store
-	filter Filter
-	least  model.Phase
-	signal chan struct{}
+	store         *Store
+	filter        Filter
+	least         model.Phase
+	signal        chan struct{}
+	withClusterID bool
 
 	told  model.Phase
 	dirty map[model.Key]struct{}
@@ -46,9 +48,10 @@ type Subscription struct {
 
 // Changes is a batch of services as they are now. One without an Import is gone.
 type Changes struct {
-	Phase    model.Phase
-	Services map[model.Key]model.Service
-	Since    time.Time // when the oldest change arrived
+	Phase     model.Phase
+	Services  map[model.Key]model.Service
+	ClusterID string    // from the ClusterProperty, or ""
+	Since     time.Time // when the oldest change arrived
 }
 
 // Subscribe returns a subscription whose first batch has every service, and comes once the store has reached the least phase.
@@ -94,10 +97,14 @@ func (s *Subscription) Poll() (Changes, bool) {
 	if s.filter.NamespaceLabels != nil {
 		phase = min(phase, store.namespaces.phase)
 	}
+	if s.withClusterID {
+		phase = min(phase, store.clusterID.phase)
+	}
 	if phase < s.least || (phase == s.told && len(s.dirty) == 0) {
 		return Changes{}, false
 	}
 	changes := Changes{Phase: phase, Services: make(map[model.Key]model.Service, len(s.dirty)), Since: s.since}
+	changes.ClusterID = *cmp.Or(store.clusterID.items[idKey], new(string))
 	for key := range s.dirty {
 		service := store.service(key)
 		service.Hidden = service.Import != nil && !s.filter.admits(service.Import, store.namespaces.items[model.Key{Name: key.Namespace}])

@@ -16,6 +16,7 @@ import (
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/version"
 
 	"github.com/go-logr/logr"
@@ -28,6 +29,7 @@ type flags struct {
 	cluster, hub                  kube.Target
 	clusterID, namespaceLabels    string
 	metricsAddress, healthAddress string
+	families                      []string
 	memberTimeout                 time.Duration
 	version                       bool
 }
@@ -40,6 +42,7 @@ func parseFlags() (f flags) {
 	pflag.StringVar(&f.hub.Context, "hub-context", "", "The hub's context, in that kubeconfig or else in the member's")
 	pflag.DurationVar(&f.memberTimeout, "member-timeout", hub.DefaultTimeout, "How long another member may be silent before it is left out")
 	pflag.StringVar(&f.namespaceLabels, "namespace-labels", "", "Export from, and import into, only namespaces that match this selector")
+	pflag.StringSliceVar(&f.families, "ip-families", nil, "The IP families to import, of IPv4 and IPv6; by default the Service ranges'")
 	pflag.StringVar(&f.metricsAddress, "metrics-address", "", "Serve /metrics on this HOST:PORT")
 	pflag.StringVar(&f.healthAddress, "health-address", "", "Serve /healthz and /readyz on this HOST:PORT")
 	pflag.BoolVar(&f.version, "version", false, "Print the version")
@@ -78,6 +81,12 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	options.Namespaces, err = labels.Parse(f.namespaceLabels)
 	if err != nil {
 		return fmt.Errorf("--namespace-labels: %w", err)
+	}
+	options.Families = make([]model.Family, len(f.families))
+	for i, name := range f.families {
+		if err := options.Families[i].UnmarshalText([]byte(name)); err != nil {
+			return fmt.Errorf("--ip-families: %w: write IPv4, IPv6 or both", err)
+		}
 	}
 	options.Cluster, options.Hub, err = connect(f.cluster, f.hub)
 	if err != nil {

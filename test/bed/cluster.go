@@ -32,6 +32,7 @@ type ClusterOptions struct {
 	NoCRD         bool
 	ServiceRanges string   // dual stack by default
 	Flags         []string // for kube-apiserver's first start
+	From          Backup   // to restore it from, CRDs and all
 }
 
 // Cluster is a kube-apiserver and its etcd, with no controllers.
@@ -42,9 +43,9 @@ type Cluster struct {
 	Kubeconfig   string // Admin's
 	Server, Etcd *Process
 
-	t    T
-	dir  string
-	args []string
+	t              T
+	dir            string
+	args, etcdArgs []string
 }
 
 // starting keeps parallel tests from starving each other's API servers, which are CPU-bound for their first seconds.
@@ -55,8 +56,9 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, dir: t.TempDir(), Port: FreePort(t)}
 	etcd, peer := fmt.Sprintf("http://127.0.0.1:%d", FreePort(t)), fmt.Sprintf("http://127.0.0.1:%d", FreePort(t))
-	c.Etcd = Start(t, exec.Command(Tool(t, "etcd"), "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync", "--log-level", "error",
-		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", peer))
+	c.etcdArgs = []string{"--data-dir", c.dataDir(), "--unsafe-no-fsync", "--log-level", "error",
+		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", peer}
+	c.startEtcd(options.From)
 
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(t, err)
@@ -94,7 +96,7 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 	}
 	c.Kubeconfig = c.KubeconfigFor(Login{})
 	c.Start(options.Flags...)
-	if !options.NoCRD {
+	if !options.NoCRD && options.From == "" {
 		c.InstallCRD()
 	}
 	return c

@@ -291,7 +291,7 @@ func (c *Cluster) CreateRunningPod(service, node, addr string, labels ...string)
 		Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: "none"}}},
 	}, metav1.CreateOptions{})
 	Must(c.t, err)
-	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, PodIP: addr}
+	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, PodIP: addr, PodIPs: []corev1.PodIP{{IP: addr}}}
 	_, err = pods.UpdateStatus(c.t.Context(), pod, metav1.UpdateOptions{})
 	Must(c.t, err)
 }

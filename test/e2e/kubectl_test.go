@@ -254,8 +254,9 @@ func TestDiagnoseFindsEachFault(t *testing.T) {
 		"multicluster option",
 		"which lacks the plugin",
 		"without cluster_id",
-		"its Service lost is gone",
+		"no replica holds the Lease .* affects default/junk",
 	)
+	o.ExpectCLI(0, "explain junk", "its Service lost is gone")
 }
 
 func TestUninstallServicesAndHubHolds(t *testing.T) {

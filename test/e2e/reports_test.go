@@ -30,7 +30,9 @@ func (o operator) awaitCLI(line, pattern string) {
 // setSliceQuota does the quota controller's job too, which is to fill in the status.
 func (o operator) setSliceQuota(namespace string, used, hard int) {
 	const limit = `{"count/endpointslices.discovery.k8s.io":"%d"}`
-	o.Apply(fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: tight, namespace: %s}, spec: {hard: "+limit+"}}", namespace, hard))
+	o.Apply(
+		fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: tight, namespace: %s}, spec: {hard: "+limit+"}}", namespace, hard),
+	)
 	status := fmt.Sprintf(`{"status":{"hard":`+limit+`,"used":`+limit+`}}`, hard, used)
 	o.Kubectl("patch", "resourcequota", "tight", "-n", namespace, "--subresource=status", "--type=merge", "-p", status)
 }

@@ -284,3 +284,36 @@ func TestLocality(t *testing.T) {
 	expect(dns.TypeA, db, map[string]string{podOne: "10.1.0.1", podTwo: "NODATA", stranger: all})
 	expect(dns.TypeA, "10-2-0-2.west."+db, map[string]string{podOne: "10.2.0.2"})
 }
+
+func TestADerivedAddressOutlivesItsImportAndASlowAPIServer(t *testing.T) {
+	t.Parallel()
+	cluster := bed.StartCluster(t, bed.ClusterOptions{})
+	server := cluster.Serve("allocate service")
+	deleteBoth := func() (addr string) {
+		addr = cluster.AwaitIPs("web", 1)
+		derived := "service/" + derivedService(t, cluster, "web").Name
+		cluster.Kubectl("wait", `--for=jsonpath={.metadata.annotations.clusterset\.local/addresses}=`+addr, derived)
+		cluster.DeleteImport("web")
+		cluster.Kubectl("wait", "--for=delete", derived)
+		return addr
+	}
+	cluster.CreateImports(bed.Import("web"))
+	addr := deleteBoth()
+	cluster.CreateImports(bed.Import("web"))
+	bed.Must(t, bed.Equal("the address of the new import", cluster.AwaitIPs("web", 1), addr))
+
+	t.Log("The API server has yet to free the address")
+	deleteBoth()
+	cluster.Apply("{apiVersion: networking.k8s.io/v1, kind: IPAddress, metadata: {name: " + addr +
+		"}, spec: {parentRef: {resource: services, namespace: default, name: deleted}}}")
+	cluster.CreateImports(bed.Import("web"))
+	cluster.AwaitEvent("web", "AddressNotFreedYet")
+	cluster.Kubectl("delete", "ipaddress", addr)
+	server.Await("web", addr)
+
+	t.Log("Another Service has taken it")
+	deleteBoth()
+	createService(t, cluster, "squatter", addr)
+	cluster.CreateImports(bed.Import("web"))
+	cluster.AwaitEvent("web", "AddressReplaced")
+}

@@ -5,6 +5,8 @@ package pods
 import (
 	"regexp"
 	"testing"
+
+	"github.com/clusterset/clusterset/test/bed"
 )
 
 func expectOutput(t *testing.T, output string, patterns ...string) {
@@ -63,5 +65,15 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 		o.run("kubectl clusterset diagnose")
 		expectOutput(t, o.run("kubectl clusterset verify --from-pod"), "a pod resolves it: on the node "+c.Name, "the export is answered")
 	}
+
+	t.Log("A deleted import comes back with its address, though the garbage collector goes for its Service")
+	address := []string{"get", "serviceimport", "web", "-n", "shop", "-o", "jsonpath={.spec.ips}"}
+	before := w.east.kubectl(t, address...)
+	for range 10 {
+		w.east.kubectl(t, "delete", "serviceimport", "web", "-n", "shop", "--wait=false")
+		w.east.await(t, "wait", "--for=jsonpath={.spec.ips}", "serviceimport/web", "-n", "shop")
+		bed.Must(t, bed.Equal("the address", w.east.kubectl(t, address...), before))
+	}
+	w.east.awaitAnswers(t, get("web"), "east", "west")
 	w.dissolve(t)
 }

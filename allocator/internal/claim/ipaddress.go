@@ -53,7 +53,11 @@ func (c Client) Delete(ctx context.Context, claim ledger.Claim) error {
 
 // Claims implements API.
 func (c Client) Claims(within pool.Pool) kube.Informer[ledger.Claim] {
-	return kube.Inform(c.Ledger.IPAddresses(""), func(object *networkingv1.IPAddress) *ledger.Claim {
+	addresses := c.Ledger.IPAddresses("")
+	if c.HubNamespace != "" {
+		addresses = addresses.Restorable()
+	}
+	return kube.Inform(addresses, func(object *networkingv1.IPAddress) *ledger.Claim {
 		claim := ledger.ReadClaim(object, c.HubNamespace)
 		if claim.Foreign && !within.Contains(claim.Addr) {
 			return nil

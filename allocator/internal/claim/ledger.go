@@ -40,11 +40,12 @@ func (l *Ledger) All() []*ledger.Claim { return l.cache.List() }
 
 // FreeFor reports whether no other owner, and no stranger, has the claim on an address.
 func (l *Ledger) FreeFor(service model.Key, addr netip.Addr) bool {
-	claim := l.on(addr)
+	claim := l.On(addr)
 	return claim == nil || (!claim.Foreign && claim.Owner == service)
 }
 
-func (l *Ledger) on(addr netip.Addr) *ledger.Claim { return l.cache.Get(Key(addr)) }
+// On returns the claim on an address, or nil.
+func (l *Ledger) On(addr netip.Addr) *ledger.Claim { return l.cache.Get(Key(addr)) }
 
 // create takes the lock on an address. If another was quicker, the cache shows whose it is by the time the error returns.
 func (l *Ledger) create(ctx context.Context, claim ledger.Claim) (*ledger.Claim, error) {

@@ -42,7 +42,7 @@ func (r *Reconciler) plan(o *owner.Owner, claims []*ledger.Claim) (step, error) 
 // planAdoption makes the ledger say that the owner holds each address that it uses.
 func (r *Reconciler) planAdoption(o *owner.Owner) step {
 	for _, addr := range o.InUse {
-		claim := r.Ledger.on(addr)
+		claim := r.Ledger.On(addr)
 		inPool := r.env.Pool.Contains(addr)
 		switch {
 		case claim == nil && inPool:
@@ -78,7 +78,7 @@ func (r *Reconciler) planPublication(o *owner.Owner, claims []*ledger.Claim, mis
 			picks = append(picks, *claim)
 			continue
 		}
-		addr, err := r.Finder.Find(o.Key, family, r.taken)
+		addr, err := r.findFree(o.Key, family)
 		if err != nil {
 			problems = errors.Join(problems, err)
 			continue
@@ -152,6 +152,15 @@ func lostRace(claim *ledger.Claim, claims []*ledger.Claim, o *owner.Owner) bool 
 	})
 }
 
+func (r *Reconciler) findFree(service model.Key, family model.Family) (netip.Addr, error) {
+	if r.config.CheckNew != nil {
+		if err := r.config.CheckNew(); err != nil {
+			return netip.Addr{}, err
+		}
+	}
+	return r.Finder.Find(service, family, r.taken)
+}
+
 func (r *Reconciler) taken(addr netip.Addr) bool {
-	return r.Ledger.on(addr) != nil || len(r.owners.UsersOf(addr)) > 0
+	return r.Ledger.On(addr) != nil || len(r.owners.UsersOf(addr)) > 0
 }

@@ -33,8 +33,9 @@ type Config struct {
 	API        API
 	Owners     owner.Store
 	Quarantine func() time.Duration
-	OnChange   func(service model.Key) // hears when a service's claims change; may be nil
-	OnSynced   func()                  // hears when the claims have first been listed; may be nil
+	CheckNew   func() error                  // returns a problem while no free address may be taken; may be nil
+	OnChange   func(old, next *ledger.Claim) // may be nil
+	OnSynced   func()                        // hears when the claims have first been listed; may be nil
 }
 
 // Reconciler is the claim reconciler.
@@ -59,13 +60,12 @@ func (r *Reconciler) claimChanged(old, next *ledger.Claim) {
 	outcome.MeterClaim(r.env.Pool, next, 1)
 	for _, claim := range kube.Present(old, next) {
 		r.env.Schedule.Add(r.owners.UsersOf(claim.Addr)...)
-		if claim.Foreign {
-			continue
+		if !claim.Foreign {
+			r.env.Schedule.Add(claim.Owner)
 		}
-		r.env.Schedule.Add(claim.Owner)
-		if r.config.OnChange != nil {
-			r.config.OnChange(claim.Owner)
-		}
+	}
+	if r.config.OnChange != nil {
+		r.config.OnChange(old, next)
 	}
 }
 

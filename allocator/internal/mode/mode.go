@@ -15,8 +15,6 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/pool"
 	"github.com/clusterset/clusterset/internal/source"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // Mode is one way of giving addresses to a cluster's imports.
@@ -73,15 +71,11 @@ func AfterFirstSync(report func(error), synced func()) func(error) {
 	}
 }
 
-// ExplainExisting takes the error from creating an object. If the object exists and the watch does not bring it, it is not ours.
-func ExplainExisting[M any](ctx context.Context, cache *kube.Cache[M], kind string, key model.Key, err error) error {
-	if apierrors.IsAlreadyExists(err) && cache.Lacks(ctx, key) {
-		return NameTaken(kind, key)
+// NameTaken is for an object that has a name which an import needs, and that the watch of a collection has not brought.
+func NameTaken(ctx context.Context, watched kube.Collection, kind string, key model.Key) error {
+	if err := watched.In(key.Namespace).CheckUnwatched(ctx, key.Name); err != nil {
+		return err
 	}
-	return err
-}
-
-// NameTaken is the problem that an object which is not ours has a name that an import needs.
-func NameTaken(kind string, key model.Key) error {
-	return reconcile.Problemf(outcome.ReasonNameTaken, "the %s %s has the name that this import needs, and not our labels: delete it", kind, key)
+	return reconcile.Problemf(outcome.ReasonNameTaken,
+		"the %s %s has the name that this import needs, and not our labels: delete it, unless something else uses it", kind, key)
 }

@@ -85,10 +85,22 @@ labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
+{{/* Fails on a zone that would take names from the cluster's own domain. */}}
+{{- define "clusterset.checkZones" -}}
+{{- $domain := .Values.clusterDomain | default "cluster.local" | lower | trimSuffix "." | printf ".%s" }}
+{{- range .Values.zones }}
+{{- $zone := regexReplaceAll "^[a-z0-9]+://|:[0-9]+$" (lower .) "" | trimSuffix "." | printf ".%s" }}
+{{- if or (hasSuffix $domain $zone) (hasSuffix $zone $domain) }}
+{{- fail (printf "the zone %s would take names from the cluster's own domain, %s: remove it from zones, or correct clusterDomain" . (trimPrefix "." $domain)) }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
 {{/* The lines of the plugin's block, one per line, after refusing what the plugin would. */}}
 {{- define "clusterset.options" -}}
 {{- $allocate := .Values.allocate }}
 {{- $pooled := has $allocate.mode (list "pool" "hub") }}
+{{- include "clusterset.checkZones" . }}
 {{- range $allocate.cidrs }}{{ include "clusterset.checkCIDR" . }}{{ end }}
 {{- if ne $pooled (not (empty $allocate.cidrs)) }}{{ fail "allocate.cidrs is needed for modes pool and hub, and has no use in the others" }}{{ end }}
 {{- if and $allocate.quarantine (not $pooled) }}{{ fail "allocate.quarantine needs allocate.mode pool or hub" }}{{ end }}

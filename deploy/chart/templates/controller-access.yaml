@@ -11,6 +11,7 @@ metadata: {{- include "clusterset.controllerGlobalMetadata" . | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch, create, update, delete]}
   # OpenShift asks for this where a slice has addresses of the cluster's own ranges.

@@ -46,6 +46,9 @@ spec:
             {{- with .Values.clusterID }}
             - --cluster-id={{ . }}
             {{- end }}
+            {{- with .Values.controller.ipFamilies }}
+            - --ip-families={{ join "," . }}
+            {{- end }}
             {{- with .Values.controller.memberTimeout }}
             - --member-timeout={{ . }}
             {{- end }}

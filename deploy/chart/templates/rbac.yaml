@@ -24,6 +24,9 @@ rules:
 {{- if not $hub }}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  {{- if not .Values.clusterID }}
+  - {apiGroups: [about.k8s.io], resources: [clusterproperties], resourceNames: [cluster.clusterset.k8s.io], verbs: [get]}
+  {{- end }}
   {{- if .Values.namespaceLabels }}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   {{- end }}

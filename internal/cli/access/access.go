@@ -5,8 +5,8 @@ package access
 import (
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/dns/config"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
@@ -32,6 +32,7 @@ var (
 	events = Rule{Verbs: "create", Resource: "events"}
 	// OpenShift asks for this where a slice has addresses of the cluster's own ranges.
 	restrictedSlices = Rule{Verbs: "create", Resource: "endpointslices/restricted.discovery.k8s.io", Optional: true}
+	idProperty       = Rule{Verbs: "get", Resource: "clusterproperties.about.k8s.io", Name: kube.IDProperty, Optional: true}
 	// Claims is for a pool's ledger, in its own cluster or on a hub.
 	Claims = Rule{Verbs: "list watch create patch delete", Resource: "ipaddresses.networking.k8s.io"}
 )
@@ -44,6 +45,9 @@ func Plugin(settings *config.Config) []Rule {
 			rules = append(rules, more...)
 		}
 	}
+	needsProperty := idProperty
+	needsProperty.Optional = !settings.IDIsFromProperty
+	add(settings.ClusterID == "" || settings.IDIsFromProperty, needsProperty)
 	add(settings.Filter.NamespaceLabels != nil, Rule{Verbs: "list watch", Resource: "namespaces"})
 	add(settings.Locality, Rule{Verbs: "list watch", Resource: "pods"}, Rule{Verbs: "list watch", Resource: "nodes"})
 	add(settings.Allocate, append(election(marks.Lease), events, Rule{Verbs: "get patch", Resource: imports})...)
@@ -69,7 +73,8 @@ func Controller() []Rule {
 		Rule{Verbs: "list watch create patch delete", Resource: imports},
 		Rule{Verbs: "patch", Resource: "serviceexports/status.multicluster.x-k8s.io"},
 		Rule{Verbs: "patch", Resource: "serviceimports/status.multicluster.x-k8s.io"},
-		Rule{Verbs: "get", Resource: "clusterproperties.about.k8s.io", Name: controller.IDProperty, Optional: true})
+		Rule{Verbs: "list watch", Resource: "servicecidrs.networking.k8s.io", Optional: true},
+		idProperty)
 }
 
 func election(lease string) []Rule {

@@ -31,7 +31,7 @@ func (d *diagnosis) checkAllocator(ctx context.Context) error {
 		for _, taken := range kube.Ranges(serviceCIDR) {
 			if slices.ContainsFunc(d.Settings.Pool, taken.Overlaps) {
 				d.problem(
-					"choose another range, or use `allocate service`",
+					"give `allocate` another range; addresses that are in use stay",
 					"the pool %s overlaps the cluster's Service range %s",
 					d.Settings.Pool,
 					taken,
@@ -51,7 +51,7 @@ func (d *diagnosis) judgeAllocator() {
 	}
 	for _, pool := range d.Pools() {
 		if pool.Full() {
-			d.symptom(survey.PoolFull, "add a range to `allocate`",
+			d.symptom(survey.PoolFull, d.PoolFullFix(),
 				"the pool %s is full: %d used, %d in quarantine", pool.Ranges, pool.Used, pool.Quarantined)
 		}
 	}

@@ -54,6 +54,7 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 		{"ledger", d.checkLedger},
 		{"leftovers", d.checkLeftovers},
 		{"controller", d.checkController},
+		{"imports", func(ctx context.Context) error { return d.ReadPods(ctx, d.Target) }},
 		{"imports", d.checkImports},
 		{"exports", d.checkExports},
 	} {

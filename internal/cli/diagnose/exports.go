@@ -7,6 +7,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
@@ -55,13 +56,18 @@ func (d *diagnosis) checkHubExports() {
 			"the hub's %s namespace has no Lease %s", onHub.Client.Namespace, hub.MemberName(cmp.Or(id, "*")))
 	}
 	for _, object := range onHub.Objects {
-		if object.Damage != nil {
-			d.trouble(SeverityProblem, "Service", object.Service, survey.Trouble{
-				Why:   fmt.Sprintf("the hub's ConfigMap %s, from %s, is ignored: %v", object.Name(), object.Member, object.Damage),
-				Fix:   "upgrade this cluster if a later release wrote it; else delete it, and its member writes it again",
-				Cause: survey.Cause("damaged records of " + object.Member),
-			})
+		if object.Damage == nil {
+			continue
 		}
+		fix := "delete it, and its member writes it again"
+		if object.LaterFormat {
+			fix = "upgrade this cluster, as a later release wrote it"
+		}
+		d.trouble(SeverityProblem, "Service", object.Service, survey.Trouble{
+			Why:   fmt.Sprintf("the hub's ConfigMap %s, from %s, is ignored: %v", object.Name(), object.Member, object.Damage),
+			Fix:   fix,
+			Cause: survey.Cause(fix + object.Member),
+		})
 	}
 }
 
@@ -70,6 +76,9 @@ func (d *diagnosis) checkExports(context.Context) error {
 		status := d.Exports.StatusOf(key)
 		severity, trouble := d.judgeExport(status)
 		d.trouble(severity, "ServiceExport", key, trouble)
+		if status.Ignored != "" {
+			d.trouble(SeverityNote, "ServiceExport", key, survey.Trouble{Why: status.Ignored, Fix: "move or remove each such key"})
+		}
 		if severity != SeverityProblem && d.Services[key].Import == nil {
 			d.trouble(SeverityProblem, "Service", key, d.Exports.WhyNotImported(key))
 		}
@@ -82,10 +91,19 @@ func (d *diagnosis) judgeExport(status survey.ExportStatus) (severity string, _ 
 	switch {
 	case d.Exports.IsDown():
 		return SeverityProblem, survey.Trouble{Why: why, Fix: survey.ControllerFix, Cause: survey.ControllerDown}
+	case status.Reason == string(export.ReasonDeleted):
+		return SeverityProblem, survey.Trouble{Why: why, Fix: "let the finalizers' controllers finish, or remove those whose controller is gone"}
 	case status.State == survey.ExportInvalid:
-		return SeverityProblem, survey.Trouble{Why: why, Fix: "correct that, or delete the export", Cause: survey.Cause("invalid " + status.Reason)}
+		return SeverityProblem, survey.Trouble{
+			Why:   why,
+			Fix:   "correct that, or delete the export",
+			Cause: survey.Cause("invalid " + status.Reason),
+		}
 	case status.State == survey.ExportConflict:
-		return SeverityNote, survey.Trouble{Why: "it has a " + status.String(), Fix: "make the Services and their exports the same in every cluster"}
+		return SeverityNote, survey.Trouble{
+			Why: "it has a " + status.String(),
+			Fix: "make the Services and their exports the same in every cluster",
+		}
 	case status.State == survey.ExportNotReady && d.findingFor(survey.HubDown) != nil:
 		return SeverityProblem, survey.Trouble{Why: why, Cause: survey.HubDown}
 	case status.State == survey.ExportNotReady:

@@ -83,7 +83,12 @@ func (r *report) trouble(severity, kind string, key model.Key, trouble survey.Tr
 	cause := cmp.Or(trouble.Cause, survey.Cause(trouble.Why))
 	finding := r.findingFor(cause)
 	if finding == nil {
-		finding = r.add(severity, trouble.Fix, fmt.Sprintf("%s %s: %s", kind, key, trouble.Why))
+		message := fmt.Sprintf("%s %s: %s", kind, key, trouble.Why)
+		predicate, isAboutIt := strings.CutPrefix(trouble.Why, "it ")
+		if isAboutIt {
+			message = fmt.Sprintf("%s %s %s", kind, key, predicate)
+		}
+		finding = r.add(severity, trouble.Fix, message)
 		finding.cause = cause
 		finding.ofOne = true
 	}

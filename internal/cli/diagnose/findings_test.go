@@ -24,7 +24,10 @@ func TestOneCauseIsOneFinding(t *testing.T) {
 	}{
 		"healthy": {},
 		"a dead hub": {
-			[]func(cluster){cluster.KillHub, func(c cluster) { delete(c.Services, surveytest.Web) }, func(c cluster) { delete(c.Derived.Services, surveytest.Web) }},
+			[]func(cluster){cluster.KillHub, func(c cluster) {
+				delete(c.Services, surveytest.Web)
+				delete(c.Derived.Services, surveytest.Web)
+			}},
 			[]string{"^problem: the controller says that the hub cannot be reached.*" + all},
 		},
 		"a dead controller": {

@@ -25,6 +25,10 @@ func (d *diagnosis) checkImport(service model.Service, served *cache.Service) {
 	for _, drop := range served.Dropped {
 		tell(SeverityProblem, survey.Trouble{Why: "ignoring " + drop.String(), Fix: "correct the object, or the controller that writes it"})
 	}
+	if d.Unsupported[service.Import.Key] != "" { // nothing in this cluster is at fault
+		tell(SeverityNote, d.WhyUnsupported(service.Import.Key))
+		return
+	}
 	if served.State == cache.Unassigned || (d.Settings.Allocate && d.Waiting(service)) {
 		tell(SeverityProblem, d.WhyNoAddress(service))
 	}
@@ -33,6 +37,9 @@ func (d *diagnosis) checkImport(service model.Service, served *cache.Service) {
 
 	if service.Import.Traffic.NodeOnly && d.Settings.Route {
 		const why = "it has internalTrafficPolicy Local, which does not hold for a pool's address"
-		tell(SeverityNote, survey.Trouble{Why: why, Fix: "use `allocate service`"})
+		tell(
+			SeverityNote,
+			survey.Trouble{Why: why, Fix: "only `allocate service` honours it, and changing to that replaces every import's address"},
+		)
 	}
 }

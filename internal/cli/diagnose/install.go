@@ -48,11 +48,15 @@ func (d *diagnosis) checkCorefile(in *install.Install) {
 	for _, block := range in.Loaded.Blocks {
 		kubernetes := block.Find("kubernetes")
 		if kubernetes != nil && slices.Contains(kubernetes.Words, "multicluster") {
-			d.problem("remove that option, and its zone from the kubernetes line", "%s still has the kubernetes plugin's multicluster option", in)
+			d.problem(
+				"once the plugin has synced, remove that option and its zone from the kubernetes line, and then "+enableFix,
+				"%s still has the kubernetes plugin's multicluster option",
+				in,
+			)
 		}
 	}
 	for _, settings := range in.Settings {
-		for _, warning := range settings.Warnings() {
+		for _, warning := range settings.Warnings(settings.ClusterID) {
 			message, fix, _ := strings.Cut(warning, ": ")
 			d.problem(fix, "%s: %s", in, message)
 		}
@@ -86,7 +90,7 @@ func (d *diagnosis) checkWorkloads(in *install.Install) {
 		}
 	}
 	if in.Role != install.Chart && !in.Reloads() {
-		d.note("add reload and restart its pods, or run `kubectl clusterset verify --from-pod`",
+		d.note("add reload and restart its pods one at a time, or run `kubectl clusterset verify --from-pod`",
 			"%s has no reload directive, so its pods may run an earlier Corefile", in)
 	}
 }

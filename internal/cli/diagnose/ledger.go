@@ -13,6 +13,8 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
+const clashFix = "put a free address in spec.ips of the import that should not have it; its clients lose the old one"
+
 func (d *diagnosis) checkLedger(context.Context) error {
 	users := map[netip.Addr]model.Key{}
 	for _, service := range d.Imports() {
@@ -20,7 +22,7 @@ func (d *diagnosis) checkLedger(context.Context) error {
 			other, taken := users[addr]
 			if taken {
 				d.problem(
-					"remove it from spec.ips in the one that should not have it",
+					clashFix,
 					"%s is the address of both %s and %s",
 					addr,
 					other,
@@ -46,12 +48,21 @@ func (d *diagnosis) checkLedger(context.Context) error {
 }
 
 func (d *diagnosis) checkClaims() {
+	onHub := map[netip.Addr][]model.Key{}
+	if d.LedgerHub != nil && d.Exports.HubState != nil {
+		for _, record := range d.Exports.HubState.Records {
+			for _, addr := range record.InUse() {
+				onHub[addr] = append(onHub[addr], record.Service)
+			}
+		}
+	}
 	for _, service := range d.Imports() {
 		for _, addr := range service.Import.Addrs {
 			claim := d.ClaimOn(addr)
 			if d.Settings.Pool.Contains(addr) && (claim == nil || claim.State == ledger.Quarantined) {
 				d.outOfStep(service.Import.Key, "lost claim", fmt.Sprintf("it has the address %s, but no claim holds it", addr))
 			}
+			d.checkOtherMembers(service.Import.Key, addr, onHub[addr])
 		}
 	}
 	if d.LedgerHub != nil { // its other claims are other members'
@@ -61,6 +72,17 @@ func (d *diagnosis) checkClaims() {
 		imp := d.Services[claim.Owner].Import
 		if claim.State != ledger.Quarantined && (imp == nil || !slices.Contains(imp.Addrs, claim.Addr)) {
 			d.outOfStep(claim.Owner, "leaked claim", fmt.Sprintf("%s is claimed for it, but it is gone or does not have that", claim.Addr))
+		}
+	}
+}
+
+// checkOtherMembers finds an address that another service has elsewhere in the clusterset.
+func (d *diagnosis) checkOtherMembers(key model.Key, addr netip.Addr, users []model.Key) {
+	for _, other := range users {
+		imp := d.Services[other].Import
+		if other != key && (imp == nil || !slices.Contains(imp.Addrs, addr)) { // a clash within the cluster has been reported
+			why := fmt.Sprintf("%s is also the address of %s in another member", addr, other)
+			d.trouble(SeverityProblem, "ServiceImport", key, survey.Trouble{Why: why, Fix: clashFix})
 		}
 	}
 }

@@ -23,7 +23,7 @@ func TestTheLedgerIsComparedWithTheImports(t *testing.T) {
 		want   []string
 	}{
 		"in step":         {claims: []*ledger.Claim{held, {Addr: two, Owner: web, State: ledger.Quarantined}}},
-		"a lost claim":    {want: []string{"problem: ServiceImport demo/web: it has the address 243.0.0.1, but no claim holds it"}},
+		"a lost claim":    {want: []string{"problem: ServiceImport demo/web has the address 243.0.0.1, but no claim holds it"}},
 		"a hub not known": {unseen: true, want: []string{"unknown: the ledger is on a hub, and was not checked"}},
 		"a leak": {
 			claims: []*ledger.Claim{held, {Addr: two, Owner: web, State: ledger.Held}},

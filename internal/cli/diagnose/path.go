@@ -13,7 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const enableFix = "run `kubectl clusterset enable`"
+const (
+	enableFix  = "run `kubectl clusterset enable`"
+	upgradeFix = "run `helm upgrade` on the chart's release, which puts the Service right, and then " + enableFix
+)
 
 // queryPath follows each of the plugin's zones along the way that a pod's query takes.
 type queryPath struct {
@@ -45,8 +48,9 @@ func (d *diagnosis) checkPath(ctx context.Context) (err error) {
 			d.NoClusterDNS(),
 		)
 	}
+	zones := p.checkDomain(serving)
 	for _, in := range d.Installs.OnTheWay() {
-		for _, zone := range d.Settings.Zones {
+		for _, zone := range zones {
 			p.checkHop(in, zone)
 		}
 	}
@@ -58,7 +62,7 @@ func (d *diagnosis) checkPath(ctx context.Context) (err error) {
 func (d *diagnosis) checkService(ctx context.Context, serving *install.Install) ([]string, error) {
 	service, err := d.ServiceOf(ctx, serving)
 	if kube.Gone(err) {
-		d.problem("reinstall the chart", "%v", err)
+		d.problem(upgradeFix, "%v", err)
 		return nil, nil
 	}
 	if err != nil {
@@ -69,9 +73,41 @@ func (d *diagnosis) checkService(ctx context.Context, serving *install.Install) 
 	})
 	selects := slices.ContainsFunc(serving.Workloads, func(w install.Workload) bool { return w.IsBehind(service) })
 	if !hasPort || (len(serving.Workloads) > 0 && !selects) {
-		d.problem("reinstall the chart", "Service %s does not lead from UDP port 53 to the plugin's pods", kube.KeyOf(service))
+		d.problem(upgradeFix, "Service %s does not lead from UDP port 53 to the plugin's pods", kube.KeyOf(service))
 	}
 	return service.Spec.ClusterIPs, nil
+}
+
+// checkDomain reports each rule that gives the plugin names of the cluster's own Services. It returns the plugin's other zones.
+func (p queryPath) checkDomain(serving *install.Install) (harmless []string) {
+	const takes = "takes names from the cluster's own domain"
+	fix := "take it out of the chart's zones, and then " + enableFix
+	if serving.Role != install.Chart {
+		fix = "take it off the clusterset line in " + serving.String()
+	}
+	var reported []string
+	for _, in := range p.Installs {
+		for _, settings := range in.Settings {
+			for _, zone := range settings.Zones {
+				if p.Installs.DomainTakenBy(zone) != "" {
+					p.problem(fix, "the plugin's zone %s %s, %s", zone, takes, p.Installs.DomainTakenBy(zone))
+					reported = append(reported, zone)
+				}
+			}
+		}
+	}
+	for _, in := range p.Installs.OnTheWay() {
+		if in.Loaded == nil {
+			continue
+		}
+		for _, zone := range append(in.Loaded.Zones(), p.Installs.Domains()...) {
+			if len(reported) == 0 && p.Installs.DomainTakenBy(zone) != "" && zone != "." && in.Loaded.Route(zone).Reaches(p.pluginAddrs) {
+				p.problem(enableFix+", and remove that block if it stays", "%s forwards %s to the plugin, which %s", in, zone, takes)
+				break
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(p.Settings.Zones), func(zone string) bool { return slices.Contains(reported, zone) })
 }
 
 func (p queryPath) checkHop(in *install.Install, zone string) {

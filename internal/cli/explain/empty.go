@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -22,13 +23,24 @@ const (
 
 const fixExport = "check the name; else export the Service from its own cluster with a ServiceExport"
 
-func whyOutside(v *survey.Survey) (why, fix string) {
+// whyOutside never advises adding a forward zone, which would take all of that zone's names from whoever answers them now.
+func whyOutside(v *survey.Survey, qname string) (why, fix string) {
+	for _, domain := range v.Installs.Domains() {
+		own, inDomain := strings.CutSuffix(qname, "."+domain)
+		if inDomain {
+			return "it is in the cluster's own domain, which the cluster's DNS answers",
+				"for the clusterset's service, ask for " + own + "." + v.Zone()
+		}
+	}
 	why = "it is outside the plugin's zones (" + strings.Join(v.Settings.Zones, " ") + ")"
-	if v.Installs.Serving() == nil {
+	switch {
+	case v.Installs.Serving() == nil:
 		return why + ", if those are the default: no Corefile with the plugin was found",
 			"check the name, or name the Corefile's ConfigMap with --corefile"
+	case model.IsReverseZone(qname):
+		return why, "for PTR records, list a CIDR among the plugin's zones that has only a pool's or other clusters' addresses"
 	}
-	return why, "check the name, or add its zone to the chart's zones or the Corefile's clusterset line"
+	return why, "write SERVICE.NAMESPACE.svc." + v.Zone()
 }
 
 func whyEmpty(v *survey.Survey, name *answer.Name) (reason, why, fix string) {
@@ -84,12 +96,12 @@ func namesUnreadyEndpoint(service model.Service, below string) bool {
 }
 
 func whyNoneReady(v *survey.Survey, service model.Service) (why, fix string) {
-	lack := v.WhySlicesLack(service)
+	lack := cmp.Or(v.WhyUnsupported(service.Import.Key), v.WhySlicesLack(service))
 	if lack.Why != "" {
 		return "there are no ready endpoints, and " + lack.Why, lack.Fix
 	}
 	if len(service.Slices) == 0 {
-		return "there are no ready endpoints: no EndpointSlice was imported for " + service.Import.Key.String(),
+		return "there are no ready endpoints: no EndpointSlice was imported for " + service.Import.String(),
 			"check the exporting clusters and the MCS controller"
 	}
 	return "there are no ready endpoints in the import's EndpointSlices", "check the pods' readiness in the exporting clusters"

@@ -52,7 +52,7 @@ func Name(v *survey.Survey, qname string) Explanation {
 	name, inZones := responder.Find(v.Snapshot, qname)
 	if !inZones {
 		e.Reason = reasonOutside
-		e.Why, e.Fix = whyOutside(v)
+		e.Why, e.Fix = whyOutside(v, qname)
 		return e
 	}
 	e.Exists = !name.Missing()
@@ -68,6 +68,14 @@ func Name(v *survey.Survey, qname string) Explanation {
 		for _, drop := range name.Service.Dropped {
 			e.Dropped = append(e.Dropped, drop.String())
 		}
+	}
+	domain := v.Installs.DomainTakenBy(name.Zone.Name)
+	if domain != "" {
+		why := "the plugin's zone " + name.Zone.Name + " takes names from the cluster's own domain, " + domain
+		e.Warning, e.Fix = why, "follow `kubectl clusterset diagnose`"
+	}
+	if v.Exports.Exports[name.Key] != nil {
+		e.warn(survey.Trouble{Why: v.Exports.StatusOf(name.Key).Ignored})
 	}
 	e.Path = exportHops(v, name.Key)
 	stale := v.WhyStale(name.Key)

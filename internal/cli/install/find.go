@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -60,8 +61,26 @@ func (s Target) FindInstalls(ctx context.Context) (All, error) {
 			in.Addrs = append(in.Addrs, service.Spec.ClusterIPs...)
 		}
 	}
+	f.fillInClusterID(ctx)
 	slices.SortStableFunc(f.found, func(a, b *Install) int { return cmp.Compare(a.Role, b.Role) })
 	return f.found, cmp.Or(err, f.err)
+}
+
+// fillInClusterID gives the ClusterProperty's ID to the blocks that would read it.
+func (f *finder) fillInClusterID(ctx context.Context) {
+	readID := sync.OnceValues(func() (string, error) { return f.Cluster.ReadID(ctx) })
+	for _, in := range f.found {
+		for _, settings := range in.Settings {
+			if !settings.ReadsID() {
+				continue
+			}
+			id, _ := readID() // a user who may not read it goes by the Corefile alone
+			if model.IsClusterID(id) {
+				settings.ClusterID = id
+				settings.IDIsFromProperty = true
+			}
+		}
+	}
 }
 
 // NoClusterDNS says what to do when the cluster's own DNS was not found.

@@ -24,9 +24,6 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// DefaultNamespace is where the docs install the chart.
-const DefaultNamespace = "clusterset"
-
 // Join is one run of `join`. Its Hub is the one to join, with the operator's access.
 type Join struct {
 	install.Target
@@ -63,20 +60,18 @@ func (j *Join) Plan(ctx context.Context) ([]plan.Change, *install.HubSecret, err
 	return slices.Concat(onHub, here), secret, cmp.Or(hubErr, memberErr)
 }
 
-func (j *Join) chooseNamespace(ctx context.Context) error {
-	if j.Hub.Namespace == metav1.NamespaceDefault && j.MayMoveHub {
-		stored, err := hub.ReadMembers(ctx, j.Hub)
-		if err != nil {
-			return err
-		}
-		if len(stored.Members) == 0 { // members read all of the hub's namespace, so it should be one of their own
-			j.Hub = j.Hub.In(DefaultNamespace)
-		}
+// Confirm plans again once the changes are made, since what needed none may have been changed meanwhile.
+func (j *Join) Confirm(ctx context.Context) (err error) {
+	j.HubSecret, err = j.FindHubSecret(ctx)
+	if err != nil {
+		return err
 	}
-	if !model.IsLabel(j.Hub.Namespace) {
-		return fmt.Errorf("%s is not a namespace's name", model.Quote(j.Hub.Namespace))
+	j.LifeGiven = false // the hub may have shortened it
+	left, _, err := j.Plan(ctx)
+	if err == nil && len(left) > 0 {
+		return fmt.Errorf("something was changed meanwhile, so run this again: it has yet to %s %s", left[0].Action, left[0].Object)
 	}
-	return nil
+	return err
 }
 
 func (j *Join) chooseID(ctx context.Context) error {
@@ -165,6 +160,7 @@ func (j *Join) planMember(ctx context.Context, secret *install.HubSecret) ([]pla
 	if !plannedForHub {
 		planned.Create(ctx, plan.Namespace(secret.Key.Namespace))
 	}
+	propertiesErr := j.planProperties(ctx, &planned, hubSystem.UID)
 	credential, err := j.planCredential(ctx, secret)
-	return append(planned.Changes, credential...), cmp.Or(planned.Err, hubErr, err)
+	return append(planned.Changes, credential...), cmp.Or(planned.Err, hubErr, propertiesErr, err)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -22,7 +23,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 )
 
 const (
@@ -38,6 +38,7 @@ type Leave struct {
 	Timeout   time.Duration // for the other members
 
 	controller survey.Controller
+	installed  bool // some Corefile has the plugin
 }
 
 // Check refuses to go on in a cluster that is not that member, or whose plugin needs the hub.
@@ -50,6 +51,7 @@ func (l *Leave) Check(ctx context.Context) error {
 		return fmt.Errorf("%s has the hub option, and its pods could not start without the credential: "+
 			"first uninstall the chart, or change its allocate.mode", installs.Serving())
 	}
+	l.installed = installs.Serving() != nil
 	known, err := ownID(ctx, l.Target)
 	if err != nil {
 		return err
@@ -93,7 +95,7 @@ func (l *Leave) PlanHubSide(ctx context.Context, client *kube.Client) ([]plan.Ch
 	if err != nil && !kube.NotServed(err) && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	endOfLedger, err := member.state.PlanEndOfLedger(ctx, l.ClusterID)
+	endOfLedger, err := planEndOfLedger(ctx, member.state, l.ClusterID)
 	leaving := member.state.PlanDeparture(departure(l.Target, l.ClusterID, l.Timeout))
 	return slices.Concat(revocation, held.PlanRemoval(objects), endOfLedger, leaving), err
 }
@@ -105,7 +107,9 @@ func isShutOut(controller survey.Controller) bool {
 // PlanMemberSide removes what came from the other members.
 // It deletes the Secret last, since that is how a second try finds the hub.
 func (l *Leave) PlanMemberSide(ctx context.Context) (changes []plan.Change, err error) {
-	others, err := imports.OtherMembers(ctx, l.Cluster, l.ClusterID)
+	others, othersErr := imports.OtherMembers(ctx, l.Cluster, l.ClusterID)
+	properties, propertiesErr := l.planProperties(ctx)
+	err = cmp.Or(othersErr, propertiesErr)
 	if len(others) > 0 {
 		object := "the imports and slices from " + strings.Join(others, ", ")
 		changes = append(changes, plan.Change{Action: "remove", Object: object, Apply: l.dropOthers})
@@ -114,6 +118,12 @@ func (l *Leave) PlanMemberSide(ctx context.Context) (changes []plan.Change, err 
 		lease := l.controller.Namespace + "/" + marks.ControllerLease
 		changes = append(changes, plan.Change{Action: "remove", Object: "the members' states from Lease " + lease, Apply: l.dropHandover})
 	}
+	if l.controller.HasRun && l.controller.Leader == "" && err == nil { // one that runs says that it has no hub
+		var stopped []plan.Change
+		stopped, err = export.PlanStop(ctx, l.Cluster)
+		changes = append(changes, stopped...)
+	}
+	changes = append(changes, properties...)
 	secret := l.HubSecret
 	if secret == nil || secret.Object == nil {
 		return changes, err
@@ -123,7 +133,7 @@ func (l *Leave) PlanMemberSide(ctx context.Context) (changes []plan.Change, err 
 	}
 	return append(changes, plan.Change{Action: "delete", Object: "Secret " + secret.Key.String(), Apply: func(ctx context.Context) error {
 		options := metav1.NewPreconditionDeleteOptions(string(secret.Object.UID))
-		return l.Cluster.CoreV1().Secrets(secret.Key.Namespace).Delete(ctx, secret.Key.Name, *options)
+		return kube.IgnoreGone(l.Cluster.CoreV1().Secrets(secret.Key.Namespace).Delete(ctx, secret.Key.Name, *options))
 	}}), err
 }
 
@@ -131,7 +141,7 @@ func (l *Leave) dropHandover(ctx context.Context) error {
 	patch := kube.MetadataPatch{Annotations: map[string]*string{marks.Handover: nil}}.Encode()
 	leases := l.Cluster.CoordinationV1().Leases(l.controller.Namespace)
 	_, err := leases.Patch(ctx, marks.ControllerLease, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
+	return kube.IgnoreGone(err)
 }
 
 // dropOthers waits until no controller here takes anything from the hub, since one that did would put it all back.
@@ -151,5 +161,5 @@ func (l *Leave) dropOthers(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	return retry.OnError(retry.DefaultBackoff, kube.LostRace, func() error { return imports.DropOthers(ctx, l.Cluster, l.ClusterID) })
+	return imports.DropOthers(ctx, l.Cluster, l.ClusterID)
 }

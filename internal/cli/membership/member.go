@@ -11,8 +11,10 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 
@@ -58,7 +60,15 @@ func (m *member) checkOwn(ctx context.Context, t install.Target) error {
 			return fmt.Errorf("%w %s", errOtherCluster, m.id)
 		}
 	}
-	return nil
+	if m.state.StandingOf(m.id).Silent {
+		return nil
+	}
+	// A copy of a cluster has its UID too, and only its controller can tell.
+	controller, err := survey.ReadController(ctx, t.Cluster)
+	if controller.Seen.Fault == credential.IDTaken && controller.Seen.ClusterID == m.id {
+		return fmt.Errorf("%w %s", errOtherCluster, m.id)
+	}
+	return err
 }
 
 // isOthers reports whether a hub, which may be nil, knows another cluster by this one's ID. It must then be left alone.
@@ -75,6 +85,18 @@ func isOthers(ctx context.Context, t install.Target, client *kube.Client, id str
 	}
 	t.Warn("leaving the hub alone, as %v", err)
 	return true, nil
+}
+
+func planEndOfLedger(ctx context.Context, state *hub.State, id string) ([]plan.Change, error) {
+	accounts, err := account.All(ctx, state.Client)
+	if err != nil {
+		return nil, err
+	}
+	var known []string
+	for _, member := range accounts {
+		known = append(known, member.ID)
+	}
+	return state.PlanEndOfLedger(ctx, id, known)
 }
 
 func departure(t install.Target, id string, timeout time.Duration) hub.Departure {

@@ -52,8 +52,8 @@ func PlanPrune(ctx context.Context, t install.Target, id string) ([]plan.Change,
 		return nil, err
 	}
 	changes := left.PlanRemoval(objects)
-	if left.Holds > 0 {
-		endOfLedger, err := v.Exports.HubState.PlanEndOfLedger(ctx, id)
+	if left.OnHub {
+		endOfLedger, err := planEndOfLedger(ctx, v.Exports.HubState, id)
 		if err != nil {
 			return nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -48,11 +49,12 @@ func (u *Uninstall) Plan(ctx context.Context) ([]plan.Change, error) {
 		return nil, err
 	}
 	here, err := u.planHere(ctx, made)
-	changes := slices.Concat(here, onHub)
+	stopped, stoppedErr := export.PlanStop(ctx, u.Cluster)
+	changes := slices.Concat(here, onHub, stopped)
 	for _, lease := range leases {
 		changes = append(changes, kube.Deletion("Lease", u.Cluster.Leases(""), kube.RefOf(lease)))
 	}
-	return changes, err
+	return changes, cmp.Or(err, stoppedErr)
 }
 
 // checkHub refuses to leave holds behind that are known to exist, and warns of what else stays.
@@ -110,7 +112,7 @@ func (u *Uninstall) planOnHub(ctx context.Context, made *footprint.Footprint) ([
 	if !state.HasLedger() && !exports.HasRun { // not an error: the last member's uninstall leaves it so
 		u.Warn("unless an earlier uninstall removed it, there is %v", errNoLedger(u.Hub))
 	}
-	endOfLedger, err := state.PlanEndOfLedger(ctx, id)
+	endOfLedger, err := planEndOfLedger(ctx, state, id)
 	return slices.Concat(endOfLedger, leaving), err
 }
 

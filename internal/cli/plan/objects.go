@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -82,8 +83,16 @@ func (o *Objects) Delete(ctx context.Context, object *unstructured.Unstructured)
 	api, existing := o.lookUp(ctx, object)
 	if existing != nil {
 		o.add("delete", object, func(ctx context.Context) error {
-			return api.Delete(ctx, object.GetName(), *metav1.NewPreconditionDeleteOptions(string(existing.GetUID())))
+			return kube.IgnoreGone(api.Delete(ctx, object.GetName(), *metav1.NewPreconditionDeleteOptions(string(existing.GetUID()))))
 		})
+	}
+}
+
+// DeleteOurs is Delete for an object that someone else may have made, and that then stays.
+func (o *Objects) DeleteOurs(ctx context.Context, object *unstructured.Unstructured) {
+	_, existing := o.lookUp(ctx, object)
+	if existing != nil && existing.GetLabels()[marks.ManagedBy] == marks.Manager {
+		o.Delete(ctx, object)
 	}
 }
 

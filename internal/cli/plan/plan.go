@@ -60,7 +60,7 @@ func (c *Consent) Make(ctx context.Context, out *output.Printer, changes []Chang
 		return errors.New("nothing was changed: answer y, or pass --yes")
 	}
 	for i, change := range changes {
-		if err := kube.IgnoreGone(change.Apply(ctx)); err != nil {
+		if err := change.Apply(ctx); err != nil {
 			const stopped = "stopped after %d of %d changes, and it is safe to run this again: %s %s: %w"
 			return fmt.Errorf(stopped, i, len(changes), change.Action, change.Object, err)
 		}

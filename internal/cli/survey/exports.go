@@ -9,12 +9,13 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/controller"
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -37,8 +38,8 @@ func TakeExports(ctx context.Context, s install.Target) (*Exports, error) {
 		return nil, err
 	}
 	e.CRDServed = !kube.NotServed(err)
-	for _, export := range exports {
-		e.Exports[kube.KeyOf(export)] = export
+	for _, object := range exports {
+		e.Exports[kube.KeyOf(object)] = object
 	}
 	e.Controller, err = ReadController(ctx, s.Cluster)
 	if err != nil {
@@ -62,6 +63,7 @@ type ExportStatus struct {
 	State   string `json:"state"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	Ignored string `json:"ignored,omitempty"` // the settings that have no effect
 }
 
 // The states of an export.
@@ -84,16 +86,20 @@ var exportStates = map[string]struct {
 }
 
 // StatusOfExport goes by the export's conditions, whichever controller set them.
-func StatusOfExport(export *kube.ServiceExport) ExportStatus {
-	state := exportStates[controller.StateOf(export)]
-	status := ExportStatus{Key: kube.KeyOf(export), State: state.name}
-	i := slices.IndexFunc(export.Status.Conditions, func(c metav1.Condition) bool { return c.Type == string(state.condition) })
-	if i >= 0 {
-		status.Reason = export.Status.Conditions[i].Reason
-		status.Message = export.Status.Conditions[i].Message
+func StatusOfExport(object *kube.ServiceExport) ExportStatus {
+	state := exportStates[controller.StateOf(object)]
+	status := ExportStatus{Key: kube.KeyOf(object), State: state.name}
+	deciding := meta.FindStatusCondition(object.Status.Conditions, string(state.condition))
+	if deciding != nil {
+		status.Reason = deciding.Reason
+		status.Message = deciding.Message
 	} else if state.condition != "" {
 		status.State = ExportUnknown
 		status.Message = "No controller has said whether it is ready."
+	}
+	ignored := meta.FindStatusCondition(object.Status.Conditions, string(export.ConditionIgnored))
+	if ignored != nil {
+		status.Ignored = strings.TrimSuffix(ignored.Message, ".")
 	}
 	return status
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 
@@ -37,16 +36,16 @@ func (v *Survey) fullQuota(namespace string, resources ...corev1.ResourceName) T
 	return Trouble{}
 }
 
-// refusedSlices returns, by import, what our controller says of the slices that it cannot write.
-func refusedSlices(all []*kube.ServiceImport) map[model.Key]string {
-	refused := map[model.Key]string{}
+// notReadyFor returns, by import, the message of each Ready condition that has a reason.
+func notReadyFor(reason mcs.ServiceImportConditionReason, all []*kube.ServiceImport) map[model.Key]string {
+	messages := map[model.Key]string{}
 	for _, imp := range all {
 		ready := meta.FindStatusCondition(imp.Status.Conditions, string(mcs.ServiceImportConditionReady))
-		if ready != nil && ready.Reason == imports.ReasonSlicesRefused {
-			refused[kube.KeyOf(imp)] = strings.TrimSuffix(ready.Message, ".")
+		if ready != nil && ready.Reason == string(reason) {
+			messages[kube.KeyOf(imp)] = strings.TrimSuffix(ready.Message, ".")
 		}
 	}
-	return refused
+	return messages
 }
 
 // WhySlicesLack explains an import that has not got all of its slices.

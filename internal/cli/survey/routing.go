@@ -71,11 +71,14 @@ func (v *Survey) proxiedAddrs(service model.Service) []netip.Addr {
 	})
 }
 
+// importer returns this cluster's ID, or "".
+func (v *Survey) importer() string { return cmp.Or(v.Settings.ClusterID, v.Exports.Seen.ClusterID) }
+
 // Decide returns the traffic decision for this cluster's clients.
 func (v *Survey) Decide(service model.Service) traffic.Decision {
 	importer := v.Settings.ClusterID
 	if v.Installs.Serving() == nil { // the plugin's settings are not known
-		importer = v.Exports.Seen.ClusterID
+		importer = v.importer()
 	}
 	if v.Settings.Route && service.Import.Assigned().Mode != model.ModeService {
 		policy := service.Import.Traffic
@@ -110,6 +113,7 @@ const (
 	NotRouted     Routing = "NotRouted"
 	NoBackend     Routing = "NoBackend"
 	OutOfDate     Routing = "OutOfDate"
+	Overlapping   Routing = "Overlapping"
 	PartlyServing Routing = "PartlyServing"
 	Serving       Routing = "Serving"
 )
@@ -133,13 +137,19 @@ func (v *Survey) RoutingOf(service model.Service) (Routing, Trouble) {
 		Fix: "check the exporting clusters' pods, the exports' Conflict conditions, and that the slices' ports have the import's names",
 	}
 	if service.Import.Traffic.NodeOnly && v.Settings.Mode() == model.ModeService && v.Settings.ClusterID == "" {
-		noBackend = Trouble{Why: "it has internalTrafficPolicy Local, and no endpoint is known to be local", Fix: "set cluster_id in the Corefile"}
+		noBackend = Trouble{
+			Why: "it has internalTrafficPolicy Local, and no endpoint is known to be local",
+			Fix: "set cluster_id in the Corefile",
+		}
 	}
+	overlap := v.whyOverlapping(service)
 	switch {
 	case whole:
 		return NoBackend, cmp.Or(lag, noBackend)
 	case lag.Why != "":
 		return OutOfDate, lag
+	case overlap.Why != "":
+		return Overlapping, overlap
 	case why != "":
 		return PartlyServing, noBackend
 	}

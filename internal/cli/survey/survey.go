@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/allocator"
 	"github.com/clusterset/clusterset/cache"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
@@ -23,18 +24,21 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
 // Survey is the cluster as the plugin, with the settings found there, sees it.
 type Survey struct {
-	Installs install.All
-	Settings *config.Config
-	Services map[model.Key]model.Service // hidden ones too, and slices without an import
-	Snapshot *cache.Snapshot
-	Claims   []*ledger.Claim
-	Derived  *Derived // nil if it may not be read
-	Quotas   []*corev1.ResourceQuota
-	Refused  map[model.Key]string // why our controller cannot write some of an import's slices
+	Installs    install.All
+	Settings    *config.Config
+	Services    map[model.Key]model.Service // hidden ones too, and slices without an import
+	Snapshot    *cache.Snapshot
+	Claims      []*ledger.Claim
+	Derived     *Derived // nil if it may not be read
+	Quotas      []*corev1.ResourceQuota
+	Refused     map[model.Key]string // why our controller cannot write some of an import's slices
+	Unsupported map[model.Key]string // why the cluster has none of an import's IP families
+	Own         OwnAddresses
 
 	Leader       string // of the plugin's replicas
 	LeasesHidden bool   // the user may not list them, so whether anything leads is not known
@@ -55,7 +59,7 @@ func Take(ctx context.Context, s install.Target) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, read := range []func(context.Context, install.Target) error{v.readClaims, v.readLeader, v.readServices} {
+	for _, read := range []func(context.Context, install.Target) error{v.readClaims, v.readLeader, v.readServices, v.readOwnAddresses} {
 		if err := read(ctx, s); err != nil {
 			return nil, err
 		}
@@ -98,14 +102,15 @@ func (v *Survey) readLeader(ctx context.Context, s install.Target) error {
 }
 
 func (v *Survey) readServices(ctx context.Context, s install.Target) error {
-	imports, err := ListImports(ctx, s)
+	all, err := ListImports(ctx, s)
 	if err != nil {
 		return err
 	}
-	v.Refused = refusedSlices(imports)
+	v.Refused = notReadyFor(imports.ReasonSlicesRefused, all)
+	v.Unsupported = notReadyFor(mcs.ServiceImportReasonIPFamilyNotSupported, all)
 	store := source.NewStore(logs.Logger{})
 	subscription := store.Subscribe(v.Settings.Filter, model.Live)
-	if err := store.Load(ctx, s.Cluster, imports, v.Settings.Filter.NamespaceLabels != nil); err != nil {
+	if err := store.Load(ctx, s.Cluster, all, v.Settings.Filter.NamespaceLabels != nil); err != nil {
 		return err
 	}
 	if len(v.Settings.Pool) > 0 && v.LedgerHub == nil { // a hub's claim does not say that this member has had the address
@@ -125,18 +130,13 @@ func (v *Survey) SetServices(services map[model.Key]model.Service) {
 
 // ListImports reads every import, and names those that cannot be read whole.
 func ListImports(ctx context.Context, s install.Target) ([]*kube.ServiceImport, error) {
-	imports, err := kube.List[*kube.ServiceImport](ctx, s.Cluster.Imports.Collection())
-	NameUnreadable(s, imports)
-	return imports, err
-}
-
-// NameUnreadable warns of each import that has a part which cannot be read.
-func NameUnreadable(s install.Target, imports []*kube.ServiceImport) {
-	for _, imp := range imports {
+	all, err := kube.List[*kube.ServiceImport](ctx, s.Cluster.Imports.Collection())
+	for _, imp := range all {
 		if len(imp.Unreadable) > 0 {
 			s.Warn("ServiceImport %s: ignoring %s", kube.KeyOf(imp), imp.Unreadable[0])
 		}
 	}
+	return all, err
 }
 
 // Responder returns one that answers as the cluster's plugin would.

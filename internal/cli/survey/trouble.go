@@ -64,6 +64,17 @@ func isControllers(imp *model.Import) bool {
 	return imp != nil && imp.Labels[marks.ManagedBy] == marks.Controller
 }
 
+// WhyUnsupported explains an import of which the cluster has no IP family.
+func (v *Survey) WhyUnsupported(key model.Key) Trouble {
+	if v.Unsupported[key] == "" {
+		return Trouble{}
+	}
+	return Trouble{
+		Why: "it is not ready here: " + v.Unsupported[key],
+		Fix: "if this cluster needs it, make its Service dual-stack where it is exported",
+	}
+}
+
 // WhyNoAddress explains an import that waits for its address.
 func (v *Survey) WhyNoAddress(service model.Service) Trouble {
 	const ask = "annotate the import " + marks.Allocate + "=true"
@@ -71,6 +82,8 @@ func (v *Survey) WhyNoAddress(service model.Service) Trouble {
 	quota := v.fullQuota(key.Namespace, serviceQuotas...)
 	t := Trouble{Why: "the allocator has not assigned one", Fix: eventsFix(key)}
 	switch {
+	case v.Unsupported[key] != "":
+		return v.WhyUnsupported(key)
 	case service.LeftAlone():
 		t = Trouble{Why: "it refuses one, or another controller looks after it", Fix: "check that controller, or " + ask}
 	case !v.Settings.Allocate && v.Leader == "":
@@ -82,12 +95,20 @@ func (v *Survey) WhyNoAddress(service model.Service) Trouble {
 	case v.Settings.Mode() == model.ModeHub && v.Exports.HubErr != nil:
 		t = Trouble{"the hub cannot be used", "`kubectl clusterset diagnose` tells why", HubDown}
 	case slices.ContainsFunc(v.Pools(), PoolStatus.Full):
-		t = Trouble{"the pool is full", "add a range to `allocate`", PoolFull}
+		t = Trouble{"the pool is full", v.PoolFullFix(), PoolFull}
 	case v.Settings.Mode() == model.ModeService && quota.Why != "":
 		t = quota
 	}
 	t.Why = "the import is waiting for an address: " + t.Why
 	return t
+}
+
+// PoolFullFix is what to do about a full pool.
+func (v *Survey) PoolFullFix() string {
+	if v.Settings.Mode() == model.ModeHub {
+		return "add a range to `allocate` in every member, and to the hub's ConfigMap " + marks.HubPool
+	}
+	return "add a range to `allocate`"
 }
 
 func eventsFix(key model.Key) string {

@@ -42,7 +42,18 @@ func Validate(wiring corefile.Wiring, inPlace bool) error {
 
 // Enable returns the changes that give the wiring to some of a cluster's hops, and the hops that they change.
 // inPlace says that the operator has asked for the plugin to run in the cluster's own CoreDNS.
-func (p Planner) Enable(all, hops install.All, wiring corefile.Wiring, inPlace bool) (changes []plan.Change, changed install.All, err error) {
+func (p Planner) Enable(
+	all, hops install.All,
+	wiring corefile.Wiring,
+	inPlace bool,
+) (changes []plan.Change, changed install.All, err error) {
+	for _, zone := range wiring.Zones {
+		domain := all.DomainTakenBy(zone)
+		if domain != "" {
+			return nil, nil, fmt.Errorf("the zone %s would take names from the cluster's own domain, %s, and pods would lose its Services: "+
+				"give the chart's zones only names outside that domain", zone, domain)
+		}
+	}
 	stubsWired := false
 	for _, in := range hops {
 		if in.Loaded == nil {

@@ -32,7 +32,12 @@ type Exporter struct {
 }
 
 // NewExporter returns an exporter. conflicts gives those of a service's merged exports.
-func NewExporter(local *Local, hubCache *members.HubCache, heartbeat *members.Heartbeat, conflicts func(model.Key) []merge.Conflict) *Exporter {
+func NewExporter(
+	local *Local,
+	hubCache *members.HubCache,
+	heartbeat *members.Heartbeat,
+	conflicts func(model.Key) []merge.Conflict,
+) *Exporter {
 	return &Exporter{local: local, hubCache: hubCache, heartbeat: heartbeat, conflicts: conflicts}
 }
 
@@ -50,6 +55,9 @@ func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 	export := e.local.Exports.Get(key)
 	offer, invalid := e.local.offerFor(export)
 	hubErr := e.heartbeat.HubErr()
+	if errors.Is(hubErr, kube.ErrNotSynced) { // the heartbeat has the export synced again once it may write
+		return nil
+	}
 	var err error
 	if hubErr == nil {
 		err = e.publish(ctx, key, offer)
@@ -58,6 +66,7 @@ func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 		return err
 	}
 	conditions := conditionsFor(offer, invalid, hubErr, err, e.conflicts(key))
+	conditions = append(conditions, e.local.ignoredCondition(export)...)
 	return errors.Join(err, e.writeStatus(ctx, export, conditions))
 }
 
@@ -141,7 +150,10 @@ func (e *Exporter) writer() objectWriter {
 		RefOf: func(o *hub.Object) kube.Ref {
 			return kube.Ref{Key: e.hubCache.Key(o.Name()), UID: o.UID, Version: o.Version}
 		},
-		Unwatched: func(_ context.Context, wanted *corev1.ConfigMap) error {
+		Unwatched: func(ctx context.Context, wanted *corev1.ConfigMap) error {
+			if err := hub.Exports(e.hubCache.Client).CheckUnwatched(ctx, wanted.Name); err != nil {
+				return err
+			}
 			return reconcile.Problemf(ReasonFailed, "the hub's ConfigMap %s has lost its labels: delete it", e.hubCache.Key(wanted.Name))
 		},
 	}

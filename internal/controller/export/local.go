@@ -26,6 +26,7 @@ type service struct {
 	exported.Service
 	frontend
 	externalName, derived bool // neither can be exported
+	ignored               []ignored
 }
 
 // Namespace is what is kept of each of the cluster's namespaces.
@@ -78,7 +79,7 @@ func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, 
 	l.Exports = kube.NewCache(func(old, next *kube.ServiceExport) {
 		key := kube.KeyOf(cmp.Or(next, old))
 		if old != nil && next != nil && old.UID == next.UID && old.Generation == next.Generation &&
-			maps.Equal(old.Annotations, next.Annotations) {
+			maps.Equal(old.Annotations, next.Annotations) && old.DeletionTimestamp.Equal(next.DeletionTimestamp) {
 			listener.StatusChanged(key)
 		} else {
 			listener.OfferChanged(key)
@@ -129,7 +130,7 @@ func (l *Local) Err() error {
 
 func readExport(object *kube.ServiceExport) *kube.ServiceExport {
 	object.ManagedFields = nil
-	maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return key != marks.Endpoints })
+	maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return !marks.HasOurPrefix(key) })
 	return object
 }
 
@@ -140,6 +141,7 @@ func readService(object *corev1.Service) *service {
 		frontend:     frontendOf(object),
 		externalName: object.Spec.Type == corev1.ServiceTypeExternalName,
 		derived:      marks.IsDerived(object),
+		ignored:      ignoredOnService(object),
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -18,6 +17,7 @@ import (
 // The reasons for an export to be invalid that the API does not name.
 const (
 	reasonNotSelected mcs.ServiceExportConditionReason = "NamespaceNotSelected"
+	ReasonDeleted     mcs.ServiceExportConditionReason = "BeingDeleted"
 	reasonInvalid     mcs.ServiceExportConditionReason = "InvalidExport"
 )
 
@@ -67,6 +67,12 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 	namespace := l.Namespaces.Get(model.Key{Name: key.Namespace})
 	own := l.services.Get(key)
 	switch {
+	case export.DeletionTimestamp != nil:
+		return nil, obstaclef(
+			ReasonDeleted,
+			"The export is withdrawn, as it is being deleted; it waits for the finalizers %.200q.",
+			export.Finalizers,
+		)
 	case !l.selector.Empty() && (namespace == nil || !namespace.Selected):
 		return nil, obstaclef(reasonNotSelected, "The controller exports only from namespaces labelled %s.", l.selector)
 	case own == nil:
@@ -78,8 +84,9 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, message)
 	}
 	whole := &hub.Export{Created: export.CreationTimestamp.Unix(), Service: own.Service}
-	whole.Service.Labels = exported.WithoutOwnership(export.Spec.ExportedLabels)
-	whole.Service.Annotations = exported.WithoutOwnership(export.Spec.ExportedAnnotations)
+	whole.Service.Labels = export.Spec.ExportedLabels
+	whole.Service.Annotations = export.Spec.ExportedAnnotations
+	whole.Service.DropOwnership()
 	if err := whole.Service.Validate(); err != nil {
 		return nil, obstaclef(reasonInvalid, "The service cannot be exported: %.500s.", err)
 	}

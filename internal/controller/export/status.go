@@ -17,7 +17,14 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// conditionsFor returns an export's three conditions. hubErr says why the hub was not tried, and publishErr how the try failed.
+const validMessage = "The Service can be exported."
+
+// ourConditions are the types that the controller sets or removes.
+var ourConditions = []mcs.ServiceExportConditionType{
+	mcs.ServiceExportConditionValid, mcs.ServiceExportConditionReady, mcs.ServiceExportConditionConflict, ConditionIgnored,
+}
+
+// conditionsFor returns the API's three conditions. hubErr says why the hub was not tried, and publishErr how the try failed.
 func conditionsFor(offer *Offer, invalid *Obstacle, hubErr, publishErr error, conflicts []merge.Conflict) []metav1.Condition {
 	const yes, no, unknown = metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown
 	const valid, ready = mcs.ServiceExportConditionValid, mcs.ServiceExportConditionReady
@@ -44,7 +51,7 @@ func conditionsFor(offer *Offer, invalid *Obstacle, hubErr, publishErr error, co
 		readiness = condition(ready, no, mcs.ServiceExportReasonFailed, fmt.Sprintf("The export is incomplete: %.500s.", cause))
 	}
 	return []metav1.Condition{
-		condition(valid, yes, mcs.ServiceExportReasonValid, "The Service can be exported."),
+		condition(valid, yes, mcs.ServiceExportReasonValid, validMessage),
 		readiness,
 		conflictCondition(conflicts),
 	}
@@ -64,21 +71,35 @@ func conflictCondition(conflicts []merge.Conflict) metav1.Condition {
 	return mcs.NewServiceExportCondition(conflict, metav1.ConditionTrue, reason, strings.Join(messages, " "))
 }
 
-// writeStatus sets our conditions and keeps any others. It writes only if one has changed.
 func (e *Exporter) writeStatus(ctx context.Context, export *kube.ServiceExport, conditions []metav1.Condition) error {
-	status := mcs.ServiceExportStatus{Conditions: slices.Clone(export.Status.Conditions)}
-	changed := false
-	for _, condition := range conditions {
-		condition.ObservedGeneration = export.Generation
-		changed = meta.SetStatusCondition(&status.Conditions, condition) || changed
-	}
-	if !changed {
-		return nil
-	}
-	patch := kube.MergePatch(kube.MetadataPatch{ResourceVersion: export.ResourceVersion}, "status", status)
-	written, err := e.local.Cluster.Exports.Patch(ctx, kube.KeyOf(export), patch, "status")
-	if err != nil {
+	written, err := patchStatus(ctx, e.local.Cluster, export, conditions)
+	if err != nil || written == export {
 		return err
 	}
 	return kube.AwaitWrite(ctx, e.local.Exports, written)
+}
+
+// patchStatus replaces our conditions and keeps any others. If none has changed, it returns the export that it was given.
+func patchStatus(
+	ctx context.Context,
+	cluster *kube.Client,
+	export *kube.ServiceExport,
+	ours []metav1.Condition,
+) (*kube.ServiceExport, error) {
+	status := mcs.ServiceExportStatus{Conditions: slices.Clone(export.Status.Conditions)}
+	changed := false
+	for _, kind := range ourConditions {
+		condition := meta.FindStatusCondition(ours, string(kind))
+		if condition == nil {
+			changed = meta.RemoveStatusCondition(&status.Conditions, string(kind)) || changed
+			continue
+		}
+		condition.ObservedGeneration = export.Generation
+		changed = meta.SetStatusCondition(&status.Conditions, *condition) || changed
+	}
+	if !changed {
+		return export, nil
+	}
+	patch := kube.MergePatch(kube.MetadataPatch{ResourceVersion: export.ResourceVersion}, "status", status)
+	return cluster.Exports.Patch(ctx, kube.KeyOf(export), patch, "status")
 }

@@ -2,7 +2,6 @@ package imports
 
 import (
 	"context"
-	"encoding/json"
 	"regexp"
 	"slices"
 
@@ -23,13 +22,6 @@ import (
 // sliceName is SERVICE.MEMBER.ID.clusterset. A slice is known by its name, which unlike its labels cannot be edited.
 var sliceName = regexp.MustCompile(`^([^.]+)\.(.+)\.([0-9a-f]{20})\.clusterset$`)
 
-// sliceOrigin is an annotation that says what an imported slice was made from.
-type sliceOrigin struct {
-	Stamp  hub.Stamp       `json:"stamp,omitempty"`
-	Source string          `json:"source,omitempty"`
-	Ports  []exported.Port `json:"ports,omitempty"` // as the member has them, so that they can be routed anew without the hub
-}
-
 // importedSlice is what is kept of one of our slices: enough to tell whether it needs writing.
 type importedSlice struct {
 	kube.Ref
@@ -41,6 +33,7 @@ type importedSlice struct {
 	source      string
 	ownPorts    []exported.Port
 	ports       []exported.Port
+	portsLost   bool
 	sum         exported.Sum
 	ready       int
 	labelsRight bool
@@ -49,6 +42,11 @@ type importedSlice struct {
 // says reports whether the slice has the endpoints and the member's own ports that another has.
 func (s *importedSlice) says(other *hub.Object) bool {
 	return s.sum == other.SliceSum && slices.Equal(s.ownPorts, other.Slice.Ports)
+}
+
+// follows reports whether the slice has what the routes make of the member's own ports.
+func (s *importedSlice) follows(routes *merge.Routes) bool {
+	return s.portsLost == routes.AllLost && slices.Equal(s.ports, routes.Apply(s.ownPorts))
 }
 
 var slicesByService = kube.Index[importedSlice]{
@@ -74,9 +72,9 @@ func readSlice(object *discoveryv1.EndpointSlice) *importedSlice {
 		return nil
 	}
 	content, _ := exported.SliceOf(object)
-	var origin sliceOrigin
-	if json.Unmarshal([]byte(object.Annotations[marks.Origin]), &origin) != nil {
-		origin = sliceOrigin{Ports: content.Ports}
+	origin, readable := hub.OriginOf(object)
+	if !readable {
+		origin.Ports = content.Ports
 	}
 	return &importedSlice{
 		Ref:         kube.RefOf(object),
@@ -88,6 +86,7 @@ func readSlice(object *discoveryv1.EndpointSlice) *importedSlice {
 		source:      origin.Source,
 		ownPorts:    origin.Ports,
 		ports:       content.Ports,
+		portsLost:   hub.HasLostItsPorts(object),
 		sum:         content.Sum(),
 		ready:       content.CountReady(),
 		labelsRight: sliceLabels(name[1], name[2]).AsSelectorPreValidated().Matches(labels.Set(object.Labels)),
@@ -119,7 +118,7 @@ func (i *Importer) slicesOf(key model.Key) []*importedSlice {
 
 // syncSlices makes the service's slices the fresh and the kept ones, with the ports that the merge leaves each member.
 func (i *Importer) syncSlices(ctx context.Context, found gathered, result merge.Result) error {
-	routes := map[string]merge.Routes{}
+	routes := map[string]*merge.Routes{}
 	for member, source := range found.sources {
 		routes[member] = result.RoutesTo(source.Export)
 	}
@@ -137,9 +136,9 @@ func (i *Importer) deleteSlices(ctx context.Context, key model.Key) error {
 	return i.writer().Apply(ctx, nil, i.slicesOf(key))
 }
 
-func wantFresh(from *hub.Object, routes merge.Routes) wantedSlice {
+func wantFresh(from *hub.Object, routes *merge.Routes) wantedSlice {
 	return wantedSlice{Key: sliceKey(from), Build: func(existing *importedSlice) (*discoveryv1.EndpointSlice, error) {
-		if existing != nil && existing.labelsRight && existing.says(from) && slices.Equal(existing.ports, routes.Apply(from.Slice.Ports)) {
+		if existing != nil && existing.labelsRight && existing.says(from) && existing.follows(routes) {
 			return nil, reconcile.ErrUpToDate
 		}
 		return sliceFor(from, routes), nil
@@ -147,9 +146,8 @@ func wantFresh(from *hub.Object, routes merge.Routes) wantedSlice {
 }
 
 // wantKept keeps the ports right in a slice whose endpoints cannot be had from the hub. routes is nil if its export is not known.
-func (i *Importer) wantKept(ctx context.Context, slice *importedSlice, routes merge.Routes) wantedSlice {
-	routed := exported.Slice{Ports: routes.Apply(slice.ownPorts)}
-	if routes == nil || slices.Equal(routed.Ports, slice.ports) {
+func (i *Importer) wantKept(ctx context.Context, slice *importedSlice, routes *merge.Routes) wantedSlice {
+	if routes == nil || slice.follows(routes) {
 		return wantedSlice{Key: slice.Key}
 	}
 	return wantedSlice{Key: slice.Key, Build: func(*importedSlice) (*discoveryv1.EndpointSlice, error) {
@@ -157,7 +155,9 @@ func (i *Importer) wantKept(ctx context.Context, slice *importedSlice, routes me
 		if err != nil {
 			return nil, err
 		}
+		routed := exported.Slice{Ports: routes.Apply(slice.ownPorts)}
 		object.Ports = routed.Object().Ports
+		hub.Origin{Stamp: slice.stamp, Source: slice.source, Ports: slice.ownPorts}.Annotate(object, routes.AllLost)
 		return object, nil
 	}}
 }
@@ -167,17 +167,12 @@ func sliceKey(from *hub.Object) model.Key {
 }
 
 // sliceFor returns the imported slice for one of a member's.
-func sliceFor(from *hub.Object, routes merge.Routes) *discoveryv1.EndpointSlice {
+func sliceFor(from *hub.Object, routes *merge.Routes) *discoveryv1.EndpointSlice {
 	content := *from.Slice
 	content.Ports = routes.Apply(from.Slice.Ports)
-	origin, _ := json.Marshal(sliceOrigin{from.Stamp, from.Source, from.Slice.Ports}) // it has only plain values
 	key := sliceKey(from)
 	object := content.Object()
-	object.ObjectMeta = metav1.ObjectMeta{
-		Namespace:   key.Namespace,
-		Name:        key.Name,
-		Labels:      sliceLabels(from.Service.Name, from.Member),
-		Annotations: map[string]string{marks.Origin: string(origin)},
-	}
+	object.ObjectMeta = metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: sliceLabels(from.Service.Name, from.Member)}
+	hub.Origin{Stamp: from.Stamp, Source: from.Source, Ports: from.Slice.Ports}.Annotate(object, routes.AllLost)
 	return object
 }

@@ -46,6 +46,8 @@ type Importer struct {
 	hubCache *members.HubCache
 	slices   *kube.Cache[importedSlice]
 	crd      *crd
+	families *clusterFamilies
+	log      logs.Logger
 
 	orphaned   *reconcile.Grace // for an import without exports
 	unassigned *reconcile.Grace // for a new import without an address
@@ -55,22 +57,25 @@ type Importer struct {
 	remembered map[model.Key]bool // services for which the hub lacks something that the cluster has
 }
 
-// NewImporter returns an importer whose caches are empty until it is run.
+// NewImporter returns an importer whose caches are empty until it is run. Without families it finds the cluster's by itself.
 func NewImporter(
 	local *export.Local,
 	hubCache *members.HubCache,
 	queue *reconcile.Queue,
 	importChanged func(model.Key),
+	families []model.Family,
 	log logs.Logger,
 ) *Importer {
 	i := &Importer{
 		local:      local,
 		hubCache:   hubCache,
+		log:        log,
 		crd:        &crd{log: log, dropped: map[string]time.Time{}},
 		remembered: map[model.Key]bool{},
 		orphaned:   reconcile.NewGrace(handoverTime, queue.AddAfter),
 		unassigned: reconcile.NewGrace(addressTime, queue.AddAfter),
 	}
+	i.families = newClusterFamilies(families, func() { queue.Add(i.Keys()...) })
 	i.Imports = kube.NewCache(func(old, next *kube.ServiceImport) {
 		key := kube.KeyOf(cmp.Or(next, old))
 		queue.Add(key)
@@ -87,11 +92,14 @@ func (i *Importer) Run(ctx context.Context, health *kube.Health) {
 	run.Together(ctx,
 		kube.Follow(cluster.Imports.Collection(), readImport, i.Imports, health, access),
 		kube.Follow(cluster.ImportedSlices(), readSlice, i.slices, health, access),
+		func(ctx context.Context) { i.families.run(ctx, cluster, i.log) },
 	)
 }
 
 // Err says why the caches are not current, or is nil.
-func (i *Importer) Err() error { return cmp.Or(i.Imports.Err(), i.slices.Err()) }
+func (i *Importer) Err() error {
+	return cmp.Or(i.Imports.Err(), i.slices.Err(), i.families.found.Err())
+}
 
 // Keys lists the services that have an export anywhere, or objects here.
 func (i *Importer) Keys() []model.Key {
@@ -152,7 +160,8 @@ func checkWanted(found gathered) error {
 		return nil
 	}
 	return reconcile.Lastingf(ReasonNotOurs,
-		"the service is exported, but another party made this ServiceImport, so it stays as it is: delete it to have it replaced")
+		"the service is exported, but another party made this ServiceImport, so it stays as it is: to have it replaced, with a new address, "+
+			"stop that party's controller, and then delete the import and its EndpointSlices")
 }
 
 // apply writes the slices first, so that a new import has its endpoints by the time DNS answers for it.
@@ -171,11 +180,14 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 		return i.deleteImport(ctx, existing)
 	}
 	result := merge.Merge(found.exports())
+	families := chooseFamilies(result.Service.Families, i.families.known(), addrsOf(existing))
+	result.Service.Families = families.listed
+	found.keepFamilies(families.importable)
 	slicesErr := i.syncSlices(ctx, found, result)
 	if errors.Is(slicesErr, reconcile.ErrMore) {
 		return slicesErr
 	}
-	return errors.Join(slicesErr, i.syncImport(ctx, key, existing, found, result, slicesErr))
+	return errors.Join(slicesErr, i.syncImport(ctx, key, existing, found, result, progress{slicesErr, families.unsupported}))
 }
 
 // confirm makes sure that the cluster's own part does not come from caches that are behind.

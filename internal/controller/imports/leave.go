@@ -7,6 +7,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -36,7 +37,7 @@ func DropOthers(ctx context.Context, cluster *kube.Client, self string) error {
 		return err
 	}
 	for _, imp := range imports {
-		if err := kube.IgnoreGone(keepOnly(ctx, cluster, imp, self)); err != nil {
+		if err := kube.RetryLostRaces(func() error { return kube.IgnoreGone(keepOnly(ctx, cluster, kube.KeyOf(imp), self)) }); err != nil {
 			return err
 		}
 	}
@@ -66,8 +67,11 @@ func listOurs(ctx context.Context, cluster *kube.Client) (imports []*kube.Servic
 }
 
 // keepOnly makes the import forget the other members. The controller, if one runs, works its fields out again.
-func keepOnly(ctx context.Context, cluster *kube.Client, imp *kube.ServiceImport, self string) error {
-	key := kube.KeyOf(imp)
+func keepOnly(ctx context.Context, cluster *kube.Client, key model.Key, self string) error {
+	imp, err := cluster.Imports.Get(ctx, key)
+	if err != nil || !IsOurs(imp) {
+		return err
+	}
 	before := memoryOf(imp)
 	sources := before.sources()
 	i := slices.IndexFunc(sources, func(s stampedExport) bool { return s.Cluster == self })
@@ -81,10 +85,10 @@ func keepOnly(ctx context.Context, cluster *kube.Client, imp *kube.ServiceImport
 		ResourceVersion: imp.ResourceVersion,
 		Annotations:     map[string]*string{marks.Exports: new(after.String()), marks.Members: nil},
 	}
-	imp, err := cluster.Imports.Patch(ctx, key, patch.Encode())
+	imp, err = cluster.Imports.Patch(ctx, key, patch.Encode())
 	if err != nil {
 		return err
 	}
-	_, err = writeStatus(ctx, cluster, imp, statusOf(imp, []string{self}, nil))
+	_, err = writeStatus(ctx, cluster, imp, statusOf(imp, []string{self}, progress{}))
 	return err
 }

@@ -46,6 +46,7 @@ func memoryOf(imp *kube.ServiceImport) memory {
 func (m memory) sources() (sources []stampedExport) {
 	valid := make([]bool, len(m.Services))
 	for i := range m.Services {
+		m.Services[i].DropOwnership() // an earlier release let more through
 		valid[i] = m.Services[i].Validate() == nil
 	}
 	for _, member := range m.Members {

@@ -18,7 +18,7 @@ func outline(imp *kube.ServiceImport, imported []*importedSlice) model.Service {
 			Service:   imp.Name,
 			Cluster:   from.member,
 			Family:    from.family,
-			PortsLost: len(from.ports) == 0,
+			PortsLost: from.portsLost,
 			Endpoints: []model.Endpoint{{Ready: from.ready > 0, Place: model.PlaceOf("some-node", "")}},
 		}
 		for _, port := range from.ports {

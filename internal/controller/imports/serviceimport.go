@@ -70,14 +70,14 @@ func importFor(key model.Key, service exported.Service, states model.Members) *k
 	return imp
 }
 
-// syncImport creates or corrects an import, and then its status. slicesErr says how writing its slices went.
+// syncImport creates or corrects an import, and then its status.
 func (i *Importer) syncImport(
 	ctx context.Context,
 	key model.Key,
 	existing *kube.ServiceImport,
 	found gathered,
 	result merge.Result,
-	slicesErr error,
+	done progress,
 ) error {
 	before := found.memory
 	wanted := importFor(key, result.Service, i.statesOf(found.contributors()))
@@ -99,7 +99,7 @@ func (i *Importer) syncImport(
 		i.unassigned.Note(key, lacksAddress(written))
 	}
 	if !lacksAddress(written) || !i.unassigned.Lasts(key) {
-		written, err = i.syncStatus(ctx, written, result.Clusters, slicesErr)
+		written, err = i.syncStatus(ctx, written, result.Clusters, done)
 	}
 	if err != nil || written == existing {
 		return err

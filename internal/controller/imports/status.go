@@ -2,6 +2,7 @@ package imports
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/kube"
@@ -15,14 +16,20 @@ import (
 // ReasonSlicesRefused is the reason of an import's Ready condition while the API server refuses some of its slices.
 const ReasonSlicesRefused = "SlicesRefused"
 
+// progress is what a sync has found that bears on an import's Ready condition.
+type progress struct {
+	slicesErr   error
+	unsupported bool // the cluster has none of its IP families
+}
+
 func lacksAddress(imp *kube.ServiceImport) bool {
 	return imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) == 0
 }
 
 // syncStatus returns the import as it now is, which is the given one if that needed no write.
-func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clusters []string, slicesErr error) (*kube.ServiceImport, error) {
+func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clusters []string, done progress) (*kube.ServiceImport, error) {
 	wanted := &kube.ServiceImport{}
-	wanted.Status = statusOf(imp, clusters, slicesErr)
+	wanted.Status = statusOf(imp, clusters, done)
 	if equality.Semantic.DeepEqual(wanted.Status, i.crd.fillIn(imp, wanted).Status) {
 		return imp, nil
 	}
@@ -34,33 +41,41 @@ func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clus
 }
 
 // statusOf keeps any conditions that others have set.
-func statusOf(imp *kube.ServiceImport, clusters []string, slicesErr error) mcs.ServiceImportStatus {
+func statusOf(imp *kube.ServiceImport, clusters []string, done progress) mcs.ServiceImportStatus {
 	status := mcs.ServiceImportStatus{EndpointSliceObjects: mcs.EndpointSliceObjectsPresent, Conditions: slices.Clone(imp.Status.Conditions)}
 	for _, cluster := range clusters {
 		status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: cluster})
 	}
-	ready := readyCondition(imp, slicesErr)
+	ready := readyCondition(imp, done)
 	ready.ObservedGeneration = imp.Generation
 	meta.SetStatusCondition(&status.Conditions, ready)
 	return status
 }
 
-func writeStatus(ctx context.Context, client *kube.Client, imp *kube.ServiceImport, to mcs.ServiceImportStatus) (*kube.ServiceImport, error) {
+func writeStatus(
+	ctx context.Context,
+	client *kube.Client,
+	imp *kube.ServiceImport,
+	to mcs.ServiceImportStatus,
+) (*kube.ServiceImport, error) {
 	patch := kube.MergePatch(kube.MetadataPatch{ResourceVersion: imp.ResourceVersion}, "status", to)
 	return client.Imports.Patch(ctx, kube.KeyOf(imp), patch, "status")
 }
 
 // readyCondition leaves the text of a refusal to the Event. It differs from one try to the next, and each would cost a write.
-func readyCondition(imp *kube.ServiceImport, slicesErr error) metav1.Condition {
+func readyCondition(imp *kube.ServiceImport, done progress) metav1.Condition {
 	const ready, no = mcs.ServiceImportConditionReady, metav1.ConditionFalse
 	condition := mcs.NewServiceImportCondition
 	earlier := meta.FindStatusCondition(imp.Status.Conditions, string(ready))
 	switch {
-	case kube.OverQuota(slicesErr):
+	case done.unsupported:
+		message := fmt.Sprintf("The service is exported only with the IP families %v, which this cluster lacks.", imp.Spec.IPFamilies)
+		return condition(ready, no, mcs.ServiceImportReasonIPFamilyNotSupported, message)
+	case kube.OverQuota(done.slicesErr):
 		return condition(ready, no, ReasonSlicesRefused, "A ResourceQuota refuses some of its EndpointSlices.")
-	case kube.Refused(slicesErr):
+	case kube.Refused(done.slicesErr):
 		return condition(ready, no, ReasonSlicesRefused, "The API server refuses some of its EndpointSlices; its Events say why.")
-	case slicesErr != nil && earlier != nil && earlier.Reason == ReasonSlicesRefused: // this try failed sooner, and proves nothing
+	case done.slicesErr != nil && earlier != nil && earlier.Reason == ReasonSlicesRefused: // this try failed sooner, and proves nothing
 		return *earlier
 	case lacksAddress(imp):
 		const message = "The import waits for a clusterset IP, which the plugin's `allocate` option gives."

@@ -14,6 +14,7 @@ const handoverFormat = 1
 type Handover struct {
 	Format    int                     `json:"format"`
 	ClusterID string                  `json:"clusterID"`
+	Instance  string                  `json:"instance,omitempty"` // that has written the hub's Lease
 	Fault     credential.Fault        `json:"fault,omitempty"`
 	Members   map[string]hub.Standing `json:"members"`
 }
@@ -29,16 +30,24 @@ func ReadHandover(text string) Handover {
 
 // Save implements reconcile.Handover.
 func (h *Heartbeat) Save() string {
-	encoded, _ := json.Marshal(Handover{handoverFormat, h.hubCache.self, h.State().Fault, h.hubCache.Roster.Standings()}) // it has only plain values
+	encoded, _ := json.Marshal(Handover{ // it has only plain values
+		Format:    handoverFormat,
+		ClusterID: h.hubCache.self,
+		Instance:  h.identity.writer(),
+		Fault:     h.State().Fault,
+		Members:   h.hubCache.Roster.Standings(),
+	})
 	return string(encoded)
 }
 
 // Load implements reconcile.Handover.
-func (h *Heartbeat) Load(saved string) {
-	standings := ReadHandover(saved).Members
+func (h *Heartbeat) Load(saved string, resigned bool) {
+	left := ReadHandover(saved)
+	standings := left.Members
 	if standings == nil {
 		return
 	}
+	h.identity.adopt(left, resigned)
 	c := h.hubCache
 	c.Roster.adopt(standings)
 	// The leader may have seen a member depart while this replica could not, or the other way round.

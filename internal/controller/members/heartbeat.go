@@ -33,6 +33,8 @@ func renewalInterval(timeout time.Duration) time.Duration {
 
 // Cluster is the member whose Lease a Heartbeat renews.
 type Cluster interface {
+	// Leading reports whether this replica has won the cluster's election.
+	Leading() bool
 	// Working reports whether this replica leads, and its caches of the cluster are current.
 	Working() bool
 	// UID tells the cluster from any other. It is "" until it is known.
@@ -48,27 +50,34 @@ type Cluster interface {
 type Heartbeat struct {
 	hubCache  *HubCache
 	cluster   Cluster
+	identity  *identity
 	announced atomic.Bool
+	heldUp    atomic.Bool // a write has waited for checkID
 
 	status  hub.Status // as last sent
 	renewed time.Time  // when that was
 	tidied  time.Time
 
 	mu       sync.Mutex
-	taken    time.Time // when another cluster last had the ID
 	renewErr error
 }
 
 // NewHeartbeat returns one that does nothing until it is run.
 func NewHeartbeat(hubCache *HubCache, cluster Cluster) *Heartbeat {
-	return &Heartbeat{hubCache: hubCache, cluster: cluster}
+	return &Heartbeat{hubCache: hubCache, cluster: cluster, identity: newIdentity()}
 }
 
 // Announce asks for a renewal now, as the other members are owed a new inventory.
 func (h *Heartbeat) Announce() { h.announced.Store(true) }
 
 // HubErr says why nothing may be written to the hub, or is nil.
-func (h *Heartbeat) HubErr() error { return cmp.Or(h.hubCache.Err(), h.checkID()) }
+func (h *Heartbeat) HubErr() error {
+	idErr := h.checkID()
+	if idErr != nil {
+		h.heldUp.Store(true)
+	}
+	return cmp.Or(h.hubCache.Err(), idErr)
+}
 
 // State says how the member stands with the hub.
 func (h *Heartbeat) State() *credential.State {
@@ -79,21 +88,20 @@ func (h *Heartbeat) State() *credential.State {
 	return &credential.State{Fault: credential.FaultOf(cmp.Or(hubErr, h.renewErr), token), Claims: credential.ClaimsOf(token)}
 }
 
-// checkID returns ErrIDTaken while another cluster's Lease has this one's ID. If that Lease vanishes, the hub may
-// have lost it, so the ID counts as taken for one more timeout, in which the other cluster can put it back.
+// checkID returns an error while the hub's Lease under this cluster's ID is, or may be, another cluster's.
 func (h *Heartbeat) checkID() error {
-	stored := h.hubCache.LeaseOf(h.hubCache.self)
-	own := h.cluster.UID()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if stored != nil && stored.ClusterUID != "" && own != "" && stored.ClusterUID != own {
-		h.taken = time.Now()
-		return credential.ErrIDTaken
-	}
-	if stored == nil && time.Since(h.taken) < h.hubCache.timeout {
-		return credential.ErrIDTaken
-	}
-	return nil
+	return h.identity.check(sighting{
+		lease:      h.hubCache.LeaseOf(h.hubCache.self),
+		current:    h.hubCache.Leases.Err() == nil,
+		clusterUID: h.cluster.UID(),
+		leading:    h.cluster.Leading(),
+		interval:   h.interval(),
+		timeout:    h.hubCache.timeout,
+	})
+}
+
+func (h *Heartbeat) interval() time.Duration {
+	return renewalInterval(min(h.hubCache.timeout, hub.ShortestTimeout(h.hubCache.Leases.List())))
 }
 
 // Run renews the Lease until ctx ends, and logs each fault with its fix.
@@ -102,12 +110,16 @@ func (h *Heartbeat) Run(ctx context.Context) {
 	var fault credential.Fault
 	for run.Sleep(ctx, tick) {
 		fault = h.reportFault(fault)
+		idErr := h.checkID()
+		if idErr == nil && h.heldUp.Swap(false) {
+			h.hubCache.listener.AccessChanged()
+		}
 		if h.cluster.Working() && time.Since(h.tidied) > tidyEvery {
 			h.tidied = time.Now()
 			h.forgetFormerMembers()
 		}
 		// The Lease does not wait for the list of exports, which may take long on a hub that is just back.
-		if !h.cluster.Working() || h.hubCache.Leases.Err() != nil || h.checkID() != nil {
+		if !h.cluster.Working() || h.hubCache.Leases.Err() != nil || idErr != nil {
 			h.noteResult(nil)
 			continue
 		}
@@ -122,6 +134,7 @@ func (h *Heartbeat) Run(ctx context.Context) {
 		h.status = status
 		h.renewed = time.Now()
 		h.noteResult(err)
+		h.identity.noteRenewal(err)
 		trouble(kube.Cause(err))
 	}
 }
@@ -135,7 +148,7 @@ func (h *Heartbeat) reportFault(previous credential.Fault) credential.Fault {
 		what, fix := fault.Explain()
 		h.hubCache.log.Warningf("Cannot use the hub: %s; %s", what, fix)
 	}
-	if fault == credential.IDTaken || previous == credential.IDTaken {
+	if fault == credential.IDTaken {
 		h.hubCache.listener.AccessChanged()
 	}
 	return fault
@@ -146,14 +159,13 @@ func (h *Heartbeat) noteResult(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if kube.Denied(err) && !kube.Denied(h.renewErr) {
-		h.hubCache.Relist()
+		h.hubCache.Client.Relist()
 	}
 	h.renewErr = err
 }
 
 func (h *Heartbeat) isDue(status hub.Status) bool {
-	shortest := min(h.hubCache.timeout, hub.ShortestTimeout(h.hubCache.Leases.List()))
-	if time.Since(h.renewed) >= renewalInterval(shortest)-tick {
+	if time.Since(h.renewed) >= h.interval()-tick {
 		return true
 	}
 	appliedMore := !maps.Equal(status.Drains, h.status.Drains) || !maps.Equal(status.Departures, h.status.Departures)
@@ -164,6 +176,7 @@ func (h *Heartbeat) isDue(status hub.Status) bool {
 func (h *Heartbeat) nextStatus() hub.Status {
 	status := hub.Status{
 		ClusterUID:     h.cluster.UID(),
+		Instance:       h.identity.instance,
 		Release:        version.Number,
 		Timeout:        metav1.Duration{Duration: h.hubCache.timeout},
 		CredentialEnds: metav1.NewTime(h.State().Claims.Ends),
@@ -206,15 +219,15 @@ func (h *Heartbeat) renew(ctx context.Context, status hub.Status) error {
 	defer cancel()
 	err := next.Store(sendCtx, h.hubCache.Client)
 	if apierrors.IsAlreadyExists(err) && h.hubCache.Leases.Lacks(ctx, key) {
-		h.hubCache.Relist()
-		return errors.New("it exists, but the watch does not show it: if it has lost its labels, delete it")
+		unlabelled := errors.New("it has lost its labels: delete it")
+		return cmp.Or(hub.Members(h.hubCache.Client).CheckUnwatched(ctx, key.Name), unlabelled)
 	}
 	if err != nil && !kube.LostRace(err) {
 		return err
 	}
 	// Either way the Lease has changed. A watch that does not show that has lost its place.
 	if h.hubCache.Leases.Await(ctx, key, func(now *hub.MemberLease) bool { return now != stored }) != nil {
-		h.hubCache.Relist()
+		h.hubCache.Client.Relist()
 	}
 	return err
 }

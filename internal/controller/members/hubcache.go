@@ -48,7 +48,6 @@ type HubCache struct {
 	listener Listener
 	health   *kube.Health
 	log      logs.Logger
-	relist   chan struct{}
 	shutOut  atomic.Bool
 
 	mu        sync.Mutex
@@ -67,7 +66,6 @@ func NewHubCache(hubClient *kube.Client, self string, timeout time.Duration, lis
 		listener:  listener,
 		health:    kube.NewHealth(log, effects),
 		log:       log,
-		relist:    make(chan struct{}, 1),
 		changed:   map[string]bool{},
 		confirmed: map[string]*ConfirmedInventory{},
 	}
@@ -80,25 +78,12 @@ func NewHubCache(hubClient *kube.Client, self string, timeout time.Duration, lis
 // Run watches the hub until ctx ends.
 func (c *HubCache) Run(ctx context.Context) {
 	exports, leases, drains := hub.Exports(c.Client), hub.Members(c.Client), hub.DrainMarks(c.Client)
-	exports.RelistAfterBreak = true
-	leases.RelistAfterBreak = true
-	drains.RelistAfterBreak = true
-	for ctx.Err() == nil {
-		watching, stop := context.WithCancel(ctx)
-		run.Together(watching,
-			kube.Inform(exports, c.readObject).Into(c.Objects, c.reporter(exports, c.reportObjects)),
-			kube.Inform(leases, hub.ReadMember).Into(c.Leases, c.reporter(leases, c.Leases.Report)),
-			kube.Inform(drains, hub.ReadDrainMark).Into(c.Drains, c.reporter(drains, c.Drains.Report)),
-			c.confirmInventories,
-			func(ctx context.Context) {
-				defer stop()
-				select {
-				case <-c.relist:
-				case <-ctx.Done():
-				}
-			},
-		)
-	}
+	run.Together(ctx,
+		kube.Inform(exports, c.readObject).Into(c.Objects, c.reporter(exports, c.reportObjects)),
+		kube.Inform(leases, hub.ReadMember).Into(c.Leases, c.reporter(leases, c.Leases.Report)),
+		kube.Inform(drains, hub.ReadDrainMark).Into(c.Drains, c.reporter(drains, c.Drains.Report)),
+		c.confirmInventories,
+	)
 }
 
 // readObject keeps only the sum of this member's own endpoints, which it never takes from the hub.
@@ -108,14 +93,6 @@ func (c *HubCache) readObject(configMap *corev1.ConfigMap) *hub.Object {
 		object.Slice.Endpoints = nil
 	}
 	return object
-}
-
-// Relist starts the informers afresh. A watch that was resumed on a restored hub looks healthy, but stays silent.
-func (c *HubCache) Relist() {
-	select {
-	case c.relist <- struct{}{}:
-	default:
-	}
 }
 
 func (c *HubCache) reporter(collection kube.Collection, toCache func(error)) func(error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/model"
 
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
@@ -40,6 +41,7 @@ func Merge(exports []Export) Result {
 	result := Result{Service: exports[0].Service}
 	union, firstClash := unionOfPorts(exports)
 	result.Service.Ports = union
+	result.Service.Families = unionOfFamilies(exports)
 	for _, export := range exports {
 		result.Clusters = append(result.Clusters, export.Cluster)
 	}
@@ -60,7 +62,20 @@ func Merge(exports []Export) Result {
 	return result
 }
 
-// field is something that exports can disagree on, and that the oldest decides.
+// unionOfFamilies has the oldest export's first.
+func unionOfFamilies(exports []Export) []model.Family {
+	union := slices.Clone(exports[0].Service.Families)
+	for _, export := range exports[1:] {
+		for _, family := range export.Service.Families {
+			if !slices.Contains(union, family) {
+				union = append(union, family)
+			}
+		}
+	}
+	return union
+}
+
+// field is something that exports can disagree on. The oldest decides it, apart from the IP families.
 type field struct {
 	name   string
 	reason mcs.ServiceExportConditionReason
@@ -105,8 +120,11 @@ func (f field) conflictAmong(exports []Export) (Conflict, bool) {
 		if lost == won || lost == "" || won == "" {
 			continue
 		}
-		message := fmt.Sprintf("%s: %s has %.200s and %s has %.200s; %s wins, as %s.",
-			f.name, winner.Cluster, won, other.Cluster, lost, winner.Cluster, whyItWins(&winner, &other))
+		outcome := fmt.Sprintf("%s wins, as %s", winner.Cluster, whyItWins(&winner, &other))
+		if f.reason == mcs.ServiceExportReasonIPFamilyConflict {
+			outcome = "the import has their union, and each family leads only to the clusters that have it"
+		}
+		message := fmt.Sprintf("%s: %s has %.200s and %s has %.200s; %s.", f.name, winner.Cluster, won, other.Cluster, lost, outcome)
 		return Conflict{f.reason, message}, true
 	}
 	return Conflict{}, false

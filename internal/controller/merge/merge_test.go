@@ -74,7 +74,8 @@ func TestEveryConflictIsReportedAtOnce(t *testing.T) {
 		}
 		for _, conflict := range result.Conflicts {
 			const why = "east wins, as their exports are as old and its cluster ID is lower."
-			if !strings.HasPrefix(conflict.Message, "ports") && !strings.HasSuffix(conflict.Message, why) {
+			isUnion := strings.HasPrefix(conflict.Message, "ports") || strings.Contains(conflict.Message, "the import has their union")
+			if !isUnion && !strings.HasSuffix(conflict.Message, why) {
 				t.Errorf("got the message %q", conflict.Message)
 			}
 		}

@@ -74,29 +74,34 @@ func portConflict(exports []Export, found *clash) (Conflict, bool) {
 	return Conflict{}, false
 }
 
-// Routes says which of the import's ports one cluster serves. It maps that cluster's name for each to the import's port.
-type Routes map[string]exported.Port
+// Routes says which of the import's ports one cluster serves.
+type Routes struct {
+	byName map[string]exported.Port // the import's port, by that cluster's name for it
+	// AllLost says that the cluster's Service has ports, and that each has lost a conflict.
+	AllLost bool
+}
 
 // RoutesTo returns the routes to an export. A cluster serves a port only if its own Service has that number and protocol.
-func (r Result) RoutesTo(export Export) Routes {
+func (r Result) RoutesTo(export Export) *Routes {
 	imported := map[socket]exported.Port{}
 	for _, port := range r.Service.Ports {
 		imported[socketOf(port)] = port
 	}
-	routes := Routes{}
+	routes := &Routes{byName: map[string]exported.Port{}}
 	for _, own := range export.Service.Ports {
 		port, served := imported[socketOf(own)]
 		if served {
-			routes[own.Name] = port
+			routes.byName[own.Name] = port
 		}
 	}
+	routes.AllLost = len(routes.byName) == 0 && len(export.Service.Ports) > 0
 	return routes
 }
 
 // Apply returns a slice's ports as the import names them, without those that lost.
-func (r Routes) Apply(targets []exported.Port) (ports []exported.Port) {
+func (r *Routes) Apply(targets []exported.Port) (ports []exported.Port) {
 	for _, target := range targets {
-		port, served := r[target.Name]
+		port, served := r.byName[target.Name]
 		if served && port.Protocol == target.Protocol {
 			target.Name = port.Name
 			ports = append(ports, target)

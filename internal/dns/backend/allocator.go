@@ -81,7 +81,11 @@ func (b *Backend) allocateInCluster(settings *config.Config, from *runningSource
 	})
 	allocators.Hold(&b.holder, key, func() jobs.Job[struct{}] {
 		allocate := func(ctx context.Context, hub *kube.Client) {
-			allocator.New(allocatorOptions(settings), from.store, from.cluster, hub, lease, b.log).Run(ctx)
+			options := allocatorOptions(settings)
+			if settings.ReadsID() {
+				options.ClusterID, _ = from.store.AwaitClusterID(ctx) // Run returns at once if ctx has ended
+			}
+			allocator.New(options, from.store, from.cluster, hub, lease, b.log).Run(ctx)
 		}
 		if key.hub == nil {
 			return inTurn(from, func(ctx context.Context) { allocate(ctx, nil) })

@@ -3,12 +3,15 @@
 package backend
 
 import (
+	"context"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/dns/jobs"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 )
+
+var warners jobs.Registry[*config.Config, struct{}]
 
 // Backend is the work of one load of the Corefile.
 type Backend struct {
@@ -26,6 +29,7 @@ func (b *Backend) Open(settings *config.Config) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.warn(settings, from)
 	if settings.Allocate {
 		if err := b.startAllocator(settings, from); err != nil {
 			return nil, err
@@ -36,6 +40,27 @@ func (b *Backend) Open(settings *config.Config) (*View, error) {
 		b.views = append(b.views, view)
 	}
 	return view, nil
+}
+
+// warn logs a block's warnings, once the cluster's ID is known.
+func (b *Backend) warn(settings *config.Config, from *runningSource) {
+	logAll := func(clusterID string) {
+		for _, warning := range settings.Warnings(clusterID) {
+			b.log.Warningf("%v", settings.Errorf(config.Directive, "%s", warning))
+		}
+	}
+	if !settings.ReadsID() || len(settings.Warnings("")) == 0 {
+		logAll(settings.ClusterID)
+		return
+	}
+	warners.Hold(&b.holder, settings, func() jobs.Job[struct{}] {
+		return jobs.Job[struct{}]{Run: func(ctx context.Context) {
+			id, known := from.store.AwaitClusterID(ctx)
+			if known {
+				logAll(id)
+			}
+		}}
+	})
 }
 
 // Views returns the different views that Open has returned.

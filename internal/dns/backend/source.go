@@ -61,6 +61,7 @@ const (
 	importsAndSlices informerGroup = iota
 	namespaces
 	podsAndNodes
+	idProperty
 )
 
 func (b *Backend) openSource(settings *config.Config) (*runningSource, error) {
@@ -105,6 +106,9 @@ func (b *Backend) openCluster(settings *config.Config) (*runningSource, error) {
 	b.inform(from, importsAndSlices, from.store.WatchServices)
 	if settings.Filter.NamespaceLabels != nil {
 		b.inform(from, namespaces, from.store.WatchNamespaces)
+	}
+	if settings.ReadsID() {
+		b.inform(from, idProperty, from.store.ReadClusterID)
 	}
 	if settings.Locality {
 		b.inform(from, podsAndNodes, from.store.WatchClients)

@@ -38,17 +38,21 @@ type viewKey struct {
 
 // View keeps a snapshot of a source, as seen through one block's filters.
 type View struct {
-	cache *cache.Cache
-	store *source.Store
-	log   logs.Logger
+	cache   *cache.Cache
+	store   *source.Store
+	log     logs.Logger
+	readsID bool
 }
 
 // openView returns a view that already has whatever the source does.
 func (b *Backend) openView(settings *config.Config, from *runningSource) *View {
 	options := answer.NewZones(settings.Zones).CacheOptions(settings.ClusterID, settings.ClusterNames)
 	return views.Hold(&b.holder, viewKey{from, settings.Filter.String(), options}, func() jobs.Job[*View] {
-		view := &View{cache: cache.New(options), store: from.store, log: b.log}
+		view := &View{cache: cache.New(options), store: from.store, log: b.log, readsID: settings.ReadsID()}
 		subscription := from.store.Subscribe(settings.Filter, model.Saved)
+		if view.readsID {
+			subscription = subscription.WithClusterID()
+		}
 		changes, known := subscription.Poll()
 		if known {
 			view.apply(changes)
@@ -91,6 +95,9 @@ func (v *View) follow(ctx context.Context, subscription *source.Subscription) {
 
 func (v *View) apply(changes source.Changes) {
 	before := v.Load()
+	if v.readsID {
+		v.cache.SetClusterID(changes.ClusterID)
+	}
 	err := run.Catch(func() error {
 		v.cache.Apply(changes.Phase, changes.Services, time.Now())
 		return nil

@@ -44,6 +44,9 @@ type Config struct {
 	Quarantine time.Duration
 	Hub        kube.Target // without a Kubeconfig if there is no hub
 
+	// IDIsFromProperty is set by a command that has filled in ClusterID as the plugin would.
+	IDIsFromProperty bool
+
 	file         string
 	lines        map[string]int // where the directive and each option stand
 	pathWarnings []string
@@ -157,24 +160,22 @@ func (c *Config) Mode() model.Mode {
 // Derives reports whether the block makes Services, so that kube-proxy routes the addresses that it gives.
 func (c *Config) Derives() bool { return c.Mode() == model.ModeService || c.Route }
 
+// ReadsID reports whether the block takes the cluster's ID from its ClusterProperty.
+func (c *Config) ReadsID() bool { return c.ClusterID == "" && len(c.Manifests) == 0 }
+
 // Reverse reports whether a reverse zone is listed.
 func (c *Config) Reverse() bool { return slices.ContainsFunc(c.Zones, model.IsReverseZone) }
 
-// Warnings lists what is allowed, but is probably not meant.
-func (c *Config) Warnings() []string {
+// Warnings lists what is allowed, but is probably not meant. It takes the cluster's ID, wherever that has come from, or "".
+func (c *Config) Warnings(clusterID string) []string {
+	const fix = ": add `cluster_id ID`"
 	warnings := slices.Clone(c.pathWarnings)
-	if c.Reverse() && c.ClusterID == "" {
-		warnings = append(
-			warnings,
-			"a reverse zone is listed without cluster_id, so this cluster's own pods behind headless imports "+
-				"lose their cluster.local PTR: add `cluster_id ID`",
-		)
+	if c.Reverse() && clusterID == "" {
+		warnings = append(warnings, "a reverse zone is listed without cluster_id, so this cluster's own pods behind headless imports "+
+			"lose their cluster.local PTR"+fix)
 	}
-	if c.Locality && c.ClusterID == "" {
-		warnings = append(
-			warnings,
-			"locality is set without cluster_id, so no endpoint is known to be on a client's node or in its cluster: add `cluster_id ID`",
-		)
+	if c.Locality && clusterID == "" {
+		warnings = append(warnings, "locality is set without cluster_id, so no endpoint is known to be on a client's node or in its cluster"+fix)
 	}
 	return warnings
 }

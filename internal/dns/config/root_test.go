@@ -23,7 +23,7 @@ func TestRelativePathsStartFromRoot(t *testing.T) {
 	if got != `[root/both only-here root/nowhere /whole] "" "root/hub"` || !strings.HasSuffix(c.StateDir, "/root/state") {
 		t.Errorf("got %s and the state in %s", got, c.StateDir)
 	}
-	if len(c.Warnings()) != 1 || !strings.Contains(c.Warnings()[0], `"only-here" is in the working directory`) {
-		t.Errorf("got the warnings %q", c.Warnings())
+	if len(c.Warnings("")) != 1 || !strings.Contains(c.Warnings("")[0], `"only-here" is in the working directory`) {
+		t.Errorf("got the warnings %q", c.Warnings(""))
 	}
 }

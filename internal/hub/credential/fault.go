@@ -60,7 +60,8 @@ func (f Fault) Explain() (what, fix string) {
 		return "the hub denies this cluster's account the access that a member needs", "run `kubectl clusterset join` again, which grants it"
 	case IDTaken:
 		return ErrIDTaken.Error() + " on the hub, so this one exports nothing",
-			"give this cluster an ID of its own or, if the other is gone for good, run `kubectl clusterset forget` and `join`"
+			"give this cluster an ID of its own; if it was restored from the other's backup, it goes on by itself once that one has stopped; " +
+				"if it was rebuilt and the other is gone for good, run `kubectl clusterset forget` and `join`"
 	}
 	return "the hub cannot be reached", "check the hub, and the network from this cluster's pods to it; imports stay as they are meanwhile"
 }

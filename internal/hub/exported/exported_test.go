@@ -46,11 +46,14 @@ func TestClientIPAffinityWithoutATimeoutHasTheDefault(t *testing.T) {
 
 func TestMarksOfOwnershipAreNotExported(t *testing.T) {
 	t.Parallel()
-	kept := WithoutOwnership(map[string]string{
+	all := map[string]string{
 		"team": "a", "clusterset.local/prefer": "local", "clusterset.local/allocate": "false",
 		"clusterset.local/exports": "{}", "app.kubernetes.io/managed-by": "Helm", "service.cilium.io/derived-service": "x",
-	})
-	if fmt.Sprint(kept) != "map[clusterset.local/allocate:false clusterset.local/prefer:local team:a]" {
+		"app.kubernetes.io/instance": "shop", "helm.toolkit.fluxcd.io/name": "shop", "Clusterset.Local/members": "east=drained",
+	}
+	kept := Service{Labels: all, Annotations: all}
+	kept.DropOwnership()
+	if fmt.Sprint(kept.Labels, kept.Annotations) != "map[team:a] map[clusterset.local/allocate:false clusterset.local/prefer:local team:a]" {
 		t.Errorf("got %v", kept)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -117,26 +116,4 @@ func validatePorts(ports []Port) error {
 		names[port.Name] = true
 	}
 	return nil
-}
-
-// ownershipPrefixes start the keys by which we, other MCS controllers and deployment tools mark an object as theirs.
-var ownershipPrefixes = []string{
-	marks.Manager + "/", marks.ManagedBy, "multicluster.kubernetes.io/", "lighthouse.submariner.io/", "karmada.io/",
-	"kubectl.kubernetes.io/", "meta.helm.sh/", "argocd.argoproj.io/",
-}
-
-// WithoutOwnership returns the labels or annotations that may reach an import, or nil if there are none.
-func WithoutOwnership(all map[string]string) map[string]string {
-	kept := maps.Clone(all)
-	maps.DeleteFunc(kept, func(key, _ string) bool {
-		if key == marks.Allocate || key == marks.Prefer {
-			return false
-		}
-		hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
-		return strings.HasSuffix(key, "/derived-service") || slices.ContainsFunc(ownershipPrefixes, hasPrefix)
-	})
-	if len(kept) == 0 {
-		return nil
-	}
-	return kept
 }

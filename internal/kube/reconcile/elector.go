@@ -45,8 +45,8 @@ type Elector struct {
 type Handover interface {
 	// Save is called for each write of the Lease.
 	Save() string
-	// Load is given what another replica, or an earlier process, has saved.
-	Load(saved string)
+	// Load is given what another replica, or an earlier process, has saved. resigned says that it has given the Lease up.
+	Load(saved string, resigned bool)
 }
 
 // NewElector returns a candidate for the Lease. onChange hears when it starts and stops leading.

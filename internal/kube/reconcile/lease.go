@@ -67,7 +67,7 @@ func (l *leaseLock) observe(lease *coordinationv1.Lease, record *resourcelock.Le
 	held := record.HolderIdentity != ""
 	ours := record.HolderIdentity == l.Identity()
 	if !ours && l.elector.Handover != nil {
-		l.elector.Handover.Load(lease.Annotations[marks.Handover])
+		l.elector.Handover.Load(lease.Annotations[marks.Handover], !held)
 	}
 	// Reading proves nothing about writing, but a Lease that someone keeps renewing needs no write from us.
 	renewed := l.lease != nil && l.lease.ResourceVersion != lease.ResourceVersion
@@ -113,6 +113,9 @@ func (l *leaseLock) filled(lease *coordinationv1.Lease, record resourcelock.Lead
 	}
 	if l.elector.Handover != nil {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.Handover, l.elector.Handover.Save())
+		if lease.Annotations[marks.Handover] == "" {
+			delete(lease.Annotations, marks.Handover)
+		}
 	}
 	delete(lease.Annotations, marks.BlockedLeader)
 	_, yielding := l.elector.ability()

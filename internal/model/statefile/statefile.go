@@ -28,6 +28,8 @@ type Header struct {
 	Version int       `json:"version"`
 	Source  string    `json:"source,omitempty"`
 	Saved   time.Time `json:"saved"`
+
+	ClusterID string `json:"clusterID,omitempty"` // the source's, if it has told one
 }
 
 // Write replaces the file at path. Whenever the process or the machine stops, the path has the old content or the new.
@@ -71,45 +73,45 @@ func encode[T any](file io.Writer, header Header, items iter.Seq[T]) error {
 }
 
 // Read returns the content of a whole, undamaged file of the wanted format, version and source.
-func Read[T any](path string, want Header) (saved time.Time, items []T, err error) {
+func Read[T any](path string, want Header) (found Header, items []T, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return saved, nil, err
+		return found, nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() > maxBytes {
-		return saved, nil, fmt.Errorf("it is not a regular file of at most %d MiB", maxBytes>>20)
+		return found, nil, fmt.Errorf("it is not a regular file of at most %d MiB", maxBytes>>20)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return saved, nil, err
+		return found, nil, err
 	}
 	defer file.Close()
 	return decode[T](bufio.NewReader(file), want)
 }
 
-func decode[T any](file *bufio.Reader, want Header) (saved time.Time, items []T, err error) {
+func decode[T any](file *bufio.Reader, want Header) (found Header, items []T, err error) {
 	var header Header
 	line, _ := file.ReadBytes('\n') // a read error shows as a line that does not parse
 	switch {
 	case json.Unmarshal(line, &header) != nil || header.Format != want.Format:
-		return saved, nil, fmt.Errorf("it is damaged, or not a %s file", want.Format)
+		return found, nil, fmt.Errorf("it is damaged, or not a %s file", want.Format)
 	case header.Version != want.Version:
-		return saved, nil, fmt.Errorf("it has format version %d, and this build reads version %d", header.Version, want.Version)
+		return found, nil, fmt.Errorf("it has format version %d, and this build reads version %d", header.Version, want.Version)
 	case header.Source != want.Source:
-		return saved, nil, fmt.Errorf("it was saved from %q, not %q", header.Source, want.Source)
+		return found, nil, fmt.Errorf("it was saved from %q, not %q", header.Source, want.Source)
 	}
 	for sum := sha256.New(); ; {
 		sum.Write(line)
 		line, _ = file.ReadBytes('\n')
 		if _, err := file.Peek(1); err != nil {
 			if !bytes.Equal(line, fmt.Appendf(nil, trailerFormat, sum.Sum(nil))) {
-				return saved, nil, errors.New("it is damaged: the checksum is missing or wrong")
+				return found, nil, errors.New("it is damaged: the checksum is missing or wrong")
 			}
-			return header.Saved, items, nil
+			return header, items, nil
 		}
 		var item T
 		if err := json.Unmarshal(line, &item); err != nil {
-			return saved, nil, fmt.Errorf("it is damaged at line %d: %w", len(items)+2, err)
+			return found, nil, fmt.Errorf("it is damaged at line %d: %w", len(items)+2, err)
 		}
 		items = append(items, item)
 	}

@@ -23,7 +23,8 @@ const (
 var (
 	errTooDeep  = fmt.Errorf("nested past the limit of %d levels", maxDepth)
 	errTooLarge = fmt.Errorf("an object is past the limit of %d values or %d MiB", maxObjectValues, maxObjectBytes>>20)
-	errAliases  = fmt.Errorf("YAML aliases expand past the limit of %d values or %d MiB", maxAliasedValues, maxAliasedBytes>>20)
+	errAliases  = fmt.Errorf("YAML aliases expand past the limit of %d values or %d MiB: write some out, or split the file",
+		maxAliasedValues, maxAliasedBytes>>20)
 
 	errTagPrefix  = fmt.Errorf("a %%TAG prefix is past the limit of %d bytes", maxTagPrefix)
 	longTagPrefix = regexp.MustCompile(fmt.Sprintf(`%%TAG[ \t]+\S+[ \t]+\S{%d}`, maxTagPrefix+1))

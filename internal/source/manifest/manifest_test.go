@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -101,6 +103,59 @@ func TestAnObjectPastTheLimitsIsRefused(t *testing.T) {
 		_, err := countObjects(text)
 		if !errors.Is(err, errTooLarge) {
 			t.Errorf("%s: got %v", form, err)
+		}
+	}
+}
+
+func TestALongListMayHaveDirectivesAndShareAnchors(t *testing.T) {
+	t.Parallel()
+	const other = "apiVersion: v1\nkind: K\n"
+	shared := "- {apiVersion: v1, kind: K, ports: &ports [1, 2]}\n- &item {apiVersion: v1, kind: K, ports: *ports}\n"
+	spread := func(last string) string { return strings.Replace(longList("", last), "# all\n", "# all\n"+shared, 1) }
+	for form, text := range map[string]string{
+		"%YAML":                  "# saved\n%YAML 1.1\n# by hand\n---\n" + longList("", "") + "...\n%YAML 1.1\n---\n" + other + "---\n" + other + "---\n" + other,
+		"%TAG":                   "%TAG !y! tag:yaml.org,2002:\n---\n" + spread("- {apiVersion: v1, kind: K, ports: [!y!int 1]}\n"),
+		"an item's anchor":       spread("- apiVersion: v1\n  kind: K\n  ports: *ports\n"),
+		"a whole item":           spread("- *item\n"),
+		"a merge, with CRLF":     strings.ReplaceAll(spread("- <<: *item\n  note: '*ports *unknown'\n"), "\n", "\r\n"),
+		"an anchor before items": "x: &item {apiVersion: v1, kind: K}\n" + longList("  ", strings.Repeat("  - *item\n", 3)),
+		"more anchors than room": strings.ReplaceAll(spread("- *item\n"), "ports: [1,1", "ports: &again [1,1"),
+	} {
+		count, err := countObjects(text)
+		if count != 104 || err != nil {
+			t.Errorf("%s: %d objects, %v", form, count, err)
+		}
+	}
+
+	var last []int
+	err := Parse(
+		"a.yaml",
+		[]byte(spread("- {apiVersion: v1, kind: K, ports: &ports [3]}\n- {apiVersion: v1, kind: K, ports: *ports}\n")),
+		func(o Object) error {
+			return Decode(o, &struct {
+				Ports *[]int `json:"ports"`
+			}{&last})
+		},
+	)
+	if !slices.Equal(last, []int{3}) || err != nil {
+		t.Errorf("an anchor that is set again gives %v, %v", last, err)
+	}
+}
+
+func TestALongListThatCannotBeReadNamesTheWayOut(t *testing.T) {
+	t.Parallel()
+	manyAnchors := longList("", "- *a100\n")
+	for i := range 101 {
+		manyAnchors = strings.Replace(manyAnchors, "ports: [", fmt.Sprintf("ports: &a%d [", i), 1)
+	}
+	for want, text := range map[string]string{
+		"write the value out, or split the list":  manyAnchors,
+		"YAML with its items in block style":      "kind: List\nitems: [" + strings.Repeat("{kind: K},", maxObjectValues) + "]",
+		"a.yaml:510: ports must be of type []int": "x: &a b\n" + longList("", "- {apiVersion: v1, kind: K,\n  ports: *a}\n"),
+	} {
+		_, err := countObjects(text)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }

@@ -58,6 +58,35 @@ func startsWith(line []byte, indicator string) bool {
 
 func startsDocument(line []byte) bool { return startsWith(line, "---") }
 
+func isDirective(line []byte) bool { return bytes.HasPrefix(line, []byte("%")) }
+
+// documents keeps each document's directives, such as %YAML, with it.
+func (p piece) documents() iter.Seq[piece] {
+	return func(yield func(piece) bool) {
+		for rest := p; len(rest.text) > 0; {
+			directives, body := rest.cutDirectives()
+			lines := 0
+			body, _ = body.cutBefore(func(line []byte) bool {
+				lines++
+				return lines > 1 && (startsDocument(line) || isDirective(line))
+			})
+			var next piece
+			next, rest = rest.cut(len(directives.text) + len(body.text))
+			if !yield(next) {
+				return
+			}
+		}
+	}
+}
+
+// cutDirectives cuts after the directives that a document starts with, if it has any, and the comments among them.
+func (p piece) cutDirectives() (directives, body piece) {
+	if !isDirective(p.text) {
+		return piece{linesBefore: p.linesBefore}, p
+	}
+	return p.cutBefore(func(line []byte) bool { return hasContent(line) && !isDirective(line) })
+}
+
 func hasContent(line []byte) bool {
 	line = bytes.TrimSpace(line)
 	return len(line) > 0 && line[0] != '#'

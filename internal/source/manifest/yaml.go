@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -27,8 +26,9 @@ type yamlFile struct {
 	name string
 	line int // the furthest reached
 
-	aliased size // in the whole file
-	object  size // of the one being read, with its aliases expanded
+	aliased size     // in the whole file
+	object  size     // of the one being read, with its aliases expanded
+	anchors *anchors // nil except in a long list
 }
 
 type size struct{ values, bytes int }
@@ -52,7 +52,7 @@ func readYAML(name string, content []byte, each visitor) error {
 	file := &yamlFile{name: name}
 	unread := piece{text: content}
 	ordinary := 0 // bytes at the start of unread
-	for document := range unread.split(startsDocument) {
+	for document := range unread.documents() {
 		if !tooLarge(document.text) {
 			ordinary += len(document.text)
 			continue
@@ -74,49 +74,6 @@ func (f *yamlFile) readDocuments(from piece, each visitor) error {
 	return f.parse(from, func(root *yaml.Node) error { return f.readObject(root, from, each) })
 }
 
-// readLongList takes a document that is too large to parse whole. That is allowed only for a list, whose items are parsed one by one.
-func (f *yamlFile) readLongList(document piece, each visitor) error {
-	rest, items := document.cutItems()
-	if tooLarge(rest.text) {
-		return f.errorTooLarge(document)
-	}
-	documents := 0
-	return f.readDocuments(rest, func(list Object) error {
-		documents++
-		if documents > 1 { // the parser knows more kinds of line break than split does
-			return f.errorTooLarge(document)
-		}
-		list.readCutItems = func(each visitor) error { return f.readItems(items, each) }
-		return each(list)
-	})
-}
-
-// readItems takes pieces that are each a sequence of one item.
-func (f *yamlFile) readItems(items iter.Seq[piece], each visitor) error {
-	for item := range items {
-		if tooLarge(item.text) {
-			return f.errorTooLarge(item)
-		}
-		err := f.parse(item, func(sequence *yaml.Node) error {
-			for _, root := range sequence.Content {
-				if err := f.readObject(root, item, each); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *yamlFile) errorTooLarge(object piece) error {
-	_, content := object.cutBefore(func(line []byte) bool { return hasContent(line) && !startsDocument(line) })
-	return errorAt(f.name, content.linesBefore+1, errTooLarge)
-}
-
 // parse calls each for the root of each of the piece's documents.
 func (f *yamlFile) parse(from piece, each func(root *yaml.Node) error) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(from.text))
@@ -127,7 +84,7 @@ func (f *yamlFile) parse(from piece, each func(root *yaml.Node) error) error {
 			return nil
 		}
 		if err != nil {
-			return syntaxError(f.name, from, err)
+			return f.explainAnchor(syntaxError(f.name, from, err))
 		}
 		if err := each(document.Content[0]); err != nil {
 			return err
@@ -160,10 +117,15 @@ type position struct {
 
 // expand returns the node without aliases or comments, or an error if that would be too large or too deep.
 func (f *yamlFile) expand(node *yaml.Node, at position) (*yaml.Node, error) {
-	f.line = max(f.line, node.Line)
+	if !at.aliased {
+		f.line = max(f.line, node.Line)
+	}
 	if node.Kind == yaml.AliasNode {
 		at.aliased = true
 		return f.expand(node.Alias, at)
+	}
+	if node.Anchor != "" && f.anchors != nil && !at.aliased {
+		return f.expandAnchored(node, at)
 	}
 	f.object.add(node, at.isKey)
 	if at.aliased {

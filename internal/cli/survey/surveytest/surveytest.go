@@ -49,7 +49,7 @@ func Healthy(services int, change func(Cluster)) *survey.Survey {
 	c.Exports.Controller = survey.Controller{HasRun: true, Leader: "clusterset/controller"}
 	c.Exports.Seen = members.Handover{Format: 1, ClusterID: "west", Members: map[string]hub.Standing{"east": {}, "west": {}}}
 	for i := range services {
-		c.add(Key(i), netip.AddrFrom4([4]byte{10, 96, 0, byte(i + 1)})) //nolint:gosec // tests have fewer than 255
+		c.add(Key(i), netip.AddrFrom4([4]byte{10, 96, 0, byte(i + 1)}))
 	}
 	change(c)
 	c.SetServices(c.Services)

@@ -1,0 +1,42 @@
+package corefile
+
+import (
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/dns/config"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// Domains returns the forward zones that the kubernetes plugin answers for the cluster's own Services.
+func (f *File) Domains() (domains []string) {
+	for _, block := range f.Blocks {
+		kubernetes := block.Find("kubernetes")
+		if kubernetes == nil {
+			continue
+		}
+		zones := block.zones()
+		if len(kubernetes.arguments()) > 0 {
+			zones = Block{Keys: kubernetes.arguments()}.zones()
+		}
+		multicluster := Block{Keys: f.option(*kubernetes, "multicluster")}.zones()
+		zones = slices.DeleteFunc(zones, func(zone string) bool {
+			return zone == "." || model.IsReverseZone(zone) || slices.Contains(multicluster, zone)
+		})
+		for i, zone := range zones {
+			if i == 0 || zone != config.DefaultZone { // beside its domain, ours is there to be replaced
+				domains = append(domains, zone)
+			}
+		}
+	}
+	return domains
+}
+
+// Zones returns those of every server block.
+func (f *File) Zones() (zones []string) {
+	for _, block := range f.Blocks {
+		if !block.isSnippet() {
+			zones = append(zones, block.zones()...)
+		}
+	}
+	return zones
+}

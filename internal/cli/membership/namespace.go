@@ -1,0 +1,82 @@
+package membership
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// DefaultNamespace is where the docs install the chart.
+const DefaultNamespace = "clusterset"
+
+// HubNamespaces lists those that hold a hub, in order and as far as the user may see. It looks in the client's, or for "" in all.
+func HubNamespaces(ctx context.Context, client *kube.Client) ([]string, error) {
+	accounts, accountsErr := account.All(ctx, client)
+	leases, leasesErr := kube.ListIfAllowed[*coordinationv1.Lease](ctx, hub.Members(client))
+	pools, poolsErr := kube.ListIfAllowed[*corev1.ConfigMap](ctx, hub.Pool(client))
+	namespaces := sets.New[string]()
+	for _, found := range accounts {
+		namespaces.Insert(found.Namespace)
+	}
+	for _, lease := range leases {
+		namespaces.Insert(lease.Namespace)
+	}
+	for _, pool := range pools {
+		namespaces.Insert(pool.Namespace)
+	}
+	return sets.List(namespaces), cmp.Or(accountsErr, leasesErr, poolsErr)
+}
+
+func (j *Join) chooseNamespace(ctx context.Context) error {
+	if !model.IsLabel(j.Hub.Namespace) {
+		return fmt.Errorf("%s is not a namespace's name", model.Quote(j.Hub.Namespace))
+	}
+	own, err := HubNamespaces(ctx, j.Hub)
+	if err != nil || len(own) > 0 {
+		return err
+	}
+	if j.MayMoveHub {
+		if err := j.placeNewHub(ctx); err != nil {
+			return err
+		}
+	}
+	return j.warnOfConfigMaps(ctx)
+}
+
+// placeNewHub starts a clusterset only on a cluster that has none.
+func (j *Join) placeNewHub(ctx context.Context) error {
+	if j.Hub.Namespace == metav1.NamespaceDefault { // members read all of the hub's namespace, so it should be one of their own
+		j.Hub = j.Hub.In(DefaultNamespace)
+	}
+	others, err := HubNamespaces(ctx, j.Hub.In(""))
+	if len(others) > 0 && !slices.Contains(others, j.Hub.Namespace) {
+		return fmt.Errorf("the hub has members in the namespace %s, and none in %s: pass --hub-namespace %s to join them, "+
+			"or name another to start a second clusterset", strings.Join(others, " and "), j.Hub.Namespace, others[0])
+	}
+	return err
+}
+
+func (j *Join) warnOfConfigMaps(ctx context.Context) error {
+	const selector = marks.ManagedBy + "!=" + marks.Manager + ",app.kubernetes.io/name!=clusterset"
+	others := j.Hub.Core("configmaps", selector).In(j.Hub.Namespace)
+	others.Fields = "metadata.name!=kube-root-ca.crt"
+	found, err := kube.ListIfAllowed[*corev1.ConfigMap](ctx, others)
+	if len(found) > 0 {
+		j.Warn("every member can read the ConfigMaps of the hub's namespace %s, such as %s: --hub-namespace names another",
+			j.Hub.Namespace, found[0].Name)
+	}
+	return err
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/membership"
+	"github.com/clusterset/clusterset/internal/model"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// changesEveryNamespace reports whether a command is one that -n cannot narrow.
+func changesEveryNamespace(o options) bool {
+	switch o.(type) {
+	case *drainOptions, *forgetOptions, *leaveOptions, *enableOptions, *pruneOptions, *uninstallOptions:
+		return true
+	}
+	return false
+}
+
+// checkNamespace refuses a -n that such a command would ignore. One that names the install's namespace or the hub's narrows nothing.
+func (s *session) checkNamespace(ctx context.Context, o options) error {
+	namespace := s.overrides.Context.Namespace
+	if namespace == "" || !changesEveryNamespace(o) {
+		return nil
+	}
+	ours, err := s.isOurNamespace(ctx, namespace)
+	if err == nil && !ours {
+		return fmt.Errorf("this command acts on every namespace, and cannot be limited to %s: leave out -n", model.Quote(namespace))
+	}
+	return err
+}
+
+func (s *session) isOurNamespace(ctx context.Context, namespace string) (bool, error) {
+	if s.Hub == nil && s.HubSecret == nil && s.hubNamespace == "" { // -n then says where in this cluster the hub is
+		hubs, err := membership.HubNamespaces(ctx, s.Cluster.In(namespace))
+		if len(hubs) > 0 || err != nil {
+			return true, err
+		}
+	}
+	switch {
+	case namespace == metav1.NamespaceDefault: // it has users' services, whatever else it has
+		return false, nil
+	case namespace == membership.DefaultNamespace, s.Hub != nil && s.Hub.Namespace == namespace:
+		return true, nil
+	case s.HubSecret != nil && s.HubSecret.Key.Namespace == namespace:
+		return true, nil
+	}
+	installs, err := s.FindInstalls(ctx)
+	return slices.ContainsFunc(installs, func(in *install.Install) bool { return in.ConfigMap.Namespace == namespace }), err
+}

@@ -1,0 +1,94 @@
+package export
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// ConditionIgnored is the type of a condition that an export has while some of what it or its Service asks for has no effect.
+const ConditionIgnored mcs.ServiceExportConditionType = "SettingsIgnored"
+
+// Its reasons.
+const (
+	reasonStrayKey     = "MisplacedOrUnknownKey"
+	reasonOwnershipKey = "OwnershipKey"
+	reasonTopologyMode = "TopologyMode"
+)
+
+// mostNamed bounds the condition's message.
+const mostNamed = 20
+
+// ignored is one key that has no effect.
+type ignored struct{ reason, message string }
+
+func strays(where string, keys map[string]string, place marks.Place) (found []ignored) {
+	for _, key := range marks.Strays(keys, place) {
+		found = append(found, ignored{reasonStrayKey, fmt.Sprintf("%s in %s is ignored: %s.", model.Quote(key), where, marks.Advice(key))})
+	}
+	return found
+}
+
+func ownershipKeys(where string, keys map[string]string) (found []ignored) {
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if exported.MarksOwner(key) {
+			const format = "%s in %s is dropped, as it would mark the import as another tool's."
+			found = append(found, ignored{reasonOwnershipKey, fmt.Sprintf(format, model.Quote(key), where)})
+		}
+	}
+	return found
+}
+
+func ignoredOnService(object *corev1.Service) []ignored {
+	if marks.IsDerived(object) {
+		return nil
+	}
+	found := slices.Concat(
+		strays("the Service's annotations", object.Annotations, marks.Nowhere),
+		strays("the Service's labels", object.Labels, marks.Nowhere),
+	)
+	for _, key := range []string{corev1.AnnotationTopologyMode, corev1.DeprecatedAnnotationTopologyAwareHints} {
+		if strings.EqualFold(object.Annotations[key], "auto") {
+			const format = "The Service's annotation %s does not hold for the import: set its trafficDistribution to %s for that."
+			found = append(found, ignored{reasonTopologyMode, fmt.Sprintf(format, key, model.PreferClose)})
+		}
+	}
+	return found
+}
+
+// ignoredCondition returns one condition, or none if nothing is ignored.
+func (l *Local) ignoredCondition(export *kube.ServiceExport) []metav1.Condition {
+	all := slices.Concat(
+		strays("metadata.annotations", export.Annotations, marks.OnExport),
+		strays("metadata.labels", export.Labels, marks.Nowhere),
+		strays("exportedAnnotations", export.Spec.ExportedAnnotations, marks.OnImport),
+		strays("exportedLabels", export.Spec.ExportedLabels, marks.Nowhere),
+		cmp.Or(l.services.Get(kube.KeyOf(export)), &service{}).ignored,
+		ownershipKeys("exportedAnnotations", export.Spec.ExportedAnnotations),
+		ownershipKeys("exportedLabels", export.Spec.ExportedLabels),
+	)
+	if len(all) == 0 {
+		return nil
+	}
+	var reasons, messages []string
+	for _, one := range all {
+		reasons = append(reasons, one.reason)
+		messages = append(messages, one.message)
+	}
+	if len(messages) > mostNamed {
+		messages = append(messages[:mostNamed], fmt.Sprintf("So are %d more.", len(messages)-mostNamed))
+	}
+	reason := mcs.ServiceExportConditionReason(strings.Join(slices.Compact(reasons), ","))
+	return []metav1.Condition{mcs.NewServiceExportCondition(ConditionIgnored, metav1.ConditionTrue, reason, strings.Join(messages, " "))}
+}

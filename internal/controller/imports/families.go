@@ -1,0 +1,115 @@
+package imports
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/source"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// defaultServiceCIDR is the one that the API server makes from its flags. Others may be of a family that it cannot give.
+const defaultServiceCIDR = "kubernetes"
+
+// clusterFamilies is the IP families that the importing cluster has.
+type clusterFamilies struct {
+	given []model.Family // by the operator; if there are none, the Service ranges tell
+	found *kube.Cache[[]model.Family]
+}
+
+func newClusterFamilies(given []model.Family, changed func()) *clusterFamilies {
+	return &clusterFamilies{given, kube.NewCache(func(_, _ *[]model.Family) { changed() })}
+}
+
+// run lets the imports have every family where the Service ranges cannot be read.
+func (f *clusterFamilies) run(ctx context.Context, cluster *kube.Client, log logs.Logger) {
+	if len(f.given) > 0 {
+		f.found.Report(nil)
+		return
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	inform := kube.Inform(cluster.ServiceCIDRs().Named(defaultServiceCIDR), readFamilies)
+	inform(ctx, f.found, func(err error) {
+		if kube.NotServed(err) {
+			log.Infof("The API server does not say which IP families the cluster has, so all are imported; --ip-families names them")
+			stop()
+		}
+		if kube.Denied(err) && f.found.Err() != nil {
+			log.Warningf("Importing every IP family until this account may list and watch servicecidrs: %v", err)
+		}
+		if err == nil || kube.NotServed(err) || kube.Denied(err) {
+			f.found.Report(nil)
+		}
+	})
+}
+
+func readFamilies(object *networkingv1.ServiceCIDR) *[]model.Family {
+	var families []model.Family
+	for _, prefix := range kube.Ranges(object) {
+		families = append(families, model.FamilyOf(prefix.Addr()))
+	}
+	return &families
+}
+
+// known returns none if they are not known.
+func (f *clusterFamilies) known() []model.Family {
+	return *cmp.Or(f.found.Get(model.Key{Name: defaultServiceCIDR}), &f.given)
+}
+
+// familyChoice is the families of one import.
+type familyChoice struct {
+	listed      []model.Family // in its spec
+	importable  []model.Family // those whose slices it gets; none for all
+	unsupported bool           // the cluster has none of the exported ones, which are then listed all the same
+}
+
+// chooseFamilies cuts the exported families to the cluster's. addrs are those that the import has been given.
+// Their families stay and come first, so that no address is withdrawn, and spec.ips is in step with spec.ipFamilies.
+func chooseFamilies(exported, cluster []model.Family, addrs []netip.Addr) familyChoice {
+	choice := familyChoice{importable: slices.Clone(cluster)}
+	list := func(family model.Family) {
+		if slices.Contains(exported, family) && !slices.Contains(choice.listed, family) {
+			choice.listed = append(choice.listed, family)
+		}
+	}
+	for _, addr := range addrs {
+		list(model.FamilyOf(addr))
+	}
+	if len(cluster) > 0 {
+		choice.importable = append(choice.importable, choice.listed...)
+	}
+	for _, family := range exported {
+		if family.AcceptedBy(cluster) {
+			list(family)
+		}
+	}
+	if len(choice.listed) == 0 && len(exported) > 0 {
+		choice.listed = exported // an import that lists none would get an address of the cluster's family, which leads nowhere
+		choice.unsupported = true
+	}
+	return choice
+}
+
+// addrsOf takes an import that may be nil. It includes the addresses that are only noted, as spec.ips may have been wiped.
+func addrsOf(object *kube.ServiceImport) []netip.Addr {
+	if object == nil || object.Spec.Type == mcs.Headless {
+		return nil
+	}
+	imp := cmp.Or(source.ConvertImport(object), &model.Import{})
+	return slices.Concat(imp.Addrs, imp.Derived.Addrs, imp.Pooled.Addrs)
+}
+
+// keepFamilies takes the slices of other families for withdrawn.
+func (g *gathered) keepFamilies(families []model.Family) {
+	g.fresh = slices.DeleteFunc(g.fresh, func(object *hub.Object) bool { return !object.Slice.Family.AcceptedBy(families) })
+	g.kept = slices.DeleteFunc(g.kept, func(slice *importedSlice) bool { return !slice.family.AcceptedBy(families) })
+}

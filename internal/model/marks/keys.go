@@ -1,0 +1,48 @@
+package marks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Place is where a user can write a key. Its value completes "it belongs in ...".
+type Place string
+
+// The places.
+const (
+	OnExport Place = "the ServiceExport's metadata.annotations"
+	OnImport Place = "the ServiceExport's spec.exportedAnnotations, or the ServiceImport's annotations"
+	// Nowhere is any other place.
+	Nowhere Place = ""
+)
+
+// userKeys are those that a user may set.
+var userKeys = map[string]Place{Allocate: OnImport, Prefer: OnImport, Endpoints: OnExport}
+
+// Belongs reports whether a user may set a key in a place.
+func Belongs(key string, place Place) bool { return place != Nowhere && userKeys[key] == place }
+
+// HasOurPrefix takes any case, since an API server does so for an annotation.
+func HasOurPrefix(key string) bool {
+	return len(key) > len(Manager) && strings.EqualFold(key[:len(Manager)+1], Manager+"/")
+}
+
+// Strays returns the keys with our prefix that have no meaning in a place, in order.
+func Strays(keys map[string]string, place Place) (strays []string) {
+	for key := range keys {
+		if HasOurPrefix(key) && !Belongs(key, place) {
+			strays = append(strays, key)
+		}
+	}
+	slices.Sort(strays)
+	return strays
+}
+
+// Advice says where a stray key belongs or, if it is none of ours, what could have been meant.
+func Advice(stray string) string {
+	if userKeys[stray] != Nowhere {
+		return "it belongs in " + string(userKeys[stray])
+	}
+	return fmt.Sprintf("there is no such setting; %s and %s belong in %s, and %s in %s", Allocate, Prefer, OnImport, Endpoints, OnExport)
+}

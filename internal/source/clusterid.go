@@ -1,0 +1,67 @@
+package source
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// idKey is that of the one item in the store's table of the cluster's ID.
+var idKey = model.Key{Name: kube.IDProperty}
+
+// ReadClusterID takes the cluster's ID from its ClusterProperty. It reads that once, since KEP-2149 forbids a member to change it.
+func (s *Store) ReadClusterID(ctx context.Context, client *kube.Client) {
+	id, err := client.AwaitID(ctx, func(error) {}) // the informers say why the API server does not answer
+	// A new account may get all its access a moment late, so a denial counts only once the rest has been allowed.
+	if err != nil && s.awaitImports(ctx) {
+		id, err = client.AwaitID(ctx, func(error) {})
+	}
+	switch {
+	case ctx.Err() != nil:
+		return
+	case err != nil:
+		s.log.Infof("Without cluster_id, and may not get the ClusterProperty %s: the cluster has no ID", kube.IDProperty)
+	case id != "" && !model.IsClusterID(id):
+		s.log.Warningf("Ignoring the ClusterProperty %s: %s is not one or two DNS labels", kube.IDProperty, model.Quote(id))
+		id = ""
+	case id != "":
+		s.log.Infof("The cluster's ID is %s, by the ClusterProperty %s", id, kube.IDProperty)
+	}
+	s.clusterID.Replace(map[model.Key]*string{idKey: &id})
+}
+
+func (s *Store) awaitImports(ctx context.Context) bool {
+	subscription := s.Subscribe(Filter{}, model.Live)
+	defer subscription.Close()
+	_, open := subscription.Next(ctx)
+	return open
+}
+
+// AwaitClusterID returns what ReadClusterID has found, which may be "". It reports false if ctx ends first.
+func (s *Store) AwaitClusterID(ctx context.Context) (string, bool) {
+	subscription := s.Subscribe(Filter{}, model.Live).WithClusterID()
+	defer subscription.Close()
+	changes, open := subscription.Next(ctx)
+	return changes.ClusterID, open
+}
+
+// WithClusterID makes the batches wait for ReadClusterID, and carry its result. It must be called before the first is taken.
+func (s *Subscription) WithClusterID() *Subscription {
+	s.withClusterID = true
+	return s
+}
+
+// clusterIDChanged touches every import, as each may be answered differently.
+func (s *Store) clusterIDChanged(model.Key, *string, *string) {
+	for key := range s.imports.items {
+		s.touch(key)
+	}
+}
+
+func (s *Store) knownClusterID() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return *cmp.Or(s.clusterID.items[idKey], new(string))
+}

@@ -1,0 +1,146 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/pool"
+	"github.com/clusterset/clusterset/test/bed"
+
+	"github.com/miekg/dns"
+)
+
+// holdWatches is a gateway that outlives the API server. It keeps each watch open, and silent, after the server's end of it has gone.
+func holdWatches(w http.ResponseWriter, r *http.Request, passOn http.Handler) {
+	if r.URL.Query().Get("watch") == "true" {
+		defer func() {
+			if recover() != nil { // which is how the proxy aborts a reply
+				<-r.Context().Done()
+			}
+		}()
+	}
+	passOn.ServeHTTP(w, r)
+}
+
+// importThatWants returns the name of an import whose first choice in a range is addr.
+func importThatWants(prefix, addr string) string {
+	for i := 0; ; i++ {
+		name := fmt.Sprint("rival-", strings.ReplaceAll(addr, ".", "-"), "-", i)
+		for first := range pool.Candidates(netip.MustParsePrefix(prefix), bed.Key(name)) {
+			if first.String() == addr {
+				return name
+			}
+			break
+		}
+	}
+}
+
+func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
+	t.Parallel()
+	const prefix = "243.0.0.0/28"
+	center := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true})
+	east, west := bed.StartCluster(t, bed.ClusterOptions{}), bed.StartCluster(t, bed.ClusterOptions{})
+	serve := func(member *bed.Cluster, id, hubConfig string) *bed.CoreDNS {
+		server := member.Serve("allocate "+prefix, "hub "+hubConfig, "cluster_id "+id)
+		server.AwaitMetric(1, "allocator_leader")
+		return server
+	}
+	assign := func(member *bed.Cluster, name string) string {
+		member.CreateImports(bed.Import(name))
+		addr := member.AwaitIPs(name, 1)
+		center.AwaitClaim(addr, "default/"+name+" held")
+		return addr
+	}
+	awaitSeen := func(member *bed.Cluster, addr string) {
+		bed.Eventually(t, func() error {
+			lease := member.Kubectl("get", "lease", marks.Lease, "-o", "yaml")
+			return bed.Equal("the leader's witness is "+addr, strings.Contains(lease, `"`+addr+`"`), true)
+		})
+	}
+	eastDNS := serve(east, "east", center.Kubeconfig)
+	westDNS := serve(west, "west", center.KubeconfigFor(bed.Login{Server: center.Intercept(holdWatches)}))
+	assign(east, "first")
+
+	t.Log("West's watches are held open through the restore, and it is paused")
+	backup := center.BackUp()
+	lost := assign(west, "lost")
+	awaitSeen(east, lost)
+	westDNS.Signal(syscall.SIGSTOP)
+	center.Restore(backup)
+	rival := importThatWants(prefix, lost)
+	east.CreateImports(bed.Import(rival))
+	east.AwaitEvent(rival, "HubRestored")
+	westDNS.Signal(syscall.SIGCONT)
+	bed.Must(t, bed.Equal("east took west's address", east.AwaitIPs(rival, 1) == lost, false))
+	center.AwaitClaim(lost, "default/lost held")
+
+	t.Log("The same without a pause, so that nothing breaks, and east restarts")
+	backup = center.BackUp()
+	lost = assign(west, "lost-again")
+	awaitSeen(east, lost)
+	eastDNS.Stop()
+	center.Restore(backup)
+	rival = importThatWants(prefix, lost)
+	east.CreateImports(bed.Import(rival))
+	eastDNS = serve(east, "east", center.Kubeconfig)
+	bed.Must(t, bed.Equal("east took west's address", east.AwaitIPs(rival, 1) == lost, false))
+	assign(west, "afterwards")
+	bed.Must(t, bed.Equal("west was told to delete a record", strings.Contains(westDNS.Output(), "delete it"), false))
+
+	t.Log("East never learns of west's address, and west is down: the clash is repaired")
+	eastDNS.Stop()
+	backup = center.BackUp()
+	lost = assign(west, "unseen")
+	westDNS.Stop()
+	center.Restore(backup)
+	serve(east, "east", center.Kubeconfig)
+	rival = importThatWants(prefix, lost)
+	bed.Must(t, bed.Equal("the rival's address", assign(east, rival), lost))
+	serve(west, "west", center.Kubeconfig)
+	west.AwaitEvent("unseen", "AddressReplaced")
+	bed.Eventually(t, func() error { return bed.Equal("west still has it", west.IPs("unseen") == lost, false) })
+	center.AwaitClaim(west.IPs("unseen"), "default/unseen held")
+	bed.Must(t, bed.Equal("the rival's address", east.IPs(rival), lost))
+}
+
+func TestACopyOfAMemberStopsAndARestoreGoesOn(t *testing.T) {
+	t.Parallel()
+	center := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "center", "")
+	east := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "east", center.Kubeconfig)
+	east.Export(bed.HeadlessService("db"), "10.1.0.1")
+	center.dns.Await("db", "10.1.0.1")
+
+	twin := bed.StartCluster(t, bed.ClusterOptions{From: east.BackUp()})
+	twin.PutSlices(bed.OwnSlice("db", 0, bed.Endpoints("10.9.0.1", 0, 1)...))
+	twin.AddContext("center", center.Cluster)
+	stopWatching := center.dns.Watch(bed.Domain("db"), "10.1.0.1")
+	writes := center.Writes()
+	copied := twin.StartController("--cluster-id", "east", "--hub-kubeconfig", center.Kubeconfig)
+	copied.AwaitMetric(1, "hub_fault", `cause="id_taken"`)
+	twin.AwaitCondition("db", "Ready False Failed: The hub refuses it, as another cluster has this cluster's ID")
+	twin.AwaitReportedFault(credential.IDTaken)
+	twin.ExpectCLI(1, "leave --yes --hub-context center", "another cluster is the hub's member east")
+
+	t.Log("The original's controller is rolled, and keeps the ID")
+	east.controller.Stop()
+	east.start()
+	east.Export(bed.HeadlessService("later"), "10.1.0.2")
+	center.dns.Await("later", "10.1.0.2")
+	east.controller.AwaitMetric(0, "hub_fault")
+	if made := center.Writes() - writes; made > 10 {
+		t.Errorf("the hub took %v writes for one export", made)
+	}
+	stopWatching()
+
+	t.Log("The original goes")
+	east.controller.Kill()
+	bed.Within(t, 2*bed.Patience, func() error { return center.dns.Check(dns.TypeA, bed.Domain("db"), "10.9.0.1") })
+	center.dns.Await("later", "NXDOMAIN")
+	copied.AwaitMetric(0, "hub_fault")
+}
