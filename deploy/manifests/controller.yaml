@@ -66,7 +66,8 @@ data:
     .:5353 {
         errors
         health :8080 {
-            lameduck 5s
+            # A forwarder keeps its sockets, which lead here until the readiness probe has failed three times.
+            lameduck 12s
         }
         ready :8181
         prometheus :9153
@@ -90,6 +91,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch, create, update, delete]}
   # OpenShift asks for this where a slice has addresses of the cluster's own ranges.

@@ -40,7 +40,8 @@ data:
     .:5353 {
         errors
         health :8080 {
-            lameduck 5s
+            # A forwarder keeps its sockets, which lead here until the readiness probe has failed three times.
+            lameduck 12s
         }
         ready :8181
         prometheus :9153
@@ -63,6 +64,7 @@ metadata:
 rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [about.k8s.io], resources: [clusterproperties], resourceNames: [cluster.clusterset.k8s.io], verbs: [get]}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [get, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update, delete]}

@@ -24,7 +24,7 @@ func runRelease(t *testing.T, cluster *bed.Cluster, hubKubeconfig string) *bed.C
 		"{ready}",
 		":9153",
 		"{metrics}",
-		"lameduck 5s",
+		"lameduck 12s",
 		"",
 		"state /var/lib/clusterset",
 		"state "+t.TempDir()+"\nkubeconfig "+cluster.AccountKubeconfig("clusterset", "clusterset"),

@@ -27,6 +27,7 @@ var (
 	inCoreDNSBlock  = block{"Inside the cluster's own CoreDNS", 0}
 	ownBuildBlock   = block{"Your own CoreDNS build", 0} // test/packaging covers it
 	upgradeBlock    = block{"Upgrade", 0}
+	chartFirstBlock = block{"Upgrade", 1}
 	uninstallBlock  = block{"Uninstall", 0}
 	leaveBlock      = block{"Uninstall", 1}
 )
@@ -54,7 +55,8 @@ func readGuide(t *testing.T, checkout string) map[block][]string {
 
 func TestTheGuideHasNoBlockThatNoTestFollows(t *testing.T) {
 	followed := []block{
-		joinBlock, exportBlock, buildBlock, deploymentBlock, inCoreDNSBlock, ownBuildBlock, upgradeBlock, uninstallBlock, leaveBlock,
+		joinBlock, exportBlock, buildBlock, deploymentBlock, inCoreDNSBlock, ownBuildBlock,
+		upgradeBlock, chartFirstBlock, uninstallBlock, leaveBlock,
 	}
 	for found := range readGuide(t, bed.Repo()) {
 		if !slices.Contains(followed, found) {

@@ -3,6 +3,7 @@
 package pods
 
 import (
+	"errors"
 	"os/exec"
 	"strings"
 	"testing"
@@ -47,6 +48,7 @@ func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a sce
 		running = append(running, flow.from.startTraffic(t, flow.request))
 	}
 
+	w.upgradeCharts(t)
 	w.upgrade(t, w.east)
 	t.Log("A new member and a released one take each other's new exports")
 	w.east.export(t, "web")
@@ -64,6 +66,22 @@ func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a sce
 		running[i].stopWithNoLoss(flow.to...)
 	}
 	w.dissolve(t)
+}
+
+// upgradeCharts gives the released pods the working tree's Corefile.
+func (w *world) upgradeCharts(t *testing.T) {
+	t.Helper()
+	for _, c := range w.clusters() {
+		w.operator(t, w.current, c).open(chartFirstBlock, swap{"OLD_TAG", version.Number}).runThrough("helm upgrade")
+	}
+	showReloads := readGuide(t, w.current.dir)[chartFirstBlock][1]
+	for _, c := range w.clusters() {
+		o := w.operator(t, w.current, c)
+		eventually(t, func() error {
+			lines, err := o.try(showReloads)
+			return errors.Join(err, bed.Equal("replicas that have reloaded", strings.Count(lines, "\n"), 2))
+		})
+	}
 }
 
 // upgrade replaces a member's pods with the working tree's, and checks that no address moves.

@@ -7,7 +7,8 @@ data:
     .:5353 {
         errors
         health :8080 {
-            lameduck 5s
+            # A forwarder keeps its sockets, which lead here until the readiness probe has failed three times.
+            lameduck 12s
         }
         ready :8181
         prometheus :9153
