@@ -20,7 +20,7 @@ const (
 )
 
 const (
-	readIDTimeout  = 6 * time.Second
+	readIDTimeout  = 30 * time.Second
 	retryReadingID = time.Second
 )
 

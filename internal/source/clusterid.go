@@ -3,24 +3,44 @@ package source
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
 // idKey is that of the one item in the store's table of the cluster's ID.
 var idKey = model.Key{Name: kube.IDProperty}
 
+// idPatience is how long the imports wait for the cluster's ID, once they have been read.
+const idPatience = 30 * time.Second
+
 // ReadClusterID takes the cluster's ID from its ClusterProperty. It reads that once, since KEP-2149 forbids a member to change it.
 func (s *Store) ReadClusterID(ctx context.Context, client *kube.Client) {
-	id, err := client.AwaitID(ctx, func(error) {}) // the informers say why the API server does not answer
+	reading, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	go func() {
+		if s.awaitImports(reading) && run.Sleep(reading, idPatience) {
+			giveUp()
+		}
+	}()
+	var failure error // the informers say why an API server does not answer at all
+	noteFailure := func(err error) { failure = err }
+	id, err := client.AwaitID(reading, noteFailure)
 	// A new account may get all its access a moment late, so a denial counts only once the rest has been allowed.
-	if err != nil && s.awaitImports(ctx) {
-		id, err = client.AwaitID(ctx, func(error) {})
+	if kube.Denied(err) && s.awaitImports(ctx) {
+		id, err = client.AwaitID(reading, noteFailure)
 	}
 	switch {
 	case ctx.Err() != nil:
 		return
+	case err != nil && !kube.Denied(err):
+		s.log.Warningf(
+			"Going on without the cluster's ID, as the ClusterProperty %s cannot be read: %v; set cluster_id",
+			kube.IDProperty,
+			failure,
+		)
 	case err != nil:
 		s.log.Infof("Without cluster_id, and may not get the ClusterProperty %s: the cluster has no ID", kube.IDProperty)
 	case id != "" && !model.IsClusterID(id):

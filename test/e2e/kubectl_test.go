@@ -136,7 +136,7 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 		"hidden/web":                    "filters the import out",
 		"absent":                        "no ServiceImport default/absent",
 		"_x._tcp.web.default":           "no such port",
-		"web.default.svc.cluster.local": "outside the plugin's zones",
+		"web.default.svc.cluster.local": "the cluster's own domain",
 		"east.db.default":               "only for the names below",
 	} {
 		o.ExpectCLI(1, "explain "+name, pattern, "Fix: ")

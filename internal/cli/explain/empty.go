@@ -29,7 +29,7 @@ func whyOutside(v *survey.Survey, qname string) (why, fix string) {
 		own, inDomain := strings.CutSuffix(qname, "."+domain)
 		if inDomain {
 			return "it is in the cluster's own domain, which the cluster's DNS answers",
-				"for the clusterset's service, ask for " + own + "." + v.Zone()
+				"for the clusterset's service, ask for " + own + "." + strings.TrimSuffix(v.Zone(), ".")
 		}
 	}
 	why = "it is outside the plugin's zones (" + strings.Join(v.Settings.Zones, " ") + ")"

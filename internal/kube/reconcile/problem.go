@@ -22,6 +22,7 @@ type Problem struct {
 
 	Lasting    bool          // only a change to something that is watched can end it, so a retry is useless
 	RetryAfter time.Duration // if set, a retry before then is useless
+	Logged     bool          // elsewhere, so it needs only an Event
 }
 
 func (p *Problem) Error() string { return p.Message }

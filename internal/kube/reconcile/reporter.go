@@ -37,7 +37,9 @@ func (r *Reporter) Report(object corev1.ObjectReference, err error) {
 		if !ok || !r.isNews(key, problem) {
 			continue
 		}
-		r.log.Warningf("%s %s: %s: %s", object.Kind, key, problem.Reason, problem.Message)
+		if !problem.Logged {
+			r.log.Warningf("%s %s: %s: %s", object.Kind, key, problem.Reason, problem.Message)
+		}
 		if r.events != nil && object.UID != "" {
 			r.events.Warn(object, problem.Reason, problem.Message)
 		}
