@@ -3,6 +3,7 @@ IMAGE ?= localhost/clusterset:$(VERSION)
 FUZZTIME ?= 5m
 # These tests start programs, which Go's result cache knows nothing of.
 SERVER_TEST := go test -C test -race -count=1 -timeout 30m
+BENCH = go test -C test -race=false -timeout 120m -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x
 
 .PHONY: build demo check test test-unit test-e2e modules test-netns test-pods test-packaging test-image conformance bench fuzz lint vet image manifests dist
 
@@ -49,9 +50,9 @@ conformance: modules ## SIG Multicluster's suite; needs root
 	hack/tools.sh test node
 	$(SERVER_TEST) -v ./conformance $(ARGS)
 
-bench: ## figures beside their targets; needs root, two cores and dnsperf
-	hack/tools.sh test
-	go test -C test -race=false -timeout 120m -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x ./bench $(ARGS)
+bench: modules ## figures beside their targets; needs root, two cores and dnsperf
+	hack/tools.sh test node
+	status=0; $(BENCH) ./netns || status=1; $(BENCH) ./bench $(ARGS) && exit $$status
 
 fuzz: ## each fuzz target for FUZZTIME
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/dns/config

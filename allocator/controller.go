@@ -3,6 +3,7 @@ package allocator
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/clusterset/clusterset/allocator/internal/mode"
@@ -55,7 +56,7 @@ func (c *controller) importChanged(old, next *owner.Owner) {
 	}
 	addrsChanged := old == nil || next == nil || !slices.Equal(old.Addrs, next.Addrs)
 	for _, imp := range kube.Present(old, next) {
-		c.queue.AddChanged(imp.Key)
+		c.queue.AddChanged(imp.Key, priorityOf(old, next))
 		if !addrsChanged {
 			continue
 		}
@@ -64,6 +65,20 @@ func (c *controller) importChanged(old, next *owner.Owner) {
 			c.queue.Add(users[:min(len(users), mostSharers)]...)
 		}
 	}
+}
+
+func priorityOf(old, next *owner.Owner) reconcile.Priority {
+	if old == nil || next == nil {
+		return reconcile.Routine
+	}
+	isReplaced := func(slice *model.Slice) bool { return !slices.Contains(next.Service.Slices, slice) }
+	switch {
+	case !maps.Equal(old.Import.Members, next.Import.Members):
+		return reconcile.Failover
+	case slices.ContainsFunc(old.Service.Slices, isReplaced):
+		return reconcile.Removal
+	}
+	return reconcile.Routine
 }
 
 // waitsAsBefore reports whether only the slices of an import without an address have changed.
@@ -99,7 +114,9 @@ func ignoredSettings(imp *owner.Owner) (problems error) {
 	}
 	for _, drop := range imp.Import.Dropped {
 		if drop.Reason == model.DropField {
-			problems = errors.Join(problems, reconcile.Lastingf(outcome.ReasonIgnored, "ignoring %s", drop))
+			problem := reconcile.Lastingf(outcome.ReasonIgnored, "ignoring %s", drop)
+			problem.Logged = true
+			problems = errors.Join(problems, problem)
 		}
 	}
 	return problems

@@ -117,9 +117,7 @@ func (r *reconciler) dismantle(ctx context.Context, key model.Key, service *core
 	r.withoutBackend.Note(key, false)
 	r.freeing.Note(key, false)
 	copies := r.copiesOf(key)
-	cached := r.Imports.Cached(key)
-	annotated := cached != nil && cached.Import.Derived.Service != ""
-	if service == nil && len(copies) == 0 && !annotated {
+	if service == nil && len(copies) == 0 && !isAnnotated(r.Imports.Cached(key)) {
 		return nil
 	}
 	imp, err := r.Imports.Live(ctx, key)

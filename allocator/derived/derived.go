@@ -53,6 +53,7 @@ type deriver struct {
 	services *kube.Cache[corev1.Service]
 	copies   *kube.Cache[sliceCopy]
 	writer   copyWriter
+	gateways *gateways
 
 	withoutBackend *reconcile.Grace
 
@@ -63,6 +64,7 @@ type deriver struct {
 // newDeriver takes a function that hears of each change to an import's Service, with what that was before or nil.
 func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp model.Key, old *corev1.Service)) *deriver {
 	d := &deriver{Env: env, cluster: cluster, withoutBackend: reconcile.NewGrace(backendPatience, env.Schedule.AddAfter)}
+	d.gateways = &gateways{earlierRelease: env.EarlierRelease}
 	d.services = kube.NewCache(func(old, next *corev1.Service) {
 		for _, service := range kube.Present(old, next) {
 			serviceChanged(marks.ImportOf(service), old)

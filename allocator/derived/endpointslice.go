@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 
@@ -22,7 +21,8 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// nowhere is a hint that matches no node and no zone. kube-proxy ignores all hints unless every ready endpoint has one.
+// nowhere matches no node and no zone. kube-proxy ignores all hints unless every ready endpoint has one,
+// and Cilium takes an endpoint without a node for a local one.
 const nowhere = "none.clusterset.invalid"
 
 // sliceCopy is what is kept of a copied slice: enough to tell whether it needs writing.
@@ -30,6 +30,8 @@ type sliceCopy struct {
 	kube.Ref
 	owner    model.Key
 	digest   [sha256.Size]byte
+	size     int // in endpoints
+	leftOut  bool
 	madeFrom atomic.Pointer[recipe] // set once this version is known to be what a recipe gives
 }
 
@@ -41,30 +43,49 @@ type (
 // recipe is all that a copy is made from. A sync makes and compares only the copies whose recipe has changed.
 type recipe struct {
 	slice                    *model.Slice
-	routed                   []model.Port // those of its ports that get traffic
+	ports                    []model.Port // those that the copy has
+	leftOut                  bool
 	importUID, importVersion string
 	traffic                  model.Traffic
 }
 
 func (r *recipe) equal(other *recipe) bool {
 	return r.slice == other.slice && r.importUID == other.importUID && r.importVersion == other.importVersion &&
-		r.traffic == other.traffic && slices.Equal(r.routed, other.routed)
+		r.traffic == other.traffic && r.leftOut == other.leftOut && slices.Equal(r.ports, other.ports)
+}
+
+func recipeFor(slice *model.Slice, imp *model.Import, decision traffic.Decision) *recipe {
+	r := &recipe{slice: slice, ports: decision.Ports(slice), importUID: imp.UID, importVersion: imp.Version, traffic: imp.Traffic}
+	if decision.LeftOut(slice) {
+		r.leftOut = true
+		// kube-proxy keeps a UDP flow on its endpoint for as long as that is serving, and a busy flow never ends.
+		r.ports = slices.DeleteFunc(slices.Clone(slice.Ports), func(port model.Port) bool { return port.Protocol == "UDP" })
+	}
+	return r
 }
 
 func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
 	content, _ := json.Marshal(struct { // API types always encode
 		Service, Imported string
+		LeftOut           bool
 		Owners            []metav1.OwnerReference
 		Ports             []discoveryv1.EndpointPort `json:",omitempty"`
 		Endpoints         []discoveryv1.Endpoint     `json:",omitempty"`
 	}{
 		Service:   object.Labels[discoveryv1.LabelServiceName],
 		Imported:  object.Labels[mcs.LabelServiceName],
+		LeftOut:   kube.IsLeftOut(object),
 		Owners:    object.OwnerReferences,
 		Ports:     object.Ports,
 		Endpoints: object.Endpoints,
 	})
-	return &sliceCopy{Ref: kube.RefOf(object), owner: marks.ImportOf(object), digest: sha256.Sum256(content)}
+	return &sliceCopy{
+		Ref:     kube.RefOf(object),
+		owner:   marks.ImportOf(object),
+		digest:  sha256.Sum256(content),
+		size:    len(object.Endpoints),
+		leftOut: kube.IsLeftOut(object),
+	}
 }
 
 // copyOf returns the slice that puts an imported one behind the derived Service.
@@ -97,6 +118,8 @@ func copyEndpoint(endpoint model.Endpoint, local bool, policy model.Traffic) dis
 	zone := endpoint.Place.Zone()
 	if local && endpoint.Place.Node() != "" { // node names repeat across clusters
 		node = endpoint.Place.Node()
+	}
+	if node != nowhere || !local {
 		object.NodeName = &node
 	}
 	if zone != "" {
@@ -119,7 +142,7 @@ func zoneHint(zone string) string {
 	return cmp.Or(zone, nowhere)
 }
 
-// syncCopies makes the import's copies those of the slices that get its traffic.
+// syncCopies makes the import's copies show which slices get its traffic.
 func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, ports []port) error {
 	existing := d.copiesOf(imp.Key)
 	bySource := make(map[*model.Slice]*sliceCopy, len(existing))
@@ -132,14 +155,14 @@ func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, ports []port
 	decision := traffic.Decide(imp.Service, d.ClusterID)
 	index := indexPorts(ports)
 	wanted := make([]wantedCopy, 0, len(imp.Service.Slices))
-	for _, slice := range rotated(imp.Service.Slices) {
-		current := &recipe{slice, decision.Ports(slice), imp.Import.UID, imp.Import.Version, imp.Import.Traffic}
+	for _, slice := range imp.Service.Slices {
+		current := recipeFor(slice, imp.Import, decision)
 		c := bySource[slice]
 		if c != nil && c.madeFrom.Load().equal(current) {
 			wanted = append(wanted, wantedCopy{Key: c.Key})
 			continue
 		}
-		targets := index.targets(current.routed)
+		targets := index.targets(current.ports)
 		if len(targets) > 0 {
 			wanted = append(wanted, d.wantCopy(imp.Import, current, targets))
 		}
@@ -151,20 +174,17 @@ func (d *deriver) wantCopy(imp *model.Import, from *recipe, ports []discoveryv1.
 	remember := func(c *sliceCopy) { c.madeFrom.Store(from) }
 	build := func(existing *sliceCopy) (*discoveryv1.EndpointSlice, error) {
 		object := copyOf(from.slice, imp, ports, d.ClusterID)
+		if from.leftOut {
+			kube.LeaveOut(object)
+		}
 		if existing != nil && existing.digest == readCopy(object).digest {
 			remember(existing)
 			return nil, reconcile.ErrUpToDate
 		}
 		return object, nil
 	}
-	return wantedCopy{Key: marks.CopyKey(from.slice), Build: build, Written: remember}
-}
-
-// rotated starts at a random slice, so that under churn the same ones do not fill every batch.
-func rotated(all []*model.Slice) []*model.Slice {
-	if len(all) <= reconcile.BatchSize {
-		return all
+	urgent := func(existing *sliceCopy) bool {
+		return existing.leftOut != from.leftOut || existing.size > len(from.slice.Endpoints)
 	}
-	first := rand.IntN(len(all)) //nolint:gosec // no secret
-	return slices.Concat(all[first:], all[:first])
+	return wantedCopy{Key: marks.CopyKey(from.slice), Build: build, Urgent: urgent, Written: remember}
 }

@@ -19,7 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// router is `route`. It never writes an import, so turning it on or off moves no address.
+// router is `route`. It never changes an import's addresses, so turning it on or off moves no address.
 type router struct{ *deriver }
 
 // NewRouter returns a mode that routes the addresses which another has given.
@@ -111,6 +111,11 @@ func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1
 	if live.OrGone(imp.Key).Version != imp.Version {
 		return kube.ErrOutdated
 	}
+	if live != nil && live.Import.Derived.Shown {
+		if err := r.Imports.HideService(ctx, live); err != nil {
+			return err
+		}
+	}
 	return r.remove(ctx, imp.Key, service)
 }
 
@@ -130,7 +135,11 @@ func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Ser
 	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return problems
 	}
-	return errors.Join(problems, checkFamilies(service, addrs), r.setIngress(ctx, service, addrs))
+	problems = errors.Join(problems, checkFamilies(service, addrs), r.setIngress(ctx, service, addrs))
+	if len(addrs) == 0 || len(r.gateways.missing(imp.Import)) == 0 {
+		return problems
+	}
+	return errors.Join(problems, r.annotate(ctx, imp, imp.Addrs, nil, false))
 }
 
 func (r router) create(ctx context.Context, imp *owner.Owner, ports []port) (*corev1.Service, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -32,7 +33,7 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 	noted := imp.Import.Derived
 	addrs, ours, problems := chooseAddrs(imp, service)
 	upToDate := slices.Equal(addrs, imp.Addrs) && noted.Service == service.Name && slices.Equal(ours, noted.Addrs)
-	if upToDate {
+	if upToDate && len(r.gateways.missing(imp.Import)) == 0 {
 		return errors.Join(problems, r.notePublished(ctx, service, ours))
 	}
 	erased := len(imp.Addrs) < len(addrs) || noted.Service == ""
@@ -44,7 +45,7 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 	}
 	// This is told before the write, which erases the evidence even if its reply is lost.
 	r.Reporter.Report(imp.Reference(), checkReplaced(r.formerAddrs(imp), ours, service.Name))
-	if err := r.Imports.Write(ctx, imp, addrs, owner.DerivedNote(service.Name, ours), restored); err != nil {
+	if err := r.annotate(ctx, imp, addrs, owner.DerivedNote(service.Name, ours), restored); err != nil {
 		return errors.Join(problems, err)
 	}
 	return errors.Join(problems, r.notePublished(ctx, service, ours))
@@ -109,8 +110,17 @@ func (r *reconciler) unpublish(ctx context.Context, imp *owner.Owner, service *c
 		return nil
 	}
 	ours, theirs := splitAddrs(imp, service)
-	if len(ours) == 0 && imp.Import.Derived.Service == "" {
+	if len(ours) == 0 && !isAnnotated(imp) {
 		return nil
 	}
-	return r.Imports.Write(ctx, imp, theirs, owner.Note(model.Assigned{}), false)
+	notes := owner.Note(model.Assigned{})
+	if imp.Import.Derived.Shown {
+		notes[marks.GatewayService] = nil
+	}
+	return r.Imports.Write(ctx, imp, theirs, notes, false)
+}
+
+// isAnnotated reports whether an import, which may be nil, names its Service.
+func isAnnotated(imp *owner.Owner) bool {
+	return imp != nil && (imp.Import.Derived.Service != "" || imp.Import.Derived.Shown)
 }

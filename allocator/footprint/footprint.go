@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -108,7 +109,7 @@ func (f *Footprint) PlanRemoval(imports []*kube.ServiceImport) (changes []kube.C
 func (f *Footprint) takeBack(imp *kube.ServiceImport) []kube.Change {
 	key := kube.KeyOf(imp)
 	kept := f.withoutOurs(imp)
-	if len(kept) == len(imp.Spec.IPs) && !f.noted[key] {
+	if len(kept) == len(imp.Spec.IPs) && !f.noted[key] && !f.losesShownService(imp) {
 		return nil
 	}
 	return []kube.Change{{
@@ -127,8 +128,21 @@ func (f *Footprint) clear(ctx context.Context, key model.Key) error {
 	if err != nil {
 		return kube.IgnoreGone(err)
 	}
-	notes := map[string]*string{marks.DerivedService: nil, marks.DerivedAddrs: nil}
+	notes := map[string]*string{}
+	if f.noted[key] || len(f.withoutOurs(imp)) < len(imp.Spec.IPs) {
+		notes = owner.Note(model.Assigned{})
+	}
+	if f.losesShownService(imp) {
+		notes[marks.GatewayService] = nil
+	}
 	return f.cluster.SetImportIPs(ctx, key, imp.ResourceVersion, f.withoutOurs(imp), notes)
+}
+
+// losesShownService reports whether an import shows gateways a Service that is to be removed.
+func (f *Footprint) losesShownService(imp *kube.ServiceImport) bool {
+	key := kube.KeyOf(imp)
+	isIts := func(service *corev1.Service) bool { return marks.ImportOf(service) == key }
+	return marks.ShowsOurService(imp) && (f.noted[key] || slices.ContainsFunc(f.Services, isIts))
 }
 
 func (f *Footprint) withoutOurs(imp *kube.ServiceImport) []string {

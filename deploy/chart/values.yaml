@@ -42,6 +42,11 @@ controller:
   memberTimeout: "" # how long another member may be silent; 40s
   ipFamilies: [] # to import, of IPv4 and IPv6; those of the Service ranges
   namespaceLabels: "" # export from, and import into, matching namespaces only
+  probe: # the members' controllers probe one another on TCP port 9154
+    enabled: true
+    timeout: "" # how long another member may fail to answer; 3s
+    service: false # be probed through a load balancer, where other clusters cannot reach this one's pods
+    serviceAnnotations: {} # such as the one that makes it internal
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 256Mi}

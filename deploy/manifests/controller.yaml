@@ -263,9 +263,14 @@ spec:
           args:
             - --metrics-address=:9153
             - --health-address=:8080
+            - --probe-address=[$(POD_IP)]:9154
             - --cluster-id=east
           ports:
             - {name: metrics, containerPort: 9153, protocol: TCP}
+            - {name: probes, containerPort: 9154, protocol: TCP}
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
           livenessProbe:
             httpGet: {path: /healthz, port: 8080}
             timeoutSeconds: 5
@@ -470,6 +475,7 @@ spec:
           object.metadata.?finalizers == oldObject.metadata.?finalizers &&
           variables.versions.all(o, o.spec.all(key, key == 'ips' || object.spec[?key] == oldObject.spec[?key])) &&
           variables.annotations.all(set, set.all(key, key in ['clusterset.local/derived-service', 'clusterset.local/addresses'] ||
+            (key == 'multicluster.kubernetes.io/derived-service' && set[key].matches('^clusterset-.*-[0-9a-f]{10}$')) ||
             variables.annotations[0][?key] == variables.annotations[1][?key])))
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -36,7 +36,7 @@ func commands(s *session) []*cobra.Command {
 		s.command("prune", &pruneOptions{}, "Remove the addresses and objects that an earlier mode of allocation has left"),
 		s.command("uninstall", &uninstallOptions{}, "Remove our lines, objects and assigned addresses"),
 		s.command("join", &joinOptions{}, "Make this cluster a member of a hub: its account there, and its CRDs and credential here"),
-		s.command("members", &membersOptions{}, "Show the hub's members, and which are silent or drained"),
+		s.command("members", &membersOptions{}, "Show the hub's members, and which are silent, drained or unreachable"),
 		s.command("drain CLUSTER", &drainOptions{drained: true}, "Move every member's traffic away from one of them"),
 		s.command("undrain CLUSTER", &drainOptions{}, "Let a drained member have traffic again"),
 		s.command("leave", &leaveOptions{}, "Take this cluster out of the clusterset, on the hub and here"),

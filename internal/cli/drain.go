@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/membership"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
@@ -29,11 +30,13 @@ func addTimeoutFlag(flags *pflag.FlagSet, timeout *time.Duration) {
 type drainOptions struct {
 	id      string
 	drained bool // false for undrain
+	here    bool
 	timeout time.Duration
 	consent plan.Consent
 }
 
 func (o *drainOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&o.here, "here", false, "Only for this cluster's clients; it is stored here, and needs no hub")
 	addTimeoutFlag(flags, &o.timeout)
 	o.consent.AddFlags(flags)
 }
@@ -44,6 +47,9 @@ func (o *drainOptions) Validate(args []string) error {
 }
 
 func (o *drainOptions) Run(ctx context.Context, s *session) error {
+	if o.here {
+		return o.runHere(ctx, s)
+	}
 	client, err := s.administerHub(ctx)
 	if err != nil {
 		return err
@@ -59,6 +65,9 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 			client.Namespace, client.Host, model.Quote(o.id))
 	case o.drained:
 		printKept(s.out, o.id, survey.KeptIfDrained(state, o.id))
+	}
+	if !o.drained && s.readController(ctx).DrainsHere.Drains[o.id].Drained {
+		s.out.Warn("%s stays drained for this cluster's clients: `kubectl clusterset undrain %[1]s --here` ends that", o.id)
 	}
 	mark, isNew := state.MarkFor(o.id, o.drained)
 	await := func(ctx context.Context) error { return o.awaitApplied(ctx, s, client, mark) }
@@ -121,16 +130,36 @@ func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kub
 	if !mark.Drained {
 		return nil
 	}
-	return s.awaitClients(ctx)
+	return s.awaitClients(ctx, "The live members have")
+}
+
+func (o *drainOptions) runHere(ctx context.Context, s *session) error {
+	v, err := survey.Take(ctx, s.Target)
+	if err != nil {
+		return err
+	}
+	order := membership.DrainHere{Cluster: s.Cluster, ID: o.id, Drained: o.drained, Timeout: o.timeout}
+	changes, err := order.Plan(v.Exports.Controller)
+	if err != nil {
+		return err
+	}
+	if o.drained {
+		printKept(s.out, o.id, v.KeptIfDrainedHere(o.id))
+		await := func(ctx context.Context) error { return s.awaitClients(ctx, "This cluster has") }
+		changes = append(changes, plan.Change{Action: "wait", Object: "until its clients have followed", Apply: await})
+	} else if v.Exports.Seen.Members[o.id].Drain.Drained {
+		s.out.Warn("%s stays drained, as the hub drains it for every member: `kubectl clusterset undrain %[1]s` ends that", o.id)
+	}
+	return o.consent.CarryOut(ctx, s.out, changes)
 }
 
 // awaitClients waits out the answers that clients have cached. It goes by this cluster's TTL, or the default if it cannot be read.
-func (s *session) awaitClients(ctx context.Context) error {
+func (s *session) awaitClients(ctx context.Context, whoHas string) error {
 	finding, cancel := context.WithTimeout(ctx, install.OptionalTimeout)
 	defer cancel()
 	installs, _ := s.FindInstalls(finding)
 	pause := max(time.Duration(installs.Settings().TTL)*time.Second, proxySyncTime)
-	s.out.Say("The live members have applied it. Waiting %s more, for kube-proxy and cached answers.", pause)
+	s.out.Say("%s applied it. Waiting %s more, for kube-proxy and cached answers.", whoHas, pause)
 	run.Sleep(ctx, pause)
 	return ctx.Err()
 }

@@ -3,14 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/status"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 )
@@ -20,7 +23,32 @@ type membersOptions struct{ listFlags }
 type membersList = output.List[map[string][]status.Member]
 
 func (o *membersOptions) Run(ctx context.Context, s *session) error {
-	return showList(ctx, s, o.listFlags, o.read)
+	err := showList(ctx, s, o.listFlags, o.read)
+	if s.HubErr == nil || !errors.Is(err, s.HubErr) || !s.out.Format.IsText() {
+		return err
+	}
+	here := s.readController(ctx)
+	if here.Leader != "" {
+		s.out.Say("As this cluster's controller sees them, without the hub:")
+		rows := [][]string{{"ID", "STATE", "PROBE"}}
+		for _, member := range status.MembersSeen(here, o.selector) {
+			rows = append(rows, []string{member.ID, member.State, member.Probe.String()})
+		}
+		s.out.Table(rows)
+	}
+	return err
+}
+
+// readController is for a command that can do without this cluster, which may be the dead one.
+func (s *session) readController(ctx context.Context) survey.Controller {
+	ctx, cancel := context.WithTimeout(ctx, install.OptionalTimeout)
+	defer cancel()
+	here, err := survey.ReadController(ctx, s.Cluster)
+	if err != nil {
+		s.out.Warn("probes are not shown, as this cluster cannot be read: %v", kube.Cause(err))
+		return survey.Controller{}
+	}
+	return here
 }
 
 func (o *membersOptions) read(ctx context.Context, s *session) (list membersList, err error) {
@@ -36,12 +64,12 @@ func (o *membersOptions) read(ctx context.Context, s *session) (list membersList
 	if err := cmp.Or(state.LeasesDenied, err); err != nil {
 		return list, err
 	}
-	members := status.Members(state, accounts, o.selector)
+	members := status.Members(state, accounts, s.readController(ctx), o.selector)
 	list = membersList{
 		Result: map[string][]status.Member{"members": members},
-		Header: []string{"ID", "STATE", "LAST HEARD", "EXPORTS", "VERSION", "CREDENTIAL ENDS"},
+		Header: []string{"ID", "STATE", "LAST HEARD", "EXPORTS", "VERSION", "CREDENTIAL ENDS", "PROBE"},
 		State:  1,
-		Ages:   []int{2, 5},
+		Ages:   []int{2, 5, 6},
 	}
 	for _, member := range members {
 		list.Rows = append(list.Rows, output.Row{Key: member.ID, Name: member.ID, Cells: memberCells(member, state.Now)})
@@ -69,5 +97,5 @@ func memberCells(member status.Member, now time.Time) []string {
 	} else if !member.CredentialEnds.IsZero() {
 		ends = "expired"
 	}
-	return []string{member.ID, member.State, heard, fmt.Sprint(member.Exports), member.Version, ends}
+	return []string{member.ID, member.State, heard, fmt.Sprint(member.Exports), member.Version, ends, member.Probe.String()}
 }

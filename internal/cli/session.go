@@ -61,7 +61,7 @@ func (s *session) run(ctx context.Context, o options) error {
 	if err := s.connect(); err != nil {
 		return err
 	}
-	if _, needsNoHub := o.(*enableOptions); !needsNoHub {
+	if needsHub(o) {
 		if err := s.findHub(ctx); err != nil {
 			return err
 		}
@@ -81,6 +81,17 @@ func (s *session) run(ctx context.Context, o options) error {
 		return errors.New(vendor)
 	}
 	return fmt.Errorf("%w: is the ServiceImport CRD installed? `kubectl clusterset diagnose` tells", err)
+}
+
+// needsHub is false for a command that must not wait for a hub that is down.
+func needsHub(o options) bool {
+	switch o := o.(type) {
+	case *enableOptions:
+		return false
+	case *drainOptions:
+		return !o.here
+	}
+	return true
 }
 
 func (s *session) connect() (err error) {

@@ -105,9 +105,9 @@ func printBesideImports(out *output.Printer, result status.Status) {
 		}
 		pools = append(pools, []string{cmp.Or(pool.Ranges, pool.Family.String()), size, fmt.Sprint(pool.Used), fmt.Sprint(pool.Quarantined)})
 	}
-	members := [][]string{{"MEMBER", "STATE"}}
+	members := [][]string{{"MEMBER", "STATE", "PROBE"}}
 	for _, id := range slices.Sorted(maps.Keys(result.Members)) {
-		members = append(members, []string{id, result.Members[id]})
+		members = append(members, []string{id, result.Members[id], result.Probes[id].String()})
 	}
 	for _, table := range [][][]string{exports, pools, members} {
 		if len(table) > 1 {

@@ -7,11 +7,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -31,6 +33,7 @@ type Options struct {
 	Namespaces    labels.Selector
 	Families      []model.Family // the cluster's; without them its Service ranges tell
 	MemberTimeout time.Duration
+	Probes        probes.Options
 	Log           logs.Logger
 }
 
@@ -42,6 +45,7 @@ type Controller struct {
 	events    *reconcile.Events
 	local     *export.Local
 	hubCache  *members.HubCache
+	board     *members.Board
 	heartbeat *members.Heartbeat
 	exporter  *export.Exporter
 	importer  *imports.Importer
@@ -58,9 +62,11 @@ func New(options Options) *Controller {
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
 	c.local = export.NewLocal(c.ClusterID, c.Cluster, c.Namespaces, triggers{c})
-	c.hubCache = members.NewHubCache(c.Hub, c.ClusterID, c.MemberTimeout, triggers{c}, c.Log)
+	c.hubCache = members.NewHubCache(c.Hub, c.ClusterID, c.MemberTimeout, c.Probes, triggers{c}, c.Log)
 	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Families, c.Log)
-	c.heartbeat = members.NewHeartbeat(c.hubCache, ownCluster{c})
+	c.board = members.NewBoard(c.Probes.Address, c.hubCache.Roster)
+	c.heartbeat = members.NewHeartbeat(c.hubCache, c.board, ownCluster{c})
+	c.elector.Board = c.board
 	c.elector.Handover = c.heartbeat
 	c.exporter = export.NewExporter(c.local, c.hubCache, c.heartbeat, c.importer.Conflicts)
 	c.metrics = newMetrics(c)
@@ -73,6 +79,7 @@ func (c *Controller) Run(ctx context.Context) {
 		func(ctx context.Context) { c.local.Run(ctx, c.health) },
 		func(ctx context.Context) { c.importer.Run(ctx, c.health) },
 		func(ctx context.Context) { credential.KeepRenewed(ctx, c.Cluster, c.Hub.Target, c.Log) },
+		func(ctx context.Context) { c.hubCache.Prober.Run(ctx, c.leading) },
 		c.heartbeat.Run,
 		c.hubCache.Run,
 		c.elector.Run,
@@ -125,6 +132,16 @@ func (o ownCluster) UID() string { return o.local.ClusterUID() }
 
 func (o ownCluster) Inventory(previous *hub.Inventory) *hub.Inventory {
 	return o.exporter.Inventory(previous)
+}
+
+func (o ownCluster) ProbeAddrs() (addrs []string) {
+	if o.Probes.Service == "" {
+		return o.board.Replicas()
+	}
+	for _, addr := range o.local.Ingress(model.Key{Namespace: o.Cluster.Namespace, Name: o.Probes.Service}) {
+		addrs = append(addrs, netip.AddrPortFrom(addr, o.Probes.Address.Port()).String())
+	}
+	return addrs
 }
 
 func (o ownCluster) Imports(member string) bool { return len(o.importer.From(member)) > 0 }

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 
@@ -27,7 +28,7 @@ import (
 func withOneExport(t *testing.T, test func(t *testing.T, w *world, exporter, importer *member)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, 1)
+		w := newWorld(t, 1, nil)
 		exporter, importer := w.members[0], w.members[1]
 		exporter.export("a", 0, "10.0.0.1")
 		time.Sleep(settleTime)
@@ -43,10 +44,12 @@ func (m *member) hasEndpoint(addr string) bool {
 	return slices.ContainsFunc(m.imported(), func(line string) bool { return slices.Contains(strings.Fields(line), addr) })
 }
 
-func (m *member) exportIsReady() bool {
+func (m *member) exportIs(condition mcsapi.ServiceExportConditionType) bool {
 	export := typed[mcsapi.ServiceExport](m.list("serviceexports")[0])
-	return meta.IsStatusConditionTrue(export.Status.Conditions, string(mcsapi.ServiceExportConditionReady))
+	return meta.IsStatusConditionTrue(export.Status.Conditions, string(condition))
 }
+
+func (m *member) exportIsReady() bool { return m.exportIs(mcsapi.ServiceExportConditionReady) }
 
 // observe shows each request to the hub to a function, before the hub has it.
 func (w *world) observe(see func(*http.Request)) {
@@ -91,21 +94,45 @@ func TestARefusedSliceBacksOffAndHoldsUpNoRemoval(t *testing.T) {
 	})
 }
 
-func TestAnExportIsNotReadyWhileItsWritesHang(t *testing.T) {
+func TestAnExportStaysReadyInAnOutageWhileTheHubHasWhatItSays(t *testing.T) {
 	t.Parallel()
-	withOneExport(t, func(t *testing.T, w *world, exporter, _ *member) {
-		t.Helper()
-		w.observe(func(r *http.Request) {
-			if createsConfigMap(r) {
-				<-r.Context().Done()
+	for name, outage := range map[string]func(*world, *member){
+		"the hub is down": func(_ *world, exporter *member) { exporter.partitioned.Store(true) },
+		"its writes hang": func(w *world, _ *member) {
+			w.observe(func(r *http.Request) {
+				if r.Method != http.MethodGet && strings.Contains(r.URL.Path, "/configmaps") {
+					<-r.Context().Done()
+				}
+			})
+		},
+	} {
+		withOneExport(t, func(t *testing.T, w *world, exporter, _ *member) {
+			t.Helper()
+			expect := func(when string, ready, unavailable bool) {
+				t.Helper()
+				time.Sleep(settleTime)
+				if exporter.exportIsReady() != ready || exporter.exportIs(export.ConditionHubUnavailable) != unavailable {
+					t.Errorf("%s, %s: %v", name, when, exporter.list("serviceexports")[0].Object["status"])
+				}
 			}
+			setPort := func(port int32) {
+				exporter.exports["a"].port = port
+				exporter.setService("a")
+			}
+			outage(w, exporter)
+			exporter.setSlice("a", 1, "10.0.0.2")
+			expect("with a new pod", true, true)
+			w.restart(t, exporter)
+			expect("after a restart", true, true)
+			setPort(81)
+			expect("with another port", false, true)
+			setPort(80)
+			expect("with its old port", true, true)
+			exporter.partitioned.Store(false)
+			w.intercept.Store(nil)
+			expect("afterwards", true, false)
 		})
-		exporter.setSlice("a", 1, "10.0.0.2")
-		time.Sleep(15 * time.Second)
-		if exporter.exportIsReady() {
-			t.Error("the export is still ready")
-		}
-	})
+	}
 }
 
 func TestAMemberLeaseWithoutLabelsCausesNoStormOfLists(t *testing.T) {
@@ -234,7 +261,8 @@ func TestALargeServiceIsWrittenABatchAtATimeUntilItIsWhole(t *testing.T) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		most := slices.Max(slices.Collect(maps.Values(w.syncWrites)))
-		if most != reconcile.BatchSize || !w.reached[fullExportBatch] || !w.reached[fullImportBatch] {
+		const theExport = 1
+		if most != reconcile.BatchSize+theExport || !w.reached[fullExportBatch] || !w.reached[fullImportBatch] {
 			t.Errorf("the largest sync made %d writes: %v", most, w.reached)
 		}
 	})

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"github.com/clusterset/clusterset/internal/controller/imports"
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -76,11 +77,11 @@ func newMetrics(c *Controller) *metrics {
 	gauge("unreadable_records", "The hub's exports and slices that are damaged or of a later format.", nil, func() float64 {
 		return count(c.hubCache.Objects, func(object *hub.Object) bool { return object.Damage != nil })
 	})
-	for _, state := range model.MemberStates {
+	for _, state := range []model.MemberState{model.MemberLive, model.MemberDrained, model.MemberSilent} {
 		labels := prometheus.Labels{"state": string(state)}
-		gauge("members", "The members that this one knows, itself included, by state.", labels, func() (total float64) {
+		gauge("members", "The members that this one knows, itself included, by state on the hub.", labels, func() (total float64) {
 			for _, standing := range c.hubCache.Roster.Standings() {
-				total += oneIf(standing.State() == state)
+				total += oneIf(standing.OnHub().State() == state)
 			}
 			return total
 		})
@@ -93,6 +94,7 @@ func newMetrics(c *Controller) *metrics {
 	)
 	registry.MustRegister(
 		credential.NewCollector(metricPrefix, c.heartbeat.State),
+		probeCollector(c.hubCache.Prober, c.leading),
 		prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
 			for cluster, count := range c.importer.ReadyEndpoints() {
 				metrics <- prometheus.MustNewConstMetric(ready, prometheus.GaugeValue, float64(count), cluster)
@@ -104,6 +106,30 @@ func newMetrics(c *Controller) *metrics {
 		Help: "Syncs of one service, by stage and result.",
 	}, []string{"stage", "result"})
 	return &metrics{registry, syncs}
+}
+
+// probeCollector gives nothing on a replica that does not lead, as only the leader probes.
+func probeCollector(prober *probes.Prober, leading func() bool) prometheus.CollectorFunc {
+	reach := prometheus.NewDesc(metricPrefix+"member_reach", "1 for what the probes have found of a member.", []string{"member", "reach"}, nil)
+	roundTrip := prometheus.NewDesc(
+		metricPrefix+"member_round_trip_seconds",
+		"Of a reachable member's latest answer.",
+		[]string{"member"},
+		nil,
+	)
+	return func(metrics chan<- prometheus.Metric) {
+		if !leading() {
+			return
+		}
+		for member, record := range prober.Records() {
+			for _, finding := range []model.Reach{model.Unprobed, model.Reachable, model.Unreachable} {
+				metrics <- prometheus.MustNewConstMetric(reach, prometheus.GaugeValue, oneIf(record.Reach == finding), member, string(finding))
+			}
+			if record.Reach == model.Reachable {
+				metrics <- prometheus.MustNewConstMetric(roundTrip, prometheus.GaugeValue, record.RoundTrip.Seconds(), member)
+			}
+		}
+	}
 }
 
 // syncsOf returns one stage's counters. Each starts at zero, so that a rate sees its first step.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -57,6 +59,7 @@ type world struct {
 	running sync.WaitGroup
 
 	intercept atomic.Pointer[interceptor]
+	network   *network // nil unless the members probe
 
 	mu            sync.Mutex
 	random        *rand.Rand            // for latencies
@@ -81,6 +84,8 @@ type member struct {
 	partitioned atomic.Bool  // from the hub
 	frozenUntil atomic.Int64 // its API server refuses to change imports
 	exports     map[string]*offered
+	released    bool              // it makes and answers no probes
+	addresses   [2]netip.AddrPort // its replicas'
 }
 
 // offered is what the script has made a member export.
@@ -93,6 +98,8 @@ type offered struct {
 
 type replica struct {
 	crash       func()
+	stop        func()
+	responder   probes.Responder
 	crashed     atomic.Bool
 	pausedUntil atomic.Int64
 	behind      atomic.Bool // its watch of the cluster's own slices delivers nothing
@@ -181,7 +188,7 @@ func (l link) laggingGate(ctx context.Context) error {
 func (w *world) start(t *testing.T, m *member, number int) {
 	t.Helper()
 	ctx, stop := context.WithCancel(logr.NewContext(t.Context(), logr.Discard()))
-	r := &replica{}
+	r := &replica{stop: stop}
 	r.crash = func() {
 		r.crashed.Store(true)
 		stop()
@@ -200,6 +207,7 @@ func (w *world) start(t *testing.T, m *member, number int) {
 		Hub:           connect(w.hub),
 		Namespaces:    labels.Everything(),
 		MemberTimeout: hub.DefaultTimeout,
+		Probes:        w.network.attach(m, number),
 	})
 	w.running.Go(func() { controller.Run(ctx) })
 }
@@ -263,6 +271,7 @@ func (w *world) refereeMember(writer, resource string, old, next object) {
 			}
 		}
 		w.noteExports(writer, after)
+		w.refereeStates(writer, after)
 		w.importWritten[importOf{writer, written.GetName()}] = time.Now()
 		departed := mcsapi.ClusterStatus{Cluster: w.departed}
 		if slices.Contains(before.Status.Clusters, departed) && !slices.Contains(after.Status.Clusters, departed) {
@@ -480,9 +489,11 @@ func (w *world) countWrites(by ...*member) (count int) {
 	return count
 }
 
-func newWorld(t *testing.T, seed uint64) *world {
+// newWorld takes a network only for members that probe.
+func newWorld(t *testing.T, seed uint64, probed *network) *world {
 	t.Helper()
 	w := &world{
+		network:       probed,
 		hub:           newAPIServer(),
 		random:        rand.New(rand.NewPCG(seed, 1)),
 		withdrawn:     map[string]bool{},
@@ -566,7 +577,7 @@ func (w *world) play(t *testing.T, script *rand.Rand, rare func(*member)) {
 func simulate(t *testing.T, seed uint64, meddle func(*world)) (w *world) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w = newWorld(t, seed)
+		w = newWorld(t, seed, nil)
 		script := rand.New(rand.NewPCG(seed, 2))
 		w.play(t, script, func(m *member) {
 			switch seed % 6 {

@@ -3,17 +3,19 @@ package controller
 import (
 	"errors"
 
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
 // triggers listens to the watch caches, and queues the services that each change bears on.
 type triggers struct{ *Controller }
 
-func (t triggers) OfferChanged(key model.Key) {
-	t.exportQueue.AddChanged(key)
-	t.importQueue.AddChanged(key)
+func (t triggers) OfferChanged(key model.Key, priority reconcile.Priority) {
+	t.exportQueue.AddChanged(key, priority)
+	t.importQueue.AddChanged(key, priority)
 }
 
 func (t triggers) StatusChanged(key model.Key) { t.exportQueue.Add(key) }
@@ -32,7 +34,7 @@ func (t triggers) ObjectChanged(old, next *hub.Object) {
 			t.exportQueue.Add(object.Service)
 			continue
 		}
-		t.importQueue.AddChanged(object.Service)
+		t.importQueue.AddChanged(object.Service, export.PriorityOf(old, next))
 		if object.Kind == hub.KindExport {
 			t.conflictsChanged(object.Service)
 		}
@@ -53,7 +55,7 @@ func (t triggers) StateChanged(member string) {
 		t.Log.Infof("The member %s is %s", member, t.hubCache.StateOf(member))
 	}
 	for _, imp := range t.importer.From(member) {
-		t.importQueue.Add(kube.KeyOf(imp))
+		t.importQueue.AddChanged(kube.KeyOf(imp), reconcile.Failover)
 	}
 }
 

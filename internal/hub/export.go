@@ -70,6 +70,7 @@ type Object struct {
 	Export   *Export
 	Slice    *exported.Slice
 	SliceSum exported.Sum
+	Ready    int    // of the slice's endpoints
 	Source   string // the resourceVersion, in its member, of the EndpointSlice that a slice was made from
 
 	Damage       error
@@ -99,7 +100,7 @@ func NewExport(member string, service model.Key, export *Export) *Object {
 // NewSlice returns the object for one of a member's slices. The ID has the family, which an imported slice cannot change.
 func NewSlice(member string, service model.Key, name string, slice *exported.Slice) *Object {
 	id := hash(fmt.Sprint(service, "/", name, "/", slice.Family))
-	return &Object{Kind: KindSlice, ID: id, Member: member, Service: service, Slice: slice, SliceSum: slice.Sum()}
+	return &Object{Kind: KindSlice, ID: id, Member: member, Service: service, Slice: slice, SliceSum: slice.Sum(), Ready: slice.CountReady()}
 }
 
 // ExportName returns the name of the ConfigMap for a member's export.
@@ -202,6 +203,7 @@ func (o *Object) decode(data map[string]string) error {
 		return err
 	}
 	o.SliceSum = o.Slice.Sum()
+	o.Ready = o.Slice.CountReady()
 	return o.Slice.Validate()
 }
 
@@ -216,4 +218,15 @@ func (o *Object) decodeExport(content []byte) error {
 	slices.Sort(o.Export.Slices)
 	o.Export.Service.DropOwnership()
 	return o.Export.Service.Validate()
+}
+
+// Withdraws reports whether the object lacks a slice, or a ready endpoint, that an earlier version of it has.
+func (o *Object) Withdraws(earlier *Object) bool {
+	switch {
+	case o.Damage != nil || earlier.Damage != nil:
+		return false
+	case o.Kind == KindSlice:
+		return o.Slice.Withdraws(earlier.Slice)
+	}
+	return slices.ContainsFunc(earlier.Export.Slices, func(id string) bool { return !o.Export.Lists(id) })
 }

@@ -39,6 +39,8 @@ type Status struct {
 	Timeout        metav1.Duration `json:"timeout,omitzero"` // for which it lets others be silent
 	CredentialEnds metav1.Time     `json:"credentialEnds,omitzero"`
 
+	// Probes has the addresses at which it answers probes, each as IP:PORT.
+	Probes []string `json:"probes,omitempty"`
 	// ChecksCopies says that it reports a drain only once its derived Services show it. Earlier releases go by the imports alone.
 	ChecksCopies bool `json:"checksCopies,omitempty"`
 	// What it has applied by now, by the ID of the member concerned. The commands wait for these.

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/model"
@@ -26,28 +27,51 @@ func ShortestTimeout(members []*MemberLease) time.Duration {
 	return cmp.Or(shortest, DefaultTimeout)
 }
 
-// Standing is whether a member is silent or drained. The JSON tags are the handover's format.
+// Standing is all that a member's state follows from. The JSON tags are the handover's format.
 type Standing struct {
 	Silent  bool      `json:"silent,omitempty"`
 	Renewed time.Time `json:"renewed,omitzero"` // by that member's clock
 	Drain   Drain     `json:"drain,omitzero"`
+
+	// These hold in one cluster, and the hub does not know them.
+	Reach       model.Reach `json:"reach,omitempty"`
+	DrainedHere bool        `json:"drainedHere,omitempty"`
 }
 
-// State takes a member that is both silent and drained for silent.
+// State returns the worst of the states that fit.
 func (s Standing) State() model.MemberState {
 	switch {
-	case s.Silent:
+	case s.Reach == model.Unreachable:
+		return model.MemberUnreachable
+	case s.Silent && s.Reach != model.Reachable:
 		return model.MemberSilent
-	case s.Drain.Drained:
+	case s.Drain.Drained || s.DrainedHere:
 		return model.MemberDrained
+	case s.Silent:
+		return model.MemberDisconnected
 	}
 	return model.MemberLive
 }
 
-// String names the state, or both if the member is drained and silent.
+// OnHub leaves what the hub shows.
+func (s Standing) OnHub() Standing { return Standing{Silent: s.Silent, Drain: s.Drain} }
+
+// String names all that is amiss, as in "drained,silent", or is "live".
 func (s Standing) String() string {
-	if s.Silent && s.Drain.Drained {
-		return string(model.MemberDrained + "," + model.MemberSilent)
+	var words []string
+	if s.Drain.Drained {
+		words = append(words, string(model.MemberDrained))
 	}
-	return string(s.State())
+	if s.DrainedHere {
+		words = append(words, "drained-here")
+	}
+	if s.Silent && s.Reach == model.Reachable {
+		words = append(words, string(model.MemberDisconnected))
+	} else if s.Silent {
+		words = append(words, string(model.MemberSilent))
+	}
+	if s.Reach == model.Unreachable {
+		words = append(words, string(model.MemberUnreachable))
+	}
+	return cmp.Or(strings.Join(words, ","), string(model.MemberLive))
 }

@@ -6,12 +6,10 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -82,14 +80,6 @@ func IngressIPs(service *corev1.Service) (addrs []netip.Addr) {
 		}
 	}
 	return addrs
-}
-
-// PortNames returns the names of a slice's ports.
-func PortNames(slice *discoveryv1.EndpointSlice) (names []string) {
-	for _, port := range slice.Ports {
-		names = append(names, ptr.Deref(port.Name, ""))
-	}
-	return names
 }
 
 // Ranges returns a ServiceCIDR's ranges.

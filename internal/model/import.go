@@ -50,6 +50,7 @@ func (f Family) AcceptedBy(families []Family) bool {
 type Derived struct {
 	Service string       `json:"service,omitempty"`
 	Addrs   []netip.Addr `json:"addrs,omitempty"`
+	Shown   bool         `json:"shown,omitempty"` // to gateways, under the key that they read
 }
 
 // Traffic says which endpoints a client should reach.

@@ -11,13 +11,25 @@ type MemberState string
 
 // The states.
 const (
-	MemberLive    MemberState = "live"
-	MemberDrained MemberState = "drained"
-	MemberSilent  MemberState = "silent"
+	MemberLive         MemberState = "live"
+	MemberDisconnected MemberState = "disconnected" // it is silent on the hub, and answers probes
+	MemberDrained      MemberState = "drained"
+	MemberSilent       MemberState = "silent"      // on the hub, and it is unprobed
+	MemberUnreachable  MemberState = "unreachable" // it has stopped answering probes
 )
 
-// MemberStates has the best first. A drained cluster comes before a silent one, since it is known to be up.
-var MemberStates = []MemberState{MemberLive, MemberDrained, MemberSilent}
+// MemberStates lists them all.
+var MemberStates = []MemberState{MemberLive, MemberDisconnected, MemberDrained, MemberSilent, MemberUnreachable}
+
+// Reach is what one member's probes have found of another. The zero value is for one that is not known.
+type Reach string
+
+// The findings.
+const (
+	Unprobed    Reach = "unprobed" // it has not answered yet, or has said that it stops answering
+	Reachable   Reach = "reachable"
+	Unreachable Reach = "unreachable"
+)
 
 // Members is the source clusters of an import that are not live, by cluster ID.
 type Members map[string]MemberState
@@ -27,7 +39,7 @@ func ParseMembers(text string) (members Members) {
 	for entry := range strings.SplitSeq(text, ",") {
 		cluster, word, _ := strings.Cut(entry, "=")
 		state := MemberState(word)
-		if state != MemberDrained && state != MemberSilent {
+		if state == MemberLive || !slices.Contains(MemberStates, state) {
 			continue
 		}
 		if members == nil {

@@ -44,6 +44,7 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 		Derived: model.Derived{
 			Service: object.Annotations[marks.DerivedService],
 			Addrs:   model.SplitAddrs(object.Annotations[marks.DerivedAddrs]),
+			Shown:   marks.ShowsOurService(object),
 		},
 	}
 	for _, name := range spec.IPFamilies {
@@ -162,6 +163,7 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 		)
 	}
 	slice.Ports = sharedPorts(slice.Ports)
+	object = kube.AsExported(object) // the plugin makes the same decision itself, and a left-out pod keeps its name
 	slice.Endpoints = make([]model.Endpoint, 0, len(object.Endpoints))
 	for i := range object.Endpoints {
 		convertEndpoint(slice, &object.Endpoints[i])

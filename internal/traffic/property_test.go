@@ -22,7 +22,7 @@ func randomService(random *rand.Rand) model.Service {
 		all = append(all, one(clusters...)+" "+one("http", "http", "admin", "http admin", "lost")+" "+some("v6", "unready"))
 	}
 	for _, cluster := range clusters {
-		members = append(members, cluster+"="+one("live", "live", "drained", "silent"))
+		members = append(members, cluster+"="+one("live", "live", "live", "disconnected", "drained", "silent", "unreachable"))
 	}
 	return serviceOf("admin "+some("headless", "prefer-local", "node-only"), strings.Join(members, ","), strings.Join(all, ","))
 }
@@ -62,9 +62,11 @@ func checkRoute(t *testing.T, seed uint64, decision Decision, family model.Famil
 		return slice.Family != family || !slices.Contains(slice.Ports, port) || !slice.Endpoints[0].Ready
 	})
 	var want []*model.Slice
-	for _, state := range model.MemberStates {
+	for _, class := range [][]model.MemberState{{"live"}, {"disconnected"}, {"drained"}, {"silent", "unreachable"}} {
 		if len(want) == 0 {
-			want = slices.DeleteFunc(slices.Clone(reached), func(slice *model.Slice) bool { return imp.Members.State(slice.Cluster) != state })
+			want = slices.DeleteFunc(slices.Clone(reached), func(slice *model.Slice) bool {
+				return !slices.Contains(class, imp.Members.State(slice.Cluster))
+			})
 		}
 	}
 	local := slices.DeleteFunc(slices.Clone(want), func(slice *model.Slice) bool { return !slice.In("east") })
@@ -76,6 +78,9 @@ func checkRoute(t *testing.T, seed uint64, decision Decision, family model.Famil
 	}
 	for _, slice := range reached {
 		wanted := slices.Contains(want, slice) || (imp.Traffic.NodeOnly && slice.In("east"))
+		if decision.LeftOut(slice) != (len(decision.Ports(slice)) == 0) {
+			t.Errorf("seed %d: %q gets %v, and being left out is %t", seed, slice.Name, decision.Ports(slice), decision.LeftOut(slice))
+		}
 		if slices.Contains(decision.Ports(slice), port) != wanted {
 			t.Errorf("seed %d: %q getting %s should be %t", seed, slice.Name, port.Name, wanted)
 		}

@@ -62,7 +62,7 @@ func (d Decision) whyNoBackend(family model.Family, port model.Port, listed bool
 	return fmt.Sprintf("no %s endpoint is ready for port %d", family, port.Number)
 }
 
-// Copies gives the names of the ports in a slice's copy behind the derived Service, or none if it has no copy.
+// Copies gives the names of the ports in a slice's copy behind the derived Service, or none if that is missing or left out.
 // The copies are what kube-proxy reads, so a decision holds only once they show it.
 type Copies func(*model.Slice) []string
 

@@ -36,6 +36,15 @@ func routeTo(family model.Family, port model.Port) route {
 	return route{family, port.Name, port.Protocol}
 }
 
+// healthClasses puts a drained cluster before a silent one, since it is known to be up.
+var healthClasses = map[model.MemberState]int{
+	model.MemberLive:         0,
+	model.MemberDisconnected: 1,
+	model.MemberDrained:      2,
+	model.MemberSilent:       3,
+	model.MemberUnreachable:  3,
+}
+
 // rank has a field for each step. Lower is better, and an earlier step outweighs a later one.
 type rank struct{ reach, health, order int }
 
@@ -72,7 +81,7 @@ func (d Decision) offer(r route, offered rank) {
 }
 
 func (d Decision) rankOf(slice *model.Slice) rank {
-	r := rank{health: slices.Index(model.MemberStates, d.service.Import.Members.State(slice.Cluster))}
+	r := rank{health: healthClasses[d.service.Import.Members.State(slice.Cluster)]}
 	if d.lostItsPorts(slice) {
 		r.reach = 1
 	}
@@ -108,6 +117,18 @@ func (d Decision) judge(slice *model.Slice, r route) Reason {
 		return Unhealthy
 	}
 	return NotPreferred
+}
+
+// LeftOut reports whether the slice gives way to other clusters' on every one of its ports.
+func (d Decision) LeftOut(slice *model.Slice) bool {
+	givesWay := func(r route) bool {
+		reason := d.judge(slice, r)
+		return reason == Unhealthy || reason == NotPreferred
+	}
+	if len(slice.Ports) == 0 {
+		return givesWay(route{family: slice.Family})
+	}
+	return !slices.ContainsFunc(slice.Ports, func(port model.Port) bool { return !givesWay(routeTo(slice.Family, port)) })
 }
 
 // InAnswers reports whether the slice's addresses are among those that DNS gives for the service's own name.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller"
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -29,8 +30,9 @@ type flags struct {
 	cluster, hub                  kube.Target
 	clusterID, namespaceLabels    string
 	metricsAddress, healthAddress string
+	probeAddress, probeService    string
 	families                      []string
-	memberTimeout                 time.Duration
+	memberTimeout, probeTimeout   time.Duration
 	version                       bool
 }
 
@@ -41,6 +43,9 @@ func parseFlags() (f flags) {
 	pflag.StringVar(&f.hub.Kubeconfig, "hub-kubeconfig", "", "The hub's kubeconfig; without a hub flag the cluster is its own hub")
 	pflag.StringVar(&f.hub.Context, "hub-context", "", "The hub's context, in that kubeconfig or else in the member's")
 	pflag.DurationVar(&f.memberTimeout, "member-timeout", hub.DefaultTimeout, "How long another member may be silent before it is left out")
+	pflag.StringVar(&f.probeAddress, "probe-address", "", "Answer other members' probes on this IP:PORT, and probe them")
+	pflag.StringVar(&f.probeService, "probe-service", "", "Publish the load balancer of this Service, with that port, in place of that IP")
+	pflag.DurationVar(&f.probeTimeout, "probe-timeout", probes.DefaultTimeout, "How long a member may not answer before it is left out")
 	pflag.StringVar(&f.namespaceLabels, "namespace-labels", "", "Export from, and import into, only namespaces that match this selector")
 	pflag.StringSliceVar(&f.families, "ip-families", nil, "The IP families to import, of IPv4 and IPv6; by default the Service ranges'")
 	pflag.StringVar(&f.metricsAddress, "metrics-address", "", "Serve /metrics on this HOST:PORT")
@@ -88,6 +93,10 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 			return fmt.Errorf("--ip-families: %w: write IPv4, IPv6 or both", err)
 		}
 	}
+	options.Probes, err = probeOptions(f)
+	if err != nil {
+		return err
+	}
 	options.Cluster, options.Hub, err = connect(f.cluster, f.hub)
 	if err != nil {
 		return err
@@ -97,10 +106,19 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 		return err
 	}
 	defer endpoints.close()
+	responder, stopResponding, err := respond(ctx, options.Probes.Address)
+	if err != nil {
+		return err
+	}
+	defer stopResponding()
+	if hub.CheckMemberID(f.clusterID) == nil { // the cluster's pods may serve while its API server is down
+		responder.Identify(f.clusterID)
+	}
 	options.ClusterID, err = controller.ClusterID(ctx, options.Cluster, f.clusterID, log)
 	if err != nil {
 		return err
 	}
+	responder.Identify(options.ClusterID)
 	kube.Following(ctx, options.Hub, log, func(ctx context.Context, hubClient *kube.Client) {
 		log.Infof("Starting as %s, with the hub in the %s namespace of %s", options.ClusterID, hubClient.Namespace, hubClient.Host)
 		options.Hub = hubClient

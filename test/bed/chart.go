@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 )
 
@@ -59,5 +60,6 @@ func (c *Cluster) RunChartController(hubKubeconfig string) *Controller {
 	text := c.Kubectl("get", "deployment", "-n", ChartNamespace, name, "-o", "jsonpath={.spec.template.spec.containers[0].args}")
 	var args []string
 	Must(c.t, json.Unmarshal([]byte(strings.ReplaceAll(text, "/etc/clusterset/hub/kubeconfig", hubKubeconfig)), &args))
+	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--probe-") }) // it has no pod's address
 	return c.StartController(append(args, "--kubeconfig", c.AccountKubeconfig(ChartNamespace, name))...)
 }

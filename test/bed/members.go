@@ -16,6 +16,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/model"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -61,6 +62,12 @@ func (c *Cluster) AwaitReportedFault(fault credential.Fault) {
 func (c *Cluster) AwaitReportedSilent(member string) {
 	c.t.Helper()
 	Eventually(c.t, func() error { return Equal("reported silent", c.controllerReport().Members[member].Silent, true) })
+}
+
+// AwaitReportedReach waits until the commands would read from the controller's Lease what its probes have found of a member.
+func (c *Cluster) AwaitReportedReach(member string, reach model.Reach) {
+	c.t.Helper()
+	Eventually(c.t, func() error { return Equal("the reported reach", c.controllerReport().Probes[member].Reach, reach) })
 }
 
 // controllerReport changes only when the Lease is renewed, up to a second after the controller's metrics and answers.

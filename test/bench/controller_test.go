@@ -24,20 +24,21 @@ var services = flag.Int("services", 10_000, "the most services that BenchmarkCon
 type member struct {
 	*rig
 	id, hubConfig string
+	flags         []string
 	controller    *bed.Controller
 	dns           server
 }
 
-func newMember(b *testing.B, id, hubConfig string) *member {
+func newMember(b *testing.B, id, hubConfig string, flags ...string) *member {
 	b.Helper()
-	m := &member{rig: newRig(b), id: id, hubConfig: hubConfig}
+	m := &member{rig: newRig(b), id: id, hubConfig: hubConfig, flags: flags}
 	m.startController()
 	return m
 }
 
 func (m *member) startController() {
 	program := bed.Build(m.b, "plugin/clusterset-controller", false)
-	m.controller = m.LaunchController(program, "--cluster-id", m.id, "--hub-kubeconfig", m.hubConfig)
+	m.controller = m.LaunchController(program, append(m.flags, "--cluster-id", m.id, "--hub-kubeconfig", m.hubConfig)...)
 	m.controller.AwaitMetric(1, "leader")
 }
 

@@ -5,12 +5,16 @@ package bench
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/netip"
 	"testing"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/test/bed"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +26,7 @@ type simulated struct {
 	hub     *member
 	id      string
 	objects []*hub.Object // as stored when it joined
+	probes  []string
 }
 
 func stampNow() hub.Stamp { return hub.Stamp(time.Now().UnixMicro()) }
@@ -55,6 +60,7 @@ func (s *simulated) change(service string, generation int) {
 
 func (s *simulated) renew(ctx context.Context) error {
 	lease := hub.MemberLease{ID: s.id, Inventory: hub.InventoryOf(s.objects, stampNow())}
+	lease.Probes = s.probes
 	stored, err := s.hub.CoordinationV1().Leases(s.hub.Namespace).Get(ctx, hub.MemberName(s.id), metav1.GetOptions{})
 	if err == nil {
 		lease.Version = stored.ResourceVersion
@@ -62,13 +68,34 @@ func (s *simulated) renew(ctx context.Context) error {
 	return lease.Store(ctx, s.hub.Client)
 }
 
+// probe has the member answer probes, and probe the real one at its address.
+func (s *simulated) probe(home string) {
+	b := s.hub.b
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	bed.Must(b, err)
+	b.Cleanup(func() { _ = listener.Close() })
+	responder := &probes.Responder{}
+	responder.Identify(s.id)
+	go responder.Serve(listener)
+	s.probes = []string{listener.Addr().String()}
+
+	options := probes.Options{Address: netip.MustParseAddrPort(s.probes[0]), Timeout: probes.DefaultTimeout, Dial: (&net.Dialer{}).DialContext}
+	prober := probes.NewProber(options, func(string, model.Reach) {})
+	prober.Publish(s.hub.id, []string{home})
+	go prober.Run(b.Context(), func() bool { return true })
+}
+
 // simulate returns one of the other members of a new clusterset. Each exports the service shared, and 20 of its own.
-func simulate(b *testing.B, members int) *simulated {
+// With the real member's address for probes, they all probe it and are probed by it.
+func simulate(b *testing.B, members int, probeAddress string) *simulated {
 	b.Helper()
-	home := newMember(b, "home", "")
+	home := newMember(b, "home", "", "--probe-address="+probeAddress)
 	others := make([]*simulated, members-1)
 	for i := range others {
 		others[i] = &simulated{hub: home, id: fmt.Sprint("member-", i)}
+		if probeAddress != "" {
+			others[i].probe(probeAddress)
+		}
 		others[i].export("shared")
 		for n := range 20 {
 			others[i].export(fmt.Sprint("own-", i, "-", n))
@@ -94,7 +121,7 @@ func simulate(b *testing.B, members int) *simulated {
 // BenchmarkMembers measures one controller's CPU for another member's change, in clustersets of 50 and of 2.
 func BenchmarkMembers(b *testing.B) {
 	const changes = 20
-	changers := []*simulated{simulate(b, 50), simulate(b, 2)}
+	changers := []*simulated{simulate(b, 50, ""), simulate(b, 2, "")}
 	time.Sleep(10 * time.Second) // for each member's first renewal
 	t := newTable()
 	for _, service := range []struct{ name, what string }{{"own-0-0", "one member exports"}, {"shared", "all export"}} {
@@ -119,4 +146,18 @@ func BenchmarkMembers(b *testing.B) {
 		t.meansAtMost("CPU for a change to a service that "+service.what+", with 50 members against 2", "ms", cpu, 1.5)
 		t.atMost("the member's writes for it", "", writes[0], writes[1], 1.5)
 	}
+}
+
+// BenchmarkProbes measures what it costs a controller at rest to probe 50 members, and to answer their probes.
+func BenchmarkProbes(b *testing.B) {
+	const others, round = 50, 5 * time.Second
+	homes := []*member{simulate(b, 1+others, fmt.Sprint("127.0.0.1:", bed.FreePort(b))).hub, simulate(b, 1+others, "").hub}
+	homes[0].controller.AwaitMetric(others, "member_reach", `reach="reachable"`)
+	percent := warmed(4, 2, func(i contender) float64 {
+		before := homes[i].process().cpu()
+		time.Sleep(round)
+		return 100 * float64(homes[i].process().cpu()-before) / float64(round)
+	})
+	what := fmt.Sprintf("CPU for probes to and from 50 members, above the %.1f%% without", percent[1].mean())
+	newTable().within(what, "% of a core", percent[0].mean()-percent[1].mean(), 2)
 }

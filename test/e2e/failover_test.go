@@ -27,6 +27,7 @@ import (
 const (
 	memberTimeout = 8 * time.Second
 	bothPods      = "10.1.0.1, 10.2.0.1"
+	readyAddrs    = "jsonpath={.items[*].endpoints[?(@.conditions.ready==true)].addresses[0]}"
 )
 
 var timeoutFlag = fmt.Sprint("--member-timeout=", memberTimeout)
@@ -53,7 +54,7 @@ func (m *member) awaitRouted(want string) {
 }
 
 func (m *member) checkRouted(want string) error {
-	addrs := m.Kubectl("get", "endpointslices", "-l", marks.Import+"=web", "-o", "jsonpath={.items[*].endpoints[*].addresses[0]}")
+	addrs := m.Kubectl("get", "endpointslices", "-l", marks.Import+"=web", "-o", readyAddrs)
 	return bed.Equal("the backends", cases.Sorted(strings.Fields(addrs)...), want)
 }
 

@@ -3,7 +3,6 @@
 package netns
 
 import (
-	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -12,14 +11,13 @@ import (
 	"github.com/clusterset/clusterset/test/node"
 )
 
-var memberTimeout = flag.Duration("member-timeout", 8*time.Second, "The controllers' --member-timeout")
-
 func TestTrafficLeavesAClusterThatIsDrainedOrKilled(t *testing.T) {
 	t.Parallel()
 	const dns, eastPod, westPod = "192.168.0.30", "10.30.1.1", "10.30.2.1"
 	east, west := node.StartCluster(t, bed.ClusterOptions{}), bed.StartCluster(t, bed.ClusterOptions{})
 	startController := func(cluster *bed.Cluster, id string) *bed.Controller {
-		return cluster.StartController("--cluster-id", id, "--hub-kubeconfig", east.Kubeconfig, fmt.Sprint("--member-timeout=", *memberTimeout))
+		probeAddress := fmt.Sprint(node.Router, ":", bed.FreePort(t))
+		return cluster.StartController("--cluster-id", id, "--hub-kubeconfig", east.Kubeconfig, "--probe-address", probeAddress)
 	}
 	startController(east, "east")
 	westController := startController(west, "west")
@@ -66,7 +64,6 @@ func TestTrafficLeavesAClusterThatIsDrainedOrKilled(t *testing.T) {
 	for _, process := range []*bed.Process{westBackend, westController.Process, west.Server} {
 		process.Kill()
 	}
-	time.Sleep(*memberTimeout / 2)
 	awaitOnly("east")
 	for service, loop := range loops {
 		failures, after := loop.last(failed, began)

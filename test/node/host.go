@@ -3,15 +3,20 @@
 package node
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/clusterset/clusterset/test/bed"
+
+	"golang.org/x/sys/unix"
 )
 
 // Host is a network namespace with a link to its parent, which is another Host or the test's own namespace.
@@ -108,6 +113,24 @@ func (h *Host) Command(args ...string) *exec.Cmd {
 		"netns", "exec", h.name, "unshare", "--pid", "--fork", "--kill-child",
 		"sh", "-c", `mount --bind "$0" /etc/resolv.conf && exec "$@"`, h.resolvConf,
 	}, args)...)
+}
+
+// Do calls a function whose sockets are the host's. It must start no goroutine that opens one.
+func (h *Host) Do(do func()) {
+	h.t.Helper()
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread() // for good, so that the thread ends with the goroutine
+		namespace, err := os.Open("/run/netns/" + h.name)
+		if err == nil {
+			err = errors.Join(unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET), namespace.Close())
+		}
+		if err == nil {
+			do()
+		}
+		done <- err
+	}()
+	bed.Must(h.t, <-done)
 }
 
 // StartCluster returns a cluster that hosts can reach.

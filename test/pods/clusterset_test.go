@@ -75,5 +75,7 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 		bed.Must(t, bed.Equal("the address", w.east.kubectl(t, address...), before))
 	}
 	w.east.awaitAnswers(t, get("web"), "east", "west")
+
+	w.testFaults(t)
 	w.dissolve(t)
 }

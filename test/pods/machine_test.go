@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"text/template"
@@ -67,6 +68,31 @@ func (m *machine) connect(t *testing.T) {
 	bed.Run(t, m.command("ip", "address", "add", m.Addr+"/24", "dev", "eth0"))
 	bed.Run(t, m.command("ip", "route", "add", "default", "via", m.Gateway))
 	bed.Run(t, exec.Command("ip", "route", "add", m.PodRange, "via", m.Addr))
+}
+
+// cutPods drops all that other machines send to this one's pods, until mend is called.
+func (m *machine) cutPods(t *testing.T) (mend func()) {
+	t.Helper()
+	rules := "add table ip cut; add chain ip cut forward { type filter hook forward priority 0; }; add rule ip cut forward ip daddr %s drop"
+	bed.Run(t, exec.Command("nft", fmt.Sprintf(rules, m.PodRange)))
+	return func() { bed.Run(t, exec.Command("nft", "delete table ip cut")) }
+}
+
+// die takes the machine off the network and stops all that runs on it, until revive is called.
+func (m *machine) die(t *testing.T) (revive func()) {
+	t.Helper()
+	freeze := func(value string) {
+		bed.Must(t, os.WriteFile(filepath.Join(m.cgroup.Name(), "cgroup.freeze"), []byte(value), 0))
+	}
+	rules := "add table ip dead; add chain ip dead in { type filter hook prerouting priority 0; }; add rule ip dead in iifname %s drop"
+	bed.Run(t, exec.Command("nft", fmt.Sprintf(rules, m.Name)))
+	freeze("1")
+	revive = sync.OnceFunc(func() {
+		freeze("0")
+		bed.Run(t, exec.Command("nft", "delete table ip dead"))
+	})
+	t.Cleanup(revive)
+	return revive
 }
 
 func (m *machine) path(name string) string { return filepath.Join(m.Dir, name) }

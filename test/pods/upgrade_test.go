@@ -93,7 +93,7 @@ func (w *world) upgrade(t *testing.T, c *cluster) {
 	before := addresses()
 	c.expectNoRestarts(t)
 	o := w.operator(t, w.current, c)
-	o.follow(upgradeBlock, swap{"NEW_TAG", newTag})
+	o.follow(upgradeBlock, swap{"NEW_TAG", newTag + " --set controller.probe.enabled=true"})
 	c.awaitPods(t)
 	images := c.kubectl(t, "-n", bed.ChartNamespace, "get", "pods", "-o", "jsonpath={.items[*].spec.containers[*].image}")
 	bed.Must(t, bed.Equal("new pods among "+images, strings.Count(images, ":"+newTag), 4))

@@ -136,6 +136,11 @@ func DerivedNote(service string, addrs []netip.Addr) map[string]*string {
 	return map[string]*string{marks.DerivedService: &service, marks.DerivedAddrs: new(model.JoinAddrs(addrs))}
 }
 
+// HideService stops showing gateways an import's derived Service.
+func (i *Imports) HideService(ctx context.Context, o *Owner) error {
+	return i.Write(ctx, o, o.Addrs, map[string]*string{marks.GatewayService: nil}, false)
+}
+
 // Write is Publish with annotations to set or, where they are nil, to remove.
 func (i *Imports) Write(ctx context.Context, o *Owner, addrs []netip.Addr, annotations map[string]*string, restored bool) error {
 	ips := append(model.AddrStrings(addrs), o.Import.Junk...) // what we cannot read stays if there is room

@@ -57,6 +57,20 @@ groups:
         annotations:
           summary: A member has stopped renewing its Lease, and is left out wherever another can take its place.
           description: "`kubectl clusterset members` names it."
+      - alert: ClustersetMemberUnreachable
+        expr: max by (job, member) (clusterset_controller_member_reach{reach="unreachable"}) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A member has stopped answering this cluster's probes, and is left out wherever another can take its place.
+          description: "`kubectl clusterset diagnose` says how the probes fail."
+      - alert: ClustersetMemberUnprobed
+        expr: max by (job, member) (clusterset_controller_member_reach{reach="unprobed"}) == 1
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: A member has not answered a probe, so a network fault between it and this cluster would go unnoticed.
+          description: "`kubectl clusterset diagnose` says why."
       - alert: ClustersetExportsNotReady
         expr: max by (job, state) (clusterset_controller_exports{state!="ready"}) > 0
         for: 30m

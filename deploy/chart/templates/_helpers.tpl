@@ -33,6 +33,11 @@ labels: {{- include "clusterset.labels" . | nindent 2 }}
 {{- if (.Values.controller).enabled }}true{{ end -}}
 {{- end -}}
 
+{{/* Not empty unless probes are turned off, for the same reason. */}}
+{{- define "clusterset.probesEnabled" -}}
+{{- if dig "probe" "enabled" true .Values.controller }}true{{ end -}}
+{{- end -}}
+
 {{/* The controller's pods have a name of their own, which keeps them out of the DNS Service. */}}
 {{- define "clusterset.controllerSelector" -}}
 app.kubernetes.io/name: clusterset-controller

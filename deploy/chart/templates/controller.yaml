@@ -1,5 +1,7 @@
 {{- if and (include "clusterset.controllerEnabled" .) (ne .Values.shape "hub") }}
 {{- if gt (len .Values.clusterID) 63 }}{{ fail "the controller needs a clusterID of at most 63 characters" }}{{ end }}
+{{- $probes := include "clusterset.probesEnabled" . }}
+{{- $probe := .Values.controller.probe | default dict }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "clusterset.controllerMetadata" . | nindent 2 }}
@@ -43,6 +45,15 @@ spec:
           args:
             - --metrics-address=:9153
             - --health-address=:8080
+            {{- if $probes }}
+            - --probe-address=[$(POD_IP)]:9154
+            {{- if $probe.service }}
+            - --probe-service={{ include "clusterset.name" . }}-controller
+            {{- end }}
+            {{- with $probe.timeout }}
+            - --probe-timeout={{ . }}
+            {{- end }}
+            {{- end }}
             {{- with .Values.clusterID }}
             - --cluster-id={{ . }}
             {{- end }}
@@ -63,6 +74,12 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 9153, protocol: TCP}
+          {{- if $probes }}
+            - {name: probes, containerPort: 9154, protocol: TCP}
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
+          {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: 8080}
             timeoutSeconds: 5
@@ -90,4 +107,19 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: {{- include "clusterset.controllerSelector" . | nindent 6 }}
+{{- if and $probes $probe.service }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "clusterset.controllerMetadata" . | nindent 2 }}
+  {{- with $probe.serviceAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: LoadBalancer
+  publishNotReadyAddresses: true # the cluster's pods may serve while its controller cannot work
+  selector: {{- include "clusterset.controllerSelector" . | nindent 4 }}
+  ports:
+    - {name: probes, port: 9154, targetPort: probes, protocol: TCP}
+{{- end }}
 {{- end }}

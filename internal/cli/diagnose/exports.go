@@ -88,6 +88,7 @@ func (d *diagnosis) checkExports(context.Context) error {
 
 func (d *diagnosis) judgeExport(status survey.ExportStatus) (severity string, _ survey.Trouble) {
 	why := "it is " + status.String()
+	behind := status.State == survey.ExportNotReady || status.Reason == string(export.ConditionHubUnavailable)
 	switch {
 	case d.Exports.IsDown():
 		return SeverityProblem, survey.Trouble{Why: why, Fix: survey.ControllerFix, Cause: survey.ControllerDown}
@@ -104,9 +105,9 @@ func (d *diagnosis) judgeExport(status survey.ExportStatus) (severity string, _ 
 			Why: "it has a " + status.String(),
 			Fix: "make the Services and their exports the same in every cluster",
 		}
-	case status.State == survey.ExportNotReady && d.findingFor(survey.HubDown) != nil:
+	case behind && d.findingFor(survey.HubDown) != nil:
 		return SeverityProblem, survey.Trouble{Why: why, Cause: survey.HubDown}
-	case status.State == survey.ExportNotReady:
+	case behind:
 		return SeverityProblem, survey.Trouble{Why: why, Fix: "read the controller's log"}
 	}
 	return "", survey.Trouble{}

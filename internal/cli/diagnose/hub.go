@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
@@ -107,21 +105,4 @@ func (d *diagnosis) tryCredential(ctx context.Context) (credential.Fault, error)
 		err = credential.Probe(ctx, hub.In(cmp.Or(secret.Namespace, secret.Key.Namespace)))
 	}
 	return credential.FaultOf(err, secret.Token), err
-}
-
-func (d *diagnosis) checkMembers(context.Context) error {
-	if d.Exports.IsDown() { // what it last saw may no longer hold
-		return nil
-	}
-	standings := d.Exports.Seen.Members
-	for _, id := range slices.Sorted(maps.Keys(standings)) {
-		if standings[id].Silent {
-			d.problem("check its controller and its way to the hub or, if it is gone for good, run `kubectl clusterset forget "+id+"`",
-				"the member %s is silent, so it is left out wherever another can take its place", id)
-		}
-		if standings[id].Drain.Drained {
-			d.note("run `kubectl clusterset undrain "+id+"` when it should have traffic again", "the member %s is drained", id)
-		}
-	}
-	return nil
 }

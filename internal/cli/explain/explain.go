@@ -87,6 +87,7 @@ func Name(v *survey.Survey, qname string) Explanation {
 	e.Clusters = v.Verdicts(service)
 	if len(e.Clusters) > 0 {
 		e.Path = append(e.Path, membersHop(e.Clusters))
+		e.Path = append(e.Path, probesHop(v, e.Clusters)...)
 	}
 	e.warn(stale)
 	if len(e.Records) > 0 {

@@ -48,3 +48,19 @@ func membersHop(verdicts []traffic.Verdict) Hop {
 	}
 	return Hop{"Members", strings.Join(sentences, "; ")}
 }
+
+// probesHop says how each other source cluster can be reached from here. It returns none if no controller of ours knows.
+func probesHop(v *survey.Survey, verdicts []traffic.Verdict) []Hop {
+	probes := v.Exports.Probes()
+	var sentences []string
+	for _, verdict := range verdicts {
+		probe, known := probes[verdict.Cluster]
+		if known {
+			sentences = append(sentences, verdict.Cluster+" is "+probe.Describe())
+		}
+	}
+	if len(sentences) == 0 {
+		return nil
+	}
+	return []Hop{{"Probes", strings.Join(sentences, "; ")}}
+}

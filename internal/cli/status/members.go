@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,12 +14,13 @@ import (
 
 // Member is one of a hub's members.
 type Member struct {
-	ID             string    `json:"id"`
-	State          string    `json:"state"`
-	LastHeard      time.Time `json:"lastHeard,omitzero"`
-	Exports        int       `json:"exports"`
-	Version        string    `json:"version,omitempty"`
-	CredentialEnds time.Time `json:"credentialEnds,omitzero"`
+	ID             string       `json:"id"`
+	State          string       `json:"state"`
+	LastHeard      time.Time    `json:"lastHeard,omitzero"`
+	Exports        int          `json:"exports"`
+	Version        string       `json:"version,omitempty"`
+	CredentialEnds time.Time    `json:"credentialEnds,omitzero"`
+	Probe          survey.Probe `json:"probe,omitzero"` // from this cluster
 
 	DrainLost bool `json:"-"` // the hub has lost its latest drain or undrain, which the members remember
 }
@@ -30,7 +32,12 @@ const (
 )
 
 // Members lists those that a hub knows of and that the selector takes. A member has the one label `cluster`, with its ID.
-func Members(stored *hub.State, accounts []account.Account, selector labels.Selector) []Member {
+// It adds what this cluster's controller knows, if that is one of them.
+func Members(stored *hub.State, accounts []account.Account, here survey.Controller, selector labels.Selector) []Member {
+	if stored.Members[here.Seen.ClusterID] == nil || here.Leader == "" {
+		here = survey.Controller{}
+	}
+	probes := here.Probes()
 	exports := map[string]int{}
 	for _, known := range accounts {
 		exports[known.ID] = 0
@@ -49,7 +56,10 @@ func Members(stored *hub.State, accounts []account.Account, selector labels.Sele
 			continue
 		}
 		standing := stored.StandingOf(id)
-		member := Member{ID: id, State: standing.String(), Exports: exports[id], DrainLost: standing.Drain != stored.MarkOf(id).Drain}
+		standing.Reach = probes[id].Reach
+		standing.DrainedHere = here.Seen.Members[id].DrainedHere
+		member := Member{ID: id, State: standing.String(), Exports: exports[id], Probe: probes[id]}
+		member.DrainLost = standing.Drain != stored.MarkOf(id).Drain
 		lease := stored.Members[id]
 		switch {
 		case lease == nil && member.Exports == 0:
@@ -63,6 +73,18 @@ func Members(stored *hub.State, accounts []account.Account, selector labels.Sele
 			member.CredentialEnds = lease.CredentialEnds.Time
 		}
 		all = append(all, member)
+	}
+	return all
+}
+
+// MembersSeen is Members without the hub, as this cluster's controller knows them.
+func MembersSeen(here survey.Controller, selector labels.Selector) []Member {
+	probes := here.Probes()
+	all := []Member{}
+	for _, id := range slices.Sorted(maps.Keys(here.Seen.Members)) {
+		if selector.Matches(labels.Set{"cluster": id}) {
+			all = append(all, Member{ID: id, State: here.Seen.Members[id].String(), Probe: probes[id]})
+		}
 	}
 	return all
 }

@@ -22,10 +22,11 @@ type Status struct {
 	Leader  string               `json:"leader"`
 	Replica replica.Confirmation `json:"replica"`
 
-	Exports    []survey.ExportStatus `json:"exports"`
-	Controller string                `json:"controller"` // its leader
-	Members    map[string]string     `json:"members"`    // their states, as that controller sees them
-	HubTrouble string                `json:"hubTrouble,omitempty"`
+	Exports    []survey.ExportStatus   `json:"exports"`
+	Controller string                  `json:"controller"` // its leader
+	Members    map[string]string       `json:"members"`    // their states, as that controller sees them
+	Probes     map[string]survey.Probe `json:"probes,omitempty"`
+	HubTrouble string                  `json:"hubTrouble,omitempty"`
 }
 
 // Import is how one import is served.
@@ -63,6 +64,7 @@ func Of(v *survey.Survey, selection Selection, confirm func(names []string) repl
 		Exports:    []survey.ExportStatus{},
 		Controller: v.Exports.Leader,
 		Members:    map[string]string{},
+		Probes:     v.Exports.Probes(),
 		HubTrouble: hubTrouble(v.Exports),
 	}
 	for id, standing := range v.Exports.Seen.Members {

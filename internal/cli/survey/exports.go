@@ -97,6 +97,11 @@ func StatusOfExport(object *kube.ServiceExport) ExportStatus {
 		status.State = ExportUnknown
 		status.Message = "No controller has said whether it is ready."
 	}
+	unavailable := meta.FindStatusCondition(object.Status.Conditions, string(export.ConditionHubUnavailable))
+	if unavailable != nil && status.State == Exported {
+		status.Reason = unavailable.Reason
+		status.Message = unavailable.Message
+	}
 	ignored := meta.FindStatusCondition(object.Status.Conditions, string(export.ConditionIgnored))
 	if ignored != nil {
 		status.Ignored = strings.TrimSuffix(ignored.Message, ".")

@@ -18,10 +18,12 @@ import (
 
 // Controller is what our controller's Lease says of it.
 type Controller struct {
-	HasRun    bool // it has a Lease here
-	Namespace string
-	Leader    string
-	Seen      members.Handover // by its latest leader
+	HasRun     bool // it has a Lease here
+	Namespace  string
+	Leader     string
+	Seen       members.Handover // by its latest leader
+	DrainsHere members.DrainsHere
+	Version    string // of the Lease
 }
 
 // ReadController reads that Lease.
@@ -31,8 +33,15 @@ func ReadController(ctx context.Context, cluster *kube.Client) (Controller, erro
 		return Controller{}, err
 	}
 	leader, err := cluster.LeaderOf(ctx, leases)
-	seen := members.ReadHandover(leases[0].Annotations[marks.Handover])
-	return Controller{HasRun: true, Namespace: leases[0].Namespace, Leader: leader, Seen: seen}, err
+	lease := leases[0]
+	return Controller{
+		HasRun:     true,
+		Namespace:  lease.Namespace,
+		Leader:     leader,
+		Seen:       members.ReadHandover(lease.Annotations[marks.Handover]),
+		DrainsHere: members.ReadDrainsHere(lease.Annotations[marks.DrainsHere]),
+		Version:    lease.ResourceVersion,
+	}, err
 }
 
 // AllocatorLeader returns the replica of the plugin that assigns addresses, or "".

@@ -38,10 +38,37 @@ func KeptIfDrained(state *hub.State, id string) (kept []Kept) {
 
 func whyKept(service model.Service, id string, importers []string) (traffic.Reason, bool) {
 	for _, importer := range importers {
-		for _, verdict := range traffic.Decide(service, importer).Verdicts() {
-			if verdict.Cluster == id && verdict.Reason.Serves() {
-				return verdict.Reason, true
+		reason, keeps := keepsTraffic(traffic.Decide(service, importer), id)
+		if keeps {
+			return reason, true
+		}
+	}
+	return "", false
+}
+
+// KeptIfDrainedHere lists the imports that would still send this cluster's traffic to a member if it were drained here.
+func (v *Survey) KeptIfDrainedHere(id string) (kept []Kept) {
+	for _, service := range v.Imports() {
+		drained := *service.Import
+		drained.Members = model.Members{id: model.MemberDrained}
+		for member, state := range service.Import.Members {
+			if member != id || state == model.MemberSilent || state == model.MemberUnreachable {
+				drained.Members[member] = state
 			}
+		}
+		service.Import = &drained
+		reason, keeps := keepsTraffic(v.Decide(service), id)
+		if keeps {
+			kept = append(kept, Kept{drained.Key, reason})
+		}
+	}
+	return kept
+}
+
+func keepsTraffic(decision traffic.Decision, id string) (traffic.Reason, bool) {
+	for _, verdict := range decision.Verdicts() {
+		if verdict.Cluster == id && verdict.Reason.Serves() {
+			return verdict.Reason, true
 		}
 	}
 	return "", false

@@ -16,7 +16,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 )
 
 // Derived is what kube-proxy reads for the imports: their derived Services, and the copies of their slices.
@@ -40,9 +39,7 @@ func (v *Survey) readDerived(ctx context.Context, s install.Target) (*Derived, e
 		derived.Services[marks.ImportOf(service)] = service
 	}
 	for _, slice := range made.Copies {
-		for _, port := range slice.Ports {
-			derived.Ports[kube.KeyOf(slice)] = append(derived.Ports[kube.KeyOf(slice)], ptr.Deref(port.Name, ""))
-		}
+		derived.Ports[kube.KeyOf(slice)] = kube.RoutedPorts(slice)
 	}
 	return derived, err
 }

@@ -57,6 +57,9 @@ func (v *Verifier) Run(ctx context.Context) ([]Check, error) {
 	v.name = "clusterset-verify-" + strings.ToLower(rand.Text()[:6])
 	err := v.checkImports(ctx)
 	if err == nil {
+		err = v.checkMembers(ctx)
+	}
+	if err == nil {
 		err = v.checkExport(ctx)
 	}
 	if errors.Is(err, errFailed) {

@@ -65,7 +65,7 @@ func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 	if export == nil || kube.Outdated(err) || errors.Is(err, reconcile.ErrMore) {
 		return err
 	}
-	conditions := conditionsFor(offer, invalid, hubErr, err, e.conflicts(key))
+	conditions := conditionsFor(export, attempt{offer, invalid, hubErr, err}, e.conflicts(key))
 	conditions = append(conditions, e.local.ignoredCondition(export)...)
 	return errors.Join(err, e.writeStatus(ctx, export, conditions))
 }
@@ -78,8 +78,12 @@ func (e *Exporter) publish(ctx context.Context, key model.Key, offer *Offer) err
 	var wanted []wantedObject
 	for _, object := range offer.objects() {
 		offered[object.Name()] = object
-		build := func(stored *hub.Object) (*corev1.ConfigMap, error) { return e.configMapFor(object, stored) }
-		wanted = append(wanted, wantedObject{Key: e.hubCache.Key(object.Name()), Build: build})
+		wanted = append(wanted, wantedObject{
+			Key:    e.hubCache.Key(object.Name()),
+			Index:  object == offer.Export,
+			Build:  func(stored *hub.Object) (*corev1.ConfigMap, error) { return e.configMapFor(object, stored) },
+			Urgent: func(stored *hub.Object) bool { return stored.Ready > object.Ready },
+		})
 	}
 	stored := e.storedFor(key, offered)
 	if err := e.confirm(ctx, key, offer, offered, stored); err != nil {

@@ -65,7 +65,7 @@ func (f frontend) addrs(choice string, headless bool) ([]netip.Addr, *Obstacle) 
 
 // slicesAt returns a slice for each family of the addresses, with the Service's own ports. They are ready while any pod is.
 func (o *Offer) slicesAt(addrs []netip.Addr) (made []*hub.Object) {
-	ready := slices.ContainsFunc(o.Pods, func(pods *hub.Object) bool { return pods.Slice.CountReady() > 0 })
+	ready := slices.ContainsFunc(o.Pods, func(pods *hub.Object) bool { return pods.Ready > 0 })
 	for _, family := range model.Families {
 		slice := &exported.Slice{Family: family, Ports: o.Export.Export.Service.Ports}
 		for _, addr := range slices.SortedFunc(slices.Values(family.Among(addrs)), netip.Addr.Compare) {

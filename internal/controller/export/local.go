@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/netip"
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -61,13 +63,13 @@ type Local struct {
 	selector labels.Selector
 	services *kube.Cache[service]
 	slices   *kube.Cache[serviceSlice]
-	changed  func(service model.Key)
+	changed  func(service model.Key, priority reconcile.Priority)
 }
 
 // Listener hears of changes to a Local.
 type Listener interface {
 	// OfferChanged is called for an export, or the Service or slices of one.
-	OfferChanged(model.Key)
+	OfferChanged(model.Key, reconcile.Priority)
 	// StatusChanged is apart from that, so that writing a failure into a status does not cut its back-off short.
 	StatusChanged(model.Key)
 	NamespaceChanged(name string)
@@ -78,11 +80,13 @@ func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, 
 	l := &Local{ClusterID: clusterID, Cluster: cluster, selector: selector, changed: listener.OfferChanged}
 	l.Exports = kube.NewCache(func(old, next *kube.ServiceExport) {
 		key := kube.KeyOf(cmp.Or(next, old))
-		if old != nil && next != nil && old.UID == next.UID && old.Generation == next.Generation &&
-			maps.Equal(old.Annotations, next.Annotations) && old.DeletionTimestamp.Equal(next.DeletionTimestamp) {
+		switch {
+		case next == nil || (old != nil && !old.DeletionTimestamp.Equal(next.DeletionTimestamp)):
+			listener.OfferChanged(key, reconcile.Removal)
+		case old != nil && old.UID == next.UID && old.Generation == next.Generation && maps.Equal(old.Annotations, next.Annotations):
 			listener.StatusChanged(key)
-		} else {
-			listener.OfferChanged(key)
+		default:
+			listener.OfferChanged(key, reconcile.Routine)
 		}
 	}, exportsByNamespace)
 	l.Namespaces = kube.NewCache(func(old, next *Namespace) {
@@ -90,12 +94,11 @@ func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, 
 			listener.NamespaceChanged(cmp.Or(next, old).Name)
 		}
 	})
-	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key) })
+	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key, reconcile.Routine) })
 	l.slices = kube.NewCache(func(old, next *serviceSlice) {
-		for _, slice := range kube.Present(old, next) {
-			if slice.own != nil {
-				l.inputChanged(slice.own.Service)
-			}
+		before, after := cmp.Or(old, &serviceSlice{}).own, cmp.Or(next, &serviceSlice{}).own
+		for _, own := range kube.Present(before, after) {
+			l.inputChanged(own.Service, PriorityOf(before, after))
 		}
 	}, slicesByService)
 	return l
@@ -106,9 +109,9 @@ func (l *Local) ExportsIn(namespace string) []model.Key {
 	return l.Exports.KeysByIndex(exportsByNamespace, namespace)
 }
 
-func (l *Local) inputChanged(key model.Key) {
+func (l *Local) inputChanged(key model.Key, priority reconcile.Priority) {
 	if l.Exports.Get(key) != nil {
-		l.changed(key)
+		l.changed(key, priority)
 	}
 }
 
@@ -147,7 +150,7 @@ func readService(object *corev1.Service) *service {
 
 func (l *Local) readServiceSlice(object *discoveryv1.EndpointSlice) *serviceSlice {
 	if object.Labels[discoveryv1.LabelManagedBy] == marks.Manager {
-		return &serviceSlice{copiedPorts: kube.PortNames(object)}
+		return &serviceSlice{copiedPorts: kube.RoutedPorts(object)}
 	}
 	return &serviceSlice{own: l.readSlice(object)}
 }
@@ -156,6 +159,11 @@ func (l *Local) readServiceSlice(object *discoveryv1.EndpointSlice) *serviceSlic
 func (l *Local) IsDerived(imp model.Key) bool {
 	derived := l.services.Get(marks.DerivedKey(imp))
 	return derived != nil && derived.derived
+}
+
+// Ingress returns the addresses of a Service's load balancer.
+func (l *Local) Ingress(key model.Key) []netip.Addr {
+	return cmp.Or(l.services.Get(key), &service{}).ingress
 }
 
 // CopiedPorts is a traffic.Copies.

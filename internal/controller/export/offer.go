@@ -8,6 +8,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
@@ -30,7 +31,6 @@ type Offer struct {
 }
 
 // objects returns what the hub should have, and nothing for a nil offer.
-// The export comes after its slices, so that it lists none that is not there yet.
 func (o *Offer) objects() []*hub.Object {
 	if o == nil {
 		return nil
@@ -106,4 +106,12 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 	}
 	slices.Sort(whole.Slices)
 	return offer, nil
+}
+
+// PriorityOf says how urgent a change of an export or a slice is. Either may be nil.
+func PriorityOf(old, next *hub.Object) reconcile.Priority {
+	if old != nil && (next == nil || next.Withdraws(old)) {
+		return reconcile.Removal
+	}
+	return reconcile.Routine
 }

@@ -45,10 +45,18 @@ func (g gathered) exports() (exports []merge.Export) {
 // contributors lists the members that have an export or a slice in the service, some perhaps twice.
 func (g gathered) contributors() []string {
 	members := slices.Collect(maps.Keys(g.sources))
-	for _, slice := range g.kept {
+	for _, slice := range g.imported {
 		members = append(members, slice.member)
 	}
 	return members
+}
+
+// hasLeavers reports whether the cluster has a slice from a member that has no export any more.
+func (g gathered) hasLeavers() bool {
+	return slices.ContainsFunc(g.imported, func(slice *importedSlice) bool {
+		_, exports := g.sources[slice.member]
+		return !exports
+	})
 }
 
 // evidence is all that there is of one member's part in a service.

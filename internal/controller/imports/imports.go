@@ -164,13 +164,18 @@ func checkWanted(found gathered) error {
 			"stop that party's controller, and then delete the import and its EndpointSlices")
 }
 
-// apply writes the slices first, so that a new import has its endpoints by the time DNS answers for it.
+// apply writes the slices before the rest of the import, so that a new import has its endpoints by the time DNS answers for it.
 func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
+	states := i.statesOf(found.contributors())
+	existing, err := i.showStates(ctx, existing, states)
+	if err != nil {
+		return err
+	}
 	if err := i.confirm(ctx, key, found); err != nil {
 		return err
 	}
 	if len(found.sources) == 0 {
-		if err := i.syncSlices(ctx, found, merge.Result{}); err != nil {
+		if err := i.syncSlices(ctx, existing, found, merge.Result{}); err != nil {
 			return err
 		}
 		// Slices that are kept show that a member has not withdrawn, although the import has lost its memory of that export.
@@ -183,11 +188,13 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	families := chooseFamilies(result.Service.Families, i.families.known(), addrsOf(existing))
 	result.Service.Families = families.listed
 	found.keepFamilies(families.importable)
-	slicesErr := i.syncSlices(ctx, found, result)
-	if errors.Is(slicesErr, reconcile.ErrMore) {
+	wanted := importFor(key, result.Service, states)
+	slicesErr := i.syncSlices(ctx, cmp.Or(existing, wanted), found, result)
+	// Under churn there is always more to do, so an import waits for its slices only to be made, or to lose a member.
+	if errors.Is(slicesErr, reconcile.ErrMore) && (existing == nil || found.hasLeavers()) {
 		return slicesErr
 	}
-	return errors.Join(slicesErr, i.syncImport(ctx, key, existing, found, result, progress{slicesErr, families.unsupported}))
+	return errors.Join(slicesErr, i.syncImport(ctx, existing, wanted, found, result, progress{slicesErr, families.unsupported}))
 }
 
 // confirm makes sure that the cluster's own part does not come from caches that are behind.

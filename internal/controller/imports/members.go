@@ -1,8 +1,10 @@
 package imports
 
 import (
+	"context"
 	"slices"
 
+	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -19,6 +21,40 @@ func (i *Importer) statesOf(clusters []string) model.Members {
 		}
 	}
 	return states
+}
+
+// showStates corrects the members' states on an import, and returns it as it now is. It comes before all else in a sync,
+// since the plugin fails over by this one write, and nothing that is wrong with the slices may hold it up.
+func (i *Importer) showStates(ctx context.Context, imp *kube.ServiceImport, states model.Members) (*kube.ServiceImport, error) {
+	if imp == nil || imp.Annotations[marks.Members] == states.String() {
+		return imp, nil
+	}
+	patch := kube.MetadataPatch{
+		ResourceVersion: imp.ResourceVersion,
+		Annotations:     map[string]*string{marks.Members: exported.Optional(states.String())},
+	}
+	written, err := i.local.Cluster.Imports.Patch(ctx, kube.KeyOf(imp), patch.Encode())
+	if err != nil {
+		return nil, err
+	}
+	return written, kube.AwaitWrite(ctx, i.Imports, written)
+}
+
+// leftOut says of each of an import's slices whether it should show its endpoints as left out. The import may be nil.
+func (i *Importer) leftOut(imp *kube.ServiceImport, imported []*importedSlice) []bool {
+	leftOut := make([]bool, len(imported))
+	if imp == nil || (imp.Annotations[marks.Members] == "" && imp.Annotations[marks.Prefer] == "") {
+		return leftOut
+	}
+	service := outline(imp, imported)
+	if service.Import == nil {
+		return leftOut
+	}
+	decision := traffic.Decide(service, i.local.ClusterID)
+	for n, slice := range service.Slices {
+		leftOut[n] = imported[n].ready > 0 && decision.LeftOut(slice)
+	}
+	return leftOut
 }
 
 var importsByMember = kube.Index[kube.ServiceImport]{Name: "member", Values: func(imp *kube.ServiceImport) (members []string) {
@@ -41,7 +77,7 @@ func (i *Importer) From(member string) []*kube.ServiceImport {
 	return i.Imports.ByIndex(importsByMember, member)
 }
 
-// Applied reports whether every import and its derived Service show a member's state or, if it has departed, are rid of it.
+// Applied reports whether every import, its slices and its derived Service show a member's state or, if it has departed, are rid of it.
 // The heartbeat asks several times a second until they do, so the import that lagged the last time is looked at first.
 func (i *Importer) Applied(member string) bool {
 	last := i.Imports.Get(i.lagged)
@@ -64,7 +100,18 @@ func (i *Importer) lags(imp *kube.ServiceImport, member string) bool {
 	}
 	departed := i.hubCache.LeaseOf(member).Departure() != 0
 	shown := model.ParseMembers(imp.Annotations[marks.Members]).State(member)
-	return departed || shown != i.hubCache.StateOf(member) || i.copiesLag(imp, member)
+	return departed || shown != i.hubCache.StateOf(member) || i.slicesLag(imp, member) || i.copiesLag(imp, member)
+}
+
+// slicesLag reports whether gateways have yet to be shown what an import says of a member.
+func (i *Importer) slicesLag(imp *kube.ServiceImport, member string) bool {
+	imported := i.slicesOf(kube.KeyOf(imp))
+	for n, leftOut := range i.leftOut(imp, imported) {
+		if imported[n].member == member && imported[n].leftOut != leftOut {
+			return true
+		}
+	}
+	return false
 }
 
 // copiesLag reports whether kube-proxy has yet to be given what an import says of a member. That is the plugin's leader's job.

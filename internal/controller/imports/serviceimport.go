@@ -73,14 +73,13 @@ func importFor(key model.Key, service exported.Service, states model.Members) *k
 // syncImport creates or corrects an import, and then its status.
 func (i *Importer) syncImport(
 	ctx context.Context,
-	key model.Key,
-	existing *kube.ServiceImport,
+	existing, wanted *kube.ServiceImport,
 	found gathered,
 	result merge.Result,
 	done progress,
 ) error {
 	before := found.memory
-	wanted := importFor(key, result.Service, i.statesOf(found.contributors()))
+	key := kube.KeyOf(wanted)
 	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Exports, before.next(found.sources, result.Service).String())
 	var written *kube.ServiceImport
 	var err error
@@ -135,7 +134,7 @@ func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceIm
 	metadata := kube.MetadataPatch{
 		ResourceVersion: existing.ResourceVersion,
 		Labels:          changes(existing.Labels, wanted.Labels, before.Labels),
-		Annotations:     changes(existing.Annotations, wanted.Annotations, append(before.Annotations, marks.Members)),
+		Annotations:     changes(existing.Annotations, wanted.Annotations, before.Annotations),
 	}
 	spec := patchFor(wanted.Spec)
 	specUnreadable := slices.ContainsFunc(existing.Unreadable, func(part lenient.Part) bool { return part.Path[0] == "spec" })

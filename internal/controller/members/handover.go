@@ -3,6 +3,7 @@ package members
 import (
 	"encoding/json"
 
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 )
@@ -10,13 +11,19 @@ import (
 const handoverFormat = 1
 
 // Handover is what the controller's leader keeps on its Lease in its own cluster. With it the next leader, even
-// without the hub, neither revives a dead member nor ends a drain. The commands read it to say what the controller sees.
+// without the hub, neither revives a dead member nor ends a drain, and knows where to probe.
+// The commands read it to say what the controller sees.
 type Handover struct {
 	Format    int                     `json:"format"`
 	ClusterID string                  `json:"clusterID"`
 	Instance  string                  `json:"instance,omitempty"` // that has written the hub's Lease
 	Fault     credential.Fault        `json:"fault,omitempty"`
 	Members   map[string]hub.Standing `json:"members"`
+
+	Probing bool                     `json:"probing,omitempty"`
+	Probes  map[string]probes.Record `json:"probes,omitempty"`
+	// AppliedHere has the orders for this cluster alone that its traffic goes by. It is nil in a release that knows none.
+	AppliedHere map[string]hub.Drain `json:"appliedHere"`
 }
 
 // ReadHandover returns a zero Handover for a text that it cannot read.
@@ -31,11 +38,14 @@ func ReadHandover(text string) Handover {
 // Save implements reconcile.Handover.
 func (h *Heartbeat) Save() string {
 	encoded, _ := json.Marshal(Handover{ // it has only plain values
-		Format:    handoverFormat,
-		ClusterID: h.hubCache.self,
-		Instance:  h.identity.writer(),
-		Fault:     h.State().Fault,
-		Members:   h.hubCache.Roster.Standings(),
+		Format:      handoverFormat,
+		ClusterID:   h.hubCache.self,
+		Instance:    h.identity.writer(),
+		Fault:       h.State().Fault,
+		Members:     h.hubCache.Roster.Standings(),
+		Probing:     h.hubCache.Prober.IsOn(),
+		Probes:      h.hubCache.Prober.Records(),
+		AppliedHere: h.board.applied(),
 	})
 	return string(encoded)
 }
@@ -50,11 +60,16 @@ func (h *Heartbeat) Load(saved string, resigned bool) {
 	h.identity.adopt(left, resigned)
 	c := h.hubCache
 	c.Roster.adopt(standings)
+	for member, record := range left.Probes {
+		if member != c.self {
+			c.Prober.Adopt(member, record)
+		}
+	}
 	// The leader may have seen a member depart while this replica could not, or the other way round.
 	for member := range c.Roster.Standings() {
 		_, known := standings[member]
 		if c.LeaseOf(member).Departure() != 0 || (!known && !c.knows(member) && member != c.self) {
-			c.Roster.forget(member)
+			c.forget(member)
 		}
 	}
 }
@@ -68,7 +83,7 @@ func (h *Heartbeat) forgetFormerMembers() {
 		lost := c.Err() == nil && standing.Silent && !standing.Drain.Drained && !c.knows(member)
 		gone := lost || c.ShutOut() || c.LeaseOf(member).Departure() != 0
 		if member != c.self && gone && !h.cluster.Imports(member) {
-			c.Roster.forget(member)
+			c.forget(member)
 		}
 	}
 	if c.ShutOut() && len(standings) == 1 && standings[c.self].Drain.Stamp != 0 {
@@ -78,4 +93,9 @@ func (h *Heartbeat) forgetFormerMembers() {
 
 func (c *HubCache) knows(member string) bool {
 	return c.LeaseOf(member) != nil || c.markOf(member) != nil || len(c.OfMember(member)) > 0
+}
+
+func (c *HubCache) forget(member string) {
+	c.Prober.Forget(member)
+	c.Roster.forget(member)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,8 @@ type Cluster interface {
 	// UID tells the cluster from any other. It is "" until it is known.
 	UID() string
 	Inventory(previous *hub.Inventory) *hub.Inventory
+	// ProbeAddrs returns where other members can probe it.
+	ProbeAddrs() []string
 	// Imports reports whether some import has a member's export.
 	Imports(member string) bool
 	// Applied reports whether the cluster's traffic goes by a member's state, or its departure.
@@ -50,6 +53,7 @@ type Cluster interface {
 type Heartbeat struct {
 	hubCache  *HubCache
 	cluster   Cluster
+	board     *Board
 	identity  *identity
 	announced atomic.Bool
 	heldUp    atomic.Bool // a write has waited for checkID
@@ -63,8 +67,8 @@ type Heartbeat struct {
 }
 
 // NewHeartbeat returns one that does nothing until it is run.
-func NewHeartbeat(hubCache *HubCache, cluster Cluster) *Heartbeat {
-	return &Heartbeat{hubCache: hubCache, cluster: cluster, identity: newIdentity()}
+func NewHeartbeat(hubCache *HubCache, board *Board, cluster Cluster) *Heartbeat {
+	return &Heartbeat{hubCache: hubCache, board: board, cluster: cluster, identity: newIdentity()}
 }
 
 // Announce asks for a renewal now, as the other members are owed a new inventory.
@@ -118,6 +122,11 @@ func (h *Heartbeat) Run(ctx context.Context) {
 			h.tidied = time.Now()
 			h.forgetFormerMembers()
 		}
+		for member, drain := range h.board.pending() {
+			if h.cluster.Working() && h.cluster.Applied(member) {
+				h.board.fulfil(member, drain)
+			}
+		}
 		// The Lease does not wait for the list of exports, which may take long on a hub that is just back.
 		if !h.cluster.Working() || h.hubCache.Leases.Err() != nil || idErr != nil {
 			h.noteResult(nil)
@@ -169,7 +178,8 @@ func (h *Heartbeat) isDue(status hub.Status) bool {
 		return true
 	}
 	appliedMore := !maps.Equal(status.Drains, h.status.Drains) || !maps.Equal(status.Departures, h.status.Departures)
-	return h.State().Fault == "" && (appliedMore || h.announced.Load() || h.hubCache.Roster.Overdue())
+	moved := !slices.Equal(status.Probes, h.status.Probes)
+	return h.State().Fault == "" && (appliedMore || moved || h.announced.Load() || h.hubCache.Roster.Overdue())
 }
 
 // nextStatus looks through the imports only for a drain or a departure that it has not yet reported.
@@ -180,6 +190,7 @@ func (h *Heartbeat) nextStatus() hub.Status {
 		Release:        version.Number,
 		Timeout:        metav1.Duration{Duration: h.hubCache.timeout},
 		CredentialEnds: metav1.NewTime(h.State().Claims.Ends),
+		Probes:         h.cluster.ProbeAddrs(),
 		ChecksCopies:   true,
 		Drains:         map[string]hub.Drain{},
 		Departures:     map[string]hub.Stamp{},

@@ -1,4 +1,4 @@
-// Package members follows the hub for one member: what the others have put there, which are silent or drained, and its own Lease.
+// Package members follows the hub for one member: what the others have put there, what state each is in, and its own Lease.
 package members
 
 import (
@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -42,6 +43,7 @@ type HubCache struct {
 	Leases  *kube.Cache[hub.MemberLease]
 	Drains  *kube.Cache[hub.DrainMark]
 	Roster  *Roster
+	Prober  *probes.Prober
 
 	self     string
 	timeout  time.Duration
@@ -56,7 +58,14 @@ type HubCache struct {
 }
 
 // NewHubCache returns a cache that is empty until it is run.
-func NewHubCache(hubClient *kube.Client, self string, timeout time.Duration, listener Listener, log logs.Logger) *HubCache {
+func NewHubCache(
+	hubClient *kube.Client,
+	self string,
+	timeout time.Duration,
+	probing probes.Options,
+	listener Listener,
+	log logs.Logger,
+) *HubCache {
 	effects := kube.Effects{Unsynced: "nothing passes to or from the hub", Stale: "imports from the hub may be stale"}
 	c := &HubCache{
 		Client:    hubClient,
@@ -69,6 +78,7 @@ func NewHubCache(hubClient *kube.Client, self string, timeout time.Duration, lis
 		changed:   map[string]bool{},
 		confirmed: map[string]*ConfirmedInventory{},
 	}
+	c.Prober = probes.NewProber(probing, c.Roster.observeReach)
 	c.Objects = kube.NewCache(c.objectChanged, byService, byMember, byNamespace)
 	c.Leases = kube.NewCache(c.leaseChanged)
 	c.Drains = kube.NewCache(c.drainChanged)
@@ -169,6 +179,13 @@ func (c *HubCache) objectChanged(old, next *hub.Object) {
 func (c *HubCache) leaseChanged(old, next *hub.MemberLease) {
 	if next != nil && next.LaterFormat && (old == nil || !old.LaterFormat) {
 		c.log.Warningf("Ignoring the hub's Lease %s, which is of a later format: upgrade this controller", hub.MemberName(next.ID))
+	}
+	switch {
+	case next == nil || next.ID == c.self:
+	case next.Departed:
+		c.Prober.Forget(next.ID)
+	default:
+		c.Prober.Publish(next.ID, next.Probes)
 	}
 	if next != nil {
 		c.Roster.observeLease(next, c.Err() == nil)

@@ -3,6 +3,7 @@ package members
 import (
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -23,7 +24,7 @@ func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T
 	export.Version = "1"
 	inventory := hub.InventoryOf([]*hub.Object{export}, 10)
 	inventory.Unsettled = []model.Key{unsettled}
-	cache := NewHubCache(&kube.Client{}, "east", hub.DefaultTimeout, deaf{}, logs.Logger{})
+	cache := NewHubCache(&kube.Client{}, "east", hub.DefaultTimeout, probes.Options{}, deaf{}, logs.Logger{})
 	cache.Leases.Put(cache.Key(hub.MemberName("west")), &hub.MemberLease{ID: "west", Inventory: inventory})
 
 	if cache.confirm("west") || cache.InventoryOf("west").Withdraws(kept, 5) {

@@ -18,15 +18,22 @@ type Roster struct {
 	timeout time.Duration
 	changed func(member string)
 
-	mu      sync.Mutex
-	clock   time.Duration
-	lastRun time.Time // when the clock last advanced
-	entries map[string]*entry
+	mu         sync.Mutex
+	clock      time.Duration
+	lastRun    time.Time // when the clock last advanced
+	entries    map[string]*entry
+	drainsHere map[string]hub.Drain
 }
 
 type entry struct {
 	hub.Standing
 	heard time.Duration // on the roster's clock
+}
+
+// hasLapsed spares a member that answers probes and has had no Lease on this hub, as it has yet to move there.
+func (e *entry) hasLapsed(now, timeout time.Duration) bool {
+	yetToMove := e.Renewed.IsZero() && e.Reach == model.Reachable
+	return now-e.heard >= timeout && !yetToMove
 }
 
 // NewRoster returns a roster that knows no other member. changed hears of each whose state has changed.
@@ -61,7 +68,7 @@ func (r *Roster) Overdue() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for member, e := range r.entries {
-		if member != r.self && !e.Silent && r.now()-e.heard >= r.timeout {
+		if member != r.self && !e.Silent && e.hasLapsed(r.now(), r.timeout) {
 			return true
 		}
 	}
@@ -79,7 +86,7 @@ func (r *Roster) now() time.Duration {
 
 func (r *Roster) entryOf(member string) *entry {
 	if r.entries[member] == nil {
-		r.entries[member] = &entry{heard: r.now()}
+		r.entries[member] = &entry{Standing: hub.Standing{DrainedHere: r.drainsHere[member].Drained}, heard: r.now()}
 	}
 	return r.entries[member]
 }
@@ -129,7 +136,7 @@ func (r *Roster) advance() {
 	r.clock = r.now()
 	r.lastRun = time.Now()
 	for member, e := range r.entries {
-		if member != r.self && r.clock-e.heard >= r.timeout {
+		if member != r.self && e.hasLapsed(r.clock, r.timeout) {
 			e.Silent = true
 		}
 	}
@@ -142,7 +149,21 @@ func (r *Roster) observeDrain(mark *hub.DrainMark) {
 	})
 }
 
-// adopt takes another replica's standings. It keeps its own timers, and any renewal or drain that it knows to be later.
+func (r *Roster) observeReach(member string, reach model.Reach) {
+	r.update(func() { r.entryOf(member).Reach = reach })
+}
+
+// observeDrainsHere takes all the orders that hold only in this cluster.
+func (r *Roster) observeDrainsHere(drains map[string]hub.Drain) {
+	r.update(func() {
+		r.drainsHere = drains
+		for member, e := range r.entries {
+			e.DrainedHere = drains[member].Drained
+		}
+	})
+}
+
+// adopt takes what another replica has seen on the hub. It keeps its own timers, and any renewal or drain that it knows to be later.
 func (r *Roster) adopt(standings map[string]hub.Standing) {
 	r.update(func() {
 		for member, standing := range standings {

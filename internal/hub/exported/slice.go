@@ -118,6 +118,15 @@ func (s *Slice) CountReady() (count int) {
 	return count
 }
 
+// Withdraws reports whether an endpoint that is ready in an earlier version of the slice is not in this one.
+func (s *Slice) Withdraws(earlier *Slice) bool {
+	ready := make(map[string]bool, len(s.Endpoints))
+	for _, endpoint := range s.Endpoints {
+		ready[endpoint.Addresses[0]] = endpoint.Ready
+	}
+	return slices.ContainsFunc(earlier.Endpoints, func(endpoint Endpoint) bool { return endpoint.Ready && !ready[endpoint.Addresses[0]] })
+}
+
 // DropUnusable removes the ports and endpoints that an API server accepts, but that no other cluster could use.
 func (s *Slice) DropUnusable() {
 	s.Ports = slices.DeleteFunc(s.Ports, func(port Port) bool { return validatePorts([]Port{port}) != nil })

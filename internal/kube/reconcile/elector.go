@@ -12,6 +12,7 @@ import (
 
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -28,8 +29,9 @@ const (
 // A leader that cannot work says so on the Lease, and any replica that can then takes it over.
 // If none can, the leader stays, so that one replica tells users what is wrong.
 type Elector struct {
-	// Handover may be set before Run.
+	// These may be set before Run.
 	Handover Handover
+	Board    Board
 
 	identity string
 	lock     *leaseLock
@@ -49,6 +51,12 @@ type Handover interface {
 	Load(saved string, resigned bool)
 }
 
+// Board is annotations on the Lease that any replica, or a command, may write.
+type Board interface {
+	// Amend is given the annotations whenever the Lease is read or written, and returns those that it wants set.
+	Amend(annotations map[string]string) map[string]string
+}
+
 // NewElector returns a candidate for the Lease. onChange hears when it starts and stops leading.
 func NewElector(client coordinationclient.LeasesGetter, lease model.Key, onChange func(leading bool)) *Elector {
 	host, _ := os.Hostname() // only for people to read; the random part tells replicas apart
@@ -59,6 +67,11 @@ func NewElector(client coordinationclient.LeasesGetter, lease model.Key, onChang
 
 // Identity names this replica.
 func (e *Elector) Identity() string { return e.identity }
+
+// EarlierRelease returns when a replica of one was last seen to hold the Lease, or the zero time.
+func (e *Elector) EarlierRelease() time.Time {
+	return ptr.Deref(e.lock.earlierRelease.Load(), time.Time{})
+}
 
 // Run stands for election until ctx ends, and then gives the Lease up.
 func (e *Elector) Run(ctx context.Context) {

@@ -143,7 +143,7 @@ func (l *Loop) sync(ctx, term context.Context, key model.Key) {
 		return
 	}
 	if errors.Is(err, ErrMore) {
-		l.queue.AddChanged(key)
+		l.queue.AddChanged(key, Routine)
 		return
 	}
 	l.reconciler.Synced(key, err)

@@ -124,7 +124,7 @@ func TestACrowdDoesNotHoldUpAnotherKey(t *testing.T) {
 		s.queue.Add(unlucky)
 		time.Sleep(time.Second)
 		s.set(nil, unlucky, crowd[0])
-		s.queue.AddChanged(crowd[0])
+		s.queue.AddChanged(crowd[0], Routine)
 		time.Sleep(longestRetry + time.Second)
 		_, unfinished := s.count()
 		if unfinished != len(crowd)-1 {
@@ -177,7 +177,7 @@ func TestChangesAreGatheredOnlyWhileTheyOutrunTheSyncs(t *testing.T) {
 			before, _ := s.count()
 			for range 100 {
 				s.set(nil, key)
-				s.queue.AddChanged(key)
+				s.queue.AddChanged(key, Routine)
 				time.Sleep(every)
 			}
 			time.Sleep(time.Second)

@@ -26,6 +26,7 @@ const (
 //   - A lasting Problem is not retried at all.
 type Queue struct {
 	work     workqueue.TypedDelayingInterface[model.Key]
+	order    *byPriority
 	backoff  workqueue.TypedRateLimiter[model.Key]
 	batching bool
 
@@ -46,8 +47,11 @@ type failure struct {
 
 // NewQueue returns an empty queue. A Loop must run it, or its goroutines are never stopped.
 func NewQueue() *Queue {
+	order := newByPriority()
+	ordered := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[model.Key]{Queue: order})
 	return &Queue{
-		work:     workqueue.NewTypedDelayingQueue[model.Key](),
+		work:     workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[model.Key]{Queue: ordered}),
+		order:    order,
 		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[model.Key](firstRetry, longestRetry),
 		failures: map[model.Key]*failure{},
 		changed:  map[model.Key]bool{},
@@ -64,9 +68,11 @@ func (q *Queue) Add(keys ...model.Key) {
 }
 
 // AddChanged asks for a sync of a key whose input has changed, which is worth a try even if the key is failing.
-func (q *Queue) AddChanged(key model.Key) {
+// The key keeps the priority until a sync has dealt with that change.
+func (q *Queue) AddChanged(key model.Key, priority Priority) {
 	q.mu.Lock()
 	q.changed[key] = true
+	q.order.raise(key, priority)
 	q.mu.Unlock()
 	q.work.Add(key)
 }
@@ -102,7 +108,7 @@ func (q *Queue) next() (key model.Key, open bool) {
 func (q *Queue) admit(key model.Key) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.postpone(key) {
+	if q.order.of(key) < Failover && q.postpone(key) {
 		return false
 	}
 	changed := q.changed[key]
@@ -116,6 +122,14 @@ func (q *Queue) forget(key model.Key) {
 	defer q.mu.Unlock()
 	delete(q.failures, key)
 	q.backoff.Forget(key)
+	q.demote(key)
+}
+
+// demote ends a key's priority, unless its input has changed again. It needs the lock.
+func (q *Queue) demote(key model.Key) {
+	if !q.changed[key] {
+		q.order.reset(key)
+	}
 }
 
 // settle decides when a key is synced next, given how its sync ended.
@@ -154,6 +168,9 @@ func (q *Queue) fail(key model.Key, err error) {
 	defer q.mu.Unlock()
 	if q.lanes == nil {
 		return
+	}
+	if !kube.Outdated(err) { // else the write that it lost to brings it back at once
+		q.demote(key)
 	}
 	cause := causeOf(err)
 	if q.lanes[cause] == nil {

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
 // BatchSize keeps a sync of a very large service within its time, and lets other keys have turns meanwhile.
@@ -35,8 +37,12 @@ type SliceWriter[O metav1.Object, M any] struct {
 // Wanted is a slice that should exist.
 type Wanted[O metav1.Object, M any] struct {
 	Key model.Key
+	// Index marks an object that lists the slices. It is written after them, and in every batch.
+	Index bool
 	// Build is given the existing slice or nil, and is called only if the batch has room. Without it the slice stays as it is.
 	Build func(existing *M) (O, error)
+	// Urgent, if set, reports whether rewriting the existing slice takes endpoints away, or shows a member's new state.
+	Urgent func(existing *M) bool
 	// Written, if set, is given the cache's copy of what Build returned, as the API server stored it.
 	Written func(*M)
 }
@@ -48,10 +54,11 @@ type batch struct {
 	problems error
 }
 
-// Apply writes the wanted slices in order, and then deletes the other existing ones, so that endpoints move without a gap.
-// Each request is conditional on the existing slice. One that is refused holds up no other.
+// Apply creates the wanted slices that are missing before it updates and deletes others, so that endpoints move without a gap.
+// Only urgent updates come sooner. Each request is conditional on the existing slice. One that is refused holds up no other.
 //
-// It makes at most a batch of writes and one of deletions, and returns once the cache shows them, so the next sync repeats none.
+// It makes at most a batch of each kind of request, so that no kind can starve another.
+// It returns once the cache shows them, so the next sync repeats none.
 func (w SliceWriter[O, M]) Apply(ctx context.Context, wanted []Wanted[O, M], existing []*M) error {
 	var b batch
 	err := w.send(ctx, &b, wanted, existing)
@@ -66,19 +73,42 @@ func (w SliceWriter[O, M]) Apply(ctx context.Context, wanted []Wanted[O, M], exi
 	return cmp.Or(err, b.problems)
 }
 
+// rewrite is a wanted slice with the existing one, which may be nil.
+type rewrite[O metav1.Object, M any] struct {
+	Wanted[O, M]
+	old *M
+}
+
 func (w SliceWriter[O, M]) send(ctx context.Context, b *batch, wanted []Wanted[O, M], existing []*M) error {
 	unwanted := make(map[model.Key]*M, len(existing))
 	for _, slice := range existing {
 		unwanted[w.RefOf(slice).Key] = slice
 	}
-	for _, next := range wanted {
-		old := unwanted[next.Key]
-		delete(unwanted, next.Key)
-		if next.Build == nil || !b.hasRoom(BatchSize) {
-			continue
+	var urgent, creates, updates, indexes []rewrite[O, M]
+	for _, one := range wanted {
+		next := rewrite[O, M]{one, unwanted[one.Key]}
+		delete(unwanted, one.Key)
+		switch {
+		case next.Build == nil:
+		case next.Index:
+			indexes = append(indexes, next)
+		case next.old == nil:
+			creates = append(creates, next)
+		case next.Urgent != nil && next.Urgent(next.old):
+			urgent = append(urgent, next)
+		default:
+			updates = append(updates, next)
 		}
-		if err := b.note(w.write(ctx, b, next, old)); err != nil {
-			return err
+	}
+	for _, kind := range [][]rewrite[O, M]{w.oldestFirst(urgent), creates, w.oldestFirst(updates), indexes} {
+		limit := len(b.waits) + BatchSize
+		for _, next := range kind {
+			if !b.hasRoom(limit) {
+				break
+			}
+			if err := b.note(w.write(ctx, b, next.Wanted, next.old)); err != nil {
+				return err
+			}
 		}
 	}
 	limit := len(b.waits) + BatchSize
@@ -91,6 +121,17 @@ func (w SliceWriter[O, M]) send(ctx context.Context, b *batch, wanted []Wanted[O
 		}
 	}
 	return nil
+}
+
+// oldestFirst keeps the same slices from filling every batch under churn.
+func (w SliceWriter[O, M]) oldestFirst(updates []rewrite[O, M]) []rewrite[O, M] {
+	if len(updates) > BatchSize {
+		slices.SortFunc(updates, func(a, b rewrite[O, M]) int {
+			order, _ := resourceversion.CompareResourceVersion(w.RefOf(a.old).Version, w.RefOf(b.old).Version)
+			return order
+		})
+	}
+	return updates
 }
 
 func (w SliceWriter[O, M]) write(ctx context.Context, b *batch, wanted Wanted[O, M], old *M) error {

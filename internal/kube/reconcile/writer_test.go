@@ -50,16 +50,16 @@ func (r *recorder) Delete(_ context.Context, name string, _ metav1.DeleteOptions
 	return err
 }
 
-// apply wants the named slices. Of those that exist, it rewrites only the one named stale.
+// apply wants the named slices. Of those that exist, it leaves alone those named same or next-N.
 func (r *recorder) apply(ctx context.Context, names []string) error {
 	var wanted []Wanted[*slice, slice]
 	for _, name := range names {
 		wanted = append(wanted, Wanted[*slice, slice]{Key: model.Key{Name: name}, Build: func(existing *slice) (*slice, error) {
-			if existing != nil && name != "stale" {
+			if existing != nil && (name == "same" || strings.HasPrefix(name, "next-")) {
 				return nil, ErrUpToDate
 			}
 			return &slice{Name: name}, nil
-		}})
+		}, Urgent: func(*slice) bool { return name == "urgent" }, Index: name == "index"})
 	}
 	r.requests = nil
 	return SliceWriter[*slice, slice]{
@@ -82,6 +82,7 @@ func TestSlicesAreWrittenBeforeOthersAreDeleted(t *testing.T) {
 	for _, test := range []struct{ existing, wanted, requests, err string }{
 		{"same", "same", "", ""},
 		{"old same stale", "new same stale", "create new, update@7 stale, delete old", ""},
+		{"index stale urgent", "index stale new urgent", "update@7 urgent, create new, update@7 stale, update@7 index", ""},
 		{"old", "refused new", "create refused, create new, delete old", "exceeded quota"},
 		{"old", "broken new", "create broken", "no answer"},
 	} {
@@ -108,6 +109,27 @@ func TestALargeServiceIsWrittenInBatches(t *testing.T) {
 	err = r.apply(t.Context(), next)
 	if err != nil || len(r.requests) != 2 {
 		t.Errorf("the second gives %v after %q", err, r.requests)
+	}
+}
+
+func TestUnderChurnEverySliceIsWrittenInItsTurnAndTheIndexAlways(t *testing.T) {
+	t.Parallel()
+	names := []string{"index", "urgent"}
+	for i := range 4 * BatchSize {
+		names = append(names, fmt.Sprint("busy-", i))
+	}
+	r := newRecorder(names)
+	for range 4 {
+		err := r.apply(t.Context(), names)
+		first, last := r.requests[0], r.requests[len(r.requests)-1]
+		if !errors.Is(err, ErrMore) || !strings.HasSuffix(first, "urgent") || !strings.HasSuffix(last, "index") {
+			t.Fatalf("got %v after %q", err, r.requests)
+		}
+	}
+	for _, stored := range r.cache.List() {
+		if stored.ResourceVersion == "7" {
+			t.Errorf("%s was never written", stored.Name)
+		}
 	}
 }
 

@@ -55,10 +55,12 @@ const (
 	Prefer = Manager + "/prefer"
 	// Exports is the controller's record of what each cluster has exported.
 	Exports = Manager + "/exports"
-	// Members lists the source clusters that are drained or silent. The controller writes it, and the plugin fails over by it.
+	// Members lists the source clusters that are not live. The controller writes it, and the plugin fails over by it.
 	Members = Manager + "/members"
 	// DerivedService names the Service behind the import.
 	DerivedService = Manager + "/derived-service"
+	// GatewayService names it too, under the key that Cilium's gateway reads. Other controllers use that key for their own Services.
+	GatewayService = "multicluster.kubernetes.io/derived-service"
 	// DerivedAddrs lists the entries of spec.ips that came from that Service. The Service has it too, once they are stored.
 	// A pool's note has the same key, which is one that every release's admission policy allows.
 	DerivedAddrs = Manager + "/addresses"
@@ -79,14 +81,26 @@ const Format = Manager + "/format"
 // Origin is an annotation on the controller's slices. It says what each was made from.
 const Origin = Manager + "/origin"
 
+// LeftOut is an annotation on an imported slice, or a copy of one, that gets no new connections. See kube.LeaveOut.
+const LeftOut = Manager + "/left-out"
+
 // BlockedLeader is an annotation on a Lease. Its value is the holder's identity, while the holder cannot work.
 const BlockedLeader = Manager + "/blocked"
 
 // ClusterUID is an annotation on a member's account. Its value is the UID of the kube-system namespace in the cluster that joined.
 const ClusterUID = Manager + "/cluster-uid"
 
-// Handover is an annotation on a Lease. It has what one leader leaves for the next.
-const Handover = Manager + "/handover"
+// Annotations on a leader-election Lease.
+const (
+	// Handover has what one leader leaves for the next.
+	Handover = Manager + "/handover"
+	// Holder repeats the holder's identity. An earlier release leaves it as it is, and is known by that.
+	Holder = Manager + "/holder"
+	// Replicas lists the addresses at which the controller's replicas answer probes.
+	Replicas = Manager + "/replicas"
+	// DrainsHere has the drains that hold only in this cluster.
+	DrainsHere = Manager + "/drains"
+)
 
 // Objects in the plugin's own namespace.
 const (
@@ -105,6 +119,12 @@ func Labels() map[string]string { return map[string]string{ManagedBy: Manager} }
 func DerivedKey(imp model.Key) model.Key {
 	sum := sha256.Sum256([]byte(imp.Name))
 	return model.Key{Namespace: imp.Namespace, Name: fmt.Sprintf("clusterset-%.40s-%x", imp.Name, sum[:5])}
+}
+
+// ShowsOurService reports whether an import's GatewayService annotation is ours.
+func ShowsOurService(imp metav1.Object) bool {
+	name, set := imp.GetAnnotations()[GatewayService]
+	return set && name == DerivedKey(model.Key{Name: imp.GetName()}).Name
 }
 
 // CopyKey names the copy of an imported slice behind its derived Service. The hash has the family, which a slice cannot change.

@@ -51,6 +51,23 @@ tests:
           - {labels: '{alertname="ClustersetCredentialRevoked",job="revoked"}', value: 1}
           - {labels: '{alertname="ClustersetClusterIDTaken",job="twin"}', value: 1}
           - {labels: '{alertname="ClustersetMemberSilent",job="bereft"}', value: 1}
+  - name: a member that has stopped answering alerts soon, and one that never has after an hour
+    interval: 1m
+    input_series:
+      - {series: 'clusterset_controller_member_reach{job="well",member="west",reach="reachable"}', values: 1x70}
+      - {series: 'clusterset_controller_member_reach{job="well",member="west",reach="unreachable"}', values: 0x70}
+      - {series: 'clusterset_controller_member_reach{job="cut",member="west",reach="unreachable"}', values: 1x70}
+      - {series: 'clusterset_controller_member_reach{job="blind",member="west",reach="unprobed"}', values: 1x70}
+    promql_expr_test:
+      - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="ClustersetMemberUnreachable",job="cut"}', value: 1}
+      - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{alertname="ClustersetMemberUnreachable",job="cut"}', value: 1}
+          - {labels: '{alertname="ClustersetMemberUnprobed",job="blind"}', value: 1}
   - name: trouble with single services counts only when it lasts
     interval: 1m
     input_series:

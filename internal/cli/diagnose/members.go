@@ -1,0 +1,75 @@
+package diagnose
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+func (d *diagnosis) checkMembers(context.Context) error {
+	if d.Exports.IsDown() { // what it last saw may no longer hold
+		return nil
+	}
+	standings := d.Exports.Seen.Members
+	probes := d.Exports.Probes()
+	var unprobed []string
+	for _, id := range slices.Sorted(maps.Keys(standings)) {
+		d.checkMember(id, standings[id], probes[id])
+		if probes[id].Reach == model.Unprobed && !standings[id].Silent {
+			unprobed = append(unprobed, id)
+		}
+	}
+	d.noteUnprobed(unprobed, probes)
+	return nil
+}
+
+func (d *diagnosis) checkMember(id string, standing hub.Standing, probe survey.Probe) {
+	const leftOut = "so it is left out wherever another can take its place"
+	switch {
+	case probe.Reach == model.Unreachable && standing.Silent:
+		d.problem("bring it back or, if it is gone for good, run `kubectl clusterset forget "+id+"`",
+			"the member %s is silent on the hub and %s, "+leftOut, id, probe.Describe())
+	case probe.Reach == model.Unreachable:
+		d.problem(survey.ProbeFix, "from here the member %s is %s, "+leftOut, id, probe.Describe())
+	case standing.Silent && probe.Reach == model.Reachable:
+		d.problem("run `kubectl clusterset diagnose` there, as its controller runs and cannot renew its Lease",
+			"the member %s is silent on the hub though it answers probes, "+leftOut, id)
+	case standing.Silent:
+		d.problem("check its controller and its way to the hub or, if it is gone for good, run `kubectl clusterset forget "+id+"`",
+			"the member %s is silent, "+leftOut, id)
+	}
+	if standing.Drain.Drained {
+		d.note("run `kubectl clusterset undrain "+id+"` when it should have traffic again", "the member %s is drained", id)
+	}
+	if standing.DrainedHere {
+		d.note("run `kubectl clusterset undrain "+id+" --here` when it should have traffic again", "the member %s is drained in this cluster", id)
+	}
+}
+
+// noteUnprobed gives one note for the members that have one cause.
+func (d *diagnosis) noteUnprobed(ids []string, probes map[string]survey.Probe) {
+	const byLease = "judged by the Lease on the hub alone, so a network fault goes unnoticed"
+	var unpublished []string
+	for _, id := range ids {
+		if len(d.Exports.Seen.Probes[id].Addrs) == 0 {
+			unpublished = append(unpublished, id)
+			continue
+		}
+		d.note(survey.ProbeFix+"; if pods cannot reach one another, set controller.probe.service in its chart",
+			"the member %s is %s, and is "+byLease, id, probes[id].Describe())
+	}
+	switch {
+	case len(unpublished) == 0:
+	case d.Exports.Seen.Probing:
+		d.note("upgrade their controllers, and leave controller.probe.enabled on",
+			"these members are unprobed, as they publish no address for probes, and are "+byLease+": %s", strings.Join(unpublished, ", "))
+	default:
+		d.note("upgrade this cluster's controller, and leave controller.probe.enabled on or pass --probe-address",
+			"this cluster makes no probes, so the other members are unprobed, and are "+byLease)
+	}
+}

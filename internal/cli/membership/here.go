@@ -1,0 +1,84 @@
+package membership
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/cli/plan"
+	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// DrainHere is an order to drain or undrain a member for one cluster's clients. It needs no hub.
+type DrainHere struct {
+	Cluster *kube.Client
+	ID      string
+	Drained bool
+	Timeout time.Duration
+
+	stored hub.Drain
+}
+
+// Plan returns the changes that store the order and wait for it. A repeated order is stored anew, so that it is checked anew.
+func (d *DrainHere) Plan(controller survey.Controller) ([]plan.Change, error) {
+	_, known := controller.Seen.Members[d.ID]
+	switch {
+	case !controller.HasRun:
+		return nil, errors.New("--here needs our controller, and its Lease was not found in this cluster")
+	case controller.Seen.AppliedHere == nil:
+		return nil, errors.New("--here needs a later release of this cluster's controller: upgrade it")
+	case !known && !controller.DrainsHere.Drains[d.ID].Drained:
+		return nil, fmt.Errorf("this cluster's controller knows no member %s: `kubectl clusterset status` lists them", model.Quote(d.ID))
+	}
+	mark := hub.DrainMark{Member: d.ID, Drain: hub.Drain{Drained: d.Drained}}
+	store := func(ctx context.Context) error { return kube.RetryLostRaces(func() error { return d.store(ctx) }) }
+	return []plan.Change{
+		{
+			Action: "mark",
+			Object: fmt.Sprintf("%s, in this cluster's Lease %s/%s", mark, controller.Namespace, marks.ControllerLease),
+			Apply:  store,
+		},
+		{Action: "wait", Object: "until this cluster has applied that", Apply: d.await},
+	}, nil
+}
+
+func (d *DrainHere) store(ctx context.Context) error {
+	controller, err := survey.ReadController(ctx, d.Cluster)
+	if err != nil {
+		return err
+	}
+	if !controller.HasRun {
+		return errors.New("the controller's Lease has been deleted")
+	}
+	orders := controller.DrainsHere
+	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.Drains[d.ID].Stamp + 1}
+	orders.Drains[d.ID] = d.stored
+	patch := kube.MetadataPatch{ResourceVersion: controller.Version, Annotations: map[string]*string{marks.DrainsHere: new(orders.String())}}
+	leases := d.Cluster.CoordinationV1().Leases(controller.Namespace)
+	_, err = leases.Patch(ctx, marks.ControllerLease, types.MergePatchType, patch.Encode(), metav1.PatchOptions{})
+	return err
+}
+
+func (d *DrainHere) await(ctx context.Context) error {
+	const pollEvery = 250 * time.Millisecond
+	for deadline := time.Now().Add(d.Timeout); ; {
+		controller, err := survey.ReadController(ctx, d.Cluster)
+		switch {
+		case err != nil || controller.Seen.AppliedHere[d.ID] == d.stored:
+			return err
+		case time.Now().After(deadline):
+			return fmt.Errorf("it is stored, but after %s this cluster has not applied it: run `kubectl clusterset diagnose`", d.Timeout)
+		case !run.Sleep(ctx, pollEvery):
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package survey
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/clusterset/clusterset/internal/model"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Probe is what this cluster's controller has found of another member.
+type Probe struct {
+	Reach     model.Reach     `json:"reach"`
+	RoundTrip metav1.Duration `json:"roundTrip,omitzero"`
+	Why       string          `json:"why,omitempty"` // it is not reachable
+}
+
+// Probes returns the findings on each other member. There are none while the controller has no leader to keep them up.
+func (c Controller) Probes() map[string]Probe {
+	found := map[string]Probe{}
+	for id := range c.Seen.Members {
+		if c.Leader != "" && id != c.Seen.ClusterID {
+			found[id] = c.probeOf(id)
+		}
+	}
+	return found
+}
+
+func (c Controller) probeOf(id string) Probe {
+	record := c.Seen.Probes[id]
+	switch {
+	case !c.Seen.Probing:
+		return Probe{Reach: model.Unprobed, Why: "this cluster's controller makes no probes"}
+	case record.Reach == model.Reachable:
+		return Probe{Reach: record.Reach, RoundTrip: metav1.Duration{Duration: record.RoundTrip}}
+	case record.Reach == model.Unreachable:
+		return Probe{Reach: record.Reach, Why: cmp.Or(record.Failure, "it answers again, and returns once it has done so for a while")}
+	case len(record.Addrs) == 0:
+		return Probe{Reach: model.Unprobed, Why: "it publishes no address for probes"}
+	}
+	return Probe{Reach: model.Unprobed, Why: cmp.Or(record.Failure, "no probe has been answered yet")}
+}
+
+// String gives a table's cell, which for a reachable member is the round-trip time.
+func (p Probe) String() string {
+	if p.Reach == model.Reachable {
+		return fmt.Sprintf("%.1fms", p.RoundTrip.Seconds()*1000)
+	}
+	return string(p.Reach)
+}
+
+// Describe gives a phrase such as "reachable in 1.2ms".
+func (p Probe) Describe() string {
+	if p.Reach == model.Reachable {
+		return "reachable in " + p.String()
+	}
+	return fmt.Sprintf("%s (%s)", p.Reach, p.Why)
+}
+
+// ProbeFix is the advice for a member that does not answer.
+const ProbeFix = "check that its controller runs, and that the network and its NetworkPolicies let this cluster's controller reach that address"

@@ -1,0 +1,156 @@
+package imports
+
+import (
+	"context"
+
+	"github.com/clusterset/clusterset/internal/controller/merge"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/model"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+type (
+	sliceWriter = reconcile.SliceWriter[*discoveryv1.EndpointSlice, importedSlice]
+	wantedSlice = reconcile.Wanted[*discoveryv1.EndpointSlice, importedSlice]
+)
+
+func (i *Importer) writer() sliceWriter {
+	api := i.local.Cluster.SliceAPI
+	return sliceWriter{
+		API:   api,
+		Cache: i.slices,
+		RefOf: func(slice *importedSlice) kube.Ref { return slice.Ref },
+		// Its name shows that it is ours, and that an edit has removed the label.
+		Unwatched: func(ctx context.Context, wanted *discoveryv1.EndpointSlice) error {
+			_, err := api(wanted.Namespace).Update(ctx, wanted, metav1.UpdateOptions{})
+			return err
+		},
+	}
+}
+
+func (i *Importer) slicesOf(key model.Key) []*importedSlice {
+	return i.slices.ByIndex(slicesByService, key.String())
+}
+
+// slicePlan is what one of a service's slices should be.
+type slicePlan struct {
+	fresh   *hub.Object    // or else
+	kept    *importedSlice // as its endpoints cannot be had from the hub
+	routes  *merge.Routes  // nil if its export is not known
+	leftOut bool
+}
+
+// planSlices gives the fresh and the kept slices the ports that the merge leaves each member.
+func planSlices(found gathered, result merge.Result) (plans []slicePlan) {
+	routes := map[string]*merge.Routes{}
+	for member, source := range found.sources {
+		routes[member] = result.RoutesTo(source.Export)
+	}
+	for _, from := range found.fresh {
+		plans = append(plans, slicePlan{fresh: from, routes: routes[from.Member]})
+	}
+	for _, slice := range found.kept {
+		plans = append(plans, slicePlan{kept: slice, routes: routes[slice.member]})
+	}
+	return plans
+}
+
+// summary returns what will be known of the slice once it is written, as far as the traffic decision looks.
+func (p slicePlan) summary() *importedSlice {
+	var slice importedSlice
+	if p.kept != nil {
+		slice = *p.kept
+	} else {
+		slice = importedSlice{member: p.fresh.Member, family: p.fresh.Slice.Family, ownPorts: p.fresh.Slice.Ports, ready: p.fresh.Ready}
+	}
+	if p.routes != nil {
+		slice.ports = p.routes.Apply(slice.ownPorts)
+		slice.portsLost = p.routes.AllLost
+	}
+	return &slice
+}
+
+// syncSlices makes the service's slices the planned ones, and shows in them which are left out of an import's traffic.
+// The import may be nil.
+func (i *Importer) syncSlices(ctx context.Context, imp *kube.ServiceImport, found gathered, result merge.Result) error {
+	plans := planSlices(found, result)
+	planned := make([]*importedSlice, len(plans))
+	for n, plan := range plans {
+		planned[n] = plan.summary()
+	}
+	leftOut := i.leftOut(imp, planned)
+	wanted := make([]wantedSlice, len(plans))
+	for n, plan := range plans {
+		plan.leftOut = leftOut[n]
+		if plan.kept != nil {
+			wanted[n] = i.wantKept(ctx, plan)
+		} else {
+			wanted[n] = wantFresh(plan)
+		}
+		wanted[n].Urgent = func(existing *importedSlice) bool {
+			return existing.leftOut != plan.leftOut || existing.ready > planned[n].ready
+		}
+	}
+	return i.writer().Apply(ctx, wanted, found.imported)
+}
+
+func (i *Importer) deleteSlices(ctx context.Context, key model.Key) error {
+	return i.writer().Apply(ctx, nil, i.slicesOf(key))
+}
+
+func wantFresh(plan slicePlan) wantedSlice {
+	return wantedSlice{Key: sliceKey(plan.fresh), Build: func(existing *importedSlice) (*discoveryv1.EndpointSlice, error) {
+		if existing != nil && existing.labelsRight && existing.says(plan.fresh) && existing.follows(plan) {
+			return nil, reconcile.ErrUpToDate
+		}
+		object := sliceFor(plan.fresh, plan.routes)
+		if plan.leftOut {
+			kube.LeaveOut(object)
+		}
+		return object, nil
+	}}
+}
+
+// wantKept changes all that it can without the hub, which is the ports and whether the slice is left out.
+func (i *Importer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
+	slice := plan.kept
+	if slice.follows(plan) {
+		return wantedSlice{Key: slice.Key}
+	}
+	return wantedSlice{Key: slice.Key, Build: func(*importedSlice) (*discoveryv1.EndpointSlice, error) {
+		object, err := i.local.Cluster.DiscoveryV1().EndpointSlices(slice.Namespace).Get(ctx, slice.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		object = kube.AsExported(object)
+		if plan.routes != nil {
+			routed := exported.Slice{Ports: plan.routes.Apply(slice.ownPorts)}
+			object.Ports = routed.Object().Ports
+			hub.Origin{Stamp: slice.stamp, Source: slice.source, Ports: slice.ownPorts}.Annotate(object, plan.routes.AllLost)
+		}
+		if plan.leftOut {
+			kube.LeaveOut(object)
+		}
+		return object, nil
+	}}
+}
+
+func sliceKey(from *hub.Object) model.Key {
+	return model.Key{Namespace: from.Service.Namespace, Name: from.Service.Name + "." + from.Member + "." + from.ID + ".clusterset"}
+}
+
+// sliceFor returns the imported slice for one of a member's.
+func sliceFor(from *hub.Object, routes *merge.Routes) *discoveryv1.EndpointSlice {
+	content := *from.Slice
+	content.Ports = routes.Apply(from.Slice.Ports)
+	key := sliceKey(from)
+	object := content.Object()
+	object.ObjectMeta = metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: sliceLabels(from.Service.Name, from.Member)}
+	hub.Origin{Stamp: from.Stamp, Source: from.Source, Ports: from.Slice.Ports}.Annotate(object, routes.AllLost)
+	return object
+}

@@ -1,0 +1,135 @@
+package members
+
+import (
+	"encoding/json"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/controller/probes"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/model/marks"
+)
+
+const (
+	drainsFormat = 1
+	// rollCallTime is enough for every replica to find that its address is missing, and put it back.
+	rollCallTime = 10 * time.Second
+)
+
+// DrainsHere is the orders of `drain --here` and `undrain --here`. They are on the controller's Lease in its own cluster.
+type DrainsHere struct {
+	Format int                  `json:"format"`
+	Drains map[string]hub.Drain `json:"drains"` // by member
+}
+
+// ReadDrainsHere returns no orders for a text that it cannot read.
+func ReadDrainsHere(text string) DrainsHere {
+	var read DrainsHere
+	if json.Unmarshal([]byte(text), &read) != nil || read.Format != drainsFormat || read.Drains == nil {
+		return DrainsHere{drainsFormat, map[string]hub.Drain{}}
+	}
+	return read
+}
+
+func (d DrainsHere) String() string {
+	encoded, _ := json.Marshal(d) // it has only plain values
+	return string(encoded)
+}
+
+// Board is what others than the leader write on the controller's Lease: each replica its address, and the operator drains.
+//
+// A replica that starts replaces the addresses with its own, and the others put theirs back. That is how a dead one's goes.
+type Board struct {
+	address string // this replica's, or ""
+	roster  *Roster
+
+	mu        sync.Mutex
+	listed    bool                 // this replica has been
+	seen      map[string]time.Time // when each address last was
+	orders    string               // as the Lease has them
+	drains    map[string]hub.Drain
+	fulfilled map[string]hub.Drain
+}
+
+// NewBoard takes the address at which this replica answers probes, if it does.
+func NewBoard(address netip.AddrPort, roster *Roster) *Board {
+	b := &Board{roster: roster, seen: map[string]time.Time{}, fulfilled: map[string]hub.Drain{}}
+	if address.IsValid() {
+		b.address = address.String()
+	}
+	return b
+}
+
+// Amend implements reconcile.Board.
+func (b *Board) Amend(annotations map[string]string) map[string]string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	wanted := map[string]string{}
+	orders, present := annotations[marks.DrainsHere]
+	if present {
+		b.orders = orders
+		b.drains = ReadDrainsHere(orders).Drains
+		b.roster.observeDrainsHere(b.drains)
+	} else if b.orders != "" { // the Lease was deleted
+		wanted[marks.DrainsHere] = b.orders
+	}
+	if b.address != "" {
+		wanted[marks.Replicas] = strings.Join(b.answerRollCall(strings.Fields(annotations[marks.Replicas])), " ")
+	}
+	return wanted
+}
+
+func (b *Board) answerRollCall(addrs []string) []string {
+	maps.DeleteFunc(b.seen, func(_ string, at time.Time) bool { return time.Since(at) > rollCallTime })
+	now := time.Now()
+	for _, addr := range addrs {
+		b.seen[addr] = now
+	}
+	switch {
+	case slices.Contains(addrs, b.address):
+		b.listed = true
+		return addrs
+	case !b.listed:
+		return []string{b.address}
+	case len(addrs) >= probes.MaxAddrs:
+		return addrs
+	}
+	return append(addrs, b.address)
+}
+
+// Replicas returns the addresses at which the replicas answer probes, in order. Of too many it keeps the latest seen.
+func (b *Board) Replicas() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	addrs := slices.Sorted(maps.Keys(b.seen))
+	slices.SortStableFunc(addrs, func(x, y string) int { return b.seen[y].Compare(b.seen[x]) })
+	addrs = addrs[:min(len(addrs), probes.MaxAddrs)]
+	slices.Sort(addrs)
+	return addrs
+}
+
+// pending returns the orders that the cluster's traffic is not yet known to go by.
+func (b *Board) pending() map[string]hub.Drain {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	maps.DeleteFunc(b.fulfilled, func(member string, drain hub.Drain) bool { return b.drains[member] != drain })
+	pending := maps.Clone(b.drains)
+	maps.DeleteFunc(pending, func(member string, drain hub.Drain) bool { return b.fulfilled[member] == drain })
+	return pending
+}
+
+func (b *Board) fulfil(member string, drain hub.Drain) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fulfilled[member] = drain
+}
+
+func (b *Board) applied() map[string]hub.Drain {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.fulfilled)
+}

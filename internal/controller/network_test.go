@@ -1,0 +1,117 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/controller/probes"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// network carries the simulated members' probes.
+type network struct {
+	mu       sync.Mutex
+	random   *rand.Rand
+	replicas map[netip.AddrPort]*replica
+	owners   map[netip.AddrPort]string
+	cut      string          // the member that no probe reaches or leaves
+	excused  map[string]bool // the members that may be left out
+}
+
+func newNetwork(seed uint64) *network {
+	return &network{
+		random:   rand.New(rand.NewPCG(seed, 3)),
+		replicas: map[netip.AddrPort]*replica{},
+		owners:   map[netip.AddrPort]string{},
+		excused:  map[string]bool{},
+	}
+}
+
+// attach puts a member's new replica on the network, which may be nil. It keeps its address, as a restarted container does.
+func (n *network) attach(m *member, number int) probes.Options {
+	if n == nil || m.released {
+		return probes.Options{}
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !m.addresses[number].IsValid() {
+		m.addresses[number] = netip.MustParseAddrPort(fmt.Sprintf("10.9.0.%d:9154", len(n.replicas)+1))
+	}
+	addr, r := m.addresses[number], m.replicas[number]
+	r.responder.Identify(m.id)
+	n.replicas[addr] = r
+	n.owners[addr] = m.id
+	dial := func(ctx context.Context, _, to string) (net.Conn, error) {
+		return n.dial(ctx, m.id, netip.MustParseAddrPort(to))
+	}
+	return probes.Options{Address: addr, Timeout: probes.DefaultTimeout, Dial: dial}
+}
+
+// dial loses each of a probe's four packets one time in twenty. That is harsher than TCP, as none is sent again.
+func (n *network) dial(ctx context.Context, from string, to netip.AddrPort) (net.Conn, error) {
+	n.mu.Lock()
+	r := n.replicas[to]
+	lost := n.random.Float64() > math.Pow(0.95, 4) || n.cut == from || n.cut == n.owners[to]
+	n.mu.Unlock()
+	if lost || r.crashed.Load() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	time.Sleep(20 * time.Millisecond)
+	near, far := net.Pipe()
+	go r.responder.Answer(far)
+	return near, nil
+}
+
+// cutOff takes "" to mend the network.
+func (n *network) cutOff(id string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cut = id
+}
+
+func (n *network) excuse(members ...*member) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, m := range members {
+		n.excused[m.id] = true
+	}
+}
+
+// refereeStates checks that a member that probes leaves out nobody who serves. The caller has the lock.
+func (w *world) refereeStates(importer string, imp *mcsapi.ServiceImport) {
+	if w.network == nil {
+		return
+	}
+	w.network.mu.Lock()
+	defer w.network.mu.Unlock()
+	for id, state := range model.ParseMembers(imp.Annotations[marks.Members]) {
+		if !w.network.excused[id] {
+			w.violate("promise 7: %s took %s for %s", importer, id, state)
+		}
+	}
+}
+
+// terminate ends a replica as SIGTERM does.
+func (r *replica) terminate() {
+	r.responder.SayClosing()
+	r.stop()
+	time.AfterFunc(probes.Linger, r.crash)
+}
+
+// replace starts a pod with a new address in place of a member's replica.
+func (w *world) replace(t *testing.T, m *member, number int) {
+	t.Helper()
+	m.addresses[number] = netip.AddrPort{}
+	w.start(t, m, number)
+}

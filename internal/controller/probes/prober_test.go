@@ -1,0 +1,136 @@
+package probes
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+const westAddr = "10.2.0.1:9154"
+
+// trial is a prober and the member west, in virtual time.
+type trial struct {
+	*Prober
+	answerer    atomic.Pointer[Responder] // at any address; nil while the network is cut
+	pausedUntil atomic.Int64
+	changes     atomic.Int32
+}
+
+func responderOf(member string) *Responder {
+	responder := &Responder{}
+	responder.Identify(member)
+	return responder
+}
+
+func (tr *trial) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	responder := tr.answerer.Load()
+	if responder == nil {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	tr.stall()
+	near, far := net.Pipe()
+	go responder.Answer(far)
+	return near, ctx.Err()
+}
+
+func (tr *trial) stall() { time.Sleep(time.Until(time.Unix(0, tr.pausedUntil.Load()))) }
+
+func (tr *trial) expectAfter(t *testing.T, wait time.Duration, want model.Reach) {
+	t.Helper()
+	time.Sleep(wait)
+	if got := tr.Records()["west"]; got.Reach != want {
+		t.Fatalf("after %s: got %+v, want %s", wait, got, want)
+	}
+}
+
+func runTrial(t *testing.T, test func(tr *trial, t *testing.T)) {
+	t.Helper()
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		tr := &trial{}
+		options := Options{Address: netip.MustParseAddrPort("10.1.0.1:9154"), Timeout: DefaultTimeout, Dial: tr.dial}
+		tr.Prober = NewProber(options, func(string, model.Reach) { tr.changes.Add(1) })
+		tr.answerer.Store(responderOf("west"))
+		tr.Publish("west", []string{westAddr})
+		go tr.Run(t.Context(), func() bool {
+			tr.stall()
+			return true
+		})
+		tr.expectAfter(t, time.Second, model.Reachable)
+		test(tr, t)
+	})
+}
+
+func TestAMemberIsLeftOutInTimeAndWaitsLongerAfterEachFlap(t *testing.T) {
+	runTrial(t, func(tr *trial, t *testing.T) {
+		flap := func(hold time.Duration) {
+			tr.answerer.Store(nil)
+			tr.expectAfter(t, DefaultTimeout-interval-tick, model.Reachable)
+			tr.expectAfter(t, interval+tick, model.Unreachable)
+			tr.answerer.Store(responderOf("west"))
+			tr.expectAfter(t, hold-tick, model.Unreachable)
+			tr.expectAfter(t, interval+2*tick, model.Reachable)
+		}
+		for _, seconds := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
+			flap(seconds * time.Second)
+		}
+		time.Sleep(flapMemory)
+		flap(firstHold)
+	})
+}
+
+func TestAReplyFromAnotherClusterIsNoAnswer(t *testing.T) {
+	runTrial(t, func(tr *trial, t *testing.T) {
+		tr.answerer.Store(responderOf("north"))
+		tr.expectAfter(t, DefaultTimeout, model.Unreachable)
+		if got := tr.Records()["west"].Failure; got != westAddr+`: the reply is from "north"` {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestAMemberThatSaysGoodbyeOrStopsPublishingIsUnprobed(t *testing.T) {
+	runTrial(t, func(tr *trial, t *testing.T) {
+		tr.answerer.Load().SayClosing()
+		time.Sleep(Linger)
+		tr.answerer.Store(nil)
+		tr.expectAfter(t, time.Minute, model.Unprobed)
+		tr.answerer.Store(responderOf("west"))
+		tr.expectAfter(t, firstInterval+tick, model.Reachable)
+		tr.Publish("west", nil)
+		tr.expectAfter(t, time.Minute, model.Reachable)
+		tr.answerer.Store(nil)
+		tr.expectAfter(t, time.Minute, model.Unprobed)
+		if tr.changes.Load() != 4 {
+			t.Errorf("the finding changed %d times", tr.changes.Load())
+		}
+	})
+}
+
+func TestAProberThatIsPausedOrStarvedDropsNobody(t *testing.T) {
+	runTrial(t, func(tr *trial, t *testing.T) {
+		for _, pause := range []time.Duration{time.Second, 4 * time.Second, time.Minute} {
+			for range 50 { // it runs for a moment between the pauses
+				tr.pausedUntil.Store(time.Now().Add(pause).UnixNano())
+				time.Sleep(pause + time.Millisecond)
+			}
+		}
+		t.Log("Nor does one that hears nothing for as long as it is starved")
+		tr.answerer.Store(nil)
+		for range 50 {
+			tr.pausedUntil.Store(time.Now().Add(time.Second).UnixNano())
+			time.Sleep(time.Second + time.Millisecond)
+		}
+		if tr.changes.Load() != 1 {
+			t.Errorf("the finding changed %d times", tr.changes.Load())
+		}
+		tr.expectAfter(t, DefaultTimeout, model.Unreachable)
+	})
+}

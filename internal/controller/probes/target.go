@@ -1,0 +1,128 @@
+package probes
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+const (
+	// DefaultTimeout is how long a member may fail to answer, unless --probe-timeout says otherwise.
+	DefaultTimeout = 3 * time.Second
+	// MinTimeout leaves room for a few more tries after the first that is lost.
+	MinTimeout = 2 * time.Second
+
+	tick          = 250 * time.Millisecond // between probes of a member whose answer is late
+	interval      = time.Second            // between those of any other that has answered
+	firstInterval = 3 * time.Second        // and of one that has not
+
+	// An unreachable member must answer for firstHold to return, and twice as long after each flap.
+	firstHold   = 10 * time.Second
+	longestHold = 5 * time.Minute
+	flapMemory  = 10 * time.Minute
+)
+
+// Record is what is known of one member. The JSON tags are the handover's format.
+type Record struct {
+	Reach     model.Reach      `json:"reach"`
+	Addrs     []netip.AddrPort `json:"addrs,omitempty"`     // that it has published
+	Answering netip.AddrPort   `json:"answering,omitzero"`  // the one that answered last, which it may no longer publish
+	RoundTrip time.Duration    `json:"roundTrip,omitempty"` // of the latest answer
+	Answers   int              `json:"answers,omitempty"`
+	Flaps     int              `json:"flaps,omitempty"`
+	// Farewell is when a responder said that it is closing, unless another has answered since. Silence after that is no failure.
+	Farewell time.Time `json:"farewell,omitzero"`
+	Failure  string    `json:"failure,omitempty"` // of the latest probe, unless it has answered since
+}
+
+// target judges one member. Its durations add up ticks, so they stand still while the prober does.
+type target struct {
+	Record
+	fromHub bool // the addresses are, and so are no older than a handover's
+
+	sinceProbe time.Duration
+	silence    time.Duration    // since the latest answer
+	steady     time.Duration    // since it last failed to answer in time, or returned
+	closing    []netip.AddrPort // the responders that have said so
+}
+
+// advance passes one tick, and returns the addresses to probe now.
+func (t *target) advance(timeout time.Duration) []netip.AddrPort {
+	t.sinceProbe += tick
+	t.silence += tick
+	t.steady += tick
+	t.judge(timeout)
+	late := t.silence > interval || !t.Farewell.IsZero()
+	switch {
+	case t.Reach == model.Unprobed && t.sinceProbe < firstInterval:
+		return nil
+	case t.sinceProbe < interval && (!late || t.silence >= timeout):
+		return nil
+	}
+	t.sinceProbe = 0
+	if t.Answering.IsValid() && !late {
+		return []netip.AddrPort{t.Answering}
+	}
+	if t.Answering.IsValid() && !slices.Contains(t.Addrs, t.Answering) {
+		return append(slices.Clip(t.Addrs), t.Answering)
+	}
+	return t.Addrs
+}
+
+func (t *target) judge(timeout time.Duration) {
+	switch {
+	case t.Reach == model.Unprobed:
+	case t.silence >= timeout && (!t.Farewell.IsZero() || len(t.Addrs) == 0):
+		t.Record = Record{Reach: model.Unprobed, Addrs: t.Addrs, Answers: t.Answers, Flaps: t.Flaps}
+		t.closing = nil
+	case t.silence >= timeout:
+		if t.Reach == model.Reachable {
+			t.Flaps++
+		}
+		t.Reach = model.Unreachable
+		t.steady = 0
+	case t.Reach == model.Unreachable && t.steady >= t.hold():
+		t.Reach = model.Reachable
+		t.steady = 0
+	case t.Reach == model.Reachable && t.steady >= flapMemory:
+		t.Flaps = 0
+	}
+}
+
+func (t *target) hold() time.Duration {
+	const mostDoublings = 8
+	return min(firstHold<<min(max(t.Flaps-1, 0), mostDoublings), longestHold)
+}
+
+// resume gives the member its time to answer again, as the prober itself has not been listening. It is probed at once.
+func (t *target) resume() {
+	t.sinceProbe = firstInterval
+	if t.Reach == model.Reachable {
+		t.silence = min(t.silence, interval)
+	}
+}
+
+// answered takes the member's reply to a probe that was sent at some time.
+func (t *target) answered(addr netip.AddrPort, sent time.Time, roundTrip time.Duration, closing bool) {
+	t.silence = 0
+	t.Answers++
+	t.RoundTrip = roundTrip
+	t.Failure = ""
+	if t.Reach == model.Unprobed {
+		t.Reach = model.Reachable
+		t.steady = 0
+	}
+	switch {
+	case !closing:
+		t.Answering = addr
+		t.closing = slices.DeleteFunc(t.closing, func(other netip.AddrPort) bool { return other == addr || !slices.Contains(t.Addrs, other) })
+		if sent.After(t.Farewell) {
+			t.Farewell = time.Time{}
+		}
+	case !slices.Contains(t.closing, addr):
+		t.closing = append(t.closing[max(0, len(t.closing)-MaxAddrs):], addr)
+		t.Farewell = time.Now()
+	}
+}

@@ -1,0 +1,60 @@
+// Package probes finds out which members can be reached from here, on the path that traffic takes and without the hub.
+package probes
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+)
+
+// A probe is one TCP connection, as a request to a service would be. The prober sends the request, and the responder one line.
+// The request is padded to more than the longest line, so that a responder never sends more than it was sent.
+const (
+	requestSize = 80
+	staying     = "up"
+	leaving     = "closing"
+)
+
+var request = fmt.Sprintf("%-*s\n", requestSize-1, "clusterset probe 1")
+
+// reply is what a responder says.
+type reply struct {
+	member  string
+	closing bool // it is about to stop, which says nothing against its cluster
+}
+
+func (r reply) String() string {
+	if r.closing {
+		return r.member + " " + leaving + "\n"
+	}
+	return r.member + " " + staying + "\n"
+}
+
+// Dial is that of a net.Dialer.
+type Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
+// ask makes one probe, and gives up when ctx ends.
+func ask(ctx context.Context, dial Dial, addr netip.AddrPort) (reply, error) {
+	conn, err := dial(ctx, "tcp", addr.String())
+	if err != nil {
+		return reply{}, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if _, err := io.WriteString(conn, request); err != nil {
+		return reply{}, err
+	}
+	line, err := bufio.NewReaderSize(conn, requestSize).ReadSlice('\n')
+	if err != nil {
+		return reply{}, err
+	}
+	member, word, _ := strings.Cut(strings.TrimSuffix(string(line), "\n"), " ")
+	if word != staying && word != leaving {
+		return reply{}, fmt.Errorf("%.20q is no reply to a probe", line)
+	}
+	return reply{member, word == leaving}, nil
+}
