@@ -117,7 +117,7 @@ linters:
         traffic:
           files: ["${config-path}/internal/traffic/**", "!$test"]
           list-mode: strict
-          allow: [cmp, fmt, maps, net/netip, slices, strings, github.com/clusterset/clusterset/internal/model$]
+          allow: [cmp, fmt, iter, maps, net/netip, slices, strings, github.com/clusterset/clusterset/internal/model$]
     lll:
       line-length: 140
     gosec:

@@ -29,7 +29,9 @@ func build(source model.Service, options Options, previous *shards) (*Service, *
 	b := newBuilder(source, options)
 	parts := b.parts()
 	shards := previous.sizedFor(parts)
-	return b.buildFrom(parts, shards), shards
+	service := b.buildFrom(parts, shards)
+	b.addWeights(shards)
+	return service, shards
 }
 
 func newBuilder(source model.Service, options Options) *builder {
@@ -71,7 +73,7 @@ func (b *builder) buildFrom(parts []part, shards *shards) *Service {
 	default:
 		b.addClusterSetIP()
 	}
-	if b.service.Traffic.PreferLocal && b.options.ClusterID == "" {
+	if b.options.ClusterID == "" && b.service.Traffic.NeedsClusterID() {
 		b.drop(model.DropField, "its preference for local endpoints, as the Corefile has no cluster_id to know them by", 1)
 	}
 	return b.finish()

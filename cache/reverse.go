@@ -56,7 +56,10 @@ func (s *Service) pointersNotIn(other *Service) (pointers []pointer) {
 		return nil
 	}
 	if !s.Headless {
-		return s.appendPointers(nil, &s.root)
+		if s.weighted != nil {
+			pointers = s.appendPointers(nil, &s.weighted.addrs)
+		}
+		return s.appendPointers(pointers, &s.root)
 	}
 	related := other != nil && *other.owner == *s.owner && len(other.hosts) == len(s.hosts)
 	for shard, nodes := range s.hosts {

@@ -32,6 +32,7 @@ type Service struct {
 	children  []Node     // the other names, in order
 	listeners []listener // with the clusters interleaved
 	inTurn    bool       // its addresses are clusters' own Service IPs, and each reply has the next one
+	weighted  *weighted  // nil unless its answers go by weights
 	owner     *owner
 	scratch   *scratch
 
@@ -41,6 +42,7 @@ type Service struct {
 // scratch is the only thing in a snapshot that a query changes.
 type scratch struct {
 	turns     [len(model.Families)]atomic.Uint32
+	draws     atomic.Uint32
 	addresses [len(model.Families)]atomic.Value
 	srvs      atomic.Value
 }
@@ -114,5 +116,5 @@ func (s *Service) equal(other *Service) bool {
 		s.inTurn == other.inTurn && s.ready == other.ready && s.unready == other.unready &&
 		slices.Equal(s.Dropped, other.Dropped) && slices.EqualFunc(s.hosts, other.hosts, equalNodes) &&
 		equalNodes(s.children, other.children) && s.root.equal(other.root) &&
-		slices.EqualFunc(s.listeners, other.listeners, listener.equal)
+		slices.EqualFunc(s.listeners, other.listeners, listener.equal) && s.weighted.equal(other.weighted)
 }

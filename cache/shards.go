@@ -21,8 +21,9 @@ const (
 type shards struct {
 	addresses []addressShard
 	hosts     []hostShard
-	parts     []*shardedPart // in the order of their slices
-	clusters  int            // how many clusters the parts come from
+	parts     []*shardedPart     // in the order of their slices
+	clusters  int                // how many clusters the parts come from
+	variants  map[string]*shards // of a weighted service, by cluster
 }
 
 // shardedPart is a part whose endpoints have been put in the shards.

@@ -62,7 +62,9 @@ func (r *reconciler) Run(ctx context.Context) {
 	r.watch(ctx, mode.AfterFirstSync(r.services.Report, func() {
 		published := map[model.Key][]netip.Addr{}
 		for _, service := range r.services.List() {
-			published[marks.ImportOf(service)] = publishedAddrs(service)
+			if marks.WeightedOf(service) == "" {
+				published[marks.ImportOf(service)] = publishedAddrs(service)
+			}
 		}
 		r.Source.ReplaceClaims(published)
 	}))
@@ -94,7 +96,7 @@ func (r *reconciler) derive(ctx context.Context, imp *owner.Owner, service *core
 		return errors.Join(problems, err, r.abandonAddrs(ctx, imp, err))
 	}
 	// A batch of copies comes first, so that an address routes by the time DNS gives it out. One that fails holds nothing up.
-	problems = errors.Join(problems, err, r.syncCopies(ctx, imp, ports))
+	problems = errors.Join(problems, err, r.syncCopies(ctx, imp, "", ports), r.syncWeighted(ctx, imp, service, ports))
 	problems = errors.Join(problems, r.publish(ctx, imp, service))
 	_, ours, _ := chooseAddrs(imp, service)
 	return errors.Join(problems, r.checkBackend(imp, ours))
@@ -116,8 +118,7 @@ func wantsService(imp *owner.Owner, service *corev1.Service) bool {
 func (r *reconciler) dismantle(ctx context.Context, key model.Key, service *corev1.Service) error {
 	r.withoutBackend.Note(key, false)
 	r.freeing.Note(key, false)
-	copies := r.copiesOf(key)
-	if service == nil && len(copies) == 0 && !isAnnotated(r.Imports.Cached(key)) {
+	if !r.hasObjects(key) && !isAnnotated(r.Imports.Cached(key)) {
 		return nil
 	}
 	imp, err := r.Imports.Live(ctx, key)

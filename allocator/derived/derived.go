@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,6 +57,7 @@ type deriver struct {
 	gateways *gateways
 
 	withoutBackend *reconcile.Grace
+	unprogrammed   *reconcile.Grace // for a weighted cluster's new Service, by the import's key
 
 	mu                  sync.Mutex
 	distributionRefused time.Time
@@ -64,10 +66,15 @@ type deriver struct {
 // newDeriver takes a function that hears of each change to an import's Service, with what that was before or nil.
 func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp model.Key, old *corev1.Service)) *deriver {
 	d := &deriver{Env: env, cluster: cluster, withoutBackend: reconcile.NewGrace(backendPatience, env.Schedule.AddAfter)}
+	d.unprogrammed = reconcile.NewGrace(proxySyncTime, env.Schedule.AddAfter)
 	d.gateways = &gateways{earlierRelease: env.EarlierRelease}
 	d.services = kube.NewCache(func(old, next *corev1.Service) {
 		for _, service := range kube.Present(old, next) {
-			serviceChanged(marks.ImportOf(service), old)
+			if marks.WeightedOf(service) == "" {
+				serviceChanged(marks.ImportOf(service), old)
+			} else {
+				d.Schedule.Add(marks.ImportOf(service))
+			}
 		}
 	}, servicesByImport, servicesByIngress)
 	d.copies = kube.NewCache(func(old, next *sliceCopy) {
@@ -90,6 +97,15 @@ func (d *deriver) copiesOf(key model.Key) []*sliceCopy {
 	return d.copies.ByIndex(copiesByImport, key.String())
 }
 
+func (d *deriver) copiesBehind(key model.Key, weighted string) []*sliceCopy {
+	return slices.DeleteFunc(d.copiesOf(key), func(c *sliceCopy) bool { return c.weighted != weighted })
+}
+
+// hasObjects reports whether any Service or copy is the import's.
+func (d *deriver) hasObjects(key model.Key) bool {
+	return len(d.services.ByIndex(servicesByImport, key.String()))+len(d.copiesOf(key)) > 0
+}
+
 func (d *deriver) serviceOf(key model.Key) *corev1.Service {
 	return d.services.Get(marks.DerivedKey(key))
 }
@@ -107,10 +123,16 @@ func (d *deriver) Keys() []model.Key {
 	return append(d.services.IndexedKeys(servicesByImport), d.copies.IndexedKeys(copiesByImport)...)
 }
 
-// remove deletes an import's copies, and its Service if that is not nil.
+// remove deletes an import's copies and its weighted clusters' Services, and then its own Service if that is not nil.
 func (d *deriver) remove(ctx context.Context, key model.Key, service *corev1.Service) error {
 	if err := d.writer.Apply(ctx, nil, d.copiesOf(key)); err != nil {
 		return err
+	}
+	d.unprogrammed.Note(key, false)
+	for _, weighted := range d.weightedServices(key) {
+		if err := d.deleteService(ctx, weighted); err != nil {
+			return err
+		}
 	}
 	if service == nil {
 		return nil

@@ -29,6 +29,7 @@ const nowhere = "none.clusterset.invalid"
 type sliceCopy struct {
 	kube.Ref
 	owner    model.Key
+	weighted string // the cluster that its Service is for, or ""
 	digest   [sha256.Size]byte
 	size     int // in endpoints
 	leftOut  bool
@@ -43,6 +44,7 @@ type (
 // recipe is all that a copy is made from. A sync makes and compares only the copies whose recipe has changed.
 type recipe struct {
 	slice                    *model.Slice
+	weighted                 string
 	ports                    []model.Port // those that the copy has
 	leftOut                  bool
 	importUID, importVersion string
@@ -50,12 +52,20 @@ type recipe struct {
 }
 
 func (r *recipe) equal(other *recipe) bool {
-	return r.slice == other.slice && r.importUID == other.importUID && r.importVersion == other.importVersion &&
-		r.traffic == other.traffic && r.leftOut == other.leftOut && slices.Equal(r.ports, other.ports)
+	sameImport := r.importUID == other.importUID && r.importVersion == other.importVersion && r.traffic == other.traffic
+	sameDecision := r.weighted == other.weighted && r.leftOut == other.leftOut && slices.Equal(r.ports, other.ports)
+	return r.slice == other.slice && sameImport && sameDecision
 }
 
-func recipeFor(slice *model.Slice, imp *model.Import, decision traffic.Decision) *recipe {
-	r := &recipe{slice: slice, ports: decision.Ports(slice), importUID: imp.UID, importVersion: imp.Version, traffic: imp.Traffic}
+func recipeFor(slice *model.Slice, imp *model.Import, weighted string, decision traffic.Decision) *recipe {
+	r := &recipe{
+		slice:         slice,
+		weighted:      weighted,
+		ports:         decision.Ports(slice),
+		importUID:     imp.UID,
+		importVersion: imp.Version,
+		traffic:       imp.Traffic,
+	}
 	if decision.LeftOut(slice) {
 		r.leftOut = true
 		// kube-proxy keeps a UDP flow on its endpoint for as long as that is serving, and a busy flow never ends.
@@ -80,31 +90,39 @@ func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
 		Endpoints: object.Endpoints,
 	})
 	return &sliceCopy{
-		Ref:     kube.RefOf(object),
-		owner:   marks.ImportOf(object),
-		digest:  sha256.Sum256(content),
-		size:    len(object.Endpoints),
-		leftOut: kube.IsLeftOut(object),
+		Ref:      kube.RefOf(object),
+		owner:    marks.ImportOf(object),
+		weighted: marks.WeightedOf(object),
+		digest:   sha256.Sum256(content),
+		size:     len(object.Endpoints),
+		leftOut:  kube.IsLeftOut(object),
 	}
 }
 
-// copyOf returns the slice that puts an imported one behind the derived Service.
-func copyOf(slice *model.Slice, imp *model.Import, ports []discoveryv1.EndpointPort, clusterID string) *discoveryv1.EndpointSlice {
-	service := marks.DerivedKey(imp.Key)
+// copyOf returns the slice that puts an imported one behind a derived Service.
+func copyOf(from *recipe, imp *model.Import, ports []discoveryv1.EndpointPort, clusterID string) *discoveryv1.EndpointSlice {
+	slice := from.slice
+	service := marks.ServiceKey(imp.Key, from.weighted)
 	object := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: service.Namespace,
-			Name:      marks.CopyKey(slice).Name,
+			Name:      marks.CopyKey(slice, from.weighted).Name,
 			Labels:    map[string]string{discoveryv1.LabelServiceName: service.Name, discoveryv1.LabelManagedBy: marks.Manager},
 		},
 		AddressType: discoveryv1.AddressType(slice.Family.String()),
 		Ports:       ports,
 	}
 	own(&object.ObjectMeta, imp)
+	if from.weighted != "" {
+		object.Labels[marks.Weighted] = from.weighted
+	}
 	for _, endpoint := range slice.Endpoints {
 		if !endpoint.Secondary {
 			object.Endpoints = append(object.Endpoints, copyEndpoint(endpoint, slice.In(clusterID), imp.Traffic))
 		}
+	}
+	if from.leftOut {
+		kube.LeaveOut(object)
 	}
 	return object
 }
@@ -142,9 +160,9 @@ func zoneHint(zone string) string {
 	return cmp.Or(zone, nowhere)
 }
 
-// syncCopies makes the import's copies show which slices get its traffic.
-func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, ports []port) error {
-	existing := d.copiesOf(imp.Key)
+// syncCopies makes the copies behind one of an import's Services show which slices get its traffic. weighted is "" for its own Service.
+func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted string, ports []port) error {
+	existing := d.copiesBehind(imp.Key, weighted)
 	bySource := make(map[*model.Slice]*sliceCopy, len(existing))
 	for _, c := range existing {
 		known := c.madeFrom.Load()
@@ -153,10 +171,13 @@ func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, ports []port
 		}
 	}
 	decision := traffic.Decide(imp.Service, d.ClusterID)
+	if weighted != "" {
+		decision = decision.For(weighted)
+	}
 	index := indexPorts(ports)
 	wanted := make([]wantedCopy, 0, len(imp.Service.Slices))
 	for _, slice := range imp.Service.Slices {
-		current := recipeFor(slice, imp.Import, decision)
+		current := recipeFor(slice, imp.Import, weighted, decision)
 		c := bySource[slice]
 		if c != nil && c.madeFrom.Load().equal(current) {
 			wanted = append(wanted, wantedCopy{Key: c.Key})
@@ -173,10 +194,7 @@ func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, ports []port
 func (d *deriver) wantCopy(imp *model.Import, from *recipe, ports []discoveryv1.EndpointPort) wantedCopy {
 	remember := func(c *sliceCopy) { c.madeFrom.Store(from) }
 	build := func(existing *sliceCopy) (*discoveryv1.EndpointSlice, error) {
-		object := copyOf(from.slice, imp, ports, d.ClusterID)
-		if from.leftOut {
-			kube.LeaveOut(object)
-		}
+		object := copyOf(from, imp, ports, d.ClusterID)
 		if existing != nil && existing.digest == readCopy(object).digest {
 			remember(existing)
 			return nil, reconcile.ErrUpToDate
@@ -186,5 +204,5 @@ func (d *deriver) wantCopy(imp *model.Import, from *recipe, ports []discoveryv1.
 	urgent := func(existing *sliceCopy) bool {
 		return existing.leftOut != from.leftOut || existing.size > len(from.slice.Endpoints)
 	}
-	return wantedCopy{Key: marks.CopyKey(from.slice), Build: build, Urgent: urgent, Written: remember}
+	return wantedCopy{Key: marks.CopyKey(from.slice, from.weighted), Build: build, Urgent: urgent, Written: remember}
 }

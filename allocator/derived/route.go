@@ -101,7 +101,7 @@ func wantsRoute(imp *owner.Owner, service *corev1.Service, addrs []netip.Addr) b
 
 func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
 	r.withoutBackend.Note(imp.Key, false)
-	if service == nil && len(r.copiesOf(imp.Key)) == 0 {
+	if !r.hasObjects(imp.Key) {
 		return nil
 	}
 	live, err := r.Imports.Live(ctx, imp.Key)
@@ -111,10 +111,8 @@ func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1
 	if live.OrGone(imp.Key).Version != imp.Version {
 		return kube.ErrOutdated
 	}
-	if live != nil && live.Import.Derived.Shown {
-		if err := r.Imports.HideService(ctx, live); err != nil {
-			return err
-		}
+	if err := r.Imports.HideServices(ctx, live); err != nil {
+		return err
 	}
 	return r.remove(ctx, imp.Key, service)
 }
@@ -131,7 +129,13 @@ func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Ser
 	if service == nil || invalid(err, "spec.trafficDistribution") {
 		return err
 	}
-	problems = errors.Join(problems, err, r.syncCopies(ctx, imp, ports), r.checkBackend(imp, addrs))
+	problems = errors.Join(
+		problems,
+		err,
+		r.syncCopies(ctx, imp, "", ports),
+		r.syncWeighted(ctx, imp, service, ports),
+		r.checkBackend(imp, addrs),
+	)
 	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return problems
 	}

@@ -3,6 +3,7 @@ package derived
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -11,7 +12,6 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -114,13 +114,11 @@ func (r *reconciler) unpublish(ctx context.Context, imp *owner.Owner, service *c
 		return nil
 	}
 	notes := owner.Note(model.Assigned{})
-	if imp.Import.Derived.Shown {
-		notes[marks.GatewayService] = nil
-	}
+	maps.Copy(notes, owner.Hiding(imp.Import))
 	return r.Imports.Write(ctx, imp, theirs, notes, false)
 }
 
 // isAnnotated reports whether an import, which may be nil, names its Service.
 func isAnnotated(imp *owner.Owner) bool {
-	return imp != nil && (imp.Import.Derived.Service != "" || imp.Import.Derived.Shown)
+	return imp != nil && (imp.Import.Derived.Service != "" || len(owner.Hiding(imp.Import)) > 0)
 }

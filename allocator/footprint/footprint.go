@@ -4,6 +4,7 @@ package footprint
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/source"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -109,7 +111,7 @@ func (f *Footprint) PlanRemoval(imports []*kube.ServiceImport) (changes []kube.C
 func (f *Footprint) takeBack(imp *kube.ServiceImport) []kube.Change {
 	key := kube.KeyOf(imp)
 	kept := f.withoutOurs(imp)
-	if len(kept) == len(imp.Spec.IPs) && !f.noted[key] && !f.losesShownService(imp) {
+	if len(kept) == len(imp.Spec.IPs) && !f.noted[key] && len(f.hiding(imp)) == 0 {
 		return nil
 	}
 	return []kube.Change{{
@@ -132,17 +134,18 @@ func (f *Footprint) clear(ctx context.Context, key model.Key) error {
 	if f.noted[key] || len(f.withoutOurs(imp)) < len(imp.Spec.IPs) {
 		notes = owner.Note(model.Assigned{})
 	}
-	if f.losesShownService(imp) {
-		notes[marks.GatewayService] = nil
-	}
+	maps.Copy(notes, f.hiding(imp))
 	return f.cluster.SetImportIPs(ctx, key, imp.ResourceVersion, f.withoutOurs(imp), notes)
 }
 
-// losesShownService reports whether an import shows gateways a Service that is to be removed.
-func (f *Footprint) losesShownService(imp *kube.ServiceImport) bool {
-	key := kube.KeyOf(imp)
-	isIts := func(service *corev1.Service) bool { return marks.ImportOf(service) == key }
-	return marks.ShowsOurService(imp) && (f.noted[key] || slices.ContainsFunc(f.Services, isIts))
+// hiding returns the annotations by which an import names Services that are to be removed.
+func (f *Footprint) hiding(object *kube.ServiceImport) map[string]*string {
+	imp := source.ConvertImport(object)
+	isIts := func(service *corev1.Service) bool { return marks.ImportOf(service) == imp.Key }
+	if imp == nil || (!f.noted[imp.Key] && !slices.ContainsFunc(f.Services, isIts)) {
+		return nil
+	}
+	return owner.Hiding(imp)
 }
 
 func (f *Footprint) withoutOurs(imp *kube.ServiceImport) []string {

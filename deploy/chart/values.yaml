@@ -34,6 +34,9 @@ hub:
   secretName: "" # for mode hub and the controller: the Secret from `kubectl clusterset join`, or any with the key "kubeconfig"
   context: ""
 
+# What this cluster is, besides its ClusterProperty objects, such as {region: eu}. The controller tells the other members.
+properties: {}
+
 # The MCS controller, which turns ServiceExports into imports. It goes by clusterID, or else by the cluster's ClusterProperty,
 # and uses the hub above, or else this cluster. For shape hub, enabled only grants the members' controllers their access.
 controller:

@@ -100,6 +100,7 @@ rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports/status, serviceimports/status], verbs: [patch]}
   - {apiGroups: [about.k8s.io], resources: [clusterproperties], resourceNames: [cluster.clusterset.k8s.io], verbs: [get]}
+  - {apiGroups: [about.k8s.io], resources: [clusterproperties], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -474,7 +475,7 @@ spec:
           object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
           object.metadata.?finalizers == oldObject.metadata.?finalizers &&
           variables.versions.all(o, o.spec.all(key, key == 'ips' || object.spec[?key] == oldObject.spec[?key])) &&
-          variables.annotations.all(set, set.all(key, key in ['clusterset.local/derived-service', 'clusterset.local/addresses'] ||
+          variables.annotations.all(set, set.all(key, key in ['clusterset.local/derived-service', 'clusterset.local/addresses', 'clusterset.local/weighted-addresses'] ||
             (key == 'multicluster.kubernetes.io/derived-service' && set[key].matches('^clusterset-.*-[0-9a-f]{10}$')) ||
             variables.annotations[0][?key] == variables.annotations[1][?key])))
 ---

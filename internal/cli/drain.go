@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -28,21 +30,37 @@ func addTimeoutFlag(flags *pflag.FlagSet, timeout *time.Duration) {
 }
 
 type drainOptions struct {
-	id      string
-	drained bool // false for undrain
-	here    bool
-	timeout time.Duration
-	consent plan.Consent
+	subject  hub.Subject
+	services []string
+	drained  bool // false for undrain
+	here     bool
+	timeout  time.Duration
+	consent  plan.Consent
 }
 
 func (o *drainOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&o.services, "service", nil, "Only that member's export of one service, as NAMESPACE/NAME")
 	flags.BoolVar(&o.here, "here", false, "Only for this cluster's clients; it is stored here, and needs no hub")
 	addTimeoutFlag(flags, &o.timeout)
 	o.consent.AddFlags(flags)
 }
 
+// Validate refuses an empty --service, as from an unset variable, which would drain the whole member.
 func (o *drainOptions) Validate(args []string) error {
-	o.id = strings.ToLower(args[0])
+	member := strings.ToLower(args[0])
+	var service model.Key
+	switch {
+	case strings.Contains(member, "/"):
+		return fmt.Errorf("%s is no member's ID: name a service with --service", model.Quote(member))
+	case len(o.services) > 1:
+		return errors.New("--service takes one service: run the command for each")
+	case len(o.services) == 1:
+		service = model.ParseKey(o.services[0])
+		if !model.IsLabel(service.Namespace) || !model.IsLabel(service.Name) {
+			return fmt.Errorf("--service %s: write NAMESPACE/NAME", model.Quote(o.services[0]))
+		}
+	}
+	o.subject = hub.SubjectOf(member, service)
 	return nil
 }
 
@@ -55,32 +73,29 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	state, err := hub.ReadState(ctx, client)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case state.LeasesDenied != nil:
-		return state.LeasesDenied
-	case !state.Knows(o.id):
-		return fmt.Errorf("the hub in the %s namespace of %s has no member %s: `kubectl clusterset members` lists them",
-			client.Namespace, client.Host, model.Quote(o.id))
-	case o.drained:
-		printKept(s.out, o.id, survey.KeptIfDrained(state, o.id))
 	}
-	if !o.drained && s.readController(ctx).DrainsHere.Drains[o.id].Drained {
-		s.out.Warn("%s stays drained for this cluster's clients: `kubectl clusterset undrain %[1]s --here` ends that", o.id)
+	if err := cmp.Or(state.LeasesDenied, membership.CheckSubject(state, o.subject)); err != nil {
+		return err
 	}
-	mark, isNew := state.MarkFor(o.id, o.drained)
+	o.printEffect(ctx, s, state)
+
+	mark, isNew := state.MarkFor(o.subject, o.drained)
+	changes, err := state.PlanRoomFor(mark)
+	if err != nil {
+		return err
+	}
 	await := func(ctx context.Context) error { return o.awaitApplied(ctx, s, client, mark) }
-	var changes []plan.Change
 	if isNew {
 		changes = append(changes, plan.Change{
 			Action: "mark",
-			Object: fmt.Sprintf("%s, in the hub's Lease %s", mark, hub.DrainName(o.id)),
+			Object: fmt.Sprintf("%s, in the hub's Lease %s", mark, hub.DrainName(o.subject)),
 			Apply:  func(ctx context.Context) error { return mark.Store(ctx, client) },
 		})
 	}
 	switch {
-	case isNew || len(yetToApply(state, mark)) > 0:
+	case isNew || len(membership.YetToApply(state, mark)) > 0:
 		changes = append(changes, plan.Change{Action: "wait", Object: "until the live members have applied that", Apply: await})
 	case !o.consent.IsDryRun(): // an earlier run may have been cut short, a moment ago
 		if err := await(ctx); err != nil {
@@ -90,12 +105,42 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 	return o.consent.CarryOut(ctx, s.out, changes)
 }
 
-func printKept(out *output.Printer, id string, kept []survey.Kept) {
-	if len(kept) == 0 {
-		out.Say("Another live member can take over each service that %s serves.", id)
+// printEffect says where the order will not do all that its name suggests.
+func (o *drainOptions) printEffect(ctx context.Context, s *session, state *hub.State) {
+	_, isService := o.subject.Service()
+	earlier := survey.NotSteering(state)
+	if o.drained {
+		printKept(s.out, o.subject, survey.KeptIfDrained(state, o.subject))
+		if isService && len(earlier) > 0 {
+			s.out.Warn("these run an earlier release, so their clients will go on using it: %s", strings.Join(earlier, ", "))
+		}
 		return
 	}
-	out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", id)
+	for _, other := range append(state.DrainedServices(), hub.Subject(o.subject.Member())) {
+		overlaps := other.Member() == o.subject.Member() && (!isService || other == hub.Subject(other.Member()))
+		if other != o.subject && overlaps && state.DrainOf(other).Drained {
+			s.out.Warn("%s stays drained: `kubectl clusterset undrain %s` ends that", other, other.Arguments())
+		}
+	}
+	if s.readController(ctx).DrainsHere.Drains[o.subject].Drained {
+		s.out.Warn(
+			"%s stays drained for this cluster's clients: `kubectl clusterset undrain %s --here` ends that",
+			o.subject,
+			o.subject.Arguments(),
+		)
+	}
+}
+
+func printKept(out *output.Printer, subject hub.Subject, kept []survey.Kept) {
+	service, isService := subject.Service()
+	switch {
+	case len(kept) > 0:
+		out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", subject.Member())
+	case isService:
+		out.Say("Another member can take over %s.", service)
+	default:
+		out.Say("Another live member can take over each service that %s serves.", subject)
+	}
 	for _, one := range kept {
 		if one.Reason == traffic.OwnNodes {
 			out.Say("  %s, for its own clients, as internalTrafficPolicy is Local", one.Service)
@@ -105,17 +150,8 @@ func printKept(out *output.Printer, id string, kept []survey.Kept) {
 	}
 }
 
-// yetToApply lists the members that a drain must wait for.
-func yetToApply(state *hub.State, mark hub.DrainMark) []string {
-	live, silent := state.Lagging(mark.AppliedBy)
-	if len(silent) == len(state.Present()) { // as they all are when the hub is just back
-		return []string{"any member at all"}
-	}
-	return live
-}
-
 func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kube.Client, mark hub.DrainMark) error {
-	state, err := hub.AwaitMembers(ctx, client, o.timeout, func(state *hub.State) []string { return yetToApply(state, mark) })
+	state, err := hub.AwaitMembers(ctx, client, o.timeout, func(state *hub.State) []string { return membership.YetToApply(state, mark) })
 	if err != nil {
 		return err
 	}
@@ -124,7 +160,7 @@ func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kub
 		s.out.Warn("these are silent, and will apply it when they return: %s", strings.Join(silent, ", "))
 	}
 	older, _ := state.Lagging(func(member *hub.MemberLease) bool { return member.ChecksCopies })
-	if len(older) > 0 {
+	if _, isService := mark.Subject.Service(); len(older) > 0 && !isService {
 		s.out.Warn("these run an earlier release, which does not check that its derived Services have followed: %s", strings.Join(older, ", "))
 	}
 	if !mark.Drained {
@@ -138,17 +174,18 @@ func (o *drainOptions) runHere(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	order := membership.DrainHere{Cluster: s.Cluster, ID: o.id, Drained: o.drained, Timeout: o.timeout}
-	changes, err := order.Plan(v.Exports.Controller)
+	order := membership.DrainHere{Cluster: s.Cluster, Subject: o.subject, Drained: o.drained, Timeout: o.timeout}
+	changes, err := order.Plan(v)
 	if err != nil {
 		return err
 	}
+	seen := v.Exports.Seen
 	if o.drained {
-		printKept(s.out, o.id, v.KeptIfDrainedHere(o.id))
+		printKept(s.out, o.subject, v.KeptIfDrainedHere(o.subject))
 		await := func(ctx context.Context) error { return s.awaitClients(ctx, "This cluster has") }
 		changes = append(changes, plan.Change{Action: "wait", Object: "until its clients have followed", Apply: await})
-	} else if v.Exports.Seen.Members[o.id].Drain.Drained {
-		s.out.Warn("%s stays drained, as the hub drains it for every member: `kubectl clusterset undrain %[1]s` ends that", o.id)
+	} else if seen.Members[o.subject.Member()].Drain.Drained || seen.ServiceDrains[o.subject].Drained {
+		s.out.Warn("%s stays drained, as the hub drains it for every member: `undrain` without --here ends that", o.subject)
 	}
 	return o.consent.CarryOut(ctx, s.out, changes)
 }

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/clusterset/clusterset/internal/cli/explain"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	"github.com/spf13/pflag"
 )
@@ -59,10 +61,32 @@ func printExplanation(out *output.Printer, e explain.Explanation) {
 	for _, hop := range e.Path {
 		out.Say("%s: %s", hop.Stage, hop.Detail)
 	}
+	printClusters(out, e.Clusters)
 	for _, drop := range e.Dropped {
 		out.Say("Dropped: %s.", drop)
 	}
 	if e.Replica != nil {
 		out.Say("Replica: %s.", e.Replica)
 	}
+}
+
+func printClusters(out *output.Printer, verdicts []traffic.Verdict) {
+	if len(verdicts) == 0 {
+		return
+	}
+	rows := [][]string{{"CLUSTER", "TIER", "STATE", "READY", "WEIGHT", "SHARE", "REASON"}}
+	for _, v := range verdicts {
+		var weight string
+		if v.Weight != nil {
+			weight = fmt.Sprint(*v.Weight)
+		}
+		share := fmt.Sprintf("%.3g%%", v.Share)
+		rows = append(
+			rows,
+			[]string{v.Cluster, fmt.Sprint(max(v.Tier, 1)), string(v.State), fmt.Sprint(v.Ready), weight, share, string(v.Reason)},
+		)
+	}
+	out.Say("")
+	out.Table(rows)
+	out.Say("")
 }

@@ -19,7 +19,13 @@ type listFlags struct {
 }
 
 func (f *listFlags) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.selectorText, "selector", "l", "", "Show only what has these labels, such as app=web; a member has cluster=ID")
+	flags.StringVarP(
+		&f.selectorText,
+		"selector",
+		"l",
+		"",
+		"Show only what has these labels, such as app=web; a member has its properties, and cluster=ID",
+	)
 	flags.BoolVar(&f.noHeaders, "no-headers", false, "Print only the rows of the first table")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Go on to print each row that changes, until interrupted")
 }

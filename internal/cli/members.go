@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
@@ -15,6 +16,7 @@ import (
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
@@ -67,7 +69,7 @@ func (o *membersOptions) read(ctx context.Context, s *session) (list membersList
 	members := status.Members(state, accounts, s.readController(ctx), o.selector)
 	list = membersList{
 		Result: map[string][]status.Member{"members": members},
-		Header: []string{"ID", "STATE", "LAST HEARD", "EXPORTS", "VERSION", "CREDENTIAL ENDS", "PROBE"},
+		Header: []string{"ID", "STATE", "LAST HEARD", "EXPORTS", "VERSION", "CREDENTIAL ENDS", "PROBE", "PROPERTIES"},
 		State:  1,
 		Ages:   []int{2, 5, 6},
 	}
@@ -75,6 +77,11 @@ func (o *membersOptions) read(ctx context.Context, s *session) (list membersList
 		list.Rows = append(list.Rows, output.Row{Key: member.ID, Name: member.ID, Cells: memberCells(member, state.Now)})
 		if member.DrainLost {
 			s.out.Warn("the hub has lost the latest `drain` or `undrain` of %s, which only the members remember: run it again", member.ID)
+		}
+	}
+	for _, subject := range state.DrainedServices() {
+		if state.DrainOf(subject) != state.MarkOf(subject).Drain {
+			s.out.Warn("the hub has lost the drain of %s, which only the members remember: drain or undrain it again", subject)
 		}
 	}
 	list.AsText = func() {
@@ -97,5 +104,17 @@ func memberCells(member status.Member, now time.Time) []string {
 	} else if !member.CredentialEnds.IsZero() {
 		ends = "expired"
 	}
-	return []string{member.ID, member.State, heard, fmt.Sprint(member.Exports), member.Version, ends, member.Probe.String()}
+	properties := labels.Set(maps.Clone(member.Properties))
+	delete(properties, kube.IDProperty) // these two tell no member from another
+	delete(properties, kube.ClustersetProperty)
+	return []string{
+		member.ID,
+		member.State,
+		heard,
+		fmt.Sprint(member.Exports),
+		member.Version,
+		ends,
+		member.Probe.String(),
+		properties.String(),
+	}
 }

@@ -27,6 +27,9 @@ func (s *session) checkNamespace(ctx context.Context, o options) error {
 	if namespace == "" || !changesEveryNamespace(o) {
 		return nil
 	}
+	if drain, isDrain := o.(*drainOptions); isDrain && len(drain.services) > 0 {
+		return nil // it changes one service, which it names in full
+	}
 	ours, err := s.isOurNamespace(ctx, namespace)
 	if err == nil && !ours {
 		return fmt.Errorf("this command acts on every namespace, and cannot be limited to %s: leave out -n", model.Quote(namespace))

@@ -13,6 +13,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/status"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/spf13/pflag"
@@ -21,12 +22,18 @@ import (
 
 type statusOptions struct {
 	listFlags
-	name, server string
-	everywhere   bool
+	name, server           string
+	everywhere, clusterset bool
 }
 
 func (o *statusOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVarP(&o.everywhere, "all-namespaces", "A", false, "List imports in all namespaces")
+	flags.BoolVar(
+		&o.clusterset,
+		"clusterset",
+		false,
+		"List what all the members export, and who serves it, in all namespaces unless -n names one",
+	)
 	addDNSServerFlag(flags, &o.server)
 	o.listFlags.AddFlags(flags)
 }
@@ -42,7 +49,48 @@ func (o *statusOptions) Validate(args []string) error {
 }
 
 func (o *statusOptions) Run(ctx context.Context, s *session) error {
+	if o.clusterset {
+		return showList(ctx, s, o.listFlags, o.readClusterset)
+	}
 	return showList(ctx, s, o.listFlags, o.read)
+}
+
+func (o *statusOptions) readClusterset(ctx context.Context, s *session) (list output.List[map[string][]status.Service], err error) {
+	client, err := s.requireHub(ctx)
+	if err != nil {
+		return list, err
+	}
+	state, err := hub.ReadState(ctx, client)
+	if err != nil {
+		return list, err
+	}
+	if state.LeasesDenied != nil {
+		return list, state.LeasesDenied
+	}
+	selection := status.Selection{Namespace: s.overrides.Context.Namespace, Name: o.name, Labels: o.selector}
+	if o.everywhere {
+		selection.Namespace = ""
+	}
+	services := status.Clusterset(state, selection)
+	if o.name != "" && !o.watch && len(services) == 0 {
+		return list, fmt.Errorf("no member exports %s", model.Quote(o.name))
+	}
+	list.Result = map[string][]status.Service{"services": services}
+	list.Header = []string{"NAMESPACE", "NAME", "TYPE", "READY", "SERVED BY", "WEIGHTS", "PREFER"}
+	list.State = 4
+	for _, service := range services {
+		ready, weights, servedBy := service.Cells()
+		cells := []string{service.Namespace, service.Name, service.Type, ready, servedBy, weights, service.Prefer}
+		list.Rows = append(list.Rows, output.Row{Key: service.String(), Name: service.String(), Cells: cells})
+	}
+	list.AsText = func() {
+		if len(services) > 0 {
+			s.out.Table(list.Table())
+			return
+		}
+		s.out.Say("No exports found in the %s namespace of %s. If that is not the hub, %s.", client.Namespace, client.Host, survey.NameTheHub)
+	}
+	return list, nil
 }
 
 func (o *statusOptions) read(ctx context.Context, s *session) (list output.List[status.Status], err error) {

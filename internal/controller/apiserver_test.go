@@ -31,15 +31,16 @@ import (
 type object = *unstructured.Unstructured
 
 var kinds = map[string]metav1.TypeMeta{
-	"namespaces":     {APIVersion: "v1", Kind: "Namespace"},
-	"services":       {APIVersion: "v1", Kind: "Service"},
-	"configmaps":     {APIVersion: "v1", Kind: "ConfigMap"},
-	"servicecidrs":   {APIVersion: "networking.k8s.io/v1", Kind: "ServiceCIDR"},
-	"events":         {APIVersion: "v1", Kind: "Event"},
-	"endpointslices": {APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"},
-	"leases":         {APIVersion: "coordination.k8s.io/v1", Kind: "Lease"},
-	"serviceexports": {APIVersion: "multicluster.x-k8s.io/v1beta1", Kind: "ServiceExport"},
-	"serviceimports": {APIVersion: "multicluster.x-k8s.io/v1beta1", Kind: "ServiceImport"},
+	"namespaces":        {APIVersion: "v1", Kind: "Namespace"},
+	"services":          {APIVersion: "v1", Kind: "Service"},
+	"configmaps":        {APIVersion: "v1", Kind: "ConfigMap"},
+	"servicecidrs":      {APIVersion: "networking.k8s.io/v1", Kind: "ServiceCIDR"},
+	"clusterproperties": {APIVersion: "about.k8s.io/v1beta1", Kind: "ClusterProperty"},
+	"events":            {APIVersion: "v1", Kind: "Event"},
+	"endpointslices":    {APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"},
+	"leases":            {APIVersion: "coordination.k8s.io/v1", Kind: "Lease"},
+	"serviceexports":    {APIVersion: "multicluster.x-k8s.io/v1beta1", Kind: "ServiceExport"},
+	"serviceimports":    {APIVersion: "multicluster.x-k8s.io/v1beta1", Kind: "ServiceImport"},
 }
 
 // apiServer is as much of an API server as the simulation needs, in memory so that it runs in virtual time:

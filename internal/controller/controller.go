@@ -8,12 +8,10 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/members"
-	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -28,13 +26,11 @@ import (
 
 // Options say which cluster a controller is for.
 type Options struct {
-	ClusterID     string
-	Cluster, Hub  *kube.Client
-	Namespaces    labels.Selector
-	Families      []model.Family // the cluster's; without them its Service ranges tell
-	MemberTimeout time.Duration
-	Probes        probes.Options
-	Log           logs.Logger
+	members.Settings
+	Cluster, Hub *kube.Client
+	Namespaces   labels.Selector
+	Families     []model.Family // the cluster's; without them its Service ranges tell
+	Log          logs.Logger
 }
 
 // Controller is one replica.
@@ -62,9 +58,9 @@ func New(options Options) *Controller {
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
 	c.local = export.NewLocal(c.ClusterID, c.Cluster, c.Namespaces, triggers{c})
-	c.hubCache = members.NewHubCache(c.Hub, c.ClusterID, c.MemberTimeout, c.Probes, triggers{c}, c.Log)
+	c.hubCache = members.NewHubCache(c.Hub, c.Settings, triggers{c}, c.Log)
 	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Families, c.Log)
-	c.board = members.NewBoard(c.Probes.Address, c.hubCache.Roster)
+	c.board = members.NewBoard(c.Probes.Address, c.hubCache)
 	c.heartbeat = members.NewHeartbeat(c.hubCache, c.board, ownCluster{c})
 	c.elector.Board = c.board
 	c.elector.Handover = c.heartbeat
@@ -80,6 +76,7 @@ func (c *Controller) Run(ctx context.Context) {
 		func(ctx context.Context) { c.importer.Run(ctx, c.health) },
 		func(ctx context.Context) { credential.KeepRenewed(ctx, c.Cluster, c.Hub.Target, c.Log) },
 		func(ctx context.Context) { c.hubCache.Prober.Run(ctx, c.leading) },
+		func(ctx context.Context) { c.hubCache.Own.Run(ctx, c.Cluster, c.Log) },
 		c.heartbeat.Run,
 		c.hubCache.Run,
 		c.elector.Run,
@@ -97,7 +94,9 @@ func (c *Controller) Err() error {
 	return c.clusterErr()
 }
 
-func (c *Controller) clusterErr() error { return cmp.Or(c.local.Err(), c.importer.Err()) }
+func (c *Controller) clusterErr() error {
+	return cmp.Or(c.local.Err(), c.importer.Err(), c.hubCache.Own.Err())
+}
 
 func (c *Controller) leadershipChanged(leading bool) {
 	if leading {
@@ -146,4 +145,4 @@ func (o ownCluster) ProbeAddrs() (addrs []string) {
 
 func (o ownCluster) Imports(member string) bool { return len(o.importer.From(member)) > 0 }
 
-func (o ownCluster) Applied(member string) bool { return o.importer.Applied(member) }
+func (o ownCluster) Applied(subject hub.Subject) bool { return o.importer.Applied(subject) }

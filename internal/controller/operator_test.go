@@ -55,7 +55,7 @@ func (w *world) setDrained(t *testing.T, m *member, drained bool) {
 	t.Helper()
 	time.Sleep(time.Second) // a hub's clock is read to the second, and only that orders two marks if the hub has lost the first
 	state := w.readHub(t)
-	mark, isNew := state.MarkFor(m.id, drained)
+	mark, isNew := state.MarkFor(hub.Subject(m.id), drained)
 	w.mu.Lock()
 	w.drains[m.id] = mark.Drain
 	w.mu.Unlock()
@@ -138,8 +138,9 @@ func (w *world) refereeReport(old, next *hub.MemberLease, imports []object) {
 			lags(imp, "the departure of "+id)
 		}
 	}
-	for id, drain := range next.Drains {
-		if drain == old.Drains[id] || drain != w.drains[id] { // the imports may have gone on to a later drain
+	for subject, drain := range next.Drains {
+		id := subject.Member()
+		if drain == old.Drains[subject] || drain != w.drains[id] { // the imports may have gone on to a later drain
 			continue
 		}
 		for _, imp := range importsFrom(id, imports) {
@@ -150,7 +151,7 @@ func (w *world) refereeReport(old, next *hub.MemberLease, imports []object) {
 				lags(imp, fmt.Sprintf("%+v of %s", drain, id))
 			case drain.Drained:
 				w.reached[drainReported] = true
-			case old.Drains[id].Drained:
+			case old.Drains[subject].Drained:
 				w.reached[undrainReported] = true
 			}
 		}
@@ -173,8 +174,8 @@ func (w *world) expectDrainsReported(by *member) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, m := range w.members {
-		if report.Drains[m.id] != w.drains[m.id] {
-			w.violate("%s reports %+v of %s, want %+v", by.id, report.Drains[m.id], m.id, w.drains[m.id])
+		if report.Drains[hub.Subject(m.id)] != w.drains[m.id] {
+			w.violate("%s reports %+v of %s, want %+v", by.id, report.Drains[hub.Subject(m.id)], m.id, w.drains[m.id])
 		}
 	}
 }

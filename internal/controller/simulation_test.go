@@ -17,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -86,6 +87,7 @@ type member struct {
 	exports     map[string]*offered
 	released    bool              // it makes and answers no probes
 	addresses   [2]netip.AddrPort // its replicas'
+	properties  map[string]string
 }
 
 // offered is what the script has made a member export.
@@ -202,12 +204,15 @@ func (w *world) start(t *testing.T, m *member, number int) {
 		return client
 	}
 	controller := New(Options{
-		ClusterID:     m.id,
-		Cluster:       connect(m.apiServer),
-		Hub:           connect(w.hub),
-		Namespaces:    labels.Everything(),
-		MemberTimeout: hub.DefaultTimeout,
-		Probes:        w.network.attach(m, number),
+		Settings: members.Settings{
+			ClusterID:     m.id,
+			MemberTimeout: hub.DefaultTimeout,
+			Probes:        w.network.attach(m, number),
+			Properties:    m.properties,
+		},
+		Cluster:    connect(m.apiServer),
+		Hub:        connect(w.hub),
+		Namespaces: labels.Everything(),
 	})
 	w.running.Go(func() { controller.Run(ctx) })
 }

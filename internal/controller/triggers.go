@@ -59,6 +59,12 @@ func (t triggers) StateChanged(member string) {
 	}
 }
 
+func (t triggers) ServiceDrainChanged(service model.Key) {
+	t.importQueue.AddChanged(service, reconcile.Failover)
+}
+
+func (t triggers) PropertiesChanged() { t.syncBoth(t.importer.WithTiers()) }
+
 // conflictsChanged hears of a change to another member's export, or to the import that remembers those.
 func (t triggers) conflictsChanged(key model.Key) {
 	if t.local.Exports.Get(key) != nil {

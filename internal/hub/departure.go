@@ -20,7 +20,7 @@ type Departure struct {
 	ID string
 	// Imported says that some cluster has the member's exports, which an emptied hub no longer shows.
 	Imported bool
-	// KeepLeases leaves its drain mark and its Lease, for a cluster that may install the controller again.
+	// KeepLeases leaves its drain marks and its Lease, for a cluster that may install the controller again.
 	KeepLeases bool
 	// Timeout bounds the wait for the live members to read that it has departed.
 	Timeout time.Duration
@@ -34,9 +34,10 @@ func (s *State) PlanDeparture(d Departure) []kube.Change {
 	if d.KeepLeases {
 		return append(changes, s.planWithdrawal(d)...)
 	}
-	mark := s.Drains[d.ID]
-	if mark != nil {
-		changes = append(changes, kube.Deletion("the hub's Lease", DrainMarks(s.Client), s.ref(DrainName(d.ID), mark.UID, mark.Version)))
+	for _, subject := range slices.Sorted(maps.Keys(s.Drains)) {
+		if subject.Member() == d.ID {
+			changes = append(changes, s.markDeletion(s.Drains[subject]))
+		}
 	}
 	withdrawal := s.planWithdrawal(d)
 	if len(withdrawal) == 0 && s.Members[d.ID] == nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -13,13 +14,62 @@ import (
 
 const (
 	drainPrefix = "clusterset-drain."
+	// An earlier release passes over a Lease with this prefix, and so does not take it for the drain of a whole member.
+	serviceDrainPrefix = "clusterset-service-drain."
+	serviceAnnotation  = marks.Manager + "/service"
+
+	// MaxServiceDrains bounds a hub's marks for single services, as every member reports each on its Lease.
+	MaxServiceDrains = 500
+	// undrainMemory is how long the mark of an undrained service stays, for a member that is away or a hub that is restored.
+	undrainMemory = 24 * time.Hour
 
 	// A mark's stamp is from the hub's clock. These allow for that having been set back since, and for a member's being behind it.
 	hubClockError    = time.Hour
 	memberClockError = 24 * time.Hour
 )
 
-// Drain is an operator's order to drain a member, or to undrain it. Members keep the latest order
+// Subject is what a drain is of: a member's ID, or "MEMBER/NAMESPACE/NAME" for its export of one service.
+type Subject string
+
+// SubjectOf takes the zero Key for the whole member.
+func SubjectOf(member string, service model.Key) Subject {
+	if service == (model.Key{}) {
+		return Subject(member)
+	}
+	return Subject(member + "/" + service.String())
+}
+
+// Member returns the member's ID.
+func (s Subject) Member() string {
+	member, _, _ := strings.Cut(string(s), "/")
+	return member
+}
+
+// Service returns the service, and reports false for a whole member.
+func (s Subject) Service() (model.Key, bool) {
+	_, service, isService := strings.Cut(string(s), "/")
+	return model.ParseKey(service), isService
+}
+
+// String gives "west" or "shop/web in west".
+func (s Subject) String() string {
+	service, isService := s.Service()
+	if isService {
+		return service.String() + " in " + s.Member()
+	}
+	return string(s)
+}
+
+// Arguments gives those that name the subject to `drain` and `undrain`.
+func (s Subject) Arguments() string {
+	service, isService := s.Service()
+	if isService {
+		return s.Member() + " --service " + service.String()
+	}
+	return string(s)
+}
+
+// Drain is an operator's order to drain a subject, or to undrain it. Members keep the latest order
 // that they have seen, so a hub that is emptied or restored neither starts nor ends a drain.
 type Drain struct {
 	Drained bool  `json:"drained"`
@@ -40,7 +90,7 @@ func (s Stamp) isAfter(t time.Time) bool { return s > Stamp(t.UnixMicro()) }
 type DrainMark struct {
 	Drain // zero if it cannot be read
 
-	Member       string
+	Subject      Subject
 	UID, Version string // "" until it is stored
 }
 
@@ -49,16 +99,25 @@ func DrainMarks(hub *kube.Client) kube.Collection {
 	return hub.Leases(marks.Ours + "," + marks.Drain).In(hub.Namespace).Restorable()
 }
 
-// DrainName returns the name of a member's mark.
-func DrainName(member string) string { return drainPrefix + member }
+// DrainName returns the name of a subject's mark.
+func DrainName(subject Subject) string {
+	service, isService := subject.Service()
+	if isService {
+		return serviceDrainPrefix + hash(service.String()) + "." + subject.Member()
+	}
+	return drainPrefix + string(subject)
+}
 
 // ReadDrainMark decodes a Lease, or returns nil if it is of another kind.
 func ReadDrainMark(lease *coordinationv1.Lease) *DrainMark {
-	member, isMark := strings.CutPrefix(lease.Name, drainPrefix)
-	if !isMark {
+	subject := Subject(strings.TrimPrefix(lease.Name, drainPrefix))
+	if strings.HasPrefix(lease.Name, serviceDrainPrefix) {
+		subject = SubjectOf(lease.Labels[marks.Drain], model.ParseKey(lease.Annotations[serviceAnnotation]))
+	}
+	if lease.Name != DrainName(subject) {
 		return nil
 	}
-	mark := &DrainMark{Member: member, UID: string(lease.UID), Version: lease.ResourceVersion}
+	mark := &DrainMark{Subject: subject, UID: string(lease.UID), Version: lease.ResourceVersion}
 	var drain Drain
 	if readAnnotation(lease, marks.Drain, &drain) {
 		mark.Drain = drain
@@ -69,21 +128,25 @@ func ReadDrainMark(lease *coordinationv1.Lease) *DrainMark {
 // String gives "west as drained" or "west as not drained".
 func (m DrainMark) String() string {
 	if m.Drained {
-		return m.Member + " as drained"
+		return m.Subject.String() + " as drained"
 	}
-	return m.Member + " as not drained"
+	return m.Subject.String() + " as not drained"
 }
 
 // AppliedBy reports whether a member says that its traffic goes by the mark, or by a later one that says the same.
 func (m DrainMark) AppliedBy(member *MemberLease) bool {
-	applied := member.Drains[m.Member]
+	applied := member.Drains[m.Subject]
 	return applied.Drained == m.Drained && applied.Stamp >= m.Stamp
 }
 
 // Store writes the mark, provided that the hub's is still the one that was read.
 func (m DrainMark) Store(ctx context.Context, hub *kube.Client) error {
-	lease := newLease(DrainName(m.Member), m.Version)
-	lease.Labels[marks.Drain] = m.Member
+	lease := newLease(DrainName(m.Subject), m.Version)
+	lease.Labels[marks.Drain] = m.Subject.Member()
+	service, isService := m.Subject.Service()
+	if isService {
+		lease.Annotations[serviceAnnotation] = service.String()
+	}
 	setAnnotation(lease, marks.Drain, m.Drain)
 	return storeLease(ctx, hub, lease)
 }

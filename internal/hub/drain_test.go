@@ -1,26 +1,79 @@
 package hub
 
 import (
+	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 )
 
 func TestNoStampPinsADrain(t *testing.T) {
 	t.Parallel()
 	for _, stamp := range []Stamp{math.MaxInt64 - 1, math.MaxInt64, math.MinInt64, Stamp(time.Now().AddDate(50, 0, 0).UnixMicro())} {
 		pinned := Drain{Drained: true, Stamp: stamp}
-		liar := &MemberLease{ID: "liar", Status: Status{Drains: map[string]Drain{"east": pinned}}}
-		state := &State{Now: time.Now(), Members: map[string]*MemberLease{"liar": liar}, Drains: map[string]*DrainMark{}}
+		liar := &MemberLease{ID: "liar", Status: Status{Drains: map[Subject]Drain{"east": pinned}}}
+		state := &State{Now: time.Now(), Members: map[string]*MemberLease{"liar": liar}, Drains: map[Subject]*DrainMark{}}
 		if state.StandingOf("east").Drain.Drained {
 			t.Errorf("%d: a member's word drains east", stamp)
 		}
 
 		// An earlier release has put that stamp in the mark, and the members have taken it.
-		state.Drains["east"] = &DrainMark{Member: "east", Drain: pinned}
+		state.Drains["east"] = &DrainMark{Subject: "east", Drain: pinned}
 		mark, isNew := state.MarkFor("east", false)
 		if !isNew || pinned.Latest(mark.Drain).Drained || mark.AppliedBy(liar) {
 			t.Errorf("%d: the undrain %v leaves a member with %v", stamp, mark.Drain, pinned.Latest(mark.Drain))
 		}
+	}
+}
+
+func TestVersion1OfAServicesMarkIsReadAndIsNoMembersDrain(t *testing.T) {
+	t.Parallel()
+	subject := SubjectOf("west", model.ParseKey("shop/web"))
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
+		Name:   "clusterset-service-drain.97375646b1deb3d2d5c4.west",
+		Labels: map[string]string{"clusterset.local/drain": "west"},
+		Annotations: map[string]string{
+			"clusterset.local/format":  "1",
+			"clusterset.local/service": "shop/web",
+			"clusterset.local/drain":   `{"drained":true,"stamp":7}`,
+		},
+	}}
+	mark := ReadDrainMark(lease)
+	if mark == nil || mark.Subject != subject || mark.Drain != (Drain{true, 7}) || strings.HasPrefix(lease.Name, drainPrefix) {
+		t.Fatalf("got %+v", mark)
+	}
+	lease.Annotations["clusterset.local/service"] = "shop/db"
+	if got := ReadDrainMark(lease); got != nil {
+		t.Errorf("under another service's name, got %+v", got)
+	}
+}
+
+func TestOldUndrainsMakeRoomForAServicesMark(t *testing.T) {
+	t.Parallel()
+	now := time.Now()
+	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:0"}, "hub") // planning sends nothing
+	if err != nil {
+		t.Fatal(err)
+	}
+	state := &State{Client: client, Now: now, Drains: map[Subject]*DrainMark{}}
+	for i := range MaxServiceDrains {
+		subject := Subject(fmt.Sprint("west/shop/web-", i))
+		state.Drains[subject] = &DrainMark{Subject: subject, Drain: Drain{i%2 == 0, Stamp(now.UnixMicro())}}
+	}
+	mark, _ := state.MarkFor("west/shop/db", true)
+	if _, err := state.PlanRoomFor(mark); err == nil {
+		t.Error("there is room past the limit")
+	}
+	state.Now = now.Add(undrainMemory + time.Minute)
+	if changes, err := state.PlanRoomFor(mark); err != nil || len(changes) != MaxServiceDrains/2 {
+		t.Errorf("a day later, got %d deletions and %v", len(changes), err)
 	}
 }

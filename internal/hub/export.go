@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 )
 
 // Kind is a kind of ConfigMap that a member's controller writes. It is also the key of its content.
@@ -51,6 +52,7 @@ type Export struct {
 	Created int64            `json:"created"` // of the ServiceExport, in Unix time
 	Service exported.Service `json:"service"`
 	Slices  []string         `json:"slices,omitempty"` // the IDs of all its slices, in order
+	Weight  *int             `json:"weight,omitempty"`
 }
 
 // Lists reports whether the export has the slice.
@@ -216,6 +218,9 @@ func (o *Object) decodeExport(content []byte) error {
 		return err
 	}
 	slices.Sort(o.Export.Slices)
+	if weight := ptr.Deref(o.Export.Weight, 0); weight < 0 || weight > model.MaxWeight {
+		return fmt.Errorf("it has the weight %d", weight)
+	}
 	o.Export.Service.DropOwnership()
 	return o.Export.Service.Validate()
 }

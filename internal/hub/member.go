@@ -1,12 +1,17 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -41,11 +46,15 @@ type Status struct {
 
 	// Probes has the addresses at which it answers probes, each as IP:PORT.
 	Probes []string `json:"probes,omitempty"`
+	// Properties are what a service's tiers go by.
+	Properties map[string]string `json:"properties,omitempty"`
+	// Steers says that it knows tiers, weights and the drain of one service. Earlier releases ignore those.
+	Steers bool `json:"steers,omitempty"`
 	// ChecksCopies says that it reports a drain only once its derived Services show it. Earlier releases go by the imports alone.
 	ChecksCopies bool `json:"checksCopies,omitempty"`
-	// What it has applied by now, by the ID of the member concerned. The commands wait for these.
-	Drains     map[string]Drain `json:"drains,omitempty"`
-	Departures map[string]Stamp `json:"departures,omitempty"`
+	// What it has applied by now, by the subject of the drain and by the ID of the departed. The commands wait for these.
+	Drains     map[Subject]Drain `json:"drains,omitempty"`
+	Departures map[string]Stamp  `json:"departures,omitempty"`
 
 	// Departed is set by `leave` and `forget`, which write the Lease in the member's name.
 	Departed bool `json:"departed,omitempty"`
@@ -57,6 +66,25 @@ func (m *MemberLease) Departure() Stamp {
 		return 0
 	}
 	return m.Inventory.Stamp
+}
+
+// UsableProperties returns those that a member can have, and says why it cannot have the first of the rest.
+func UsableProperties(all map[string]string) (usable map[string]string, skipped error) {
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		err := model.CheckProperty(key, all[key])
+		if err == nil && len(usable) == model.MaxProperties {
+			err = fmt.Errorf("%s is past the limit of %d properties", key, model.MaxProperties)
+		}
+		if err != nil {
+			skipped = cmp.Or(skipped, err)
+			continue
+		}
+		if usable == nil {
+			usable = map[string]string{}
+		}
+		usable[key] = all[key]
+	}
+	return usable, skipped
 }
 
 // Members returns the members' Leases.
@@ -87,6 +115,7 @@ func ReadMember(lease *coordinationv1.Lease) *MemberLease {
 	var status Status
 	if readAnnotation(lease, statusAnnotation, &status) {
 		member.Status = status
+		member.Properties, _ = UsableProperties(status.Properties)
 	}
 	var inventory Inventory
 	if readAnnotation(lease, inventoryAnnotation, &inventory) && (inventory.Stamp < maxStamp || member.Departed) {

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -24,7 +23,7 @@ type State struct {
 	Client *kube.Client
 
 	Members      map[string]*MemberLease // by cluster ID
-	Drains       map[string]*DrainMark
+	Drains       map[Subject]*DrainMark
 	Now          time.Time // by the hub's clock
 	LeasesDenied error     // set if those may not be read, as an account for the ledger alone may not
 
@@ -64,7 +63,7 @@ func ReadState(ctx context.Context, client *kube.Client) (*State, error) {
 
 // ReadMembers is ReadState without the ConfigMaps, which are many.
 func ReadMembers(ctx context.Context, client *kube.Client) (*State, error) {
-	s := &State{Client: client, Members: map[string]*MemberLease{}, Drains: map[string]*DrainMark{}, Quarantines: map[string]*Quarantine{}}
+	s := &State{Client: client, Members: map[string]*MemberLease{}, Drains: map[Subject]*DrainMark{}, Quarantines: map[string]*Quarantine{}}
 	leases, err := kube.List[*coordinationv1.Lease](ctx, client.Leases(marks.Ours).In(client.Namespace))
 	if apierrors.IsForbidden(err) {
 		s.LeasesDenied = err
@@ -78,7 +77,7 @@ func ReadMembers(ctx context.Context, client *kube.Client) (*State, error) {
 		case member != nil:
 			s.Members[member.ID] = member
 		case mark != nil:
-			s.Drains[mark.Member] = mark
+			s.Drains[mark.Subject] = mark
 		}
 	}
 	s.Now, err = client.Now(ctx)
@@ -109,38 +108,12 @@ func (s *State) Present() []string {
 func (s *State) StandingOf(id string) Standing {
 	lease := s.Members[id]
 	silent := lease == nil || lease.Departed || lease.Renewal.Lapsed(s.Now, ShortestTimeout(slices.Collect(maps.Values(s.Members))))
-	// The members know a later drain than a hub that has lost data.
-	drain := s.MarkOf(id).Drain
-	for _, member := range s.Members {
-		reported := member.Drains[id]
-		if reported.Stamp > max(0, drain.Stamp) && !reported.Stamp.isAfter(s.Now.Add(hubClockError)) { // any member may report anything
-			drain = reported
-		}
-	}
-	return Standing{Silent: silent, Drain: drain}
+	return Standing{Silent: silent, Drain: s.DrainOf(Subject(id))}
 }
-
-// MarkOf returns a member's drain mark, which is not stored yet if the hub has none.
-func (s *State) MarkOf(id string) DrainMark { return *cmp.Or(s.Drains[id], &DrainMark{Member: id}) }
 
 // Knows reports whether anything on the hub speaks of a member that has not departed. Its Lease may have been lost.
 func (s *State) Knows(id string) bool {
 	return slices.Contains(s.Present(), id) || len(s.ObjectsOf(id)) > 0 || s.StandingOf(id).Drain.Stamp != 0
-}
-
-// MarkFor returns the mark that drains or undrains a member, and whether the hub's must be replaced by it.
-func (s *State) MarkFor(id string, drained bool) (mark DrainMark, isNew bool) {
-	mark = s.MarkOf(id)
-	latest := s.StandingOf(id).Drain
-	usable := latest.Stamp >= 0 && latest.Stamp < maxStamp // an earlier release may have written any
-	if mark.Drain == latest && mark.Drained == drained && usable {
-		return mark, false
-	}
-	if !usable {
-		latest.Stamp = 0
-	}
-	mark.Drain = Drain{Drained: drained, Stamp: max(Stamp(s.Now.UnixMicro()), latest.Stamp+1)}
-	return mark, true
 }
 
 // Lagging lists the present members whose Leases do not yet show something.

@@ -29,11 +29,11 @@ func exampleState(t *testing.T) *State {
 		Now:    now,
 		Members: map[string]*MemberLease{
 			"east":  {ID: "east", Renewal: heard(0), Status: Status{Timeout: metav1.Duration{Duration: 20 * time.Second}}},
-			"west":  {ID: "west", Renewal: heard(20 * time.Second), Status: Status{Drains: map[string]Drain{"west": drain}}},
+			"west":  {ID: "west", Renewal: heard(20 * time.Second), Status: Status{Drains: map[Subject]Drain{"west": drain}}},
 			"north": {ID: "north", Renewal: heard(21 * time.Second), Renewed: now.Add(time.Hour)},
 			"south": {ID: "south", Renewal: heard(0), Inventory: &Inventory{Stamp: 9}, Status: Status{Departed: true}},
 		},
-		Drains:      map[string]*DrainMark{"west": {Member: "west", Drain: drain}},
+		Drains:      map[Subject]*DrainMark{"west": {Subject: "west", Drain: drain}},
 		Objects:     []*Object{NewExport("west", web, &Export{})},
 		Records:     []*Record{{Service: web, Holds: map[string]Hold{"west": {Families: []model.Family{model.IPv4}}}}},
 		Quarantines: map[string]*Quarantine{"west": {Member: "west"}},

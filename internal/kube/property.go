@@ -70,3 +70,31 @@ func (c *Client) AwaitID(ctx context.Context, trouble func(error)) (string, erro
 		}
 	}
 }
+
+// ListProperties returns the values of the cluster's ClusterProperty objects, by name. There are none if it lacks their CRD.
+func (c *Client) ListProperties(ctx context.Context) (map[string]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, readIDTimeout)
+	defer cancel()
+	values := map[string]string{}
+	for _, version := range propertyVersions {
+		body, err := c.Discovery().RESTClient().Get().MaxRetries(0).AbsPath("/apis", version, "clusterproperties").DoRaw(ctx)
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		var list struct {
+			Items []struct {
+				Metadata struct{ Name string }
+				Spec     struct{ Value string }
+			}
+		}
+		err = json.Unmarshal(body, &list)
+		for _, item := range list.Items {
+			values[item.Metadata.Name] = item.Spec.Value
+		}
+		return values, err
+	}
+	return values, nil
+}

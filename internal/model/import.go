@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"net/netip"
 	"slices"
 )
@@ -32,6 +33,10 @@ type Import struct {
 	Traffic  Traffic      `json:"traffic,omitzero"`
 	Members  Members      `json:"members,omitempty"`
 
+	Properties Properties    `json:"properties,omitempty"`
+	Weights    Weights       `json:"weights,omitempty"`
+	Weighted   WeightedAddrs `json:"weighted,omitempty"`
+
 	Allocate Choice   `json:"allocate,omitempty"`
 	Foreign  bool     `json:"foreign,omitempty"` // its annotations show that another controller gives it an address
 	Derived  Derived  `json:"derived,omitzero"`
@@ -57,8 +62,35 @@ type Derived struct {
 type Traffic struct {
 	Distribution    string `json:"distribution,omitempty"` // trafficDistribution, as written
 	NodeOnly        bool   `json:"nodeOnly,omitempty"`     // internalTrafficPolicy is Local
-	PreferLocal     bool   `json:"preferLocal,omitempty"`  // this cluster's endpoints come before any other's
+	Prefer          string `json:"prefer,omitempty"`       // the tiers, as written
+	MinReady        int32  `json:"minReady,omitempty"`
 	AffinitySeconds int32  `json:"affinitySeconds,omitempty"`
+}
+
+// UnmarshalJSON also reads saved state from before there were tiers.
+func (t *Traffic) UnmarshalJSON(data []byte) error {
+	type fields Traffic
+	var saved struct {
+		fields
+		PreferLocal bool `json:"preferLocal"`
+	}
+	err := json.Unmarshal(data, &saved)
+	*t = Traffic(saved.fields)
+	if saved.PreferLocal {
+		t.Prefer = Local
+	}
+	return err
+}
+
+// Tiers returns none if Prefer cannot be read.
+func (t Traffic) Tiers() []Tier {
+	tiers, _ := ParseTiers(t.Prefer)
+	return tiers
+}
+
+// NeedsClusterID reports whether some tier depends on which cluster the importer is.
+func (t Traffic) NeedsClusterID() bool {
+	return slices.ContainsFunc(t.Tiers(), func(tier Tier) bool { return tier.Value == "" })
 }
 
 // The values of trafficDistribution.

@@ -21,6 +21,14 @@ const (
 // MemberStates lists them all.
 var MemberStates = []MemberState{MemberLive, MemberDisconnected, MemberDrained, MemberSilent, MemberUnreachable}
 
+// Drained returns the state that a member would have if it were drained too.
+func (s MemberState) Drained() MemberState {
+	if s == MemberLive || s == MemberDisconnected {
+		return MemberDrained
+	}
+	return s
+}
+
 // Reach is what one member's probes have found of another. The zero value is for one that is not known.
 type Reach string
 

@@ -7,7 +7,13 @@ import (
 
 // Valid reports whether an import that was read from disk keeps the rules that conversion does.
 func (i *Import) Valid() bool {
-	return (i.Unusable || (IsLabel(i.Name) && IsLabel(i.Namespace))) &&
+	for _, addrs := range i.Weighted {
+		if !all(addrs, usable) {
+			return false
+		}
+	}
+	_, badWeights := ParseWeights(i.Weights.String())
+	return badWeights == nil && (i.Unusable || (IsLabel(i.Name) && IsLabel(i.Namespace))) &&
 		all(i.Addrs, usable) && all(i.Ports, Port.valid) && all(i.Dropped, Drop.valid)
 }
 

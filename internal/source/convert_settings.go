@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,7 +15,9 @@ import (
 const mostStrays = 5
 
 // writtenByUs are the annotations that the allocator and the controller put on imports.
-var writtenByUs = []string{marks.Exports, marks.Members, marks.DerivedService, marks.DerivedAddrs}
+var writtenByUs = []string{
+	marks.Exports, marks.Members, marks.Properties, marks.Weights, marks.DerivedService, marks.DerivedAddrs, marks.WeightedAddrs,
+}
 
 // convertSettings reads what users choose for an import, and notes each choice that has no effect.
 func convertSettings(imp *model.Import, object *mcs.ServiceImport) {
@@ -30,10 +33,8 @@ func convertSettings(imp *model.Import, object *mcs.ServiceImport) {
 	default:
 		ignore("the annotation %s: %s, which is neither true nor false", marks.Allocate, model.Quote(allocate))
 	}
-	prefer := object.Annotations[marks.Prefer]
-	imp.Traffic.PreferLocal = prefer == "local"
-	if prefer != "" && !imp.Traffic.PreferLocal {
-		ignore("the annotation %s: %s, whose only value is local", marks.Prefer, model.Quote(prefer))
+	for _, bad := range ReadSteering(imp, object.Annotations) {
+		ignore("the annotation %s", bad)
 	}
 	if imp.Traffic.Distribution != "" && !imp.Traffic.PrefersZone() {
 		ignore("the trafficDistribution %s, which is not %s, %s or %s",
@@ -49,4 +50,51 @@ func convertSettings(imp *model.Import, object *mcs.ServiceImport) {
 	for _, key := range labels[:min(len(labels), mostStrays)] {
 		ignore("the label %s: %s", model.Quote(key), marks.Advice(key))
 	}
+}
+
+// BadValue is an annotation that has no effect.
+type BadValue struct {
+	Key, Value string
+	Cause      error
+}
+
+func (b BadValue) String() string {
+	return fmt.Sprintf("%s: %s, as %v", b.Key, model.Quote(b.Value), b.Cause)
+}
+
+// ReadSteering gives an import its order and weights from some annotations. It returns those that it has left out.
+func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadValue) {
+	check := func(key string, cause error) {
+		if cause != nil {
+			bad = append(bad, BadValue{key, annotations[key], cause})
+		}
+	}
+	imp.Properties = model.ParseProperties(annotations[marks.Properties])
+	tiers, err := model.ParseTiers(annotations[marks.Prefer])
+	lacking := imp.Properties.Lacking(tiers)
+	_, lookedUp := imp.Properties[lacking]
+	_, ours := annotations[marks.Exports]
+	switch {
+	case err != nil:
+		check(marks.Prefer, err)
+	case lacking == "":
+		imp.Traffic.Prefer = shared(annotations[marks.Prefer])
+	case lookedUp:
+		check(marks.Prefer, fmt.Errorf("no member has the property %s", lacking))
+	case !ours: // our controller is about to look it up
+		check(marks.Prefer, fmt.Errorf("only our controller knows the property %s; local and cluster=ID work with any", lacking))
+	}
+	text, isSet := annotations[marks.MinReady]
+	if isSet {
+		count, err := model.ParseMinReady(text)
+		if err == nil && annotations[marks.Prefer] == "" {
+			err = errors.New("there is no " + marks.Prefer)
+		}
+		check(marks.MinReady, err)
+		imp.Traffic.MinReady = int32(count) //nolint:gosec // it is within its limit
+	}
+	imp.Weights, err = model.ParseWeights(annotations[marks.Weights])
+	check(marks.Weights, err)
+	imp.Weighted = model.ParseWeightedAddrs(annotations[marks.WeightedAddrs])
+	return bad
 }

@@ -24,7 +24,11 @@ func randomService(random *rand.Rand) model.Service {
 	for _, cluster := range clusters {
 		members = append(members, cluster+"="+one("live", "live", "live", "disconnected", "drained", "silent", "unreachable"))
 	}
-	return serviceOf("admin "+some("headless", "prefer-local", "node-only"), strings.Join(members, ","), strings.Join(all, ","))
+	service := serviceOf("admin "+some("headless", "node-only"), strings.Join(members, ","), strings.Join(all, ","))
+	service.Import.Traffic.Prefer = one("", "", "local", "cluster=west, local", "cluster=north")
+	service.Import.Traffic.MinReady = random.Int32N(4)
+	service.Import.Weights, _ = model.ParseWeights(one("", "", "east=0", "east=90,north=0,west=10", "east=0,north=0,west=0"))
+	return service
 }
 
 func TestPromisesOfEveryDecision(t *testing.T) {
@@ -45,7 +49,7 @@ func TestPromisesOfEveryDecision(t *testing.T) {
 			checkVerdict(t, seed, decision, verdict)
 		}
 		random.Shuffle(len(service.Slices), reflect.Swapper(service.Slices))
-		if !slices.Equal(Decide(service, "east").Verdicts(), verdicts) {
+		if !reflect.DeepEqual(Decide(service, "east").Verdicts(), verdicts) {
 			t.Errorf("seed %d: the order of the slices matters", seed)
 		}
 	}
@@ -54,7 +58,7 @@ func TestPromisesOfEveryDecision(t *testing.T) {
 	}
 }
 
-// checkRoute compares the decision with the three steps, taken one after another.
+// checkRoute compares the decision with the four steps, taken one after another.
 func checkRoute(t *testing.T, seed uint64, decision Decision, family model.Family, port model.Port) {
 	t.Helper()
 	imp := decision.service.Import
@@ -65,14 +69,30 @@ func checkRoute(t *testing.T, seed uint64, decision Decision, family model.Famil
 	for _, class := range [][]model.MemberState{{"live"}, {"disconnected"}, {"drained"}, {"silent", "unreachable"}} {
 		if len(want) == 0 {
 			want = slices.DeleteFunc(slices.Clone(reached), func(slice *model.Slice) bool {
-				return !slices.Contains(class, imp.Members.State(slice.Cluster))
+				state := imp.Members.State(slice.Cluster)
+				if imp.Weights.Of(slice.Cluster) == 0 {
+					state = state.Drained()
+				}
+				return !slices.Contains(class, state)
 			})
 		}
 	}
-	local := slices.DeleteFunc(slices.Clone(want), func(slice *model.Slice) bool { return !slice.In("east") })
-	if imp.Traffic.PreferLocal && len(local) > 0 {
-		want = local
+	healthy := want
+	want = nil
+	tiers := map[string][]string{"local": {"east"}, "cluster=west, local": {"west", "east"}, "cluster=north": {"north"}}[imp.Traffic.Prefer]
+	for _, cluster := range tiers {
+		if len(want) < max(1, int(imp.Traffic.MinReady)) {
+			want = append(want, slices.DeleteFunc(slices.Clone(healthy), func(slice *model.Slice) bool { return !slice.In(cluster) })...)
+		}
 	}
+	if len(want) < max(1, int(imp.Traffic.MinReady)) {
+		want = healthy
+	}
+	weighted := slices.DeleteFunc(slices.Clone(want), func(slice *model.Slice) bool { return imp.Weights.Of(slice.Cluster) == 0 })
+	if len(weighted) > 0 {
+		want = weighted
+	}
+	checkWeightedAddresses(t, seed, decision, reached, port)
 	if len(reached) > 0 && len(want) == 0 {
 		t.Fatalf("seed %d: the steps leave %s without an endpoint", seed, port.Name)
 	}
@@ -83,6 +103,23 @@ func checkRoute(t *testing.T, seed uint64, decision Decision, family model.Famil
 		}
 		if slices.Contains(decision.Ports(slice), port) != wanted {
 			t.Errorf("seed %d: %q getting %s should be %t", seed, slice.Name, port.Name, wanted)
+		}
+	}
+}
+
+// checkWeightedAddresses makes sure that each cluster's address leads to that cluster if it gets traffic, and else to those that do.
+func checkWeightedAddresses(t *testing.T, seed uint64, decision Decision, reached []*model.Slice, port model.Port) {
+	t.Helper()
+	served := func(by Decision) []*model.Slice {
+		return slices.DeleteFunc(slices.Clone(reached), func(slice *model.Slice) bool { return !slices.Contains(by.Ports(slice), port) })
+	}
+	for _, cluster := range clusters {
+		want := slices.DeleteFunc(served(decision), func(slice *model.Slice) bool { return !slice.In(cluster) })
+		if len(want) == 0 || !decision.CanWeigh() {
+			want = served(decision)
+		}
+		if !slices.Equal(served(decision.For(cluster)), want) {
+			t.Errorf("seed %d: %s's address leads to %v for %s", seed, cluster, served(decision.For(cluster)), port.Name)
 		}
 	}
 }

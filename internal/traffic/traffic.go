@@ -4,6 +4,7 @@ package traffic
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/model"
@@ -11,19 +12,23 @@ import (
 
 // Decision says which of a service's slices get its traffic in one importing cluster.
 //
-// It is made apart for each port and address family, in three steps:
+// It is made apart for each port and address family, in four steps:
 //
 //  1. Reach: take the clusters that have the port and a ready endpoint.
-//  2. Health: keep those in the best state that any of them has.
-//  3. Order: keep the importer alone, if it is among them and the service prefers it.
+//  2. Health: keep those in the best class that any of them is in. A weight of 0 counts as a drain.
+//  3. Order: keep the first tier, and add the next ones while there are too few ready endpoints.
+//  4. Weight: if any of those has a weight above 0, keep those that have.
 //
 // A cluster is left out only in favour of another, so no port and no family loses its last endpoint.
 type Decision struct {
-	service     model.Service
-	importer    string
-	preferLocal bool
-	serviceIPs  bool           // the clusters' own Service IPs stand in for a clusterset IP
-	best        map[route]rank // among the ready slices; nil if all slices rank the same
+	service    model.Service
+	importer   string
+	tiers      []model.Tier
+	serviceIPs bool          // the clusters' own Service IPs stand in for a clusterset IP
+	cuts       map[route]cut // nil if all slices rank the same
+
+	pinned       string         // the cluster that the traffic is meant for, or ""
+	pinnedRoutes map[route]bool // on which that one gets traffic
 }
 
 // route is one port in one address family. Without a port it is the whole family, which is what an A or AAAA answer leads to.
@@ -36,6 +41,20 @@ func routeTo(family model.Family, port model.Port) route {
 	return route{family, port.Name, port.Protocol}
 }
 
+// routesOf yields the routes that a slice is on.
+func routesOf(slice *model.Slice) iter.Seq[route] {
+	return func(yield func(route) bool) {
+		if !yield(route{family: slice.Family}) {
+			return
+		}
+		for _, port := range slice.Ports {
+			if !yield(routeTo(slice.Family, port)) {
+				return
+			}
+		}
+	}
+}
+
 // healthClasses puts a drained cluster before a silent one, since it is known to be up.
 var healthClasses = map[model.MemberState]int{
 	model.MemberLive:         0,
@@ -46,84 +65,153 @@ var healthClasses = map[model.MemberState]int{
 }
 
 // rank has a field for each step. Lower is better, and an earlier step outweighs a later one.
-type rank struct{ reach, health, order int }
+type rank struct {
+	reach, health, tier int
+	weightless          bool
+}
 
-func (r rank) compare(other rank) int {
-	return cmp.Or(cmp.Compare(r.reach, other.reach), cmp.Compare(r.health, other.health), cmp.Compare(r.order, other.order))
+func (r rank) compareHealth(other rank) int {
+	return cmp.Or(cmp.Compare(r.reach, other.reach), cmp.Compare(r.health, other.health))
+}
+
+// cut is the worst rank that still gets a route's traffic.
+type cut = rank
+
+// candidate is a slice with a ready endpoint.
+type candidate struct {
+	rank
+	ready int // counted only as far as min-ready
 }
 
 // Decide makes the decision for the clients in the cluster importer, which is "" if its ID is not known.
 func Decide(service model.Service, importer string) Decision {
-	d := Decision{service: service, importer: importer, serviceIPs: service.AnswersWithServiceIPs()}
-	d.preferLocal = d.serviceIPs || service.Import.Traffic.PreferLocal
-	if !d.preferLocal && len(service.Import.Members) == 0 && !slices.ContainsFunc(service.Slices, d.lostItsPorts) {
+	imp := service.Import
+	d := Decision{service: service, importer: importer, tiers: imp.Traffic.Tiers(), serviceIPs: service.AnswersWithServiceIPs()}
+	if d.serviceIPs && len(d.tiers) == 0 {
+		d.tiers = []model.Tier{{Key: model.ClusterProperty}}
+	}
+	if len(d.tiers)+len(imp.Members)+len(imp.Weights) == 0 && !slices.ContainsFunc(service.Slices, d.lostItsPorts) {
 		return d
 	}
-	d.best = map[route]rank{}
+	minReady := max(1, int(imp.Traffic.MinReady))
+	candidates := map[route][]candidate{}
 	for _, slice := range service.Slices {
-		if !d.hasReady(slice) || (d.serviceIPs && !slice.ServiceIPs) {
+		own := candidate{d.rankOf(slice), d.countReady(slice, minReady)}
+		if own.ready == 0 || (d.serviceIPs && !slice.ServiceIPs) {
 			continue
 		}
-		own := d.rankOf(slice)
-		d.offer(route{family: slice.Family}, own)
-		for _, port := range slice.Ports {
-			d.offer(routeTo(slice.Family, port), own)
+		for r := range routesOf(slice) {
+			candidates[r] = append(candidates[r], own)
 		}
+	}
+	d.cuts = make(map[route]cut, len(candidates))
+	for r, reached := range candidates {
+		d.cuts[r] = cutAmong(reached, minReady)
 	}
 	return d
 }
 
-func (d Decision) offer(r route, offered rank) {
-	best, known := d.best[r]
-	if !known || offered.compare(best) < 0 {
-		d.best[r] = offered
+// cutAmong takes the steps after the first.
+func cutAmong(reached []candidate, minReady int) cut {
+	best := slices.MinFunc(reached, func(a, b candidate) int { return a.compareHealth(b.rank) })
+	healthy := slices.DeleteFunc(reached, func(c candidate) bool { return c.compareHealth(best.rank) > 0 })
+	slices.SortFunc(healthy, func(a, b candidate) int { return cmp.Compare(a.tier, b.tier) })
+	worst := cut{reach: best.reach, health: best.health, weightless: true}
+	ready := 0
+	for _, c := range healthy {
+		if ready >= minReady && c.tier > worst.tier {
+			break
+		}
+		ready += c.ready
+		worst.tier = c.tier
+		worst.weightless = worst.weightless && c.weightless
 	}
+	return worst
 }
 
 func (d Decision) rankOf(slice *model.Slice) rank {
-	r := rank{health: healthClasses[d.service.Import.Members.State(slice.Cluster)]}
+	r := rank{health: d.classOf(slice.Cluster), tier: d.tierOf(slice.Cluster), weightless: d.service.Import.Weights.Of(slice.Cluster) == 0}
 	if d.lostItsPorts(slice) {
 		r.reach = 1
 	}
-	if d.preferLocal && !slice.In(d.importer) {
-		r.order = 1
+	if r.weightless {
+		r.health = max(r.health, healthClasses[model.MemberDrained])
 	}
 	return r
+}
+
+func (d Decision) classOf(cluster string) int {
+	return healthClasses[d.service.Import.Members.State(cluster)]
+}
+
+// tierOf returns the index of the first tier that a cluster is in. All other clusters come after the last.
+func (d Decision) tierOf(cluster string) int {
+	properties := d.service.Import.Properties
+	for i, tier := range d.tiers {
+		wanted := cmp.Or(tier.Value, properties.Of(d.importer, tier.Key))
+		if wanted != "" && properties.Of(cluster, tier.Key) == wanted {
+			return i
+		}
+	}
+	return len(d.tiers)
 }
 
 func (d Decision) lostItsPorts(slice *model.Slice) bool {
 	return slice.PortsLost && len(d.service.Import.Ports) > 0
 }
 
-func (d Decision) hasReady(slice *model.Slice) bool {
-	return slices.ContainsFunc(slice.Endpoints, func(endpoint model.Endpoint) bool { return d.service.Ready(slice, endpoint) })
+func (d Decision) hasReady(slice *model.Slice) bool { return d.countReady(slice, 1) > 0 }
+
+// countReady stops at the limit.
+func (d Decision) countReady(slice *model.Slice, limit int) (count int) {
+	for i := 0; i < len(slice.Endpoints) && count < limit; i++ {
+		if !slice.Endpoints[i].Secondary && d.service.Ready(slice, slice.Endpoints[i]) {
+			count++
+		}
+	}
+	return count
 }
 
-// judge compares a slice with the best on a route. It keeps one that is as good but not ready, whose pods may still be terminating.
+// judge compares a slice with a route's cut. It keeps one that is as good but not ready, whose pods may still be terminating.
 func (d Decision) judge(slice *model.Slice, r route) Reason {
-	best, contested := d.best[r]
+	worst, contested := d.cuts[r]
 	if !contested {
 		return Chosen
 	}
+	reason := d.compare(slice, worst)
+	switch {
+	case reason != Chosen && d.service.Import.Traffic.NodeOnly && slice.In(d.importer):
+		return OwnNodes
+	case reason == Chosen && d.pinnedRoutes[r] && slice.Cluster != d.pinned:
+		return NotPreferred
+	}
+	return reason
+}
+
+func (d Decision) compare(slice *model.Slice, worst cut) Reason {
 	own := d.rankOf(slice)
 	switch {
-	case own.compare(best) <= 0:
+	case own.compareHealth(worst) < 0:
 		return Chosen
-	case d.service.Import.Traffic.NodeOnly && slice.In(d.importer):
-		return OwnNodes
-	case own.reach > best.reach:
+	case own.reach > worst.reach:
 		return NoPort
-	case own.health > best.health:
+	case d.classOf(slice.Cluster) > worst.health:
 		return Unhealthy
+	case own.health > worst.health:
+		return ZeroWeight
+	case own.tier > worst.tier:
+		return NotPreferred
+	case own.weightless && !worst.weightless:
+		return ZeroWeight
 	}
-	return NotPreferred
+	return Chosen
 }
 
 // LeftOut reports whether the slice gives way to other clusters' on every one of its ports.
 func (d Decision) LeftOut(slice *model.Slice) bool {
 	givesWay := func(r route) bool {
 		reason := d.judge(slice, r)
-		return reason == Unhealthy || reason == NotPreferred
+		return !reason.Serves() && reason != NoPort
 	}
 	if len(slice.Ports) == 0 {
 		return givesWay(route{family: slice.Family})
@@ -139,7 +227,7 @@ func (d Decision) InAnswers(slice *model.Slice) bool {
 
 // Ports returns those of the slice's ports that it gets traffic for. The result must not be changed.
 func (d Decision) Ports(slice *model.Slice) []model.Port {
-	if len(d.best) == 0 {
+	if len(d.cuts) == 0 {
 		return slice.Ports
 	}
 	return slices.DeleteFunc(slices.Clone(slice.Ports), func(port model.Port) bool {

@@ -46,8 +46,11 @@ func serviceOf(kind, members, all string) model.Service {
 		Headless: has("headless"),
 		Ports:    []model.Port{http},
 		Members:  model.ParseMembers(members),
-		Traffic:  model.Traffic{PreferLocal: has("prefer-local"), NodeOnly: has("node-only")},
+		Traffic:  model.Traffic{NodeOnly: has("node-only")},
 	}}
+	if has("prefer-local") {
+		service.Import.Traffic.Prefer = "local"
+	}
 	if has("admin") {
 		service.Import.Ports = []model.Port{http, admin}
 	}

@@ -14,7 +14,7 @@ type Reason string
 // The reasons for a cluster to get traffic.
 const (
 	Chosen     Reason = "chosen"
-	LastResort Reason = "last_resort" // it is not live, and no cluster in a better state can serve
+	LastResort Reason = "last_resort" // it is not live or has the weight 0, and no cluster in a better state can serve
 	OwnNodes   Reason = "own_nodes"   // it is the importer, and internalTrafficPolicy is Local
 )
 
@@ -22,13 +22,14 @@ const (
 const (
 	OtherNodes   Reason = "other_nodes" // internalTrafficPolicy is Local, and it has no pod on the importer's nodes
 	NotPreferred Reason = "not_preferred"
+	ZeroWeight   Reason = "zero_weight"
 	Unhealthy    Reason = "unhealthy"
 	NoneReady    Reason = "none_ready"
 	NoPort       Reason = "no_port"
 )
 
 // reasons is in order of how far a cluster has come through the steps, the furthest first.
-var reasons = []Reason{Chosen, LastResort, OwnNodes, OtherNodes, NotPreferred, Unhealthy, NoneReady, NoPort}
+var reasons = []Reason{Chosen, LastResort, OwnNodes, OtherNodes, NotPreferred, ZeroWeight, Unhealthy, NoneReady, NoPort}
 
 func furthest(a, b Reason) Reason {
 	return reasons[min(slices.Index(reasons, a), slices.Index(reasons, b))]
@@ -43,13 +44,17 @@ type Verdict struct {
 	State   model.MemberState `json:"state"`
 	Ready   int               `json:"readyEndpoints"` // without those that have none of the import's ports
 	Reason  Reason            `json:"reason"`
+	Tier    int               `json:"tier,omitempty"`   // from 1, if the service has any
+	Weight  *int              `json:"weight,omitempty"` // if the service has any
+	Share   float64           `json:"share"`            // in percent
 }
 
 var phrases = map[Reason]string{
 	LastResort:   ", but no other member can take its place",
 	OwnNodes:     ", but keeps its own clients, as internalTrafficPolicy is Local",
 	OtherNodes:   ", and left out as internalTrafficPolicy is Local and it has no ready endpoint on this cluster's nodes",
-	NotPreferred: ", and left out as the import prefers local endpoints",
+	NotPreferred: ", and left out as the import prefers other clusters",
+	ZeroWeight:   ", and left out as its weight is 0",
 	Unhealthy:    ", and left out",
 	NoneReady:    ", and has no ready endpoint",
 	NoPort:       ", and left out as it has none of the import's ports",
@@ -65,9 +70,17 @@ func (d Decision) Verdicts() []Verdict {
 		byCluster[slice.Cluster] = append(byCluster[slice.Cluster], slice)
 	}
 	imported := d.importedRoutes()
+	shares := d.shares()
 	var verdicts []Verdict
 	for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
-		verdict := Verdict{Cluster: cluster, State: d.service.Import.Members.State(cluster), Reason: NoPort}
+		verdict := Verdict{Cluster: cluster, State: d.service.Import.Members.State(cluster), Reason: NoPort, Share: shares[cluster]}
+		if len(d.tiers) > 0 {
+			verdict.Tier = 1 + d.tierOf(cluster)
+		}
+		weight := d.service.Import.Weights.Of(cluster)
+		if len(d.service.Import.Weights) > 0 {
+			verdict.Weight = &weight
+		}
 		ready := map[netip.Addr]bool{}
 		for _, slice := range byCluster[cluster] {
 			reason := d.reasonFor(slice, imported)
@@ -79,7 +92,7 @@ func (d Decision) Verdicts() []Verdict {
 			}
 		}
 		verdict.Ready = len(ready)
-		if verdict.Reason == Chosen && verdict.State != model.MemberLive {
+		if verdict.Reason == Chosen && (verdict.State != model.MemberLive || weight == 0) {
 			verdict.Reason = LastResort
 		}
 		verdicts = append(verdicts, verdict)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -31,7 +32,7 @@ type flags struct {
 	clusterID, namespaceLabels    string
 	metricsAddress, healthAddress string
 	probeAddress, probeService    string
-	families                      []string
+	families, properties          []string
 	memberTimeout, probeTimeout   time.Duration
 	version                       bool
 }
@@ -46,6 +47,12 @@ func parseFlags() (f flags) {
 	pflag.StringVar(&f.probeAddress, "probe-address", "", "Answer other members' probes on this IP:PORT, and probe them")
 	pflag.StringVar(&f.probeService, "probe-service", "", "Publish the load balancer of this Service, with that port, in place of that IP")
 	pflag.DurationVar(&f.probeTimeout, "probe-timeout", probes.DefaultTimeout, "How long a member may not answer before it is left out")
+	pflag.StringArrayVar(
+		&f.properties,
+		"property",
+		nil,
+		"A property of this cluster, as KEY=VALUE, besides its ClusterProperty objects; repeatable",
+	)
 	pflag.StringVar(&f.namespaceLabels, "namespace-labels", "", "Export from, and import into, only namespaces that match this selector")
 	pflag.StringSliceVar(&f.families, "ip-families", nil, "The IP families to import, of IPv4 and IPv6; by default the Service ranges'")
 	pflag.StringVar(&f.metricsAddress, "metrics-address", "", "Serve /metrics on this HOST:PORT")
@@ -82,7 +89,12 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	if f.memberTimeout < hub.MinTimeout {
 		return fmt.Errorf("--member-timeout is %s: make it at least %s", f.memberTimeout, hub.MinTimeout)
 	}
-	options := controller.Options{MemberTimeout: f.memberTimeout, Log: log}
+	options := controller.Options{Log: log}
+	options.MemberTimeout = f.memberTimeout
+	options.Properties, err = parseProperties(f.properties)
+	if err != nil {
+		return fmt.Errorf("--property: %w", err)
+	}
 	options.Namespaces, err = labels.Parse(f.namespaceLabels)
 	if err != nil {
 		return fmt.Errorf("--namespace-labels: %w", err)
@@ -127,6 +139,18 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 		replica.Run(ctx)
 	})
 	return nil
+}
+
+func parseProperties(pairs []string) (map[string]string, error) {
+	properties := map[string]string{}
+	for _, pair := range pairs {
+		key, value, isPair := strings.Cut(pair, "=")
+		if _, repeated := properties[key]; repeated || !isPair {
+			return nil, fmt.Errorf("%s: write KEY=VALUE, once for each key", model.Quote(pair))
+		}
+		properties[key] = value
+	}
+	return hub.UsableProperties(properties)
 }
 
 func connect(member, hubTarget kube.Target) (memberClient, hubClient *kube.Client, err error) {

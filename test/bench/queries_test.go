@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/clusterset/clusterset/internal/dns/cases"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"
@@ -173,4 +174,32 @@ func (r *rig) profile(s server, profiler string, w workload) {
 	}()
 	s.dnsperf(w.file(r), "-l", "4", "-q", "32")
 	bed.WriteFile(r.b, filepath.Join(*profileDir, strings.NewReplacer(", ", "-", " ", "-").Replace(w.title)+".pprof"), <-done)
+}
+
+// BenchmarkWeights compares two servers with the same imports, of which one has weights on them all.
+func BenchmarkWeights(b *testing.B) {
+	const imports = 1000
+	rigs := []*rig{newRig(b), newRig(b)}
+	var servers []server
+	for _, r := range rigs {
+		r.grow(imports)
+	}
+	for i := range imports {
+		addrs := fmt.Sprintf("east=10.96.%d.%d west=10.97.%[1]d.%[2]d", i/250, 1+i%250)
+		patch := fmt.Sprintf(`{"metadata":{"annotations":{%q:"east=90,west=10",%q:%q}}}`, marks.Weights, marks.WeightedAddrs, addrs)
+		rigs[0].PatchImport(serviceName(i), patch)
+	}
+	for _, r := range rigs {
+		r.confine()
+		s, _ := r.start(ours)
+		servers = append(servers, s)
+	}
+	t := newTable()
+	for _, w := range []workload{workloads[0], workloads[2], workloads[3]} {
+		q := bed.Question{Type: w.qtype, Name: w.name(0, imports), TCP: true}
+		bed.Must(b, bed.Equal("the weighted answer differs", cases.Result(servers[0].Ask(q)) != cases.Result(servers[1].Ask(q)), true))
+		queries := w.file(rigs[0])
+		cpu := warmed(*rounds, 2, func(who contender) float64 { return servers[who].saturate(queries).micros })
+		t.meansAtMost("CPU for a weighted answer ("+w.title+"), against a plain one", "µs", cpu, 1.15)
+	}
 }

@@ -155,7 +155,7 @@ func TestAnAddressIsGivenUpToTheControllerThatOwnsTheImport(t *testing.T) {
 		server := cluster.Serve(options...)
 		cluster.CreateImports(bed.Import(service))
 		server.Await(service, cluster.AwaitIPs(service, 1))
-		cluster.Kubectl("annotate", "serviceimport", service, "multicluster.kubernetes.io/derived-service=derived-"+service)
+		cluster.Kubectl("annotate", "--overwrite", "serviceimport", service, "multicluster.kubernetes.io/derived-service=derived-"+service)
 		server.Await(service, "NODATA")
 		cluster.AwaitEvent(service, "AddressGivenUp")
 		awaitObjects(t, cluster, 0)

@@ -70,12 +70,12 @@ func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 
 	t.Log("A member that publishes no address is unprobed, until it does")
 	awaitWest(model.Unprobed)
-	east.ExpectCLI(0, "members"+hubFlag, `west +live .* unprobed\n`)
+	east.ExpectCLI(0, "members"+hubFlag, `west +live .* unprobed `)
 	east.ExpectCLI(1, "diagnose"+hubFlag, "these members are unprobed, as they publish no address.*: west")
 	west.controller.Stop()
 	west.start(westFlag)
 	awaitWest(model.Reachable)
-	east.ExpectCLI(0, "members"+hubFlag, `west +live .* [\d.]+ms\n`)
+	east.ExpectCLI(0, "members"+hubFlag, `west +live .* [\d.]+ms `)
 	east.ExpectCLI(0, "explain web"+hubFlag, `Probes: west is reachable in [\d.]+ms`)
 	east.ExpectCLI(0, "verify --server "+east.dns.Addr, "ok +a connection reaches west: 127.0.0.1")
 

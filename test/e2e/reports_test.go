@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -100,11 +101,11 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 	t.Log("The hub is cut off")
 	link.Cut()
 	o.AwaitReportedFault(credential.Unreachable)
-	o.AwaitCondition("web", "Ready Unknown")
+	o.AwaitCondition("web", "HubUnavailable True")
 	o.ExpectCLI(1, "diagnose", fmt.Sprintf(oneProblem, "the hub cannot be reached.* affects"))
 	o.ExpectCLI(0, "explain web", "Warning: the controller says that the hub cannot be reached")
 	link.Mend()
-	o.AwaitCondition("web", "Ready True")
+	o.AwaitReportedFault("")
 
 	t.Log("The controller dies, and then the allocator stops")
 	controller.Kill()
@@ -133,7 +134,7 @@ func testCompletion(t *testing.T, o operator) {
 		"--yes drain ":       "west",
 	} {
 		command := exec.Command(bed.Tool(t, "kubectl"), append([]string{"__completeNoDesc", "clusterset"}, strings.Split(typed, " ")...)...)
-		command.Env = append(o.CLICommand().Env, "PATH="+programs)
+		command.Env = slices.Concat(o.CLICommand().Env, []string{"PATH=" + programs})
 		offered, err := command.Output()
 		bed.Must(t, err)
 		bed.Must(t, bed.Equal("the completion of "+typed, strings.Join(strings.Fields(string(offered)), " "), want+" :4"))

@@ -106,7 +106,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 		cluster,
 		"10.1.0.1 [http:8080] node=node-1 hints=[][]",
 		"10.1.0.2 [http:8080] node=node-2 hints=[][]",
-		"10.2.0.1 [http:8080] node= hints=[][]",
+		"10.2.0.1 [http:8080] node=none.clusterset.invalid hints=[][]",
 	)
 	cluster.AwaitIPs("portless", 1)
 	cluster.AwaitIPs(odd.Name, 1)
@@ -136,7 +136,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	awaitCopies(t, cluster,
 		"10.1.0.1 [http:8080] node=node-1 hints=[{node-1}][{zone-a}]",
 		"10.1.0.2 [http:8080] node=node-2 hints=[{node-2}][{none.clusterset.invalid}]",
-		"10.2.0.1 [http:8080 admin:9090] node= hints=[{none.clusterset.invalid}][{zone-b}]")
+		"10.2.0.1 [http:8080 admin:9090] node=none.clusterset.invalid hints=[{none.clusterset.invalid}][{zone-b}]")
 	awaitRest(t, cluster)
 
 	cluster.Kubectl("delete", "service", service.Name)
@@ -149,13 +149,13 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	)
 	bed.Must(t, bed.Equal("after a wipe", cluster.AwaitIPs("web", 1), addr))
 	cluster.Kubectl("delete", "endpointslice", "web-east-0")
-	awaitCopies(t, cluster, "10.2.0.1 [http:8080 admin:9090] node= hints=[][]")
+	awaitCopies(t, cluster, "10.2.0.1 [http:8080 admin:9090] node=none.clusterset.invalid hints=[][]")
 	stop()
 
 	cluster.Kubectl("label", "endpointslice", "-l", "clusterset.local/import=web", "clusterset.local/import-")
 	cluster.AwaitEvent("web", "NameTaken")
 	cluster.Kubectl("delete", "endpointslice", "-l", "kubernetes.io/service-name="+service.Name)
-	awaitCopies(t, cluster, "10.2.0.1 [http:8080 admin:9090] node= hints=[][]")
+	awaitCopies(t, cluster, "10.2.0.1 [http:8080 admin:9090] node=none.clusterset.invalid hints=[][]")
 
 	t.Log("An address that a stranger has taken is replaced, and a stranger's Service is left alone")
 	server.Signal(syscall.SIGSTOP)
@@ -218,7 +218,7 @@ func TestMoreSlicesThanOneSyncWritesAreAllCopiedAndRemoved(t *testing.T) {
 	for i := range 2*reconcile.BatchSize + 1 {
 		addr := fmt.Sprint("10.1.0.", 1+i)
 		cluster.PutSlices(bed.Slice("web", "west", i, bed.Endpoints(addr, i, 1)...))
-		want = append(want, addr+" [http:8080] node= hints=[][]")
+		want = append(want, addr+" [http:8080] node=none.clusterset.invalid hints=[][]")
 	}
 	cluster.CreateImports(bed.Import("web"))
 	cluster.Serve("allocate service")

@@ -77,5 +77,6 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 	w.east.awaitAnswers(t, get("web"), "east", "west")
 
 	w.testFaults(t)
+	w.testMove(t)
 	w.dissolve(t)
 }

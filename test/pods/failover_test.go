@@ -56,7 +56,7 @@ func (w *world) awaitProbed(t *testing.T) {
 		o := w.operator(t, w.current, c)
 		eventually(t, func() error {
 			table, err := o.try("kubectl clusterset members")
-			return errors.Join(err, bed.Equal("a round-trip time in\n"+table, regexp.MustCompile(`live .*ms\n`).MatchString(table), true))
+			return errors.Join(err, bed.Equal("a round-trip time in\n"+table, regexp.MustCompile(`live .*\dms `).MatchString(table), true))
 		})
 	}
 }

@@ -109,6 +109,12 @@ func (tr *traffic) counts() map[string]int {
 func (tr *traffic) stopWithNoLoss(want ...string) {
 	tr.t.Helper()
 	tr.awaitOnly(want...)
+	tr.stopWithNoFailure(want...)
+}
+
+// stopWithNoFailure fails the test unless these answered every request since the start.
+func (tr *traffic) stopWithNoFailure(want ...string) {
+	tr.t.Helper()
 	tr.stop()
 	counts := tr.counts()
 	tr.t.Logf("%s: %v", tr, counts)

@@ -112,10 +112,9 @@ func (s Sweeper) deleteDerived(ctx context.Context, from kube.Collection, object
 		return nil
 	case imp != nil && len(imp.Import.Derived.Addrs) > 0 && len(imp.Import.Assigned().Addrs) > 0:
 		return kube.ErrOutdated
-	case imp != nil && imp.Import.Derived.Shown:
-		if err := s.env.Imports.HideService(ctx, imp); settled(err) != nil {
-			return err
-		}
+	}
+	if err := s.env.Imports.HideServices(ctx, imp); settled(err) != nil {
+		return err
 	}
 	return settled(from.Delete(ctx, kube.RefOf(object)))
 }

@@ -27,6 +27,7 @@ const (
 	ReasonLocalWithoutID = "LocalPolicyWithoutClusterID"
 	ReasonGaveWay        = "AddressGivenUp"
 	ReasonNoBackend      = "NoBackend"
+	ReasonNotWeighted    = "WeightsNotHonored"
 	ReasonNotRouted      = "AddressNotRouted"
 	ReasonPolicy         = "TrafficPolicyNotHonored"
 	ReasonTerminating    = "NamespaceTerminating"

@@ -136,9 +136,24 @@ func DerivedNote(service string, addrs []netip.Addr) map[string]*string {
 	return map[string]*string{marks.DerivedService: &service, marks.DerivedAddrs: new(model.JoinAddrs(addrs))}
 }
 
-// HideService stops showing gateways an import's derived Service.
-func (i *Imports) HideService(ctx context.Context, o *Owner) error {
-	return i.Write(ctx, o, o.Addrs, map[string]*string{marks.GatewayService: nil}, false)
+// Hiding returns the annotations to remove before an import's derived Services go, so that neither gateways nor DNS lead to them.
+func Hiding(imp *model.Import) map[string]*string {
+	annotations := map[string]*string{}
+	if imp.Derived.Shown {
+		annotations[marks.GatewayService] = nil
+	}
+	if len(imp.Weighted) > 0 {
+		annotations[marks.WeightedAddrs] = nil
+	}
+	return annotations
+}
+
+// HideServices removes those, if there are any. The owner may be nil.
+func (i *Imports) HideServices(ctx context.Context, o *Owner) error {
+	if o == nil || len(Hiding(o.Import)) == 0 {
+		return nil
+	}
+	return i.Write(ctx, o, o.Addrs, Hiding(o.Import), false)
 }
 
 // Write is Publish with annotations to set or, where they are nil, to remove.

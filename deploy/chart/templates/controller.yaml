@@ -57,6 +57,9 @@ spec:
             {{- with .Values.clusterID }}
             - --cluster-id={{ . }}
             {{- end }}
+            {{- range $key, $value := .Values.properties }}
+            - {{ printf "--property=%s=%v" $key $value | replace "$" "$$" | quote }}
+            {{- end }}
             {{- with .Values.controller.ipFamilies }}
             - --ip-families={{ join "," . }}
             {{- end }}

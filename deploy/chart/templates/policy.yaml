@@ -41,12 +41,13 @@ spec:
         variables.resource in ['serviceimports', 'events'] || variables.versions.all(o,
           ['app.kubernetes.io/managed-by', 'ipaddress.kubernetes.io/managed-by'].exists(key, o.metadata.?labels[?key].orValue('') == 'clusterset.local'))
     {{- if .Values.allocate.route }}
-    - message: clusterset may make only Services of its own load-balancer class, without a selector or node ports, named clusterset-*
+    - message: clusterset may make only Services of its own load-balancer class or for a weighted cluster, without a selector or node ports, named clusterset-*
       expression: >-
         variables.resource != 'services' || object == null || (object.metadata.name.startsWith('clusterset-') &&
-          object.spec.type == 'LoadBalancer' && object.spec.?loadBalancerClass.orValue('') == 'clusterset.local/route' &&
-          !object.spec.allocateLoadBalancerNodePorts && object.spec.ports.all(port, !has(port.nodePort)) &&
-          object.spec.externalTrafficPolicy == 'Cluster' &&
+          ((object.spec.type == 'ClusterIP' && object.metadata.?labels[?'clusterset.local/weighted'].hasValue()) ||
+            (object.spec.type == 'LoadBalancer' && object.spec.?loadBalancerClass.orValue('') == 'clusterset.local/route' &&
+            !object.spec.allocateLoadBalancerNodePorts && object.spec.ports.all(port, !has(port.nodePort)) &&
+            object.spec.externalTrafficPolicy == 'Cluster')) &&
           !has(object.spec.selector) && !has(object.spec.externalIPs) && !has(object.spec.loadBalancerIP))
     # One that it has already may stay, since an import keeps its address when the pool shrinks.
     - message: clusterset may put only the pool's addresses on a Service
@@ -74,7 +75,7 @@ spec:
           object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
           object.metadata.?finalizers == oldObject.metadata.?finalizers &&
           variables.versions.all(o, o.spec.all(key, key == 'ips' || object.spec[?key] == oldObject.spec[?key])) &&
-          variables.annotations.all(set, set.all(key, key in ['clusterset.local/derived-service', 'clusterset.local/addresses'] ||
+          variables.annotations.all(set, set.all(key, key in ['clusterset.local/derived-service', 'clusterset.local/addresses', 'clusterset.local/weighted-addresses'] ||
             (key == 'multicluster.kubernetes.io/derived-service' && set[key].matches('^clusterset-.*-[0-9a-f]{10}$')) ||
             variables.annotations[0][?key] == variables.annotations[1][?key])))
 ---

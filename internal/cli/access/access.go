@@ -74,6 +74,7 @@ func Controller() []Rule {
 		Rule{Verbs: "patch", Resource: "serviceexports/status.multicluster.x-k8s.io"},
 		Rule{Verbs: "patch", Resource: "serviceimports/status.multicluster.x-k8s.io"},
 		Rule{Verbs: "list watch", Resource: "servicecidrs.networking.k8s.io", Optional: true},
+		Rule{Verbs: "list", Resource: idProperty.Resource, Optional: true},
 		idProperty)
 }
 

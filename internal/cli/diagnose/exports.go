@@ -77,7 +77,7 @@ func (d *diagnosis) checkExports(context.Context) error {
 		severity, trouble := d.judgeExport(status)
 		d.trouble(severity, "ServiceExport", key, trouble)
 		if status.Ignored != "" {
-			d.trouble(SeverityNote, "ServiceExport", key, survey.Trouble{Why: status.Ignored, Fix: "move or remove each such key"})
+			d.trouble(SeverityNote, "ServiceExport", key, survey.Trouble{Why: status.Ignored, Fix: "correct, move or remove each such key"})
 		}
 		if severity != SeverityProblem && d.Services[key].Import == nil {
 			d.trouble(SeverityProblem, "Service", key, d.Exports.WhyNotImported(key))

@@ -34,6 +34,7 @@ func (d *diagnosis) checkImport(service model.Service, served *cache.Service) {
 	}
 	_, trouble := d.RoutingOf(service)
 	tell(SeverityProblem, trouble)
+	tell(SeverityProblem, d.WhyUnweighted(service))
 
 	if service.Import.Traffic.NodeOnly && d.Settings.Route {
 		const why = "it has internalTrafficPolicy Local, which does not hold for a pool's address"

@@ -93,6 +93,7 @@ func Name(v *survey.Survey, qname string) Explanation {
 	if len(e.Records) > 0 {
 		_, trouble := v.RoutingOf(service)
 		e.warn(trouble)
+		e.warn(v.WhyUnweighted(service))
 	}
 	for _, risk := range v.Risks(service) {
 		e.warn(risk)

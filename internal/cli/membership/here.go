@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/plan"
@@ -18,10 +19,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// DrainHere is an order to drain or undrain a member for one cluster's clients. It needs no hub.
+// DrainHere is an order to drain or undrain a subject for one cluster's clients. It needs no hub.
 type DrainHere struct {
 	Cluster *kube.Client
-	ID      string
+	Subject hub.Subject
 	Drained bool
 	Timeout time.Duration
 
@@ -29,17 +30,26 @@ type DrainHere struct {
 }
 
 // Plan returns the changes that store the order and wait for it. A repeated order is stored anew, so that it is checked anew.
-func (d *DrainHere) Plan(controller survey.Controller) ([]plan.Change, error) {
-	_, known := controller.Seen.Members[d.ID]
+func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
+	controller := v.Exports.Controller
+	service, isService := d.Subject.Service()
+	imported := slices.ContainsFunc(v.Services[service].Slices, func(slice *model.Slice) bool { return slice.In(d.Subject.Member()) })
+	_, known := controller.Seen.Members[d.Subject.Member()]
 	switch {
 	case !controller.HasRun:
 		return nil, errors.New("--here needs our controller, and its Lease was not found in this cluster")
 	case controller.Seen.AppliedHere == nil:
 		return nil, errors.New("--here needs a later release of this cluster's controller: upgrade it")
-	case !known && !controller.DrainsHere.Drains[d.ID].Drained:
-		return nil, fmt.Errorf("this cluster's controller knows no member %s: `kubectl clusterset status` lists them", model.Quote(d.ID))
+	case controller.DrainsHere.Drains[d.Subject].Drained:
+	case known && isService && !imported:
+		return nil, fmt.Errorf("this cluster imports no endpoints of %s: `kubectl clusterset status -A` lists what it does", d.Subject)
+	case !known:
+		return nil, fmt.Errorf(
+			"this cluster's controller knows no member %s: `kubectl clusterset status` lists them",
+			model.Quote(d.Subject.Member()),
+		)
 	}
-	mark := hub.DrainMark{Member: d.ID, Drain: hub.Drain{Drained: d.Drained}}
+	mark := hub.DrainMark{Subject: d.Subject, Drain: hub.Drain{Drained: d.Drained}}
 	store := func(ctx context.Context) error { return kube.RetryLostRaces(func() error { return d.store(ctx) }) }
 	return []plan.Change{
 		{
@@ -60,8 +70,17 @@ func (d *DrainHere) store(ctx context.Context) error {
 		return errors.New("the controller's Lease has been deleted")
 	}
 	orders := controller.DrainsHere
-	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.Drains[d.ID].Stamp + 1}
-	orders.Drains[d.ID] = d.stored
+	d.stored = hub.Drain{Drained: d.Drained, Stamp: 1}
+	for subject, earlier := range orders.Drains {
+		d.stored.Stamp = max(d.stored.Stamp, earlier.Stamp+1)
+		if !earlier.Drained && controller.Seen.AppliedHere[subject] == earlier { // so that they do not pile up
+			delete(orders.Drains, subject)
+		}
+	}
+	if len(orders.Drains) >= hub.MaxServiceDrains && d.Drained {
+		return fmt.Errorf("this cluster has %d drains of its own, which is the limit: undrain some", len(orders.Drains))
+	}
+	orders.Drains[d.Subject] = d.stored
 	patch := kube.MetadataPatch{ResourceVersion: controller.Version, Annotations: map[string]*string{marks.DrainsHere: new(orders.String())}}
 	leases := d.Cluster.CoordinationV1().Leases(controller.Namespace)
 	_, err = leases.Patch(ctx, marks.ControllerLease, types.MergePatchType, patch.Encode(), metav1.PatchOptions{})
@@ -73,7 +92,7 @@ func (d *DrainHere) await(ctx context.Context) error {
 	for deadline := time.Now().Add(d.Timeout); ; {
 		controller, err := survey.ReadController(ctx, d.Cluster)
 		switch {
-		case err != nil || controller.Seen.AppliedHere[d.ID] == d.stored:
+		case err != nil || controller.Seen.AppliedHere[d.Subject] == d.stored:
 			return err
 		case time.Now().After(deadline):
 			return fmt.Errorf("it is stored, but after %s this cluster has not applied it: run `kubectl clusterset diagnose`", d.Timeout)

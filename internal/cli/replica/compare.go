@@ -112,7 +112,8 @@ func compare(ctx context.Context, v *survey.Survey, server Server, qname string)
 func mayGiveAPart(v *survey.Survey, name *answer.Name, records []string) bool {
 	const alwaysFit = 500
 	inTurn := name.Service != nil && !name.Service.Headless && len(v.Services[name.Key].Addrs()) == 0
-	return v.Settings.MaxAnswers > 0 || (v.Settings.Locality && name.DependsOnClient()) || inTurn || len(records) > alwaysFit
+	weighted := name.Service != nil && name.Service.IsWeighted()
+	return v.Settings.MaxAnswers > 0 || (v.Settings.Locality && name.DependsOnClient()) || inTurn || weighted || len(records) > alwaysFit
 }
 
 func sameRecords(got, want []string, partWillDo bool) bool {

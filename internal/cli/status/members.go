@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -8,19 +9,21 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/model"
 
 	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Member is one of a hub's members.
 type Member struct {
-	ID             string       `json:"id"`
-	State          string       `json:"state"`
-	LastHeard      time.Time    `json:"lastHeard,omitzero"`
-	Exports        int          `json:"exports"`
-	Version        string       `json:"version,omitempty"`
-	CredentialEnds time.Time    `json:"credentialEnds,omitzero"`
-	Probe          survey.Probe `json:"probe,omitzero"` // from this cluster
+	ID             string            `json:"id"`
+	State          string            `json:"state"`
+	LastHeard      time.Time         `json:"lastHeard,omitzero"`
+	Exports        int               `json:"exports"`
+	Version        string            `json:"version,omitempty"`
+	CredentialEnds time.Time         `json:"credentialEnds,omitzero"`
+	Probe          survey.Probe      `json:"probe,omitzero"` // from this cluster
+	Properties     map[string]string `json:"properties,omitempty"`
 
 	DrainLost bool `json:"-"` // the hub has lost its latest drain or undrain, which the members remember
 }
@@ -31,7 +34,7 @@ const (
 	stateDeparted = "departed"
 )
 
-// Members lists those that a hub knows of and that the selector takes. A member has the one label `cluster`, with its ID.
+// Members lists those that a hub knows of and that the selector takes. Its properties are its labels.
 // It adds what this cluster's controller knows, if that is one of them.
 func Members(stored *hub.State, accounts []account.Account, here survey.Controller, selector labels.Selector) []Member {
 	if stored.Members[here.Seen.ClusterID] == nil || here.Leader == "" {
@@ -52,14 +55,15 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 	}
 	all := []Member{}
 	for _, id := range slices.Sorted(maps.Keys(exports)) {
-		if !selector.Matches(labels.Set{"cluster": id}) {
+		properties := cmp.Or(stored.Members[id], &hub.MemberLease{}).Properties
+		if !selector.Matches(labels.Merge(properties, labels.Set{model.ClusterProperty: id})) {
 			continue
 		}
 		standing := stored.StandingOf(id)
 		standing.Reach = probes[id].Reach
 		standing.DrainedHere = here.Seen.Members[id].DrainedHere
-		member := Member{ID: id, State: standing.String(), Exports: exports[id], Probe: probes[id]}
-		member.DrainLost = standing.Drain != stored.MarkOf(id).Drain
+		member := Member{ID: id, State: standing.String(), Exports: exports[id], Probe: probes[id], Properties: properties}
+		member.DrainLost = standing.Drain != stored.MarkOf(hub.Subject(id)).Drain
 		lease := stored.Members[id]
 		switch {
 		case lease == nil && member.Exports == 0:
@@ -82,7 +86,7 @@ func MembersSeen(here survey.Controller, selector labels.Selector) []Member {
 	probes := here.Probes()
 	all := []Member{}
 	for _, id := range slices.Sorted(maps.Keys(here.Seen.Members)) {
-		if selector.Matches(labels.Set{"cluster": id}) {
+		if selector.Matches(labels.Set{model.ClusterProperty: id}) {
 			all = append(all, Member{ID: id, State: here.Seen.Members[id].String(), Probe: probes[id]})
 		}
 	}

@@ -114,14 +114,11 @@ func hubTrouble(exports *survey.Exports) string {
 func importOf(v *survey.Survey, service model.Service) Import {
 	imp := Import{
 		Key:       service.Import.Key,
-		Type:      "ClusterSetIP",
+		Type:      typeOf(service.Import),
 		Addresses: model.AddrStrings(service.Addrs()),
 		Ready:     map[string]int{},
 		State:     stateOf(v, service),
 		Members:   model.Members{},
-	}
-	if service.Import.Headless {
-		imp.Type = "Headless"
 	}
 	maps.Copy(imp.Members, service.Import.Members)
 	for _, verdict := range v.Verdicts(service) {
@@ -131,6 +128,13 @@ func importOf(v *survey.Survey, service model.Service) Import {
 		}
 	}
 	return imp
+}
+
+func typeOf(imp *model.Import) string {
+	if imp.Headless {
+		return "Headless"
+	}
+	return "ClusterSetIP"
 }
 
 func stateOf(v *survey.Survey, service model.Service) string {

@@ -27,7 +27,7 @@ func answering(result replica.Result) func([]string) replica.Confirmation {
 func TestAServicesRow(t *testing.T) {
 	t.Parallel()
 	web := surveytest.Web
-	dropCopy := func(c cluster, slice int) { delete(c.Derived.Ports, marks.CopyKey(c.Services[web].Slices[slice])) }
+	dropCopy := func(c cluster, slice int) { delete(c.Derived.Ports, marks.CopyKey(c.Services[web].Slices[slice], "")) }
 	drainEast := func(c cluster) { c.Services[web].Import.Members = model.ParseMembers("east=drained") }
 	for name, test := range map[string]struct {
 		change func(cluster)

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -16,60 +17,65 @@ type Kept struct {
 	Reason  traffic.Reason
 }
 
-// KeptIfDrained lists the services that would still send traffic to a member if it were drained, from any member's clients.
-func KeptIfDrained(state *hub.State, id string) (kept []Kept) {
-	states := model.Members{}
-	for _, object := range state.Objects {
-		if states[object.Member] == "" {
-			states[object.Member] = state.StandingOf(object.Member).State()
-		}
-	}
-	states[id] = model.MemberDrained
-	importers := append(state.Present(), id)
-	services := imports.Preview(state.Objects, states)
+// KeptIfDrained lists the services that would still send traffic to a subject's member if it were drained, from any member's clients.
+func KeptIfDrained(state *hub.State, subject hub.Subject) (kept []Kept) {
+	importers := append(state.Present(), subject.Member())
+	services := imports.Preview(state, subject)
 	for _, key := range slices.SortedFunc(maps.Keys(services), model.Key.Compare) {
-		reason, keeps := whyKept(services[key], id, importers)
-		if keeps {
+		reason := Servers(services[key], importers)[subject.Member()]
+		if reason != "" && concerns(subject, key) {
 			kept = append(kept, Kept{key, reason})
 		}
 	}
 	return kept
 }
 
-func whyKept(service model.Service, id string, importers []string) (traffic.Reason, bool) {
-	for _, importer := range importers {
-		reason, keeps := keepsTraffic(traffic.Decide(service, importer), id)
-		if keeps {
-			return reason, true
-		}
-	}
-	return "", false
+func concerns(subject hub.Subject, key model.Key) bool {
+	service, isService := subject.Service()
+	return !isService || service == key
 }
 
-// KeptIfDrainedHere lists the imports that would still send this cluster's traffic to a member if it were drained here.
-func (v *Survey) KeptIfDrainedHere(id string) (kept []Kept) {
+// Servers returns the clusters that get some of the importers' traffic for a service, each with the reason.
+func Servers(service model.Service, importers []string) map[string]traffic.Reason {
+	servers := map[string]traffic.Reason{}
+	if service.Import == nil {
+		return servers
+	}
+	if !service.Import.Traffic.NeedsClusterID() && !service.Import.Traffic.NodeOnly { // then all decide the same
+		importers = importers[:1]
+	}
+	for _, importer := range importers {
+		addServers(servers, traffic.Decide(service, importer))
+	}
+	return servers
+}
+
+// KeptIfDrainedHere is KeptIfDrained for this cluster's clients, without the hub.
+func (v *Survey) KeptIfDrainedHere(subject hub.Subject) (kept []Kept) {
+	id := subject.Member()
 	for _, service := range v.Imports() {
-		drained := *service.Import
-		drained.Members = model.Members{id: model.MemberDrained}
-		for member, state := range service.Import.Members {
-			if member != id || state == model.MemberSilent || state == model.MemberUnreachable {
-				drained.Members[member] = state
-			}
-		}
-		service.Import = &drained
-		reason, keeps := keepsTraffic(v.Decide(service), id)
-		if keeps {
-			kept = append(kept, Kept{drained.Key, reason})
+		imp := *service.Import
+		imp.Members = maps.Collect(maps.All(imp.Members))
+		imp.Members[id] = imp.Members.State(id).Drained()
+		service.Import = &imp
+		servers := map[string]traffic.Reason{}
+		addServers(servers, v.Decide(service))
+		if servers[id] != "" && concerns(subject, imp.Key) {
+			kept = append(kept, Kept{imp.Key, servers[id]})
 		}
 	}
 	return kept
 }
 
-func keepsTraffic(decision traffic.Decision, id string) (traffic.Reason, bool) {
+func addServers(servers map[string]traffic.Reason, decision traffic.Decision) {
 	for _, verdict := range decision.Verdicts() {
-		if verdict.Cluster == id && verdict.Reason.Serves() {
-			return verdict.Reason, true
+		if verdict.Reason.Serves() {
+			servers[verdict.Cluster] = cmp.Or(servers[verdict.Cluster], verdict.Reason)
 		}
 	}
-	return "", false
+}
+
+// NotSteering lists the members that run a release which ignores tiers, weights and the drain of one service.
+func NotSteering(state *hub.State) []string {
+	return slices.DeleteFunc(state.Present(), func(id string) bool { return state.Members[id].Steers })
 }

@@ -59,4 +59,4 @@ func (p Probe) Describe() string {
 }
 
 // ProbeFix is the advice for a member that does not answer.
-const ProbeFix = "check that its controller runs, and that the network and its NetworkPolicies let this cluster's controller reach that address"
+const ProbeFix = "check that its controller runs, and that the network and any NetworkPolicy let our controller reach that address"

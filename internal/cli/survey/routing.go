@@ -21,6 +21,7 @@ import (
 // Derived is what kube-proxy reads for the imports: their derived Services, and the copies of their slices.
 type Derived struct {
 	Services map[model.Key]*corev1.Service // by import
+	Weighted map[model.Key]*corev1.Service // by their own keys
 	Ports    map[model.Key][]string        // their names, by copy
 }
 
@@ -35,8 +36,13 @@ func (v *Survey) readDerived(ctx context.Context, s install.Target) (*Derived, e
 		return nil, nil
 	}
 	derived := &Derived{Services: map[model.Key]*corev1.Service{}, Ports: map[model.Key][]string{}}
+	derived.Weighted = map[model.Key]*corev1.Service{}
 	for _, service := range made.Services {
-		derived.Services[marks.ImportOf(service)] = service
+		if marks.WeightedOf(service) == "" {
+			derived.Services[marks.ImportOf(service)] = service
+		} else {
+			derived.Weighted[kube.KeyOf(service)] = service
+		}
 	}
 	for _, slice := range made.Copies {
 		derived.Ports[kube.KeyOf(slice)] = kube.RoutedPorts(slice)
@@ -44,7 +50,7 @@ func (v *Survey) readDerived(ctx context.Context, s install.Target) (*Derived, e
 	return derived, err
 }
 
-func (d *Derived) copiedPorts(slice *model.Slice) []string { return d.Ports[marks.CopyKey(slice)] }
+func (d *Derived) copiedPorts(slice *model.Slice) []string { return d.Ports[marks.CopyKey(slice, "")] }
 
 // routes reports whether an import's derived Service has an address, as its own or as its load balancer's.
 func (d *Derived) routes(key model.Key, addr netip.Addr) bool {
@@ -166,7 +172,7 @@ func (v *Survey) whyNotRouted(service model.Service) Trouble {
 		return v.Derived == nil || v.Derived.routes(imp.Key, addr)
 	})
 	if len(unrouted) == 0 {
-		return Trouble{}
+		return v.whyWeightedNotRouted(imp)
 	}
 	why := "no Service routes " + model.JoinAddrs(unrouted)
 	if imp.Assigned().Mode == model.ModeService {
@@ -177,7 +183,7 @@ func (v *Survey) whyNotRouted(service model.Service) Trouble {
 
 // asCopied returns the service without the slices that kube-proxy has not been given, and how the copies differ from the decision.
 func (v *Survey) asCopied(service model.Service) (model.Service, Trouble) {
-	preferenceUnknown := service.Import.Traffic.PreferLocal && v.Installs.Serving() == nil
+	preferenceUnknown := service.Import.Traffic.NeedsClusterID() && v.Installs.Serving() == nil
 	if v.Derived == nil || len(v.proxiedAddrs(service)) == 0 || preferenceUnknown {
 		return service, Trouble{}
 	}

@@ -66,7 +66,7 @@ func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 		return err
 	}
 	conditions := conditionsFor(export, attempt{offer, invalid, hubErr, err}, e.conflicts(key))
-	conditions = append(conditions, e.local.ignoredCondition(export)...)
+	conditions = append(conditions, e.ignoredCondition(export)...)
 	return errors.Join(err, e.writeStatus(ctx, export, conditions))
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/source"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +24,7 @@ const ConditionIgnored mcs.ServiceExportConditionType = "SettingsIgnored"
 // Its reasons.
 const (
 	reasonStrayKey     = "MisplacedOrUnknownKey"
+	reasonBadValue     = "BadValue"
 	reasonOwnershipKey = "OwnershipKey"
 	reasonTopologyMode = "TopologyMode"
 )
@@ -67,16 +69,28 @@ func ignoredOnService(object *corev1.Service) []ignored {
 	return found
 }
 
+func (e *Exporter) badValues(export *kube.ServiceExport) (found []ignored) {
+	if _, err := weightOf(export); err != nil {
+		bad := source.BadValue{Key: marks.Weight, Value: export.Annotations[marks.Weight], Cause: err}
+		found = append(found, ignored{reasonBadValue, fmt.Sprintf("Ignoring %s.", bad)})
+	}
+	for _, fault := range e.hubCache.SteeringFaults(export.Spec.ExportedAnnotations) {
+		found = append(found, ignored{reasonBadValue, fmt.Sprintf("Ignoring %s.", fault)})
+	}
+	return found
+}
+
 // ignoredCondition returns one condition, or none if nothing is ignored.
-func (l *Local) ignoredCondition(export *kube.ServiceExport) []metav1.Condition {
+func (e *Exporter) ignoredCondition(export *kube.ServiceExport) []metav1.Condition {
 	all := slices.Concat(
 		strays("metadata.annotations", export.Annotations, marks.OnExport),
 		strays("metadata.labels", export.Labels, marks.Nowhere),
 		strays("exportedAnnotations", export.Spec.ExportedAnnotations, marks.OnImport),
 		strays("exportedLabels", export.Spec.ExportedLabels, marks.Nowhere),
-		cmp.Or(l.services.Get(kube.KeyOf(export)), &service{}).ignored,
+		cmp.Or(e.local.services.Get(kube.KeyOf(export)), &service{}).ignored,
 		ownershipKeys("exportedAnnotations", export.Spec.ExportedAnnotations),
 		ownershipKeys("exportedLabels", export.Spec.ExportedLabels),
+		e.badValues(export),
 	)
 	if len(all) == 0 {
 		return nil

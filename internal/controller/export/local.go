@@ -14,6 +14,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -27,7 +28,9 @@ type service struct {
 	key model.Key
 	exported.Service
 	frontend
-	externalName, derived bool // neither can be exported
+	externalName, derived bool      // neither can be exported
+	importKey             model.Key // of a derived one
+	weighted              string
 	ignored               []ignored
 }
 
@@ -49,6 +52,13 @@ var slicesByService = kube.Index[serviceSlice]{Name: "service", Values: func(sli
 		return nil
 	}
 	return []string{slice.own.Service.String()}
+}}
+
+var derivedByImport = kube.Index[service]{Name: "import", Values: func(s *service) []string {
+	if !s.derived {
+		return nil
+	}
+	return []string{s.importKey.String()}
 }}
 
 var exportsByNamespace = kube.ByNamespace(func(export *kube.ServiceExport) model.Key { return kube.KeyOf(export) })
@@ -94,7 +104,7 @@ func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, 
 			listener.NamespaceChanged(cmp.Or(next, old).Name)
 		}
 	})
-	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key, reconcile.Routine) })
+	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key, reconcile.Routine) }, derivedByImport)
 	l.slices = kube.NewCache(func(old, next *serviceSlice) {
 		before, after := cmp.Or(old, &serviceSlice{}).own, cmp.Or(next, &serviceSlice{}).own
 		for _, own := range kube.Present(before, after) {
@@ -144,6 +154,8 @@ func readService(object *corev1.Service) *service {
 		frontend:     frontendOf(object),
 		externalName: object.Spec.Type == corev1.ServiceTypeExternalName,
 		derived:      marks.IsDerived(object),
+		importKey:    marks.ImportOf(object),
+		weighted:     marks.WeightedOf(object),
 		ignored:      ignoredOnService(object),
 	}
 }
@@ -155,20 +167,20 @@ func (l *Local) readServiceSlice(object *discoveryv1.EndpointSlice) *serviceSlic
 	return &serviceSlice{own: l.readSlice(object)}
 }
 
-// IsDerived reports whether an import has a derived Service.
-func (l *Local) IsDerived(imp model.Key) bool {
-	derived := l.services.Get(marks.DerivedKey(imp))
-	return derived != nil && derived.derived
-}
-
 // Ingress returns the addresses of a Service's load balancer.
 func (l *Local) Ingress(key model.Key) []netip.Addr {
 	return cmp.Or(l.services.Get(key), &service{}).ingress
 }
 
-// CopiedPorts is a traffic.Copies.
-func (l *Local) CopiedPorts(imported *model.Slice) []string {
-	return cmp.Or(l.slices.Get(marks.CopyKey(imported)), &serviceSlice{}).copiedPorts
+// Copies returns those behind each of an import's derived Services, by weighted cluster. Its own Service's are under "".
+func (l *Local) Copies(imp model.Key) map[string]traffic.Copies {
+	all := map[string]traffic.Copies{}
+	for _, derived := range l.services.ByIndex(derivedByImport, imp.String()) {
+		all[derived.weighted] = func(imported *model.Slice) []string {
+			return cmp.Or(l.slices.Get(marks.CopyKey(imported, derived.weighted)), &serviceSlice{}).copiedPorts
+		}
+	}
+	return all
 }
 
 // readSlice keeps only a Service's own slices. Exporting one that came from an import would send it round for ever.

@@ -84,6 +84,7 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, message)
 	}
 	whole := &hub.Export{Created: export.CreationTimestamp.Unix(), Service: own.Service}
+	whole.Weight, _ = weightOf(export) // its condition tells of one that cannot be read
 	whole.Service.Labels = export.Spec.ExportedLabels
 	whole.Service.Annotations = export.Spec.ExportedAnnotations
 	whole.Service.DropOwnership()
@@ -114,4 +115,17 @@ func PriorityOf(old, next *hub.Object) reconcile.Priority {
 		return reconcile.Removal
 	}
 	return reconcile.Routine
+}
+
+// weightOf returns nil for an export without one.
+func weightOf(export *kube.ServiceExport) (*int, error) {
+	text, isSet := export.Annotations[marks.Weight]
+	weight, err := model.ParseWeight(text)
+	if !isSet {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &weight, nil
 }

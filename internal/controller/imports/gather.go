@@ -113,7 +113,8 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 }
 
 func stampedExportOf(object *hub.Object) stampedExport {
-	return stampedExport{merge.Export{Cluster: object.Member, Created: object.Export.Created, Service: object.Export.Service}, object.Stamp}
+	said := object.Export
+	return stampedExport{merge.Export{Cluster: object.Member, Created: said.Created, Service: said.Service, Weight: said.Weight}, object.Stamp}
 }
 
 func (g *gathered) addOwn(e *evidence) {

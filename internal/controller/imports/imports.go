@@ -51,6 +51,7 @@ type Importer struct {
 
 	orphaned   *reconcile.Grace // for an import without exports
 	unassigned *reconcile.Grace // for a new import without an address
+	underived  *reconcile.Grace // for a weighted import without a derived Service
 	lagged     model.Key        // the import that last kept Applied from being true; only the heartbeat calls that
 
 	mu         sync.Mutex
@@ -74,13 +75,14 @@ func NewImporter(
 		remembered: map[model.Key]bool{},
 		orphaned:   reconcile.NewGrace(handoverTime, queue.AddAfter),
 		unassigned: reconcile.NewGrace(addressTime, queue.AddAfter),
+		underived:  reconcile.NewGrace(derivedTime, queue.AddAfter),
 	}
 	i.families = newClusterFamilies(families, func() { queue.Add(i.Keys()...) })
 	i.Imports = kube.NewCache(func(old, next *kube.ServiceImport) {
 		key := kube.KeyOf(cmp.Or(next, old))
 		queue.Add(key)
 		importChanged(key)
-	}, importsByNamespace, importsByMember)
+	}, importsByNamespace, importsByMember, importsWithTiers)
 	i.slices = kube.NewCache(func(old, next *importedSlice) { queue.Add(cmp.Or(next, old).service) }, slicesByService, slicesByNamespace)
 	return i
 }
@@ -166,7 +168,7 @@ func checkWanted(found gathered) error {
 
 // apply writes the slices before the rest of the import, so that a new import has its endpoints by the time DNS answers for it.
 func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
-	states := i.statesOf(found.contributors())
+	states := i.statesOf(key, found.contributors())
 	existing, err := i.showStates(ctx, existing, states)
 	if err != nil {
 		return err
@@ -188,13 +190,14 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	families := chooseFamilies(result.Service.Families, i.families.known(), addrsOf(existing))
 	result.Service.Families = families.listed
 	found.keepFamilies(families.importable)
-	wanted := importFor(key, result.Service, states)
+	wanted := importFor(key, result, states)
+	ignored := errors.Join(i.addProperties(existing, wanted, found), i.checkWeights(key, existing))
 	slicesErr := i.syncSlices(ctx, cmp.Or(existing, wanted), found, result)
 	// Under churn there is always more to do, so an import waits for its slices only to be made, or to lose a member.
 	if errors.Is(slicesErr, reconcile.ErrMore) && (existing == nil || found.hasLeavers()) {
 		return slicesErr
 	}
-	return errors.Join(slicesErr, i.syncImport(ctx, existing, wanted, found, result, progress{slicesErr, families.unsupported}))
+	return errors.Join(ignored, slicesErr, i.syncImport(ctx, existing, wanted, found, result, progress{slicesErr, families.unsupported}))
 }
 
 // confirm makes sure that the cluster's own part does not come from caches that are behind.
@@ -212,6 +215,9 @@ func (i *Importer) noteState(key model.Key, existing *kube.ServiceImport, found 
 	i.orphaned.Note(key, existing != nil && len(found.sources) == 0)
 	if existing == nil || !lacksAddress(existing) {
 		i.unassigned.Note(key, false)
+	}
+	if len(found.sources) == 0 {
+		i.underived.Note(key, false)
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()

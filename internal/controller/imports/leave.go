@@ -80,10 +80,10 @@ func keepOnly(ctx context.Context, cluster *kube.Client, key model.Key, self str
 	}
 	after := before
 	after.Services = []exported.Service{sources[i].Service}
-	after.Members = []rememberedMember{{ID: self, Created: sources[i].Created}}
+	after.Members = []rememberedMember{{ID: self, Created: sources[i].Created, Weight: sources[i].Weight}}
 	patch := kube.MetadataPatch{
 		ResourceVersion: imp.ResourceVersion,
-		Annotations:     map[string]*string{marks.Exports: new(after.String()), marks.Members: nil},
+		Annotations:     map[string]*string{marks.Exports: new(after.String()), marks.Members: nil, marks.Weights: nil},
 	}
 	imp, err = cluster.Imports.Patch(ctx, key, patch.Encode())
 	if err != nil {

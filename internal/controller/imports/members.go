@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -11,11 +12,11 @@ import (
 	"github.com/clusterset/clusterset/internal/traffic"
 )
 
-// statesOf returns those of the clusters that are not live.
-func (i *Importer) statesOf(clusters []string) model.Members {
+// statesOf returns those of the clusters that are not live, as far as a service goes.
+func (i *Importer) statesOf(service model.Key, clusters []string) model.Members {
 	states := model.Members{}
 	for _, cluster := range clusters {
-		state := i.hubCache.StateOf(cluster)
+		state := i.hubCache.StateFor(cluster, service)
 		if state != model.MemberLive {
 			states[cluster] = state
 		}
@@ -43,7 +44,7 @@ func (i *Importer) showStates(ctx context.Context, imp *kube.ServiceImport, stat
 // leftOut says of each of an import's slices whether it should show its endpoints as left out. The import may be nil.
 func (i *Importer) leftOut(imp *kube.ServiceImport, imported []*importedSlice) []bool {
 	leftOut := make([]bool, len(imported))
-	if imp == nil || (imp.Annotations[marks.Members] == "" && imp.Annotations[marks.Prefer] == "") {
+	if imp == nil || imp.Annotations[marks.Members]+imp.Annotations[marks.Prefer]+imp.Annotations[marks.Weights] == "" {
 		return leftOut
 	}
 	service := outline(imp, imported)
@@ -79,9 +80,12 @@ func (i *Importer) From(member string) []*kube.ServiceImport {
 
 // Applied reports whether every import, its slices and its derived Service show a member's state or, if it has departed, are rid of it.
 // The heartbeat asks several times a second until they do, so the import that lagged the last time is looked at first.
-func (i *Importer) Applied(member string) bool {
-	last := i.Imports.Get(i.lagged)
-	if last != nil && slices.Contains(importsByMember.Values(last), member) && i.lags(last, member) {
+func (i *Importer) Applied(subject hub.Subject) bool {
+	member := subject.Member()
+	if service, isService := subject.Service(); isService {
+		return !i.isFromAndLags(service, member)
+	}
+	if i.isFromAndLags(i.lagged, member) {
 		return false
 	}
 	for _, imp := range i.From(member) {
@@ -93,6 +97,11 @@ func (i *Importer) Applied(member string) bool {
 	return true
 }
 
+func (i *Importer) isFromAndLags(key model.Key, member string) bool {
+	imp := i.Imports.Get(key)
+	return imp != nil && slices.Contains(importsByMember.Values(imp), member) && i.lags(imp, member)
+}
+
 func (i *Importer) lags(imp *kube.ServiceImport, member string) bool {
 	namespace := i.local.Namespaces.Get(model.Key{Name: imp.Namespace})
 	if namespace == nil || namespace.Terminating { // it is no longer kept
@@ -100,7 +109,7 @@ func (i *Importer) lags(imp *kube.ServiceImport, member string) bool {
 	}
 	departed := i.hubCache.LeaseOf(member).Departure() != 0
 	shown := model.ParseMembers(imp.Annotations[marks.Members]).State(member)
-	return departed || shown != i.hubCache.StateOf(member) || i.slicesLag(imp, member) || i.copiesLag(imp, member)
+	return departed || shown != i.hubCache.StateFor(member, kube.KeyOf(imp)) || i.slicesLag(imp, member) || i.copiesLag(imp, member)
 }
 
 // slicesLag reports whether gateways have yet to be shown what an import says of a member.
@@ -118,16 +127,25 @@ func (i *Importer) slicesLag(imp *kube.ServiceImport, member string) bool {
 func (i *Importer) copiesLag(imp *kube.ServiceImport, member string) bool {
 	key := kube.KeyOf(imp)
 	service := outline(imp, i.slicesOf(key))
-	if service.Import == nil || !i.local.IsDerived(key) {
+	copies := i.local.Copies(key)
+	if service.Import == nil || copies[""] == nil {
 		return false
 	}
 	isMembers := func(slice *model.Slice) bool { return slice.In(member) }
 	if service.Import.Members.State(member) == model.MemberLive {
-		return slices.ContainsFunc(traffic.Decide(service, i.local.ClusterID).Uncopied(i.local.CopiedPorts), isMembers)
+		return slices.ContainsFunc(traffic.Decide(service, i.local.ClusterID).Uncopied(copies[""]), isMembers)
 	}
 	// A plugin without cluster_id cannot prefer local endpoints, so a copy that only the preference rules out may stay.
-	service.Import.Traffic.PreferLocal = false
-	return slices.ContainsFunc(traffic.Decide(service, i.local.ClusterID).StillRouted(i.local.CopiedPorts), isMembers)
+	if service.Import.Traffic.NeedsClusterID() {
+		service.Import.Traffic.Prefer = ""
+	}
+	decision := traffic.Decide(service, i.local.ClusterID)
+	for _, behind := range copies {
+		if slices.ContainsFunc(decision.StillRouted(behind), isMembers) {
+			return true
+		}
+	}
+	return false
 }
 
 // ReadyEndpoints counts the imported endpoints that are ready, by source cluster.

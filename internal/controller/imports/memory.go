@@ -10,6 +10,8 @@ import (
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
+
+	"k8s.io/utils/ptr"
 )
 
 const memoryFormat = 1
@@ -31,6 +33,7 @@ type rememberedMember struct {
 	Created int64     `json:"created"`
 	Stamp   hub.Stamp `json:"stamp,omitempty"`
 	Service int       `json:"service"` // an index into Services
+	Weight  *int      `json:"weight,omitempty"`
 }
 
 // memoryOf returns an empty memory for an import that is nil, or whose annotation cannot be read.
@@ -51,7 +54,7 @@ func (m memory) sources() (sources []stampedExport) {
 	}
 	for _, member := range m.Members {
 		if member.Service >= 0 && member.Service < len(valid) && valid[member.Service] && hub.CheckMemberID(member.ID) == nil {
-			export := merge.Export{Cluster: member.ID, Created: member.Created, Service: m.Services[member.Service]}
+			export := merge.Export{Cluster: member.ID, Created: member.Created, Service: m.Services[member.Service], Weight: member.Weight}
 			sources = append(sources, stampedExport{export, member.Stamp})
 		}
 	}
@@ -72,7 +75,7 @@ func (m memory) next(sources map[string]stampedExport, merged exported.Service) 
 	for _, id := range slices.Sorted(maps.Keys(sources)) {
 		current := sources[id]
 		old, known := earlier[id]
-		if known && old.Created == current.Created && old.Service.Equal(&current.Service) {
+		if known && old.Created == current.Created && old.Service.Equal(&current.Service) && ptr.Equal(old.Weight, current.Weight) {
 			current.stamp = old.stamp
 		}
 		index := slices.IndexFunc(next.Services, func(known exported.Service) bool { return known.Equal(&current.Service) })
@@ -80,7 +83,10 @@ func (m memory) next(sources map[string]stampedExport, merged exported.Service) 
 			index = len(next.Services)
 			next.Services = append(next.Services, current.Service)
 		}
-		next.Members = append(next.Members, rememberedMember{ID: id, Created: current.Created, Stamp: current.stamp, Service: index})
+		next.Members = append(
+			next.Members,
+			rememberedMember{ID: id, Created: current.Created, Stamp: current.stamp, Service: index, Weight: current.Weight},
+		)
 	}
 	return next
 }

@@ -56,7 +56,8 @@ func specOf(service exported.Service) mcs.ServiceImportSpec {
 }
 
 // importFor returns the import for a merged service whose clusters are in some states, without its memory.
-func importFor(key model.Key, service exported.Service, states model.Members) *kube.ServiceImport {
+func importFor(key model.Key, merged merge.Result, states model.Members) *kube.ServiceImport {
+	service := merged.Service
 	imp := &kube.ServiceImport{}
 	imp.Namespace = key.Namespace
 	imp.Name = key.Name
@@ -66,6 +67,9 @@ func importFor(key model.Key, service exported.Service, states model.Members) *k
 	metav1.SetMetaDataLabel(&imp.ObjectMeta, marks.ManagedBy, marks.Controller)
 	if len(states) > 0 {
 		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Members, states.String())
+	}
+	if len(merged.Weights) > 0 {
+		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Weights, merged.Weights.String())
 	}
 	return imp
 }
@@ -134,7 +138,7 @@ func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceIm
 	metadata := kube.MetadataPatch{
 		ResourceVersion: existing.ResourceVersion,
 		Labels:          changes(existing.Labels, wanted.Labels, before.Labels),
-		Annotations:     changes(existing.Annotations, wanted.Annotations, before.Annotations),
+		Annotations:     changes(existing.Annotations, wanted.Annotations, append(before.Annotations, marks.Weights, marks.Properties)),
 	}
 	spec := patchFor(wanted.Spec)
 	specUnreadable := slices.ContainsFunc(existing.Unreadable, func(part lenient.Part) bool { return part.Path[0] == "spec" })

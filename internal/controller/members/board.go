@@ -22,15 +22,15 @@ const (
 
 // DrainsHere is the orders of `drain --here` and `undrain --here`. They are on the controller's Lease in its own cluster.
 type DrainsHere struct {
-	Format int                  `json:"format"`
-	Drains map[string]hub.Drain `json:"drains"` // by member
+	Format int                       `json:"format"`
+	Drains map[hub.Subject]hub.Drain `json:"drains"`
 }
 
 // ReadDrainsHere returns no orders for a text that it cannot read.
 func ReadDrainsHere(text string) DrainsHere {
 	var read DrainsHere
 	if json.Unmarshal([]byte(text), &read) != nil || read.Format != drainsFormat || read.Drains == nil {
-		return DrainsHere{drainsFormat, map[string]hub.Drain{}}
+		return DrainsHere{drainsFormat, map[hub.Subject]hub.Drain{}}
 	}
 	return read
 }
@@ -44,20 +44,20 @@ func (d DrainsHere) String() string {
 //
 // A replica that starts replaces the addresses with its own, and the others put theirs back. That is how a dead one's goes.
 type Board struct {
-	address string // this replica's, or ""
-	roster  *Roster
+	address       string // this replica's, or ""
+	drainsChanged func(map[hub.Subject]hub.Drain)
 
 	mu        sync.Mutex
 	listed    bool                 // this replica has been
 	seen      map[string]time.Time // when each address last was
 	orders    string               // as the Lease has them
-	drains    map[string]hub.Drain
-	fulfilled map[string]hub.Drain
+	drains    map[hub.Subject]hub.Drain
+	fulfilled map[hub.Subject]hub.Drain
 }
 
 // NewBoard takes the address at which this replica answers probes, if it does.
-func NewBoard(address netip.AddrPort, roster *Roster) *Board {
-	b := &Board{roster: roster, seen: map[string]time.Time{}, fulfilled: map[string]hub.Drain{}}
+func NewBoard(address netip.AddrPort, hubCache *HubCache) *Board {
+	b := &Board{drainsChanged: hubCache.observeDrainsHere, seen: map[string]time.Time{}, fulfilled: map[hub.Subject]hub.Drain{}}
 	if address.IsValid() {
 		b.address = address.String()
 	}
@@ -70,11 +70,11 @@ func (b *Board) Amend(annotations map[string]string) map[string]string {
 	defer b.mu.Unlock()
 	wanted := map[string]string{}
 	orders, present := annotations[marks.DrainsHere]
-	if present {
+	if present && orders != b.orders {
 		b.orders = orders
 		b.drains = ReadDrainsHere(orders).Drains
-		b.roster.observeDrainsHere(b.drains)
-	} else if b.orders != "" { // the Lease was deleted
+		b.drainsChanged(b.drains)
+	} else if !present && b.orders != "" { // the Lease was deleted
 		wanted[marks.DrainsHere] = b.orders
 	}
 	if b.address != "" {
@@ -113,22 +113,22 @@ func (b *Board) Replicas() []string {
 }
 
 // pending returns the orders that the cluster's traffic is not yet known to go by.
-func (b *Board) pending() map[string]hub.Drain {
+func (b *Board) pending() map[hub.Subject]hub.Drain {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.fulfilled, func(member string, drain hub.Drain) bool { return b.drains[member] != drain })
+	maps.DeleteFunc(b.fulfilled, func(subject hub.Subject, drain hub.Drain) bool { return b.drains[subject] != drain })
 	pending := maps.Clone(b.drains)
-	maps.DeleteFunc(pending, func(member string, drain hub.Drain) bool { return b.fulfilled[member] == drain })
+	maps.DeleteFunc(pending, func(subject hub.Subject, drain hub.Drain) bool { return b.fulfilled[subject] == drain })
 	return pending
 }
 
-func (b *Board) fulfil(member string, drain hub.Drain) {
+func (b *Board) fulfil(subject hub.Subject, drain hub.Drain) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.fulfilled[member] = drain
+	b.fulfilled[subject] = drain
 }
 
-func (b *Board) applied() map[string]hub.Drain {
+func (b *Board) applied() map[hub.Subject]hub.Drain {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.fulfilled)

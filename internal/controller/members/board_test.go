@@ -1,6 +1,7 @@
 package members
 
 import (
+	"fmt"
 	"maps"
 	"net/netip"
 	"strings"
@@ -8,7 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
@@ -17,7 +17,7 @@ func TestAReplicaThatStartsClearsTheDeadFromTheBoardAndTheLivingStayPublished(t 
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		newBoard := func(addr string) *Board {
-			return NewBoard(netip.MustParseAddrPort(addr), NewRoster("east", hub.DefaultTimeout, func(string) {}))
+			return NewBoard(netip.MustParseAddrPort(addr), eastsCache())
 		}
 		lease := map[string]string{}
 		pass := func(rounds int, boards ...*Board) {
@@ -47,12 +47,13 @@ func TestAReplicaThatStartsClearsTheDeadFromTheBoardAndTheLivingStayPublished(t 
 
 func TestVersion1OfTheDrainsHereHoldsAndOutlastsItsLease(t *testing.T) {
 	t.Parallel()
-	const stored = `{"format":1,"drains":{"north":{"drained":false,"stamp":2},"west":{"drained":true,"stamp":1}}}`
-	roster := NewRoster("east", hub.DefaultTimeout, func(string) {})
-	board := NewBoard(netip.AddrPort{}, roster)
+	const stored = `{"format":1,"drains":{"north":{"drained":false,"stamp":2},"north/shop/web":{"drained":true,"stamp":3},"west":{"drained":true,"stamp":1}}}`
+	cache := eastsCache()
+	board := NewBoard(netip.AddrPort{}, cache)
 	board.Amend(map[string]string{marks.DrainsHere: stored})
-	if roster.State("west") != model.MemberDrained || roster.State("north") != model.MemberLive {
-		t.Errorf("got %+v", roster.Standings())
+	got := fmt.Sprint(cache.StateOf("west"), " ", cache.StateOf("north"), " ", cache.StateFor("north", model.ParseKey("shop/web")))
+	if got != "drained live drained" {
+		t.Errorf("got %s", got)
 	}
 	if got := board.Amend(nil)[marks.DrainsHere]; got != stored || ReadDrainsHere(got).String() != stored {
 		t.Errorf("a new Lease gets %q", got)

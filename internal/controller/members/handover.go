@@ -23,7 +23,8 @@ type Handover struct {
 	Probing bool                     `json:"probing,omitempty"`
 	Probes  map[string]probes.Record `json:"probes,omitempty"`
 	// AppliedHere has the orders for this cluster alone that its traffic goes by. It is nil in a release that knows none.
-	AppliedHere map[string]hub.Drain `json:"appliedHere"`
+	AppliedHere   map[hub.Subject]hub.Drain `json:"appliedHere"`
+	ServiceDrains map[hub.Subject]hub.Drain `json:"serviceDrains,omitempty"`
 }
 
 // ReadHandover returns a zero Handover for a text that it cannot read.
@@ -38,14 +39,15 @@ func ReadHandover(text string) Handover {
 // Save implements reconcile.Handover.
 func (h *Heartbeat) Save() string {
 	encoded, _ := json.Marshal(Handover{ // it has only plain values
-		Format:      handoverFormat,
-		ClusterID:   h.hubCache.self,
-		Instance:    h.identity.writer(),
-		Fault:       h.State().Fault,
-		Members:     h.hubCache.Roster.Standings(),
-		Probing:     h.hubCache.Prober.IsOn(),
-		Probes:      h.hubCache.Prober.Records(),
-		AppliedHere: h.board.applied(),
+		Format:        handoverFormat,
+		ClusterID:     h.hubCache.self,
+		Instance:      h.identity.writer(),
+		Fault:         h.State().Fault,
+		Members:       h.hubCache.Roster.Standings(),
+		Probing:       h.hubCache.Prober.IsOn(),
+		Probes:        h.hubCache.Prober.Records(),
+		AppliedHere:   h.board.applied(),
+		ServiceDrains: h.hubCache.serviceDrains.orders(),
 	})
 	return string(encoded)
 }
@@ -60,6 +62,9 @@ func (h *Heartbeat) Load(saved string, resigned bool) {
 	h.identity.adopt(left, resigned)
 	c := h.hubCache
 	c.Roster.adopt(standings)
+	for subject, drain := range left.ServiceDrains {
+		c.serviceDrains.observe(subject, drain)
+	}
 	for member, record := range left.Probes {
 		if member != c.self {
 			c.Prober.Adopt(member, record)
@@ -86,16 +91,22 @@ func (h *Heartbeat) forgetFormerMembers() {
 			c.forget(member)
 		}
 	}
+	c.serviceDrains.forget(func(subject hub.Subject, drain hub.Drain) bool {
+		_, isMember := standings[subject.Member()]
+		ended := !drain.Drained || !isMember
+		return (c.ShutOut() && len(standings) == 1) || (ended && c.Err() == nil && c.markOf(subject) == nil)
+	})
 	if c.ShutOut() && len(standings) == 1 && standings[c.self].Drain.Stamp != 0 {
 		c.Roster.forget(c.self)
 	}
 }
 
 func (c *HubCache) knows(member string) bool {
-	return c.LeaseOf(member) != nil || c.markOf(member) != nil || len(c.OfMember(member)) > 0
+	return c.LeaseOf(member) != nil || len(c.Drains.ByIndex(marksByMember, member)) > 0 || len(c.OfMember(member)) > 0
 }
 
 func (c *HubCache) forget(member string) {
 	c.Prober.Forget(member)
 	c.Roster.forget(member)
+	c.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool { return subject.Member() == member })
 }

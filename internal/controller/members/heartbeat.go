@@ -46,7 +46,7 @@ type Cluster interface {
 	// Imports reports whether some import has a member's export.
 	Imports(member string) bool
 	// Applied reports whether the cluster's traffic goes by a member's state, or its departure.
-	Applied(member string) bool
+	Applied(subject hub.Subject) bool
 }
 
 // Heartbeat keeps a member's Lease on the hub.
@@ -122,9 +122,9 @@ func (h *Heartbeat) Run(ctx context.Context) {
 			h.tidied = time.Now()
 			h.forgetFormerMembers()
 		}
-		for member, drain := range h.board.pending() {
-			if h.cluster.Working() && h.cluster.Applied(member) {
-				h.board.fulfil(member, drain)
+		for subject, drain := range h.board.pending() {
+			if h.cluster.Working() && h.cluster.Applied(subject) {
+				h.board.fulfil(subject, drain)
 			}
 		}
 		// The Lease does not wait for the list of exports, which may take long on a hub that is just back.
@@ -178,8 +178,8 @@ func (h *Heartbeat) isDue(status hub.Status) bool {
 		return true
 	}
 	appliedMore := !maps.Equal(status.Drains, h.status.Drains) || !maps.Equal(status.Departures, h.status.Departures)
-	moved := !slices.Equal(status.Probes, h.status.Probes)
-	return h.State().Fault == "" && (appliedMore || moved || h.announced.Load() || h.hubCache.Roster.Overdue())
+	changed := !slices.Equal(status.Probes, h.status.Probes) || !maps.Equal(status.Properties, h.status.Properties)
+	return h.State().Fault == "" && (appliedMore || changed || h.announced.Load() || h.hubCache.Roster.Overdue())
 }
 
 // nextStatus looks through the imports only for a drain or a departure that it has not yet reported.
@@ -192,21 +192,27 @@ func (h *Heartbeat) nextStatus() hub.Status {
 		CredentialEnds: metav1.NewTime(h.State().Claims.Ends),
 		Probes:         h.cluster.ProbeAddrs(),
 		ChecksCopies:   true,
-		Drains:         map[string]hub.Drain{},
+		Steers:         true,
+		Drains:         map[hub.Subject]hub.Drain{},
 		Departures:     map[string]hub.Stamp{},
 	}
+	status.Properties, _ = h.hubCache.PropertiesOf(h.hubCache.self)
+	orders := h.hubCache.serviceDrains.orders()
 	for member, standing := range h.hubCache.Roster.Standings() {
-		drain := h.status.Drains[member]
-		if drain != standing.Drain && h.cluster.Applied(member) {
-			drain = standing.Drain
+		orders[hub.Subject(member)] = standing.Drain
+	}
+	for subject, order := range orders {
+		drain := h.status.Drains[subject]
+		if drain != order && h.cluster.Applied(subject) {
+			drain = order
 		}
 		if drain.Stamp != 0 {
-			status.Drains[member] = drain
+			status.Drains[subject] = drain
 		}
 	}
 	for _, member := range h.hubCache.Leases.List() {
 		stamp := member.Departure()
-		if stamp != 0 && (h.status.Departures[member.ID] == stamp || h.cluster.Applied(member.ID)) {
+		if stamp != 0 && (h.status.Departures[member.ID] == stamp || h.cluster.Applied(hub.Subject(member.ID))) {
 			status.Departures[member.ID] = stamp
 		}
 	}

@@ -4,6 +4,7 @@ package members
 import (
 	"cmp"
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,7 +25,8 @@ var (
 	byService = kube.Index[hub.Object]{Name: "service", Values: func(o *hub.Object) []string { return []string{o.Service.String()} }}
 	byMember  = kube.Index[hub.Object]{Name: "member", Values: func(o *hub.Object) []string { return []string{o.Member} }}
 
-	byNamespace = kube.ByNamespace(func(o *hub.Object) model.Key { return o.Service })
+	marksByMember = kube.Index[hub.DrainMark]{Name: "member", Values: func(m *hub.DrainMark) []string { return []string{m.Subject.Member()} }}
+	byNamespace   = kube.ByNamespace(func(o *hub.Object) model.Key { return o.Service })
 )
 
 // Listener hears of changes to a HubCache.
@@ -34,6 +36,17 @@ type Listener interface {
 	// AccessChanged is called when this member comes to be able to use the hub, or unable.
 	AccessChanged()
 	StateChanged(member string)
+	// ServiceDrainChanged is called when some member's export of a service is drained or undrained.
+	ServiceDrainChanged(service model.Key)
+	PropertiesChanged()
+}
+
+// Settings are what the operator has said of this member.
+type Settings struct {
+	ClusterID     string
+	MemberTimeout time.Duration
+	Probes        probes.Options
+	Properties    map[string]string
 }
 
 // HubCache is watch caches of the hub's exports, slices, member Leases and drain marks.
@@ -44,13 +57,15 @@ type HubCache struct {
 	Drains  *kube.Cache[hub.DrainMark]
 	Roster  *Roster
 	Prober  *probes.Prober
+	Own     *OwnProperties
 
-	self     string
-	timeout  time.Duration
-	listener Listener
-	health   *kube.Health
-	log      logs.Logger
-	shutOut  atomic.Bool
+	self          string
+	timeout       time.Duration
+	listener      Listener
+	health        *kube.Health
+	log           logs.Logger
+	shutOut       atomic.Bool
+	serviceDrains *serviceDrains
 
 	mu        sync.Mutex
 	changed   map[string]bool // the members whose inventories are worth another look
@@ -58,30 +73,25 @@ type HubCache struct {
 }
 
 // NewHubCache returns a cache that is empty until it is run.
-func NewHubCache(
-	hubClient *kube.Client,
-	self string,
-	timeout time.Duration,
-	probing probes.Options,
-	listener Listener,
-	log logs.Logger,
-) *HubCache {
+func NewHubCache(hubClient *kube.Client, settings Settings, listener Listener, log logs.Logger) *HubCache {
 	effects := kube.Effects{Unsynced: "nothing passes to or from the hub", Stale: "imports from the hub may be stale"}
 	c := &HubCache{
 		Client:    hubClient,
-		Roster:    NewRoster(self, timeout, listener.StateChanged),
-		self:      self,
-		timeout:   timeout,
+		Roster:    NewRoster(settings.ClusterID, settings.MemberTimeout, listener.StateChanged),
+		Own:       NewOwnProperties(settings.Properties, listener.PropertiesChanged),
+		self:      settings.ClusterID,
+		timeout:   settings.MemberTimeout,
 		listener:  listener,
 		health:    kube.NewHealth(log, effects),
 		log:       log,
 		changed:   map[string]bool{},
 		confirmed: map[string]*ConfirmedInventory{},
 	}
-	c.Prober = probes.NewProber(probing, c.Roster.observeReach)
+	c.serviceDrains = newServiceDrains(listener.ServiceDrainChanged)
+	c.Prober = probes.NewProber(settings.Probes, c.Roster.observeReach)
 	c.Objects = kube.NewCache(c.objectChanged, byService, byMember, byNamespace)
 	c.Leases = kube.NewCache(c.leaseChanged)
-	c.Drains = kube.NewCache(c.drainChanged)
+	c.Drains = kube.NewCache(c.drainChanged, marksByMember)
 	return c
 }
 
@@ -135,8 +145,8 @@ func (c *HubCache) LeaseOf(member string) *hub.MemberLease {
 	return c.Leases.Get(c.Key(hub.MemberName(member)))
 }
 
-func (c *HubCache) markOf(member string) *hub.DrainMark {
-	return c.Drains.Get(c.Key(hub.DrainName(member)))
+func (c *HubCache) markOf(subject hub.Subject) *hub.DrainMark {
+	return c.Drains.Get(c.Key(hub.DrainName(subject)))
 }
 
 // StateOf returns a member's state. One that has departed is not put back on the roster for being asked about.
@@ -145,6 +155,15 @@ func (c *HubCache) StateOf(member string) model.MemberState {
 		return model.MemberSilent
 	}
 	return c.Roster.State(member)
+}
+
+// StateFor returns a member's state as far as one service goes, which may be drained by itself.
+func (c *HubCache) StateFor(member string, service model.Key) model.MemberState {
+	state := c.StateOf(member)
+	if c.serviceDrains.isDrained(member, service) {
+		return state.Drained()
+	}
+	return state
 }
 
 // OfService returns every member's objects for a service.
@@ -190,16 +209,32 @@ func (c *HubCache) leaseChanged(old, next *hub.MemberLease) {
 	if next != nil {
 		c.Roster.observeLease(next, c.Err() == nil)
 	}
-	if next != nil && !next.Departed { // its mark may have outlasted an uninstall
-		c.drainChanged(nil, c.markOf(next.ID))
+	if next != nil && !next.Departed { // its marks may have outlasted an uninstall
+		for _, mark := range c.Drains.ByIndex(marksByMember, next.ID) {
+			c.drainChanged(nil, mark)
+		}
+	}
+	if old == nil || next == nil || old.Departed != next.Departed || !maps.Equal(old.Properties, next.Properties) {
+		c.listener.PropertiesChanged()
 	}
 	c.markChanged(cmp.Or(next, old).ID)
 }
 
 func (c *HubCache) drainChanged(_, next *hub.DrainMark) {
-	if next != nil {
+	if next == nil {
+		return
+	}
+	if _, isService := next.Subject.Service(); isService {
+		c.serviceDrains.observe(next.Subject, next.Drain)
+	} else {
 		c.Roster.observeDrain(next)
 	}
+}
+
+// observeDrainsHere takes all the orders that hold only in this cluster.
+func (c *HubCache) observeDrainsHere(drains map[hub.Subject]hub.Drain) {
+	c.Roster.observeDrainsHere(drains)
+	c.serviceDrains.observeHere(drains)
 }
 
 func (c *HubCache) markChanged(member string) {

@@ -3,7 +3,6 @@ package members
 import (
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -16,6 +15,14 @@ func (deaf) ObjectChanged(_, _ *hub.Object) {}
 
 func (deaf) StateChanged(string) {}
 
+func (deaf) ServiceDrainChanged(model.Key) {}
+
+func (deaf) PropertiesChanged() {}
+
+func eastsCache() *HubCache {
+	return NewHubCache(&kube.Client{}, Settings{ClusterID: "east", MemberTimeout: hub.DefaultTimeout}, deaf{}, logs.Logger{})
+}
+
 func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T) {
 	t.Parallel()
 	kept, gone, unsettled := model.Key{Name: "kept"}, model.Key{Name: "gone"}, model.Key{Name: "unsettled"}
@@ -24,7 +31,7 @@ func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T
 	export.Version = "1"
 	inventory := hub.InventoryOf([]*hub.Object{export}, 10)
 	inventory.Unsettled = []model.Key{unsettled}
-	cache := NewHubCache(&kube.Client{}, "east", hub.DefaultTimeout, probes.Options{}, deaf{}, logs.Logger{})
+	cache := eastsCache()
 	cache.Leases.Put(cache.Key(hub.MemberName("west")), &hub.MemberLease{ID: "west", Inventory: inventory})
 
 	if cache.confirm("west") || cache.InventoryOf("west").Withdraws(kept, 5) {

@@ -22,7 +22,7 @@ type Roster struct {
 	clock      time.Duration
 	lastRun    time.Time // when the clock last advanced
 	entries    map[string]*entry
-	drainsHere map[string]hub.Drain
+	drainsHere map[hub.Subject]hub.Drain
 }
 
 type entry struct {
@@ -86,7 +86,7 @@ func (r *Roster) now() time.Duration {
 
 func (r *Roster) entryOf(member string) *entry {
 	if r.entries[member] == nil {
-		r.entries[member] = &entry{Standing: hub.Standing{DrainedHere: r.drainsHere[member].Drained}, heard: r.now()}
+		r.entries[member] = &entry{Standing: hub.Standing{DrainedHere: r.drainsHere[hub.Subject(member)].Drained}, heard: r.now()}
 	}
 	return r.entries[member]
 }
@@ -144,7 +144,7 @@ func (r *Roster) advance() {
 
 func (r *Roster) observeDrain(mark *hub.DrainMark) {
 	r.update(func() {
-		e := r.entryOf(mark.Member)
+		e := r.entryOf(mark.Subject.Member())
 		e.Drain = e.Drain.Latest(mark.Drain)
 	})
 }
@@ -153,12 +153,11 @@ func (r *Roster) observeReach(member string, reach model.Reach) {
 	r.update(func() { r.entryOf(member).Reach = reach })
 }
 
-// observeDrainsHere takes all the orders that hold only in this cluster.
-func (r *Roster) observeDrainsHere(drains map[string]hub.Drain) {
+func (r *Roster) observeDrainsHere(drains map[hub.Subject]hub.Drain) {
 	r.update(func() {
 		r.drainsHere = drains
 		for member, e := range r.entries {
-			e.DrainedHere = drains[member].Drained
+			e.DrainedHere = drains[hub.Subject(member)].Drained
 		}
 	})
 }

@@ -18,12 +18,14 @@ type Export struct {
 	Cluster string
 	Created int64 // of the ServiceExport, in Unix time
 	Service exported.Service
+	Weight  *int
 }
 
 // Result is what the exports come to.
 type Result struct {
 	Service   exported.Service
 	Clusters  []string // in order of name
+	Weights   model.Weights
 	Conflicts []Conflict
 }
 
@@ -46,6 +48,7 @@ func Merge(exports []Export) Result {
 		result.Clusters = append(result.Clusters, export.Cluster)
 	}
 	slices.Sort(result.Clusters)
+	result.Weights = weightsOf(exports)
 	if !slices.ContainsFunc(exports, func(export Export) bool { return !export.Service.Equal(&exports[0].Service) }) {
 		return result
 	}
@@ -60,6 +63,18 @@ func Merge(exports []Export) Result {
 		}
 	}
 	return result
+}
+
+// weightsOf returns none unless some export has one. Each export's is its own, so they never conflict.
+func weightsOf(exports []Export) model.Weights {
+	if !slices.ContainsFunc(exports, func(export Export) bool { return export.Weight != nil }) {
+		return nil
+	}
+	weights := model.Weights{}
+	for _, export := range exports {
+		weights[export.Cluster] = *cmp.Or(export.Weight, new(model.DefaultWeight))
+	}
+	return weights
 }
 
 // unionOfFamilies has the oldest export's first.

@@ -50,7 +50,7 @@ func (tr *trial) expectAfter(t *testing.T, wait time.Duration, want model.Reach)
 	}
 }
 
-func runTrial(t *testing.T, test func(tr *trial, t *testing.T)) {
+func runTrial(t *testing.T, test func(t *testing.T, tr *trial)) {
 	t.Helper()
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
@@ -64,12 +64,13 @@ func runTrial(t *testing.T, test func(tr *trial, t *testing.T)) {
 			return true
 		})
 		tr.expectAfter(t, time.Second, model.Reachable)
-		test(tr, t)
+		test(t, tr)
 	})
 }
 
 func TestAMemberIsLeftOutInTimeAndWaitsLongerAfterEachFlap(t *testing.T) {
-	runTrial(t, func(tr *trial, t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
 		flap := func(hold time.Duration) {
 			tr.answerer.Store(nil)
 			tr.expectAfter(t, DefaultTimeout-interval-tick, model.Reachable)
@@ -87,7 +88,8 @@ func TestAMemberIsLeftOutInTimeAndWaitsLongerAfterEachFlap(t *testing.T) {
 }
 
 func TestAReplyFromAnotherClusterIsNoAnswer(t *testing.T) {
-	runTrial(t, func(tr *trial, t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
 		tr.answerer.Store(responderOf("north"))
 		tr.expectAfter(t, DefaultTimeout, model.Unreachable)
 		if got := tr.Records()["west"].Failure; got != westAddr+`: the reply is from "north"` {
@@ -97,7 +99,8 @@ func TestAReplyFromAnotherClusterIsNoAnswer(t *testing.T) {
 }
 
 func TestAMemberThatSaysGoodbyeOrStopsPublishingIsUnprobed(t *testing.T) {
-	runTrial(t, func(tr *trial, t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
 		tr.answerer.Load().SayClosing()
 		time.Sleep(Linger)
 		tr.answerer.Store(nil)
@@ -115,7 +118,8 @@ func TestAMemberThatSaysGoodbyeOrStopsPublishingIsUnprobed(t *testing.T) {
 }
 
 func TestAProberThatIsPausedOrStarvedDropsNobody(t *testing.T) {
-	runTrial(t, func(tr *trial, t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
 		for _, pause := range []time.Duration{time.Second, 4 * time.Second, time.Minute} {
 			for range 50 { // it runs for a moment between the pauses
 				tr.pausedUntil.Store(time.Now().Add(pause).UnixNano())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 
+	"github.com/clusterset/clusterset/cache"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/miekg/dns"
@@ -118,13 +119,23 @@ func (r *reply) add(qtype uint16) {
 	role := r.name.role
 	switch {
 	case role == serviceNode && qtype == dns.TypeA:
+		r.choose(cache.Question(model.IPv4))
 		r.addAddresses(model.IPv4)
 	case role == serviceNode && qtype == dns.TypeAAAA:
+		r.choose(cache.Question(model.IPv6))
 		r.addAddresses(model.IPv6)
 	case role == serviceNode && qtype == dns.TypeSRV:
+		r.choose(cache.AskSRV)
 		r.addSRVs()
 	case role != serviceNode && role != absent:
 		r.addZoneRecords(qtype)
+	}
+}
+
+// choose narrows a weighted service to one cluster's records.
+func (r *reply) choose(question cache.Question) {
+	if r.name.Service.IsWeighted() {
+		r.name.Service, r.name.Node = r.name.Service.Choose(r.name.Node, question)
 	}
 }
 

@@ -93,8 +93,8 @@ func (r *Responder) nodeRecords(zone *Zone, service *cache.Service, node *cache.
 		domain := domainOf(service.Key, zone.Name)
 		owner := fullName(node, domain)
 		var records []dns.RR
-		for _, addrs := range node.Addrs {
-			for _, address := range addrs {
+		for _, family := range model.Families {
+			for _, address := range service.AllAddresses(node, family) {
 				records = append(records, r.address(owner, address.Addr))
 			}
 		}

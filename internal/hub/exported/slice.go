@@ -16,7 +16,7 @@ import (
 
 // The API server's limits on an EndpointSlice.
 const (
-	maxEndpointsPerSlice    = 1000
+	MaxEndpointsPerSlice    = 1000
 	maxAddressesPerEndpoint = 100
 )
 
@@ -135,8 +135,8 @@ func (s *Slice) DropUnusable() {
 
 // Validate says why the slice cannot be imported, if it cannot.
 func (s *Slice) Validate() error {
-	if len(s.Endpoints) > maxEndpointsPerSlice {
-		return fmt.Errorf("it has %d endpoints, past the limit of %d", len(s.Endpoints), maxEndpointsPerSlice)
+	if len(s.Endpoints) > MaxEndpointsPerSlice {
+		return fmt.Errorf("it has %d endpoints, past the limit of %d", len(s.Endpoints), MaxEndpointsPerSlice)
 	}
 	for _, endpoint := range s.Endpoints {
 		if err := endpoint.validate(s.Family); err != nil {

@@ -18,7 +18,7 @@ const (
 )
 
 // userKeys are those that a user may set.
-var userKeys = map[string]Place{Allocate: OnImport, Prefer: OnImport, Endpoints: OnExport}
+var userKeys = map[string]Place{Allocate: OnImport, Prefer: OnImport, MinReady: OnImport, Endpoints: OnExport, Weight: OnExport}
 
 // Belongs reports whether a user may set a key in a place.
 func Belongs(key string, place Place) bool { return place != Nowhere && userKeys[key] == place }
@@ -44,5 +44,6 @@ func Advice(stray string) string {
 	if userKeys[stray] != Nowhere {
 		return "it belongs in " + string(userKeys[stray])
 	}
-	return fmt.Sprintf("there is no such setting; %s and %s belong in %s, and %s in %s", Allocate, Prefer, OnImport, Endpoints, OnExport)
+	return fmt.Sprintf("there is no such setting; %s, %s and %s belong in %s, and %s and %s in %s",
+		Allocate, Prefer, MinReady, OnImport, Endpoints, Weight, OnExport)
 }

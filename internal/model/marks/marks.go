@@ -3,13 +3,9 @@ package marks
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/model"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -35,6 +31,8 @@ const (
 	Exported = Manager + "/exported"
 	// Import is on a derived Service and its slices. Its value is the import's name.
 	Import = Manager + "/import"
+	// Weighted is on those too if the Service is for one weighted cluster. Its value is the cluster ID.
+	Weighted = Manager + "/weighted"
 )
 
 // Label selectors.
@@ -53,6 +51,13 @@ const (
 	Allocate = Manager + "/allocate"
 	// Prefer says which clusters' endpoints should come first. An export may carry it to the import.
 	Prefer = Manager + "/prefer"
+	// MinReady is how many ready endpoints the preferred clusters must have to get all the traffic. An export may carry it too.
+	MinReady = Manager + "/min-ready"
+	// Properties has those that Prefer names, and Weights the source clusters' weights. The controller writes both.
+	Properties = Manager + "/properties"
+	Weights    = Manager + "/weights"
+	// WeightedAddrs has the addresses of the weighted clusters' derived Services.
+	WeightedAddrs = Manager + "/weighted-addresses"
 	// Exports is the controller's record of what each cluster has exported.
 	Exports = Manager + "/exports"
 	// Members lists the source clusters that are not live. The controller writes it, and the plugin fails over by it.
@@ -66,8 +71,16 @@ const (
 	DerivedAddrs = Manager + "/addresses"
 )
 
-// Endpoints is an annotation on a ServiceExport. It says what other clusters send traffic to.
-const Endpoints = Manager + "/endpoints"
+// Annotations on a ServiceExport.
+const (
+	// Endpoints says what other clusters send traffic to.
+	Endpoints = Manager + "/endpoints"
+	// Weight is this cluster's share of the service's lookups.
+	Weight = Manager + "/weight"
+)
+
+// Retired is an annotation on a weighted cluster's derived Service. It says since when DNS no longer gives its addresses.
+const Retired = Manager + "/retired"
 
 // StubDomains is an annotation on kube-dns's ConfigMap. It lists the stub domains that `enable` has added.
 const StubDomains = Manager + "/stub-domains"
@@ -114,35 +127,6 @@ const (
 
 // Labels returns a new label set with ManagedBy in it.
 func Labels() map[string]string { return map[string]string{ManagedBy: Manager} }
-
-// DerivedKey names an import's Service. The hash keeps long names apart, and clear of users' own.
-func DerivedKey(imp model.Key) model.Key {
-	sum := sha256.Sum256([]byte(imp.Name))
-	return model.Key{Namespace: imp.Namespace, Name: fmt.Sprintf("clusterset-%.40s-%x", imp.Name, sum[:5])}
-}
-
-// ShowsOurService reports whether an import's GatewayService annotation is ours.
-func ShowsOurService(imp metav1.Object) bool {
-	name, set := imp.GetAnnotations()[GatewayService]
-	return set && name == DerivedKey(model.Key{Name: imp.GetName()}).Name
-}
-
-// CopyKey names the copy of an imported slice behind its derived Service. The hash has the family, which a slice cannot change.
-func CopyKey(slice *model.Slice) model.Key {
-	service := DerivedKey(slice.ServiceKey())
-	sum := sha256.Sum256([]byte(slice.Family.String() + slice.Name))
-	return model.Key{Namespace: service.Namespace, Name: service.Name + "-" + hex.EncodeToString(sum[:6])}
-}
-
-// ImportOf names the import that a derived Service or a copied slice was made for.
-func ImportOf(object metav1.Object) model.Key {
-	return model.Key{Namespace: object.GetNamespace(), Name: object.GetLabels()[Import]}
-}
-
-// IsDerived tells an import's Service from someone's copy of it, which has our labels and another name.
-func IsDerived(service metav1.Object) bool {
-	return service.GetName() == DerivedKey(ImportOf(service)).Name
-}
 
 // LabelValue fits a cluster ID, which may be two DNS labels, into a label's value.
 func LabelValue(clusterID string) string {

@@ -69,7 +69,7 @@ func (c Cluster) add(key model.Key, addr netip.Addr) {
 		slice.Name += "-" + cluster
 		slice.Endpoints = []model.Endpoint{{Addr: netip.MustParseAddr(fmt.Sprintf("10.%d.0.1", i+1)), Ready: true}}
 		service.Slices = append(service.Slices, slice)
-		c.Derived.Ports[marks.CopyKey(slice)] = []string{"http"}
+		c.Derived.Ports[marks.CopyKey(slice, "")] = []string{"http"}
 	}
 	c.Services[key] = service
 	c.Derived.Services[key] = &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: addr.String(), ClusterIPs: []string{addr.String()}}}

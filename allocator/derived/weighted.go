@@ -1,0 +1,186 @@
+package derived
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/allocator/internal/mode"
+	"github.com/clusterset/clusterset/allocator/internal/outcome"
+	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// proxySyncTime is how long DNS waits before it gives a new Service's address, so that kube-proxy knows it.
+	proxySyncTime = 3 * time.Second
+	// retireTime is how long an address keeps working after DNS has stopped giving it.
+	retireTime = time.Hour
+)
+
+// weightedServices returns an import's Services for its weighted clusters, by cluster.
+func (d *deriver) weightedServices(key model.Key) map[string]*corev1.Service {
+	services := map[string]*corev1.Service{}
+	for _, service := range d.services.ByIndex(servicesByImport, key.String()) {
+		services[marks.WeightedOf(service)] = service
+	}
+	delete(services, "")
+	return services
+}
+
+// weightedClusters returns those that should have a Service. One of weight 0 does too, so that it is ready when its weight is raised.
+func (d *deriver) weightedClusters(imp *owner.Owner) (clusters []string, problem error) {
+	switch {
+	case len(imp.Import.Weights) == 0 || !traffic.Decide(imp.Service, d.ClusterID).CanWeigh():
+		return nil, nil
+	case len(imp.Import.Weights) > model.MaxWeighted:
+		const format = "its weights have no effect, as it has %d source clusters, past the limit of %d"
+		return nil, reconcile.Lastingf(outcome.ReasonNotWeighted, format, len(imp.Import.Weights), model.MaxWeighted)
+	}
+	return slices.Sorted(maps.Keys(imp.Import.Weights)), nil
+}
+
+// syncWeighted keeps a Service for each weighted cluster, and notes on the import the addresses that DNS may give.
+// own is the import's own Service.
+func (d *deriver) syncWeighted(ctx context.Context, imp *owner.Owner, own *corev1.Service, ports []port) error {
+	clusters, problems := d.weightedClusters(imp)
+	existing := d.weightedServices(imp.Key)
+	usable := model.WeightedAddrs{}
+	for _, cluster := range clusters {
+		service, err := d.syncWeightedService(ctx, imp, own, existing[cluster], cluster, ports)
+		delete(existing, cluster)
+		if service != nil {
+			err = errors.Join(err, d.syncCopies(ctx, imp, cluster, ports))
+		}
+		// An address that is given stays through a failure, and a new one waits for all its copies.
+		addrs := answeredAddrs(imp, service)
+		if len(addrs) > 0 && (err == nil || slices.Equal(addrs, imp.Import.Weighted[cluster])) {
+			usable[cluster] = addrs
+		}
+		problems = errors.Join(problems, explainWeighted(cluster, err))
+	}
+	for cluster, service := range existing {
+		problems = errors.Join(problems, d.retire(ctx, imp, own, service, cluster, ports))
+	}
+	return errors.Join(problems, d.removeStrayCopies(ctx, imp.Key), d.publishWeighted(ctx, imp, usable))
+}
+
+// syncWeightedService returns the Service as it now is, or nil if there is none.
+func (d *deriver) syncWeightedService(
+	ctx context.Context,
+	imp *owner.Owner,
+	own, existing *corev1.Service,
+	cluster string,
+	ports []port,
+) (*corev1.Service, error) {
+	if existing != nil {
+		wanted := shapeWeighted(existing, imp, own, ports)
+		delete(wanted.Annotations, marks.Retired)
+		return d.correctService(ctx, existing, wanted)
+	}
+	key := marks.ServiceKey(imp.Key, cluster)
+	blank := metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{marks.Weighted: cluster}}
+	service := shapeWeighted(&corev1.Service{ObjectMeta: blank}, imp, own, ports)
+	service.Spec.IPFamilies = own.Spec.IPFamilies
+	service.Spec.IPFamilyPolicy = own.Spec.IPFamilyPolicy
+	api := d.cluster.CoreV1().Services(key.Namespace)
+
+	service.Spec.ClusterIPs = model.AddrStrings(imp.Import.Weighted[cluster]) // clients may have those of one that was deleted
+	if len(service.Spec.ClusterIPs) > 0 {
+		service.Spec.ClusterIP = service.Spec.ClusterIPs[0]
+	}
+	created, err := api.Create(ctx, service, metav1.CreateOptions{})
+	if invalid(err, "spec.clusterIP") {
+		service.Spec.ClusterIP, service.Spec.ClusterIPs = "", nil
+		created, err = api.Create(ctx, service, metav1.CreateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) {
+		err = mode.NameTaken(ctx, d.cluster.Core("services", marks.Derived), "Service", key)
+	}
+	if err != nil {
+		return nil, explainCreate(err)
+	}
+	d.unprogrammed.Note(imp.Key, false) // its wait starts again
+	return created, kube.AwaitWrite(ctx, d.services, created)
+}
+
+// shapeWeighted returns a copy of the Service. It is a plain ClusterIP one also with `route`, as a pool has one address for an import.
+func shapeWeighted(service *corev1.Service, imp *owner.Owner, own *corev1.Service, ports []port) *corev1.Service {
+	shaped := service.DeepCopy()
+	shape(shaped, imp.Import, ports)
+	asClusterIP(&shaped.Spec)
+	if len(own.Spec.IPFamilies) > len(shaped.Spec.IPFamilies) {
+		shaped.Spec.IPFamilyPolicy = own.Spec.IPFamilyPolicy
+	}
+	return shaped
+}
+
+// answeredAddrs returns a Service's addresses in the families that the import has one of. The Service may be nil.
+func answeredAddrs(imp *owner.Owner, service *corev1.Service) []netip.Addr {
+	return slices.DeleteFunc(kube.ClusterIPs(service), func(addr netip.Addr) bool { return !imp.Has(model.FamilyOf(addr)) })
+}
+
+// explainWeighted says what a lack of room means for the import.
+func explainWeighted(cluster string, err error) error {
+	if !kube.Refused(err) && reconcile.ReasonOf(err) != outcome.ReasonPoolFull {
+		return err
+	}
+	const format = "its answers may ignore its weights, as the Service for %s cannot be kept: %v"
+	return reconcile.Problemf(outcome.ReasonNotWeighted, format, cluster, err)
+}
+
+// retire keeps a Service working that DNS no longer gives, until its time is over.
+func (d *deriver) retire(ctx context.Context, imp *owner.Owner, own, service *corev1.Service, cluster string, ports []port) error {
+	wanted := shapeWeighted(service, imp, own, ports)
+	since, err := time.Parse(time.RFC3339, service.Annotations[marks.Retired])
+	if err != nil {
+		since = time.Now()
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Retired, since.UTC().Format(time.RFC3339))
+	}
+	left := retireTime - time.Since(since)
+	if left <= 0 {
+		return d.deleteService(ctx, service)
+	}
+	d.Schedule.AddAfter(imp.Key, left)
+	_, err = d.correctService(ctx, service, wanted)
+	return errors.Join(err, d.syncCopies(ctx, imp, cluster, ports))
+}
+
+// removeStrayCopies deletes those whose weighted Service is gone.
+func (d *deriver) removeStrayCopies(ctx context.Context, key model.Key) error {
+	stray := slices.DeleteFunc(d.copiesOf(key), func(c *sliceCopy) bool {
+		return c.weighted == "" || d.services.Get(marks.ServiceKey(key, c.weighted)) != nil
+	})
+	return d.writer.Apply(ctx, nil, stray)
+}
+
+// publishWeighted takes addresses off the import at once, and puts new ones on it once kube-proxy has had time to learn them.
+func (d *deriver) publishWeighted(ctx context.Context, imp *owner.Owner, usable model.WeightedAddrs) error {
+	given := maps.Clone(usable)
+	maps.DeleteFunc(given, func(cluster string, addrs []netip.Addr) bool {
+		return !slices.Equal(addrs, imp.Import.Weighted[cluster])
+	})
+	d.unprogrammed.Note(imp.Key, len(given) < len(usable))
+	if !d.unprogrammed.Lasts(imp.Key) {
+		given = usable
+	}
+	if given.String() == imp.Import.Weighted.String() {
+		return nil
+	}
+	note := map[string]*string{marks.WeightedAddrs: nil}
+	if len(given) > 0 {
+		note[marks.WeightedAddrs] = new(given.String())
+	}
+	return d.Imports.Write(ctx, imp, imp.Addrs, note, false)
+}

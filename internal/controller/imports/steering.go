@@ -1,0 +1,87 @@
+package imports
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+const (
+	// ReasonIgnored is the reason of the Problem that a setting on an import has no effect.
+	ReasonIgnored = "SettingIgnored"
+	// ReasonNotWeighted is that of the Problem that DNS cannot go by an import's weights.
+	ReasonNotWeighted = "WeightsNotHonored"
+
+	// derivedTime is how long a weighted import may have its address, and no derived Service.
+	derivedTime = 10 * time.Second
+)
+
+var importsWithTiers = kube.Index[kube.ServiceImport]{Name: "tiers", Values: func(imp *kube.ServiceImport) []string {
+	if imp.Annotations[marks.Prefer] == "" {
+		return nil
+	}
+	return []string{""}
+}}
+
+// WithTiers lists the imports that a change of some member's properties may bear on.
+func (i *Importer) WithTiers() []model.Key { return i.Imports.KeysByIndex(importsWithTiers, "") }
+
+// orderOn returns the annotations that will order an import's clusters once it is written: those from the exports, and else a user's own.
+// The existing import may be nil.
+func orderOn(existing, wanted *kube.ServiceImport, before memory) map[string]string {
+	order := map[string]string{}
+	for _, key := range []string{marks.Prefer, marks.MinReady} {
+		value, isSet := wanted.Annotations[key]
+		if !isSet && existing != nil && !slices.Contains(before.Annotations, key) {
+			value, isSet = existing.Annotations[key]
+		}
+		if isSet {
+			order[key] = value
+		}
+	}
+	return order
+}
+
+// addProperties gives the wanted import those that its tiers name, for the plugin to go by. It returns what is wrong with its order.
+func (i *Importer) addProperties(existing, wanted *kube.ServiceImport, found gathered) (problems error) {
+	order := orderOn(existing, wanted, found.memory)
+	if len(order) == 0 {
+		return nil
+	}
+	tiers, _ := model.ParseTiers(order[marks.Prefer])
+	earlier := model.ParseProperties(cmp.Or(existing, wanted).Annotations[marks.Properties])
+	properties := i.hubCache.Lookup(tiers, append(found.contributors(), i.local.ClusterID), earlier)
+	if len(properties) > 0 {
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Properties, properties.String())
+	}
+	for _, fault := range i.hubCache.SteeringFaults(order) {
+		problems = errors.Join(problems, reconcile.Lastingf(ReasonIgnored, "ignoring %s", fault))
+	}
+	return problems
+}
+
+// checkWeights returns a problem if DNS cannot go by an import's weights. The import may be nil.
+func (i *Importer) checkWeights(key model.Key, imp *kube.ServiceImport) error {
+	const plain = "its answers ignore its weights, apart from those of 0, as "
+	weighted := imp != nil && imp.Annotations[marks.Weights] != ""
+	underived := weighted && imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) > 0 && len(i.local.Copies(key)) == 0
+	i.underived.Note(key, underived)
+	switch {
+	case weighted && ptr.Deref(imp.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal:
+		return reconcile.Lastingf(ReasonNotWeighted, plain+"internalTrafficPolicy is Local")
+	case underived && !i.underived.Lasts(key):
+		return reconcile.Lastingf(ReasonNotWeighted, plain+"it has no derived Service: weights need the plugin's `allocate service` or `route`")
+	}
+	return nil
+}

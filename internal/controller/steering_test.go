@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+func TestOrderWeightsAndAServicesDrainOutlastARestartWithoutTheHub(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1, nil)
+		one, three, two := w.byID["one"], w.byID["three"], w.byID["two"]
+		for i, m := range w.members {
+			m.properties = map[string]string{"region": map[*member]string{one: "eu", three: "us", two: "eu"}[m]}
+			w.restart(t, m)
+			m.export("a", 0, fmt.Sprint("10.0.0.", i+1))
+			export := &mcsapi.ServiceExport{Spec: mcsapi.ServiceExportSpec{ExportedAnnotations: map[string]string{marks.Prefer: "region"}}}
+			export.Annotations = map[string]string{marks.Weight: fmt.Sprint(10 * (i + 1))}
+			m.set("serviceexports", "a", export)
+		}
+		time.Sleep(settleTime)
+		one.expectRouted(t, "at first", "", "one", "two")
+		three.expectRouted(t, "at first", "", "three")
+
+		subject := hub.SubjectOf("one", model.ParseKey("default/a"))
+		setDrained := func(drained bool) {
+			state := w.readHub(t)
+			mark, _ := state.MarkFor(subject, drained)
+			if err := mark.Store(t.Context(), state.Client); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(5 * time.Second)
+			if !mark.AppliedBy(w.reportOf(two)) {
+				t.Errorf("two reports %v", w.reportOf(two).Drains)
+			}
+		}
+		setDrained(true)
+		one.expectRouted(t, "drained", "one=drained", "two")
+
+		writes := w.countWrites(one)
+		w.emptyHub()
+		one.partitioned.Store(true)
+		w.restart(t, one)
+		time.Sleep(settleTime / 2)
+		const theExportsCondition = 1
+		weights := one.list("serviceimports")[0].GetAnnotations()[marks.Weights]
+		if w.countWrites(one)-writes > theExportsCondition || weights != "one=10,three=20,two=30" {
+			t.Errorf("after %d writes, the import has %v", w.countWrites(one)-writes, one.list("serviceimports")[0].GetAnnotations())
+		}
+
+		one.partitioned.Store(false)
+		time.Sleep(settleTime / 2)
+		one.expectRouted(t, "on the emptied hub", "one=drained", "two")
+		setDrained(false)
+		one.expectRouted(t, "undrained", "", "one", "two")
+		w.expectNoViolations(t)
+	})
+}

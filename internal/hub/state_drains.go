@@ -1,0 +1,84 @@
+package hub
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/kube"
+)
+
+// DrainOf returns the latest order for a subject. The members know a later one than a hub that has lost data.
+func (s *State) DrainOf(subject Subject) Drain {
+	drain := s.MarkOf(subject).Drain
+	for _, member := range s.Members {
+		reported := member.Drains[subject]
+		if reported.Stamp > max(0, drain.Stamp) && !reported.Stamp.isAfter(s.Now.Add(hubClockError)) { // any member may report anything
+			drain = reported
+		}
+	}
+	return drain
+}
+
+// DrainedServices lists, in order, the drains of single services that the hub or any member knows of.
+func (s *State) DrainedServices() (drained []Subject) {
+	known := slices.Collect(maps.Keys(s.Drains))
+	for _, member := range s.Members {
+		known = slices.AppendSeq(known, maps.Keys(member.Drains))
+	}
+	slices.Sort(known)
+	for _, subject := range slices.Compact(known) {
+		_, isService := subject.Service()
+		if isService && s.DrainOf(subject).Drained {
+			drained = append(drained, subject)
+		}
+	}
+	return drained
+}
+
+// PlanRoomFor returns the changes that delete the old marks of undrained services, and an error if there is no room for a new one.
+func (s *State) PlanRoomFor(mark DrainMark) (changes []kube.Change, err error) {
+	if _, isService := mark.Subject.Service(); !isService || mark.Version != "" {
+		return nil, nil
+	}
+	kept := 0
+	for _, subject := range slices.Sorted(maps.Keys(s.Drains)) {
+		_, isService := subject.Service()
+		switch old := s.Drains[subject]; {
+		case !isService:
+		case old.Drained || old.Stamp.isAfter(s.Now.Add(-undrainMemory)):
+			kept++
+		default:
+			changes = append(changes, s.markDeletion(old))
+		}
+	}
+	if kept >= MaxServiceDrains && mark.Drained {
+		return nil, fmt.Errorf("%d services are drained, or were undrained in the last day, which is the limit: drain a whole member", kept)
+	}
+	return changes, nil
+}
+
+func (s *State) markDeletion(mark *DrainMark) kube.Change {
+	return kube.Deletion("the hub's Lease", DrainMarks(s.Client), s.ref(DrainName(mark.Subject), mark.UID, mark.Version))
+}
+
+// MarkOf returns a subject's drain mark, which is not stored yet if the hub has none.
+func (s *State) MarkOf(subject Subject) DrainMark {
+	return *cmp.Or(s.Drains[subject], &DrainMark{Subject: subject})
+}
+
+// MarkFor returns the mark that drains or undrains a subject, and whether the hub's must be replaced by it.
+func (s *State) MarkFor(subject Subject, drained bool) (mark DrainMark, isNew bool) {
+	mark = s.MarkOf(subject)
+	latest := s.DrainOf(subject)
+	usable := latest.Stamp >= 0 && latest.Stamp < maxStamp // an earlier release may have written any
+	if mark.Drain == latest && mark.Drained == drained && usable {
+		return mark, false
+	}
+	if !usable {
+		latest.Stamp = 0
+	}
+	mark.Drain = Drain{Drained: drained, Stamp: max(Stamp(s.Now.UnixMicro()), latest.Stamp+1)}
+	return mark, true
+}

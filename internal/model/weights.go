@@ -1,0 +1,90 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+const (
+	// DefaultWeight is that of an export without one, once another has one.
+	DefaultWeight = 100
+	// MaxWeight is the highest.
+	MaxWeight = 1000
+	// MaxWeighted is how many clusters of one ClusterSetIP service can have addresses of their own. Each costs a copy of every slice.
+	MaxWeighted = 16
+)
+
+// ParseWeight reads an export's weight.
+func ParseWeight(text string) (int, error) { return parseBetween(text, 0, MaxWeight) }
+
+// Weights has those of an import's source clusters. It is empty unless some export has one.
+type Weights map[string]int
+
+// ParseWeights reads what String writes.
+func ParseWeights(text string) (Weights, error) {
+	if text == "" {
+		return Weights(nil), nil
+	}
+	weights := Weights{}
+	for entry := range strings.SplitSeq(text, ",") {
+		cluster, number, _ := strings.Cut(strings.TrimSpace(entry), "=")
+		if !IsClusterID(cluster) || len(cluster) > maxLabel {
+			return nil, fmt.Errorf("%s is no cluster ID of at most %d characters", Quote(cluster), maxLabel)
+		}
+		weight, err := ParseWeight(number)
+		if err != nil {
+			return nil, fmt.Errorf("for %s %w", cluster, err)
+		}
+		weights[cluster] = weight
+	}
+	return weights, nil
+}
+
+// String writes "east=90,west=10".
+func (w Weights) String() string {
+	var entries []string
+	for _, cluster := range slices.Sorted(maps.Keys(w)) {
+		entries = append(entries, fmt.Sprint(cluster, "=", w[cluster]))
+	}
+	return strings.Join(entries, ",")
+}
+
+// Of returns a cluster's weight.
+func (w Weights) Of(cluster string) int {
+	weight, listed := w[cluster]
+	if !listed {
+		return DefaultWeight
+	}
+	return weight
+}
+
+// WeightedAddrs has the addresses that lead to one source cluster of an import each, by cluster.
+type WeightedAddrs map[string][]netip.Addr
+
+// ParseWeightedAddrs reads what String writes, skipping whatever is not usable.
+func ParseWeightedAddrs(text string) (all WeightedAddrs) {
+	for entry := range strings.FieldsSeq(text) {
+		cluster, list, _ := strings.Cut(entry, "=")
+		addrs := SplitAddrs(list)
+		if !IsClusterID(cluster) || len(addrs) == 0 || len(all) == MaxWeighted {
+			continue
+		}
+		if all == nil {
+			all = WeightedAddrs{}
+		}
+		all[cluster] = addrs
+	}
+	return all
+}
+
+// String writes "east=10.96.0.7,fd00::7 west=10.96.0.8,fd00::8".
+func (w WeightedAddrs) String() string {
+	var entries []string
+	for _, cluster := range slices.Sorted(maps.Keys(w)) {
+		entries = append(entries, cluster+"="+JoinAddrs(w[cluster]))
+	}
+	return strings.Join(entries, " ")
+}

@@ -1,0 +1,98 @@
+package traffic
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// For returns the decision behind a weighted cluster's own address. On each route where that cluster gets traffic it gets all,
+// and on any other the traffic goes as it would. So a client that keeps the address is never stranded.
+// Once the service has no weights, such an address is like its own.
+func (d Decision) For(cluster string) Decision {
+	if !d.CanWeigh() {
+		return d
+	}
+	routes := map[route]bool{}
+	for _, slice := range d.service.Slices {
+		if !slice.In(cluster) || !d.hasReady(slice) {
+			continue
+		}
+		for r := range routesOf(slice) {
+			routes[r] = routes[r] || d.judge(slice, r).Serves()
+		}
+	}
+	d.pinned = cluster
+	d.pinnedRoutes = routes
+	return d
+}
+
+// CanWeigh reports whether the service has weights that DNS could go by.
+// With internalTrafficPolicy Local, an answer that chose another cluster would lead nowhere.
+func (d Decision) CanWeigh() bool {
+	return len(d.service.Import.Weights) > 0 && !d.serviceIPs && !d.service.Import.Traffic.NodeOnly
+}
+
+// Weights returns those of the clusters among which DNS chooses for an address of a family. There are none if it gives the plain answer.
+func (d Decision) Weights(family model.Family) model.Weights {
+	if !d.CanWeigh() {
+		return nil
+	}
+	imp := d.service.Import
+	imported := d.importedRoutes()
+	weights := model.Weights{}
+	for _, slice := range d.service.Slices {
+		weight := imp.Weights.Of(slice.Cluster)
+		if slice.Family != family || weight == 0 || !d.hasReady(slice) || !d.isAnswered(slice, imported) {
+			continue
+		}
+		if !imp.Headless && len(family.Among(imp.Weighted[slice.Cluster])) == 0 {
+			return nil
+		}
+		weights[slice.Cluster] = weight
+	}
+	return weights
+}
+
+// isAnswered reports whether an answer for the service's own name can lead to the slice.
+func (d Decision) isAnswered(slice *model.Slice, imported map[route]bool) bool {
+	if d.service.Import.Headless || d.serviceIPs {
+		return d.InAnswers(slice)
+	}
+	return slices.ContainsFunc(d.Ports(slice), func(port model.Port) bool { return imported[routeTo(slice.Family, port)] })
+}
+
+// LacksAddresses reports whether a ClusterSetIP service has the plain answer only because some weighted cluster has no address.
+func (d Decision) LacksAddresses() bool {
+	if d.service.Import.Headless || !d.CanWeigh() {
+		return false
+	}
+	return slices.ContainsFunc(d.service.Addrs(), func(addr netip.Addr) bool { return d.Weights(model.FamilyOf(addr)) == nil })
+}
+
+// shares returns each cluster's percentage of the lookups, or without weights of the connections.
+// A cluster that serves both families has that of IPv4.
+func (d Decision) shares() map[string]float64 {
+	imported := d.importedRoutes()
+	shares := map[string]float64{}
+	for _, family := range slices.Backward(model.Families[:]) {
+		parts := d.Weights(family)
+		if len(parts) == 0 {
+			parts = model.Weights{}
+			for _, slice := range d.service.Slices {
+				if slice.Family == family && d.isAnswered(slice, imported) && d.reasonFor(slice, imported).Serves() {
+					parts[slice.Cluster] += d.countReady(slice, model.MaxEndpoints)
+				}
+			}
+		}
+		total := 0
+		for _, part := range parts {
+			total += part
+		}
+		for cluster, part := range parts {
+			shares[cluster] = 100 * float64(part) / float64(max(total, 1))
+		}
+	}
+	return shares
+}
