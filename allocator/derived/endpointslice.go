@@ -75,6 +75,9 @@ func recipeFor(slice *model.Slice, imp *model.Import, weighted string, decision 
 }
 
 func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
+	if marks.ImportOf(object).Name == "" {
+		return nil
+	}
 	content, _ := json.Marshal(struct { // API types always encode
 		Service, Imported string
 		LeftOut           bool
@@ -112,10 +115,10 @@ func copyOf(from *recipe, imp *model.Import, ports []discoveryv1.EndpointPort, c
 		AddressType: discoveryv1.AddressType(slice.Family.String()),
 		Ports:       ports,
 	}
-	own(&object.ObjectMeta, imp)
 	if from.weighted != "" {
 		object.Labels[marks.Weighted] = from.weighted
 	}
+	own(&object.ObjectMeta, imp)
 	for _, endpoint := range slice.Endpoints {
 		if !endpoint.Secondary {
 			object.Endpoints = append(object.Endpoints, copyEndpoint(endpoint, slice.In(clusterID), imp.Traffic))
@@ -184,7 +187,8 @@ func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted str
 			continue
 		}
 		targets := index.targets(current.ports)
-		if len(targets) > 0 {
+		// One that is left out has a copy even without ports, so that its return needs no room in a quota.
+		if len(targets) > 0 || (current.leftOut && len(index.targets(slice.Ports)) > 0) {
 			wanted = append(wanted, d.wantCopy(imp.Import, current, targets))
 		}
 	}

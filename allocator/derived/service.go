@@ -41,7 +41,11 @@ func publishedAddrs(service *corev1.Service) []netip.Addr {
 func own(meta *metav1.ObjectMeta, imp *model.Import) {
 	labels := marks.Labels()
 	maps.Copy(labels, meta.Labels)
-	labels[marks.Import] = imp.Name
+	if marks.WeightedOf(meta) == "" {
+		labels[marks.Import] = imp.Name
+	} else {
+		labels[marks.WeightedImport] = imp.Name
+	}
 	meta.Labels = labels
 	meta.OwnerReferences = []metav1.OwnerReference{{
 		APIVersion: imp.APIVersion, Kind: mcs.ServiceImportKindName, Name: imp.Name, UID: types.UID(imp.UID), Controller: new(true),

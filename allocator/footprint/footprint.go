@@ -51,6 +51,7 @@ func (f *Footprint) ReadDerived(ctx context.Context) error {
 		}
 	}
 	f.Copies, err = kube.List[*discoveryv1.EndpointSlice](ctx, f.cluster.Slices(marks.Copied))
+	f.Copies = slices.DeleteFunc(f.Copies, func(slice *discoveryv1.EndpointSlice) bool { return marks.ImportOf(slice).Name == "" })
 	return err
 }
 

@@ -196,7 +196,7 @@ func TestWeightedAddressesUnderTheChartsPolicy(t *testing.T) {
 	t.Log("Uninstall leaves nothing")
 	server.Stop()
 	o.ExpectCLI(0, "uninstall --yes")
-	bed.Must(t, bed.Equal("left", o.Kubectl("get", "services,endpointslices", "-l", marks.Import, "-o", "name"), ""))
+	bed.Must(t, bed.Equal("left", o.Kubectl("get", "services,endpointslices", "-l", marks.Ours, "-o", "name"), ""))
 	bed.Must(t, bed.Equal("annotations", fmt.Sprint(o.GetImport("web").Annotations), "map[clusterset.local/weights:c0=25,c1=75]"))
 }
 

@@ -20,7 +20,7 @@ type inventory struct {
 }
 
 // untracked are the starts of objects that Kubernetes makes and replaces by itself.
-var untracked = []string{"Event ", "Pod kube-system coredns-", "ReplicaSet kube-system coredns-"}
+var untracked = []string{"Event ", "Pod shop web-", "Pod kube-system coredns-", "ReplicaSet kube-system coredns-"}
 
 // usersOwn are the starts of the objects that the guide leaves for the user to delete.
 var usersOwn = []string{

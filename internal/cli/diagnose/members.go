@@ -27,6 +27,10 @@ func (d *diagnosis) checkMembers(context.Context) error {
 		}
 	}
 	d.noteUnprobed(unprobed, probes)
+	if len(unprobed) > 0 && d.Exports.Seen.Probing && d.findingFor(survey.HubDown) != nil {
+		d.note("if one of them is down, run `kubectl clusterset drain ID --here`",
+			"without the hub, nothing would notice the death of these members: %s", strings.Join(unprobed, ", "))
+	}
 	d.noteServiceDrains(d.Exports.Seen.ServiceDrains, "")
 	d.noteServiceDrains(d.Exports.DrainsHere.Drains, " --here")
 	d.noteNotSteering()

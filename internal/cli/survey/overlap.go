@@ -50,7 +50,8 @@ func (v *Survey) readOwnAddresses(ctx context.Context, s install.Target) error {
 	if !v.hasOthersEndpoints() {
 		return nil
 	}
-	const selector = discoveryv1.LabelServiceName + ",!" + mcs.LabelServiceName + ",!" + mcs.LabelSourceCluster + ",!" + marks.Import
+	const selector = discoveryv1.LabelServiceName + ",!" + mcs.LabelServiceName + ",!" + mcs.LabelSourceCluster + ",!" + marks.Import +
+		",!" + marks.Weighted
 	own, slicesErr := kube.ListIfAllowed[*discoveryv1.EndpointSlice](ctx, s.Cluster.Slices(selector))
 	for _, slice := range own {
 		if !source.IsKarmadas(slice) {

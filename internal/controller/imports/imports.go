@@ -169,7 +169,11 @@ func checkWanted(found gathered) error {
 // apply writes the slices before the rest of the import, so that a new import has its endpoints by the time DNS answers for it.
 func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
 	states := i.statesOf(key, found.contributors())
-	existing, err := i.showStates(ctx, existing, states)
+	var result merge.Result
+	if len(found.sources) > 0 {
+		result = merge.Merge(found.exports())
+	}
+	existing, err := i.showStates(ctx, existing, states, result.Weights)
 	if err != nil {
 		return err
 	}
@@ -177,7 +181,7 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 		return err
 	}
 	if len(found.sources) == 0 {
-		if err := i.syncSlices(ctx, existing, found, merge.Result{}); err != nil {
+		if err := i.syncSlices(ctx, existing, found, result); err != nil {
 			return err
 		}
 		// Slices that are kept show that a member has not withdrawn, although the import has lost its memory of that export.
@@ -186,13 +190,12 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 		}
 		return i.deleteImport(ctx, existing)
 	}
-	result := merge.Merge(found.exports())
 	families := chooseFamilies(result.Service.Families, i.families.known(), addrsOf(existing))
 	result.Service.Families = families.listed
 	found.keepFamilies(families.importable)
 	wanted := importFor(key, result, states)
 	ignored := errors.Join(i.addProperties(existing, wanted, found), i.checkWeights(key, existing))
-	slicesErr := i.syncSlices(ctx, cmp.Or(existing, wanted), found, result)
+	slicesErr := i.syncSlices(ctx, asWritten(existing, wanted, found.memory), found, result)
 	// Under churn there is always more to do, so an import waits for its slices only to be made, or to lose a member.
 	if errors.Is(slicesErr, reconcile.ErrMore) && (existing == nil || found.hasLeavers()) {
 		return slicesErr

@@ -2,6 +2,7 @@ package imports
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/hub"
@@ -24,16 +25,24 @@ func (i *Importer) statesOf(service model.Key, clusters []string) model.Members 
 	return states
 }
 
-// showStates corrects the members' states on an import, and returns it as it now is. It comes before all else in a sync,
-// since the plugin fails over by this one write, and nothing that is wrong with the slices may hold it up.
-func (i *Importer) showStates(ctx context.Context, imp *kube.ServiceImport, states model.Members) (*kube.ServiceImport, error) {
-	if imp == nil || imp.Annotations[marks.Members] == states.String() {
+// showStates corrects the members' states and weights on an import, and returns it as it now is. It comes before all else in a sync:
+// the plugin fails over by this one write, and must know a new member's weight before it sees that member's slices.
+func (i *Importer) showStates(ctx context.Context, imp *kube.ServiceImport, states model.Members, weights model.Weights) (*kube.ServiceImport, error) {
+	if imp == nil {
+		return nil, nil
+	}
+	// A member that is leaving keeps its weight until its slices have gone.
+	earlier, _ := model.ParseWeights(imp.Annotations[marks.Weights])
+	shown := model.Weights{}
+	maps.Copy(shown, earlier)
+	maps.Copy(shown, weights)
+	if imp.Annotations[marks.Members] == states.String() && maps.Equal(shown, earlier) {
 		return imp, nil
 	}
-	patch := kube.MetadataPatch{
-		ResourceVersion: imp.ResourceVersion,
-		Annotations:     map[string]*string{marks.Members: exported.Optional(states.String())},
-	}
+	patch := kube.MetadataPatch{ResourceVersion: imp.ResourceVersion, Annotations: map[string]*string{
+		marks.Members: exported.Optional(states.String()),
+		marks.Weights: exported.Optional(shown.String()),
+	}}
 	written, err := i.local.Cluster.Imports.Patch(ctx, kube.KeyOf(imp), patch.Encode())
 	if err != nil {
 		return nil, err
@@ -109,14 +118,14 @@ func (i *Importer) lags(imp *kube.ServiceImport, member string) bool {
 	}
 	departed := i.hubCache.LeaseOf(member).Departure() != 0
 	shown := model.ParseMembers(imp.Annotations[marks.Members]).State(member)
-	return departed || shown != i.hubCache.StateFor(member, kube.KeyOf(imp)) || i.slicesLag(imp, member) || i.copiesLag(imp, member)
+	return departed || shown != i.hubCache.StateFor(member, kube.KeyOf(imp)) || i.slicesLag(imp) || i.copiesLag(imp, member)
 }
 
-// slicesLag reports whether gateways have yet to be shown what an import says of a member.
-func (i *Importer) slicesLag(imp *kube.ServiceImport, member string) bool {
+// slicesLag reports whether gateways have yet to be shown what an import says.
+func (i *Importer) slicesLag(imp *kube.ServiceImport) bool {
 	imported := i.slicesOf(kube.KeyOf(imp))
 	for n, leftOut := range i.leftOut(imp, imported) {
-		if imported[n].member == member && imported[n].leftOut != leftOut {
+		if imported[n].leftOut != leftOut {
 			return true
 		}
 	}
@@ -131,17 +140,21 @@ func (i *Importer) copiesLag(imp *kube.ServiceImport, member string) bool {
 	if service.Import == nil || copies[""] == nil {
 		return false
 	}
+	decision := traffic.Decide(service, i.local.ClusterID)
+	uncopied := decision.Uncopied(copies[""])
 	isMembers := func(slice *model.Slice) bool { return slice.In(member) }
 	if service.Import.Members.State(member) == model.MemberLive {
-		return slices.ContainsFunc(traffic.Decide(service, i.local.ClusterID).Uncopied(copies[""]), isMembers)
+		return slices.ContainsFunc(uncopied, isMembers)
 	}
-	// A plugin without cluster_id cannot prefer local endpoints, so a copy that only the preference rules out may stay.
-	if service.Import.Traffic.NeedsClusterID() {
-		service.Import.Traffic.Prefer = ""
+	// Without another endpoint to go to, kube-proxy falls back to those that are left out.
+	isRouted := func(slice *model.Slice) bool { return len(copies[""](slice)) > 0 }
+	if len(uncopied) > 0 && !slices.ContainsFunc(service.Slices, isRouted) {
+		return true
 	}
-	decision := traffic.Decide(service, i.local.ClusterID)
+	// A plugin without cluster_id decides otherwise, so a copy may stay if it is right for either.
+	withoutID := traffic.Decide(service, "")
 	for _, behind := range copies {
-		if slices.ContainsFunc(decision.StillRouted(behind), isMembers) {
+		if slices.ContainsFunc(decision.StillRouted(behind), isMembers) && slices.ContainsFunc(withoutID.StillRouted(behind), isMembers) {
 			return true
 		}
 	}

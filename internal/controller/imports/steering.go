@@ -3,6 +3,7 @@ package imports
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -51,6 +52,14 @@ func orderOn(existing, wanted *kube.ServiceImport, before memory) map[string]str
 		}
 	}
 	return order
+}
+
+// asWritten returns the wanted import with the order that it will have.
+func asWritten(existing, wanted *kube.ServiceImport, before memory) *kube.ServiceImport {
+	written := *wanted
+	written.Annotations = orderOn(existing, wanted, before)
+	maps.Copy(written.Annotations, wanted.Annotations)
+	return &written
 }
 
 // addProperties gives the wanted import those that its tiers name, for the plugin to go by. It returns what is wrong with its order.

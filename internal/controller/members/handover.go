@@ -62,6 +62,10 @@ func (h *Heartbeat) Load(saved string, resigned bool) {
 	h.identity.adopt(left, resigned)
 	c := h.hubCache
 	c.Roster.adopt(standings)
+	c.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool {
+		_, kept := left.ServiceDrains[subject]
+		return !kept && c.markOf(subject) == nil && left.AppliedHere != nil
+	})
 	for subject, drain := range left.ServiceDrains {
 		c.serviceDrains.observe(subject, drain)
 	}

@@ -145,8 +145,10 @@ func (p *Prober) advance(stalled bool) map[string][]netip.AddrPort {
 		p.change(member, func(t *target) {
 			if stalled {
 				t.resume()
+			} else {
+				t.advance(p.options.Timeout)
 			}
-			due[member] = t.advance(p.options.Timeout)
+			due[member] = t.due(p.options.Timeout)
 		})
 	}
 	return due

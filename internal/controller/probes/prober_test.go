@@ -2,6 +2,8 @@ package probes
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net"
 	"net/netip"
 	"sync/atomic"
@@ -20,6 +22,8 @@ type trial struct {
 	answerer    atomic.Pointer[Responder] // at any address; nil while the network is cut
 	pausedUntil atomic.Int64
 	changes     atomic.Int32
+	halfDead    atomic.Bool // a hash of their number says which probes get through
+	dials       atomic.Uint32
 }
 
 func responderOf(member string) *Responder {
@@ -30,7 +34,8 @@ func responderOf(member string) *Responder {
 
 func (tr *trial) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	responder := tr.answerer.Load()
-	if responder == nil {
+	coin := sha256.Sum256(fmt.Append(nil, tr.dials.Add(1)))[0]
+	if responder == nil || (tr.halfDead.Load() && coin%2 == 0) {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
@@ -136,5 +141,28 @@ func TestAProberThatIsPausedOrStarvedDropsNobody(t *testing.T) {
 			t.Errorf("the finding changed %d times", tr.changes.Load())
 		}
 		tr.expectAfter(t, DefaultTimeout, model.Unreachable)
+	})
+}
+
+func TestAProberThatStallsNowAndThenStillNoticesADeath(t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
+		tr.answerer.Store(nil)
+		for range 5 {
+			tr.pausedUntil.Store(time.Now().Add(time.Second).UnixNano())
+			time.Sleep(2500 * time.Millisecond)
+		}
+		tr.expectAfter(t, 0, model.Unreachable)
+	})
+}
+
+func TestADeadReplicaBehindALoadBalancerDropsNobody(t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
+		tr.halfDead.Store(true)
+		time.Sleep(30 * time.Minute)
+		if tr.changes.Load() != 1 {
+			t.Errorf("the finding changed %d times", tr.changes.Load())
+		}
 	})
 }

@@ -22,6 +22,11 @@ const (
 	firstHold   = 10 * time.Second
 	longestHold = 5 * time.Minute
 	flapMemory  = 10 * time.Minute
+
+	// A sole address may be a load balancer's, with a dead replica behind it. So it gets several probes at once while an answer is late.
+	soleTries = 4
+	// mostReprieves keeps a prober that stalls now and then from never noticing a death.
+	mostReprieves = 2
 )
 
 // Record is what is known of one member. The JSON tags are the handover's format.
@@ -46,14 +51,19 @@ type target struct {
 	silence    time.Duration    // since the latest answer
 	steady     time.Duration    // since it last failed to answer in time, or returned
 	closing    []netip.AddrPort // the responders that have said so
+	reprieves  int              // in this silence
 }
 
-// advance passes one tick, and returns the addresses to probe now.
-func (t *target) advance(timeout time.Duration) []netip.AddrPort {
+// advance passes one tick.
+func (t *target) advance(timeout time.Duration) {
 	t.sinceProbe += tick
 	t.silence += tick
 	t.steady += tick
 	t.judge(timeout)
+}
+
+// due returns the addresses to probe now.
+func (t *target) due(timeout time.Duration) []netip.AddrPort {
 	late := t.silence > interval || !t.Farewell.IsZero()
 	switch {
 	case t.Reach == model.Unprobed && t.sinceProbe < firstInterval:
@@ -67,6 +77,9 @@ func (t *target) advance(timeout time.Duration) []netip.AddrPort {
 	}
 	if t.Answering.IsValid() && !slices.Contains(t.Addrs, t.Answering) {
 		return append(slices.Clip(t.Addrs), t.Answering)
+	}
+	if len(t.Addrs) == 1 && t.Reach != model.Unprobed && t.silence < timeout {
+		return slices.Repeat(t.Addrs, soleTries)
 	}
 	return t.Addrs
 }
@@ -99,14 +112,16 @@ func (t *target) hold() time.Duration {
 // resume gives the member its time to answer again, as the prober itself has not been listening. It is probed at once.
 func (t *target) resume() {
 	t.sinceProbe = firstInterval
-	if t.Reach == model.Reachable {
-		t.silence = min(t.silence, interval)
+	if t.Reach == model.Reachable && t.silence > interval && t.reprieves < mostReprieves {
+		t.silence = interval
+		t.reprieves++
 	}
 }
 
 // answered takes the member's reply to a probe that was sent at some time.
 func (t *target) answered(addr netip.AddrPort, sent time.Time, roundTrip time.Duration, closing bool) {
 	t.silence = 0
+	t.reprieves = 0
 	t.Answers++
 	t.RoundTrip = roundTrip
 	t.Failure = ""

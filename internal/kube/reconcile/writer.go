@@ -55,7 +55,7 @@ type batch struct {
 }
 
 // Apply creates the wanted slices that are missing before it updates and deletes others, so that endpoints move without a gap.
-// Only urgent updates come sooner. Each request is conditional on the existing slice. One that is refused holds up no other.
+// Only urgent updates come sooner. Each request is conditional on the existing slice. One that is refused holds up no other kind.
 //
 // It makes at most a batch of each kind of request, so that no kind can starve another.
 // It returns once the cache shows them, so the next sync repeats none.
@@ -101,14 +101,8 @@ func (w SliceWriter[O, M]) send(ctx context.Context, b *batch, wanted []Wanted[O
 		}
 	}
 	for _, kind := range [][]rewrite[O, M]{w.oldestFirst(urgent), creates, w.oldestFirst(updates), indexes} {
-		limit := len(b.waits) + BatchSize
-		for _, next := range kind {
-			if !b.hasRoom(limit) {
-				break
-			}
-			if err := b.note(w.write(ctx, b, next.Wanted, next.old)); err != nil {
-				return err
-			}
+		if err := w.writeSome(ctx, b, kind); err != nil {
+			return err
 		}
 	}
 	limit := len(b.waits) + BatchSize
@@ -118,6 +112,25 @@ func (w SliceWriter[O, M]) send(ctx context.Context, b *batch, wanted []Wanted[O
 		}
 		if err := b.note(w.delete(ctx, b, slice)); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// writeSome makes a batch of writes. It gives up at a full quota or a batch of refusals, which would use up the sync's time.
+func (w SliceWriter[O, M]) writeSome(ctx context.Context, b *batch, rewrites []rewrite[O, M]) error {
+	limit := len(b.waits) + BatchSize
+	refusals := 0
+	for _, next := range rewrites {
+		if refusals == BatchSize || !b.hasRoom(limit) {
+			break
+		}
+		err := w.write(ctx, b, next.Wanted, next.old)
+		if fatal := b.note(err); fatal != nil || kube.OverQuota(err) {
+			return fatal
+		}
+		if err != nil {
+			refusals++
 		}
 	}
 	return nil

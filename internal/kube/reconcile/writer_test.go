@@ -19,7 +19,7 @@ type slice = metav1.ObjectMeta
 
 var overQuota = apierrors.NewForbidden(schema.GroupResource{Resource: "endpointslices"}, "a", errors.New("exceeded quota: few"))
 
-// recorder is an API whose cache shows each write at once. It refuses the slice named refused, and fails on the one named broken.
+// recorder is an API whose cache shows each write at once. It refuses the slices named refused and excess, and fails on the one named broken.
 type recorder struct {
 	cache    *kube.Cache[slice]
 	requests []string
@@ -29,6 +29,8 @@ func (r *recorder) put(verb, name string, stored *slice) (*slice, error) {
 	r.requests = append(r.requests, verb+" "+name)
 	switch name {
 	case "refused":
+		return nil, apierrors.NewBadRequest("not that one")
+	case "excess":
 		return nil, overQuota
 	case "broken":
 		return nil, errors.New("no answer")
@@ -83,7 +85,8 @@ func TestSlicesAreWrittenBeforeOthersAreDeleted(t *testing.T) {
 		{"same", "same", "", ""},
 		{"old same stale", "new same stale", "create new, update@7 stale, delete old", ""},
 		{"index stale urgent", "index stale new urgent", "update@7 urgent, create new, update@7 stale, update@7 index", ""},
-		{"old", "refused new", "create refused, create new, delete old", "exceeded quota"},
+		{"old", "refused new", "create refused, create new, delete old", "not that one"},
+		{"old stale", "excess new stale", "create excess, update@7 stale, delete old", "exceeded quota"},
 		{"old", "broken new", "create broken", "no answer"},
 	} {
 		r := newRecorder(strings.Fields(test.existing))

@@ -1,6 +1,7 @@
 package marks
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -36,7 +37,7 @@ func CopyKey(slice *model.Slice, weighted string) model.Key {
 
 // ImportOf names the import that a derived Service or a copied slice was made for.
 func ImportOf(object metav1.Object) model.Key {
-	return model.Key{Namespace: object.GetNamespace(), Name: object.GetLabels()[Import]}
+	return model.Key{Namespace: object.GetNamespace(), Name: cmp.Or(object.GetLabels()[Import], object.GetLabels()[WeightedImport])}
 }
 
 // WeightedOf returns the cluster that a derived Service or a copied slice was made for, or "" if it is the import's own.

@@ -31,7 +31,9 @@ const (
 	Exported = Manager + "/exported"
 	// Import is on a derived Service and its slices. Its value is the import's name.
 	Import = Manager + "/import"
-	// Weighted is on those too if the Service is for one weighted cluster. Its value is the cluster ID.
+	// WeightedImport takes its place if the Service is for one weighted cluster. An earlier release would delete those slices.
+	WeightedImport = Manager + "/weighted-import"
+	// Weighted goes with that. Its value is the cluster ID.
 	Weighted = Manager + "/weighted"
 )
 
@@ -39,8 +41,8 @@ const (
 const (
 	// Ours selects all that we create.
 	Ours = ManagedBy + "=" + Manager
-	// Derived selects derived Services.
-	Derived = Ours + "," + Import
+	// Derived selects derived Services, and others of ours that IsDerived tells apart.
+	Derived = Ours
 	// Copied selects our copies of slices. Kubernetes hands a Service's labels on to the slices that it makes itself.
 	Copied = Derived + ",endpointslice.kubernetes.io/managed-by=" + Manager
 )
