@@ -74,8 +74,9 @@ vet:
 image: ## IMAGE, for amd64 and arm64
 	hack/image.sh $(IMAGE)
 
-manifests: ## deploy/manifests, from the chart
+manifests: modules ## the chart's CRDs, from mcs-api; and deploy/manifests, from the chart
 	hack/tools.sh test
+	install -m 644 "$$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)"/config/crd/*.yaml deploy/chart/files/crds
 	hack/manifests.sh deploy/manifests
 
 dist: ## all that a release publishes; needs buildah, unless ARCHES is empty

@@ -26,13 +26,12 @@ type hubPool struct {
 	*Member
 	settings *settings
 	recovery *recovery
-	cluster  *kube.Client
 	outdated *reconcile.Grace
 }
 
 // New returns the mode. memory must travel on the Lease that leadership is about.
 func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadership, memory *Memory) mode.Pool {
-	p := &hubPool{cluster: cluster, outdated: reconcile.NewGrace(staleAfter, env.Schedule.AddAfter)}
+	p := &hubPool{outdated: reconcile.NewGrace(staleAfter, env.Schedule.AddAfter)}
 	p.settings = newSettings(env, hub, leadership, func() { env.Schedule.Add(p.Keys()...) })
 	p.recovery = newRecovery(p.settings, memory)
 	claims := claim.Client{Cluster: cluster, Ledger: hub, HubNamespace: hub.Namespace}
@@ -43,10 +42,7 @@ func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadershi
 
 func (p *hubPool) Run(ctx context.Context) {
 	defer outcome.MeterHub(p.state)()
-	renew := func(ctx context.Context) {
-		credential.KeepRenewed(ctx, p.cluster, p.settings.hub.Target, p.settings.env.Log)
-	}
-	run.Together(ctx, p.Member.Run, p.settings.run, p.recovery.run, renew)
+	run.Together(ctx, p.Member.Run, p.settings.run, p.recovery.run)
 }
 
 func (p *hubPool) Sync(ctx context.Context, key model.Key) error {
@@ -83,6 +79,10 @@ func (p *hubPool) Blocked() error {
 	case kube.Denied(err):
 		what, fix := credential.FaultOf(err, p.settings.hub.Token()).Explain()
 		return reconcile.Problemf(outcome.ReasonDenied, "%s (%v): %s", what, err, fix)
+	}
+	if kube.BadCertificate(err) {
+		what, fix := credential.Certificate.Explain()
+		return reconcile.Problemf(outcome.ReasonHubDown, "%s (%v): %s", what, kube.Cause(err), fix)
 	}
 	return reconcile.Problemf(outcome.ReasonHubDown,
 		"cannot use the hub %s: %v; assigned addresses stay, and new imports wait", p.settings.hub.Host, kube.Cause(err))

@@ -25,6 +25,9 @@ type remembered struct {
 	Witness  witness   `json:"witness,omitzero"`
 	Members  []string  `json:"members,omitempty"` // those that use the pool
 	HoldBack time.Time `json:"holdBack,omitzero"` // the end of the latest that this member has begun
+
+	Hub  string `json:"hub,omitempty"` // where the hub is
+	Move move   `json:"move,omitzero"`
 }
 
 type witness struct {

@@ -63,6 +63,9 @@ func (r *recovery) ClaimChanged(_, next *ledger.Claim) {
 // CheckNew implements Clusterset.
 func (r *recovery) CheckNew() error {
 	r.checkWitness()
+	if err := r.checkMove(); err != nil {
+		return err
+	}
 	ends, awaited := r.holdBack()
 	if len(awaited) == 0 {
 		return nil
@@ -76,6 +79,7 @@ func (r *recovery) CheckNew() error {
 
 func (r *recovery) checkWitness() {
 	r.memory.update(func(m *remembered) {
+		r.noticeMove(m)
 		if !m.Witness.survivesIn(r.member.claims.Ledger.On(m.Witness.Addr)) {
 			r.begin(m)
 		}

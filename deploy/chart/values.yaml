@@ -8,8 +8,16 @@ shape: deployment
 image:
   repository: localhost/clusterset
   tag: "" # the chart's appVersion
+  digest: "" # such as sha256:…, which then decides
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+
+# Install the MCS CRDs, which `kubectl clusterset join` does otherwise. They stay after an uninstall.
+crds:
+  install: false
+
+# Let a namespace's admin and edit roles make ServiceExports. Whoever can export a name gets its traffic from every member.
+tenantsExport: false
 
 # The domain of the cluster's own Services. No zone may lie in it or around it.
 clusterDomain: cluster.local
@@ -30,9 +38,18 @@ allocate:
   route: false # for pool and hub: have kube-proxy route their addresses
   optIn: false
   quarantine: "" # 1h
+
+# The way to the hub, for mode hub and the controller.
 hub:
-  secretName: "" # for mode hub and the controller: the Secret from `kubectl clusterset join`, or any with the key "kubeconfig"
+  secretName: "" # the Secret from `kubectl clusterset join` or `invite`, or any with the key "kubeconfig"
   context: ""
+  # Or a federated identity: the pods send tokens that this cluster issues, and that the hub trusts.
+  server: "" # https://HOST:PORT
+  tokenAudience: ""
+  ca: "" # PEM; the image's roots if unset
+  serverName: "" # in its certificate, if not its host's
+  proxyURL: ""
+  namespace: clusterset
 
 # What this cluster is, besides its ClusterProperty objects, such as {region: eu}. The controller tells the other members.
 properties: {}
@@ -45,6 +62,7 @@ controller:
   memberTimeout: "" # how long another member may be silent; 40s
   ipFamilies: [] # to import, of IPv4 and IPv6; those of the Service ranges
   namespaceLabels: "" # export from, and import into, matching namespaces only
+  acceptFrom: ["*"] # the IDs of the clusters to import from, where a namespace's annotation does not say; [] is none
   probe: # the members' controllers probe one another on TCP port 9154
     enabled: true
     timeout: "" # how long another member may fail to answer; 3s
@@ -74,12 +92,20 @@ resources:
 stateVolume: {} # any volume source that every replica can mount; an emptyDir if unset
 fsGroup: 0 # set it to 65532 if only root can write to that volume
 service:
+  type: ClusterIP # NodePort or LoadBalancer serves machines outside the cluster
+  annotations: {} # such as the one that makes a load balancer internal
   clusterIP: "" # fix it, and the forwarding rule survives a reinstall
 priorityClassName: ""
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
 podAnnotations: {}
+podLabels: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+serviceAccount:
+  annotations: {}
 
 monitoring:
   serviceMonitor: false # these two need the Prometheus Operator

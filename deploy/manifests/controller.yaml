@@ -120,6 +120,21 @@ rules:
   # OpenShift asks for this where a slice has addresses of the cluster's own ranges.
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices/restricted], verbs: [create]}
 ---
+# Kubernetes adds these rules to its own roles, which are bound in each namespace. None can write an import.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: view.clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports, serviceimports], verbs: [get, list, watch]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -209,6 +224,7 @@ metadata:
     app.kubernetes.io/instance: "clusterset"
     app.kubernetes.io/version: "0.1.0"
 spec:
+  type: ClusterIP
   selector:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
@@ -237,14 +253,12 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset-controller
-        app.kubernetes.io/instance: "clusterset"
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: 0.1.0
     spec:
       serviceAccountName: clusterset-controller
-      imagePullSecrets: []
       nodeSelector: {"kubernetes.io/os":"linux"}
-      tolerations: []
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -271,7 +285,7 @@ spec:
             - {name: probes, containerPort: 9154, protocol: TCP}
           env:
             - name: POD_IP
-              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}            
           livenessProbe:
             httpGet: {path: /healthz, port: 8080}
             timeoutSeconds: 5
@@ -310,15 +324,13 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset
-        app.kubernetes.io/instance: "clusterset"
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: 0.1.0
     spec:
       serviceAccountName: clusterset
       dnsPolicy: Default # so that finding a hub does not depend on cluster DNS
-      imagePullSecrets: []
       nodeSelector: {"kubernetes.io/os":"linux"}
-      tolerations: []
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -366,7 +378,7 @@ spec:
             capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
           volumeMounts:
             - {name: corefile, mountPath: /etc/coredns, readOnly: true}
-            - {name: state, mountPath: /var/lib/clusterset}
+            - {name: state, mountPath: /var/lib/clusterset}            
       volumes:
         - name: corefile
           configMap: {name: clusterset}
@@ -383,12 +395,16 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   failurePolicy: Fail
-  matchConstraints:
+  matchConstraints: # with the API server's defaults, so that Git sees no drift
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ["", discovery.k8s.io, coordination.k8s.io, multicluster.x-k8s.io]
         apiVersions: ["*"]
-        resources: [configmaps, events, endpointslices, leases, serviceimports, serviceimports/status]
+        resources: [configmaps, events, endpointslices, leases, secrets, serviceimports, serviceimports/status]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: our-account
       expression: request.userInfo.username == 'system:serviceaccount:clusterset:clusterset-controller'
@@ -422,6 +438,8 @@ spec:
       expression: >-
         !(variables.resource in ['configmaps', 'leases']) || variables.name == 'clusterset-controller' ||
           variables.name.matches('^clusterset-(member|(export|slice)[.][^.]+)[.]east$')
+    - message: the controller may make only plain Secrets, since Kubernetes would put an account's token in one of another type
+      expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
     - message: the controller may put Events only on exports and imports
       expression: variables.resource != 'events' || object == null || object.involvedObject.kind in ['ServiceExport', 'ServiceImport']
 ---
@@ -436,12 +454,16 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   failurePolicy: Fail
-  matchConstraints:
+  matchConstraints: # with the API server's defaults, so that Git sees no drift
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ["", discovery.k8s.io, networking.k8s.io, coordination.k8s.io, multicluster.x-k8s.io]
         apiVersions: ["*"]
-        resources: [services, services/status, configmaps, events, endpointslices, ipaddresses, leases, serviceimports]
+        resources: [services, services/status, configmaps, events, endpointslices, ipaddresses, leases, secrets, serviceimports]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: our-account
       expression: 'request.userInfo.username in ["system:serviceaccount:clusterset:clusterset"]'
@@ -455,7 +477,7 @@ spec:
   validations:
     - message: clusterset may change only objects that carry its label
       expression: >-
-        variables.resource in ['serviceimports', 'events'] || variables.versions.all(o,
+        variables.resource in ['serviceimports', 'events', 'secrets'] || variables.versions.all(o,
           ['app.kubernetes.io/managed-by', 'ipaddress.kubernetes.io/managed-by'].exists(key, o.metadata.?labels[?key].orValue('') == 'clusterset.local'))
     - message: clusterset may make only plain ClusterIP Services, without a selector, named clusterset-*
       expression: >-
@@ -466,6 +488,8 @@ spec:
         variables.resource != 'endpointslices' || object == null ||
           (object.metadata.?labels[?'kubernetes.io/service-name'].orValue('').matches('^clusterset-.*-[0-9a-f]{10}$') &&
           !object.metadata.?labels[?'multicluster.kubernetes.io/service-name'].hasValue())
+    - message: clusterset may make only plain Secrets, since Kubernetes would put an account's token in one of another type
+      expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
     - message: clusterset may put Events only on imports
       expression: variables.resource != 'events' || object == null || object.involvedObject.kind == 'ServiceImport'
     - message: clusterset may change only spec.ips and its own annotations on an import

@@ -81,12 +81,16 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   failurePolicy: Fail
-  matchConstraints:
+  matchConstraints: # with the API server's defaults, so that Git sees no drift
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ["", discovery.k8s.io, networking.k8s.io, coordination.k8s.io, multicluster.x-k8s.io]
         apiVersions: ["*"]
-        resources: [services, services/status, configmaps, events, endpointslices, ipaddresses, leases, serviceimports]
+        resources: [services, services/status, configmaps, events, endpointslices, ipaddresses, leases, secrets, serviceimports]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: our-account
       expression: 'request.userInfo.username in ["system:serviceaccount:clusterset:clusterset-hub-east","system:serviceaccount:clusterset:clusterset-hub-west"]'
@@ -107,7 +111,7 @@ spec:
             !o.metadata.name.matches('^clusterset-(export|slice)[.].*[.]') || o.metadata.name.split('.', 3)[2] == member))
     - message: clusterset may change only objects that carry its label
       expression: >-
-        variables.resource in ['serviceimports', 'events'] || variables.versions.all(o,
+        variables.resource in ['serviceimports', 'events', 'secrets'] || variables.versions.all(o,
           ['app.kubernetes.io/managed-by', 'ipaddress.kubernetes.io/managed-by'].exists(key, o.metadata.?labels[?key].orValue('') == 'clusterset.local'))
     - message: clusterset may make only plain ClusterIP Services, without a selector, named clusterset-*
       expression: >-
@@ -118,6 +122,8 @@ spec:
         variables.resource != 'endpointslices' || object == null ||
           (object.metadata.?labels[?'kubernetes.io/service-name'].orValue('').matches('^clusterset-.*-[0-9a-f]{10}$') &&
           !object.metadata.?labels[?'multicluster.kubernetes.io/service-name'].hasValue())
+    - message: clusterset may make only plain Secrets, since Kubernetes would put an account's token in one of another type
+      expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
     - message: clusterset may put Events only on imports
       expression: variables.resource != 'events' || object == null || object.involvedObject.kind == 'ServiceImport'
     - message: clusterset may change only spec.ips and its own annotations on an import

@@ -65,6 +65,21 @@ rules:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [about.k8s.io], resources: [clusterproperties], resourceNames: [cluster.clusterset.k8s.io], verbs: [get]}
 ---
+# Kubernetes adds these rules to its own roles, which are bound in each namespace. None can write an import.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: view.clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports, serviceimports], verbs: [get, list, watch]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -87,6 +102,7 @@ metadata:
     app.kubernetes.io/instance: "clusterset"
     app.kubernetes.io/version: "0.1.0"
 spec:
+  type: ClusterIP
   selector:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
@@ -115,15 +131,13 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset
-        app.kubernetes.io/instance: "clusterset"
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: 0.1.0
     spec:
       serviceAccountName: clusterset
       dnsPolicy: Default # so that finding a hub does not depend on cluster DNS
-      imagePullSecrets: []
       nodeSelector: {"kubernetes.io/os":"linux"}
-      tolerations: []
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -171,7 +185,7 @@ spec:
             capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
           volumeMounts:
             - {name: corefile, mountPath: /etc/coredns, readOnly: true}
-            - {name: state, mountPath: /var/lib/clusterset}
+            - {name: state, mountPath: /var/lib/clusterset}            
       volumes:
         - name: corefile
           configMap: {name: clusterset}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -111,6 +112,9 @@ func (o *drainOptions) printEffect(ctx context.Context, s *session, state *hub.S
 	earlier := survey.NotSteering(state)
 	if o.drained {
 		printKept(s.out, o.subject, survey.KeptIfDrained(state, o.subject))
+		if partly := survey.PartlyKnown(state); len(partly) > 0 {
+			s.out.Warn("it may keep more, as the hub does not know every accept-from of these: %s", strings.Join(partly, ", "))
+		}
 		if isService && len(earlier) > 0 {
 			s.out.Warn("these run an earlier release, so their clients will go on using it: %s", strings.Join(earlier, ", "))
 		}
@@ -156,6 +160,11 @@ func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kub
 		return err
 	}
 	_, silent := state.Lagging(mark.AppliedBy)
+	elsewhere := state.Elsewhere()
+	if len(elsewhere) > 0 {
+		s.out.Warn("these use another hub, so run this there too: %s", strings.Join(elsewhere, ", "))
+	}
+	silent = slices.DeleteFunc(silent, func(id string) bool { return slices.Contains(elsewhere, id) })
 	if len(silent) > 0 {
 		s.out.Warn("these are silent, and will apply it when they return: %s", strings.Join(silent, ", "))
 	}

@@ -22,7 +22,7 @@ func (o *explainOptions) Validate(args []string) error {
 }
 
 func (o *explainOptions) Run(ctx context.Context, s *session) error {
-	v, err := survey.Take(ctx, s.Target)
+	v, err := survey.TakeFor(ctx, s.Target, explain.NamespaceOf(o.name, s.Cluster.Namespace))
 	if err != nil {
 		return err
 	}

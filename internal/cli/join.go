@@ -4,57 +4,55 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/membership"
-	"github.com/clusterset/clusterset/internal/cli/plan"
+	"github.com/clusterset/clusterset/internal/cli/output"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/spf13/pflag"
 )
 
 type joinOptions struct {
-	membership.Join
-	consent plan.Consent
-	flags   *pflag.FlagSet // tells which were given
+	admissionFlags
+	invitationFile string
 }
 
 func (o *joinOptions) AddFlags(flags *pflag.FlagSet) {
-	o.flags = flags
 	flags.StringVar(&o.ID, "cluster-id", "", "This cluster's ID; by default the one that it has joined with, or its ClusterProperty's")
-	flags.StringVar(&o.Server, "hub-server", "", "The URL at which this cluster's pods reach the hub, if not the kubeconfig's")
 	flags.StringVar(&o.SecretKey.Name, "secret", "", "The Secret for the credential; by default the install's, or else hub")
-	flags.DurationVar(&o.Life, "token-duration", 24*time.Hour, "The life of each token; the hub may shorten it")
-	flags.BoolVar(&o.Ledger, "ledger", true, "Grant the hub's IPAddresses, which only the plugin's hub option needs")
-	o.consent.AddFlags(flags)
+	flags.StringVar(&o.invitationFile, "invitation", "", "A file that invite has printed, or - for standard input; it takes no access to the hub")
+	o.admissionFlags.AddFlags(flags)
 }
+
+func (o *joinOptions) isInvited() bool { return o.flags.Changed("invitation") }
 
 func (o *joinOptions) Validate([]string) error {
-	if o.Life < account.ShortestLife || o.Life > account.LongestLife {
-		return fmt.Errorf("--token-duration is %s: choose from %s to %s", o.Life, account.ShortestLife, account.LongestLife)
+	for _, name := range []string{"hub-server", "hub-ca", "hub-proxy-url", "token-duration", "ledger", "hub-context", "hub-kubeconfig", "hub-namespace"} {
+		if o.isInvited() && o.flags.Changed(name) {
+			return fmt.Errorf("--%s cannot go with --invitation, which says all that: it is for `invite`", name)
+		}
 	}
-	if o.Server != "" && !strings.HasPrefix(o.Server, "https://") {
-		return fmt.Errorf("--hub-server %s: write https://HOST:PORT", model.Quote(o.Server))
-	}
-	return nil
+	return o.validate()
 }
 
-func (o *joinOptions) Run(ctx context.Context, s *session) (err error) {
-	s.Hub, err = s.administerHub(ctx)
-	if err != nil {
+func (o *joinOptions) Run(ctx context.Context, s *session) error {
+	o.SecretKey.Namespace = s.overrides.Context.Namespace
+	if o.isInvited() {
+		return o.accept(ctx, s)
+	}
+	if err := o.connect(ctx, s); err != nil {
 		return err
 	}
-	o.Target = s.Target
-	o.HubConfig = s.hubConfig
-	o.MayMoveHub = s.hubNamespace == "" && !s.isInstalledHub(s.Hub.Host)
-	o.SecretKey.Namespace = s.overrides.Context.Namespace
-	o.LifeGiven = o.flags.Changed("token-duration")
-	o.LedgerGiven = o.flags.Changed("ledger")
-	changes, secret, err := o.Plan(ctx)
+	join := membership.Join{Admission: o.Admission}
+	changes, secret, err := join.Plan(ctx)
 	if err != nil {
 		return err
 	}
@@ -62,17 +60,69 @@ func (o *joinOptions) Run(ctx context.Context, s *session) (err error) {
 		return err
 	}
 	if len(changes) > 0 {
-		if err := o.Confirm(ctx); err != nil {
+		if err := join.Confirm(ctx); err != nil {
 			return err
 		}
 		s.out.Say("Done.")
 	}
-	if len(secret.MountedBy) == 0 {
-		s.out.Say("Now install the chart, with your image, and run `kubectl clusterset enable`:")
-		s.out.Say("  helm install clusterset deploy/chart --namespace %s %s %s --set controller.enabled=true --set allocate.mode=service",
-			secret.Key.Namespace, helmValue("clusterID", o.ID), helmValue("hub.secretName", secret.Key.Name))
-	}
+	sayInstall(s.out, join.ID, secret)
 	return nil
+}
+
+func (o *joinOptions) accept(ctx context.Context, s *session) (err error) {
+	accept := membership.Accept{SecretKey: o.SecretKey}
+	accept.Invitation, err = o.readInvitation(s.out.In)
+	if err != nil {
+		return fmt.Errorf("--invitation %s: %w", model.Quote(o.invitationFile), err)
+	}
+	id := accept.Invitation.ClusterID
+	if o.ID != "" && !strings.EqualFold(o.ID, id) {
+		return fmt.Errorf("the invitation is for %s, not %s", model.Quote(id), model.Quote(o.ID))
+	}
+	s.HubSecret, err = s.FindHubSecret(ctx)
+	if err != nil {
+		return err
+	}
+	accept.Target = s.Target
+	changes, secret, err := accept.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	if err := o.consent.Make(ctx, s.out, changes); err != nil || o.consent.IsDryRun() {
+		return err
+	}
+	if accept.Untraded {
+		s.out.Say("The invitation is stored, and not tried. The chart's pods must trade it by %s.", endOf(accept.Invitation))
+	} else if len(changes) > 0 {
+		s.out.Say("Done.")
+	}
+	sayInstall(s.out, id, secret)
+	return nil
+}
+
+func (o *joinOptions) readInvitation(stdin io.Reader) (credential.Credential, error) {
+	if o.invitationFile == "-" {
+		return membership.ReadInvitation(stdin)
+	}
+	file, err := os.Open(o.invitationFile)
+	if err != nil {
+		return credential.Credential{}, err
+	}
+	defer file.Close()
+	return membership.ReadInvitation(file)
+}
+
+func endOf(invitation credential.Credential) string {
+	return credential.ClaimsOf(invitation.Token).Ends.UTC().Format(time.RFC3339)
+}
+
+func sayInstall(out *output.Printer, id string, secret *install.HubSecret) {
+	if len(secret.MountedBy) > 0 {
+		return
+	}
+	out.Say("Now install the chart, with your image, and run `kubectl clusterset enable`:")
+	out.Say("  helm install clusterset deploy/chart --namespace %s %s %s --set controller.enabled=true --set allocate.mode=service",
+		secret.Key.Namespace, helmValue("clusterID", id), helmValue("hub.secretName", secret.Key.Name))
 }
 
 // helmValue keeps Helm from reading a name such as 7 or true as a value of another type.

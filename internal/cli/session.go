@@ -90,6 +90,8 @@ func needsHub(o options) bool {
 		return false
 	case *drainOptions:
 		return !o.here
+	case *joinOptions:
+		return !o.isInvited()
 	}
 	return true
 }

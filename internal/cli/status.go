@@ -94,13 +94,13 @@ func (o *statusOptions) readClusterset(ctx context.Context, s *session) (list ou
 }
 
 func (o *statusOptions) read(ctx context.Context, s *session) (list output.List[status.Status], err error) {
-	v, err := survey.Take(ctx, s.Target)
-	if err != nil {
-		return list, err
-	}
 	selection := status.Selection{Namespace: s.Cluster.Namespace, Name: o.name, Labels: o.selector}
 	if o.everywhere {
 		selection.Namespace = ""
+	}
+	v, err := survey.TakeFor(ctx, s.Target, selection.OnlyNamespace())
+	if err != nil {
+		return list, err
 	}
 	result := status.Of(v, selection, func(names []string) replica.Confirmation { return replica.Confirm(ctx, s.Target, v, o.server, names) })
 	if o.name != "" && !o.watch && len(result.Imports)+len(result.Exports) == 0 {
@@ -165,7 +165,9 @@ func printBesideImports(out *output.Printer, result status.Status) {
 	}
 	out.Say("")
 	out.Say("Replica: %s.", result.Replica)
-	out.Say("Leader: %s", cmp.Or(result.Leader, "<none>"))
+	if result.Leader != "" || len(result.Unseen) == 0 {
+		out.Say("Leader: %s", cmp.Or(result.Leader, "<none>"))
+	}
 	if result.Controller != "" {
 		out.Say("Controller: %s", result.Controller)
 	}

@@ -13,22 +13,19 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
-
-	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Options say which cluster a controller is for.
 type Options struct {
 	members.Settings
 	Cluster, Hub *kube.Client
-	Namespaces   labels.Selector
+	Namespaces   export.NamespacePolicy
 	Families     []model.Family // the cluster's; without them its Service ranges tell
 	Log          logs.Logger
 }
@@ -57,8 +54,8 @@ func New(options Options) *Controller {
 	lease := model.Key{Namespace: c.Cluster.Namespace, Name: marks.ControllerLease}
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
-	c.local = export.NewLocal(c.ClusterID, c.Cluster, c.Namespaces, triggers{c})
 	c.hubCache = members.NewHubCache(c.Hub, c.Settings, triggers{c}, c.Log)
+	c.local = export.NewLocal(c.ClusterID, c.Cluster, c.Namespaces, c.hubCache.OwnProperties, triggers{c})
 	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Families, c.Log)
 	c.board = members.NewBoard(c.Probes.Address, c.hubCache)
 	c.heartbeat = members.NewHeartbeat(c.hubCache, c.board, ownCluster{c})
@@ -74,7 +71,6 @@ func (c *Controller) Run(ctx context.Context) {
 	run.Together(ctx,
 		func(ctx context.Context) { c.local.Run(ctx, c.health) },
 		func(ctx context.Context) { c.importer.Run(ctx, c.health) },
-		func(ctx context.Context) { credential.KeepRenewed(ctx, c.Cluster, c.Hub.Target, c.Log) },
 		func(ctx context.Context) { c.hubCache.Prober.Run(ctx, c.leading) },
 		func(ctx context.Context) { c.hubCache.Own.Run(ctx, c.Cluster, c.Log) },
 		c.heartbeat.Run,
@@ -142,6 +138,8 @@ func (o ownCluster) ProbeAddrs() (addrs []string) {
 	}
 	return addrs
 }
+
+func (o ownCluster) Accepts() hub.Accepts { return o.local.Accepts() }
 
 func (o ownCluster) Imports(member string) bool { return len(o.importer.From(member)) > 0 }
 

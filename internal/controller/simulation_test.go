@@ -17,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -212,7 +213,7 @@ func (w *world) start(t *testing.T, m *member, number int) {
 		},
 		Cluster:    connect(m.apiServer),
 		Hub:        connect(w.hub),
-		Namespaces: labels.Everything(),
+		Namespaces: export.NamespacePolicy{Selector: labels.Everything()},
 	})
 	w.running.Go(func() { controller.Run(ctx) })
 }

@@ -65,6 +65,9 @@ func (t triggers) ServiceDrainChanged(service model.Key) {
 
 func (t triggers) PropertiesChanged() { t.syncBoth(t.importer.WithTiers()) }
 
+// OwnPropertiesChanged syncs everything, as they say whom this cluster's exports are for, and which others' are for it.
+func (t triggers) OwnPropertiesChanged() { t.syncBoth(t.importer.Keys()) }
+
 // conflictsChanged hears of a change to another member's export, or to the import that remembers those.
 func (t triggers) conflictsChanged(key model.Key) {
 	if t.local.Exports.Get(key) != nil {

@@ -39,7 +39,10 @@ const (
 )
 
 // objectName ends with the member's ID, which is how the hub's admission policy knows whose object it is.
-var objectName = regexp.MustCompile(`^clusterset-(export|slice)\.([0-9a-f]{20})\.(.+)$`)
+var objectName = regexp.MustCompile(`^clusterset-(export|slice)\.(` + restrictedMark + `)?([0-9a-f]{20})\.(.+)$`)
+
+// restrictedMark is in the names of an export that has an audience, and of its slices. A release that knows no audiences passes over those.
+const restrictedMark = "r"
 
 // Stamp orders what one member has said: its clock in microseconds, kept from going back. Different members' are never compared.
 type Stamp int64
@@ -53,6 +56,7 @@ type Export struct {
 	Service exported.Service `json:"service"`
 	Slices  []string         `json:"slices,omitempty"` // the IDs of all its slices, in order
 	Weight  *int             `json:"weight,omitempty"`
+	To      model.Audience   `json:"to,omitempty"`
 }
 
 // Lists reports whether the export has the slice.
@@ -63,11 +67,12 @@ func (e *Export) Lists(id string) bool {
 
 // Object is one of a member's ConfigMaps: an export or a slice. Unless it has Damage, the field for its kind is set.
 type Object struct {
-	Kind    Kind
-	ID      string
-	Member  string
-	Service model.Key
-	Stamp   Stamp
+	Kind       Kind
+	ID         string
+	Member     string
+	Service    model.Key
+	Stamp      Stamp
+	Restricted bool // to an audience
 
 	Export   *Export
 	Slice    *exported.Slice
@@ -96,7 +101,7 @@ func CheckMemberID(id string) error {
 
 // NewExport returns the object for a member's export. Names are hashed, so that no two services can share one and any length fits.
 func NewExport(member string, service model.Key, export *Export) *Object {
-	return &Object{Kind: KindExport, ID: hash(service.String()), Member: member, Service: service, Export: export}
+	return &Object{Kind: KindExport, ID: hash(service.String()), Member: member, Service: service, Export: export, Restricted: len(export.To) > 0}
 }
 
 // NewSlice returns the object for one of a member's slices. The ID has the family, which an imported slice cannot change.
@@ -105,9 +110,30 @@ func NewSlice(member string, service model.Key, name string, slice *exported.Sli
 	return &Object{Kind: KindSlice, ID: id, Member: member, Service: service, Slice: slice, SliceSum: slice.Sum(), Ready: slice.CountReady()}
 }
 
-// ExportName returns the name of the ConfigMap for a member's export.
+// ExportName returns the name of the ConfigMap for a member's export to all.
 func ExportName(member string, service model.Key) string {
-	return NewExport(member, service, nil).Name()
+	return NewExport(member, service, &Export{}).Name()
+}
+
+// ExportNames returns both the names that a member's export can have.
+func ExportNames(member string, service model.Key) [2]string {
+	open := NewExport(member, service, &Export{})
+	return [2]string{open.Name(), open.Restrict().Name()}
+}
+
+// Restrict returns a copy of the object, for an export that has an audience.
+func (o *Object) Restrict() *Object {
+	restricted := *o
+	restricted.Restricted = true
+	return &restricted
+}
+
+// Later returns the object or another version of it, which may be nil. The hub has both while an export gains or loses its audience.
+func (o *Object) Later(other *Object) *Object {
+	if other != nil && other.Stamp > o.Stamp {
+		return other
+	}
+	return o
 }
 
 func hash(text string) string {
@@ -116,7 +142,13 @@ func hash(text string) string {
 }
 
 // Name returns the ConfigMap's name.
-func (o *Object) Name() string { return "clusterset-" + string(o.Kind) + "." + o.ID + "." + o.Member }
+func (o *Object) Name() string {
+	id := o.ID
+	if o.Restricted {
+		id = restrictedMark + id
+	}
+	return "clusterset-" + string(o.Kind) + "." + id + "." + o.Member
+}
 
 // Says reports whether another object, which may be nil, has the same content. Stamps do not count.
 func (o *Object) Says(other *Object) bool {
@@ -163,17 +195,18 @@ func (o *Object) ConfigMap(stamp Stamp) (*corev1.ConfigMap, error) {
 // ReadObject decodes and validates a ConfigMap, or returns nil if it is of another kind.
 func ReadObject(configMap *corev1.ConfigMap) *Object {
 	name := objectName.FindStringSubmatch(configMap.Name)
-	if name == nil || CheckMemberID(name[3]) != nil {
+	if name == nil || CheckMemberID(name[4]) != nil {
 		return nil
 	}
 	o := &Object{
-		Kind:    Kind(name[1]),
-		ID:      name[2],
-		Member:  name[3],
-		Service: model.ParseKey(configMap.Data[serviceKey]),
-		Source:  configMap.Data[sourceKey],
-		UID:     string(configMap.UID),
-		Version: configMap.ResourceVersion,
+		Kind:       Kind(name[1]),
+		Restricted: name[2] != "",
+		ID:         name[3],
+		Member:     name[4],
+		Service:    model.ParseKey(configMap.Data[serviceKey]),
+		Source:     configMap.Data[sourceKey],
+		UID:        string(configMap.UID),
+		Version:    configMap.ResourceVersion,
 	}
 	o.Damage = checkFormat(configMap)
 	o.LaterFormat = o.Damage != nil && configMap.Data[formatKey] != ""
@@ -220,6 +253,9 @@ func (o *Object) decodeExport(content []byte) error {
 	slices.Sort(o.Export.Slices)
 	if weight := ptr.Deref(o.Export.Weight, 0); weight < 0 || weight > model.MaxWeight {
 		return fmt.Errorf("it has the weight %d", weight)
+	}
+	if size := len(o.Export.To); o.Restricted != (size > 0) || size > 1+model.MaxAudience {
+		return fmt.Errorf("it has an audience of %d entries, which does not fit its name or the limit", size)
 	}
 	o.Export.Service.DropOwnership()
 	return o.Export.Service.Validate()

@@ -16,6 +16,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
@@ -48,7 +49,8 @@ type Status struct {
 	Probes []string `json:"probes,omitempty"`
 	// Properties are what a service's tiers go by.
 	Properties map[string]string `json:"properties,omitempty"`
-	// Steers says that it knows tiers, weights and the drain of one service. Earlier releases ignore those.
+	Accepts    Accepts           `json:"accepts,omitzero"`
+	// Steers says that it knows tiers, weights, audiences and the drain of one service. Earlier releases ignore those.
 	Steers bool `json:"steers,omitempty"`
 	// ChecksCopies says that it reports a drain only once its derived Services show it. Earlier releases go by the imports alone.
 	ChecksCopies bool `json:"checksCopies,omitempty"`
@@ -56,6 +58,9 @@ type Status struct {
 	Drains     map[Subject]Drain `json:"drains,omitempty"`
 	Departures map[string]Stamp  `json:"departures,omitempty"`
 
+	// Moved is its last word on a hub that it has left for another. Elsewhere lists the members that have yet to follow it to this one.
+	Moved     bool     `json:"moved,omitempty"`
+	Elsewhere []string `json:"elsewhere,omitempty"`
 	// Departed is set by `leave` and `forget`, which write the Lease in the member's name.
 	Departed bool `json:"departed,omitempty"`
 }
@@ -134,6 +139,16 @@ func (m MemberLease) Store(ctx context.Context, hub *kube.Client) error {
 		setAnnotation(lease, inventoryAnnotation, m.Inventory)
 	}
 	return storeLease(ctx, hub, lease)
+}
+
+// Disown takes the name of the cluster off the Lease, so that another can have the ID. It is no renewal.
+func (m MemberLease) Disown(ctx context.Context, hub *kube.Client) error {
+	m.ClusterUID = ""
+	m.Instance = ""
+	status, _ := json.Marshal(m.Status) // it has only plain values
+	patch := kube.MetadataPatch{ResourceVersion: m.Version, Annotations: map[string]*string{statusAnnotation: new(string(status))}}
+	_, err := hub.CoordinationV1().Leases(hub.Namespace).Patch(ctx, MemberName(m.ID), types.MergePatchType, patch.Encode(), metav1.PatchOptions{})
+	return err
 }
 
 func newLease(name, version string) *coordinationv1.Lease {

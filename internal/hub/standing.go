@@ -32,6 +32,8 @@ type Standing struct {
 	Silent  bool      `json:"silent,omitempty"`
 	Renewed time.Time `json:"renewed,omitzero"` // by that member's clock
 	Drain   Drain     `json:"drain,omitzero"`
+	// Elsewhere says that it uses another hub, as the clusterset is moving. So its Lease on this one says nothing.
+	Elsewhere bool `json:"elsewhere,omitempty"`
 
 	// These hold in one cluster, and the hub does not know them.
 	Reach       model.Reach `json:"reach,omitempty"`
@@ -69,6 +71,9 @@ func (s Standing) String() string {
 		words = append(words, string(model.MemberDisconnected))
 	} else if s.Silent {
 		words = append(words, string(model.MemberSilent))
+	}
+	if s.Elsewhere {
+		words = append(words, "other-hub")
 	}
 	if s.Reach == model.Unreachable {
 		words = append(words, string(model.MemberUnreachable))

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -92,11 +93,15 @@ func (s *State) ObjectsOf(id string) []*Object {
 	return slices.DeleteFunc(slices.Clone(s.Objects), func(object *Object) bool { return object.Member != id })
 }
 
-// ExportsOf returns every member's export of a service, the damaged ones too.
+// ExportsOf returns each member's export of a service, the damaged ones too, in order of member.
 func (s *State) ExportsOf(service model.Key) []*Object {
-	return slices.DeleteFunc(slices.Clone(s.Objects), func(object *Object) bool {
-		return object.Service != service || object.Kind != KindExport
-	})
+	latest := map[string]*Object{}
+	for _, object := range s.Objects {
+		if object.Service == service && object.Kind == KindExport {
+			latest[object.Member] = object.Later(latest[object.Member])
+		}
+	}
+	return slices.SortedFunc(maps.Values(latest), func(a, b *Object) int { return cmp.Compare(a.Member, b.Member) })
 }
 
 // Present lists the members that have a Lease and have not departed, in order.
@@ -108,12 +113,33 @@ func (s *State) Present() []string {
 func (s *State) StandingOf(id string) Standing {
 	lease := s.Members[id]
 	silent := lease == nil || lease.Departed || lease.Renewal.Lapsed(s.Now, ShortestTimeout(slices.Collect(maps.Values(s.Members))))
-	return Standing{Silent: silent, Drain: s.DrainOf(Subject(id))}
+	elsewhere := (lease != nil && lease.Moved) || (silent && s.isAwaited(id))
+	return Standing{Silent: silent && !elsewhere, Elsewhere: elsewhere, Drain: s.DrainOf(Subject(id))}
+}
+
+// isAwaited reports whether some member has come from another hub, and has left this one behind there.
+func (s *State) isAwaited(id string) bool {
+	for _, member := range s.Members {
+		if slices.Contains(member.Elsewhere, id) && s.Members[id].Departure() == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Elsewhere lists the members that use another hub, in order.
+func (s *State) Elsewhere() []string {
+	ids := s.Present()
+	for _, member := range s.Members {
+		ids = append(ids, member.Elsewhere...)
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return CheckMemberID(id) != nil || !s.StandingOf(id).Elsewhere })
 }
 
 // Knows reports whether anything on the hub speaks of a member that has not departed. Its Lease may have been lost.
 func (s *State) Knows(id string) bool {
-	return slices.Contains(s.Present(), id) || len(s.ObjectsOf(id)) > 0 || s.StandingOf(id).Drain.Stamp != 0
+	return slices.Contains(s.Present(), id) || len(s.ObjectsOf(id)) > 0 || s.StandingOf(id).Drain.Stamp != 0 || s.isAwaited(id)
 }
 
 // Lagging lists the present members whose Leases do not yet show something.
@@ -121,7 +147,7 @@ func (s *State) Lagging(shows func(*MemberLease) bool) (live, silent []string) {
 	for _, id := range s.Present() {
 		switch {
 		case shows(s.Members[id]):
-		case s.StandingOf(id).Silent:
+		case s.StandingOf(id).Silent || s.StandingOf(id).Elsewhere:
 			silent = append(silent, id)
 		default:
 			live = append(live, id)

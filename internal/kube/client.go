@@ -19,19 +19,30 @@ type Client struct {
 	Exports   *Custom[*ServiceExport]
 	Namespace string
 	Host      string
-	Target    Target // set by Connect
 
+	source  source // set by Connect
+	only    string // the namespace of its built-in collections, or "" for all
 	http    *http.Client
 	watches *openWatches
 }
 
 // Connect prepares a client for the target. It sends nothing.
-func Connect(target Target) (*Client, error) {
-	config, namespace, err := target.resolve()
+func Connect(target Target) (*Client, error) { return source{Target: target}.connect() }
+
+// Target returns that of a client from Connect.
+func (c *Client) Target() Target { return c.source.Target }
+
+// Amended returns another client for that target, which reads its kubeconfig through amend.
+func (c *Client) Amended(amend Amendment) (*Client, error) {
+	return source{c.source.Target, amend}.connect()
+}
+
+func (t source) connect() (*Client, error) {
+	config, namespace, err := t.resolve()
 	if err != nil {
 		return nil, err
 	}
-	transport, err := newRenewingTransport(target, config)
+	transport, err := newRenewingTransport(t, config, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +50,20 @@ func Connect(target Target) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client.Target = target
+	client.source = t
 	return client, nil
+}
+
+// ProxyURL returns the one that a config names, or "".
+func ProxyURL(config *rest.Config) string {
+	if config.Proxy == nil {
+		return ""
+	}
+	proxy, err := config.Proxy(&http.Request{}) // a kubeconfig has one for all requests
+	if err != nil || proxy == nil {
+		return ""
+	}
+	return proxy.String()
 }
 
 // Dial returns a client for a config that will not change.
@@ -76,10 +99,20 @@ func requestConfig(host string) *rest.Config {
 	return &rest.Config{Host: host, QPS: -1, UserAgent: UserAgent, WarningHandler: rest.NoWarnings{}}
 }
 
+// Place names the client's server and namespace.
+func (c *Client) Place() string { return c.Host + " " + c.Namespace }
+
 // In returns a client for the same cluster whose own namespace is another.
 func (c *Client) In(namespace string) *Client {
 	other := *c
 	other.Namespace = namespace
+	return &other
+}
+
+// Only returns a client whose collections of built-in resources are in one namespace, or for "" in all.
+func (c *Client) Only(namespace string) *Client {
+	other := *c
+	other.only = namespace
 	return &other
 }
 

@@ -33,7 +33,7 @@ type Collection struct {
 
 // Collect returns a built-in resource's objects that match a label selector, in all namespaces.
 func (c *Client) Collect(group rest.Interface, resource, labels string) Collection {
-	return Collection{Resource: resource, Labels: labels, client: c, versions: []rest.Interface{group}}
+	return Collection{Resource: resource, Namespace: c.only, Labels: labels, client: c, versions: []rest.Interface{group}}
 }
 
 // In narrows the collection to one namespace.

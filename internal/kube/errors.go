@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"crypto/tls"
 	"errors"
 	"net/url"
 	"strings"
@@ -35,6 +36,12 @@ func NotServed(err error) bool { return apierrors.IsNotFound(err) && !Gone(err) 
 
 // Denied reports whether err says that the credentials are not good enough.
 func Denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
+
+// BadCertificate reports whether the server's certificate is not one that the client trusts for it.
+func BadCertificate(err error) bool {
+	_, is := errors.AsType[*tls.CertificateVerificationError](err)
+	return is
+}
 
 // OverQuota reports whether a ResourceQuota refused a request. Only the text tells that from a denial of access.
 func OverQuota(err error) bool {

@@ -27,7 +27,7 @@ func (c *Client) Slices(labels string) Collection {
 func (c *Client) ImportedSlices() Collection { return c.Slices(mcs.LabelServiceName) }
 
 // Namespaces returns the cluster's namespaces.
-func (c *Client) Namespaces() Collection { return c.Core("namespaces", "") }
+func (c *Client) Namespaces() Collection { return c.Core("namespaces", "").In("") }
 
 // IPAddresses returns the IPAddress objects that match a label selector.
 func (c *Client) IPAddresses(labels string) Collection {

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -26,9 +27,18 @@ type Target struct {
 	Context    string
 }
 
+// Amendment is given a kubeconfig as it was read, and returns the one to use. With an error the client goes on as it is.
+type Amendment func(*clientcmdapi.Config) (*clientcmdapi.Config, error)
+
+// source is where a client gets its address and its credentials from, again and again.
+type source struct {
+	Target
+	amend Amendment // or nil
+}
+
 // resolve reads the target's credentials, and the namespace for the Lease and hub objects.
 // The config names no file, which client-go would read again later and send to this server, whichever it is for by then.
-func (t Target) resolve() (config *rest.Config, namespace string, err error) {
+func (t source) resolve() (config *rest.Config, namespace string, err error) {
 	config, namespace, err = t.read()
 	if err == nil {
 		err = rest.LoadTLSFiles(config)
@@ -43,7 +53,7 @@ func (t Target) resolve() (config *rest.Config, namespace string, err error) {
 	return config, namespace, nil
 }
 
-func (t Target) read() (config *rest.Config, namespace string, err error) {
+func (t source) read() (config *rest.Config, namespace string, err error) {
 	if t.Kubeconfig == "" {
 		config, err = rest.InClusterConfig()
 		if errors.Is(err, rest.ErrNotInCluster) {
@@ -52,6 +62,9 @@ func (t Target) read() (config *rest.Config, namespace string, err error) {
 		return config, podNamespace(), err
 	}
 	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: t.Kubeconfig}).Load()
+	if err == nil && t.amend != nil {
+		file, err = t.amend(file)
+	}
 	if err != nil {
 		return nil, "", err
 	}
@@ -72,32 +85,38 @@ func podNamespace() string {
 	return cmp.Or(strings.TrimSpace(string(content)), "default")
 }
 
+// ErrMoved is the cause with which Following ends a call.
+var ErrMoved = errors.New("the kubeconfig names another server or namespace")
+
 // Following calls work with a client from Connect, until ctx ends. Whenever the kubeconfig comes to name
 // another server or namespace, it ends that call and makes another with a new client: no cache holds true there.
 func Following(ctx context.Context, client *Client, log logs.Logger, work func(context.Context, *Client)) {
 	client = cmp.Or(client.successor(), client)
 	for ctx.Err() == nil {
 		current := client
-		working, stop := context.WithCancel(ctx)
+		working, stop := context.WithCancelCause(ctx)
 		run.Together(working, func(ctx context.Context) { work(ctx, current) }, func(ctx context.Context) {
-			defer stop()
 			for client == current && run.Sleep(ctx, renewInterval) {
 				client = cmp.Or(current.successor(), current)
 			}
+			if client != current {
+				stop(ErrMoved)
+			}
 		})
+		stop(nil)
 		current.Close()
 		if client != current {
-			log.Infof("The kubeconfig %s now names the %s namespace of %s; moving there", client.Target.Kubeconfig, client.Namespace, client.Host)
+			log.Infof("The kubeconfig %s now names the %s namespace of %s; moving there", client.source.Kubeconfig, client.Namespace, client.Host)
 		}
 	}
 }
 
 // successor returns a client for where the kubeconfig has moved, or nil. A file that cannot be read has not moved.
 func (c *Client) successor() *Client {
-	config, namespace, err := c.Target.resolve()
+	config, namespace, err := c.source.resolve()
 	if err != nil || (config.Host == c.Host && namespace == c.Namespace) {
 		return nil
 	}
-	next, _ := Connect(c.Target)
+	next, _ := c.source.connect()
 	return next
 }

@@ -22,11 +22,11 @@ const (
 )
 
 // renewingTransport reads the credentials again as it is used, so that a rotated token, certificate or CA needs no restart.
-// It takes only those for its own server.
+// It takes only those for its own server and namespace.
 type renewingTransport struct {
-	target  Target
-	host    string
-	current atomic.Pointer[session]
+	source          source
+	host, namespace string
+	current         atomic.Pointer[session]
 
 	mu      sync.Mutex // orders renewals
 	renewed time.Time
@@ -40,12 +40,12 @@ type session struct {
 	token       string
 }
 
-func newRenewingTransport(target Target, config *rest.Config) (*renewingTransport, error) {
+func newRenewingTransport(from source, config *rest.Config, namespace string) (*renewingTransport, error) {
 	first, err := newSession(config)
 	if err != nil {
 		return nil, err
 	}
-	transport := &renewingTransport{target: target, host: config.Host}
+	transport := &renewingTransport{source: from, host: config.Host, namespace: namespace}
 	transport.current.Store(first)
 	return transport, nil
 }
@@ -71,12 +71,12 @@ func (t *renewingTransport) renew() {
 		return
 	}
 	t.renewed = time.Now()
-	config, _, err := t.target.resolve()
-	if err != nil || config.Host != t.host || fingerprint(config) == t.current.Load().credentials {
+	config, namespace, err := t.source.resolve()
+	if err != nil || config.Host != t.host || namespace != t.namespace || fingerprint(config) == t.current.Load().credentials {
 		return
 	}
 	// The kubeconfig and the files that it names are read one by one, and may all have been replaced in between.
-	again, _, err := t.target.resolve()
+	again, _, err := t.source.resolve()
 	if err != nil || again.Host != t.host {
 		return
 	}
@@ -111,6 +111,6 @@ func newSession(config *rest.Config) (*session, error) {
 }
 
 func fingerprint(config *rest.Config) [sha256.Size]byte {
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q",
-		config.BearerToken, config.Username, config.Password, config.CAData, config.CertData, config.KeyData))
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q %q",
+		config.BearerToken, config.Username, config.Password, config.CAData, config.CertData, config.KeyData, config.ServerName, ProxyURL(config)))
 }

@@ -28,6 +28,12 @@ const (
 	NoPort       Reason = "no_port"
 )
 
+// The reasons for its export to be ignored, so that the import has nothing of it.
+const (
+	NotAccepted     Reason = "not_accepted"
+	NotExportedHere Reason = "not_exported_here"
+)
+
 // reasons is in order of how far a cluster has come through the steps, the furthest first.
 var reasons = []Reason{Chosen, LastResort, OwnNodes, OtherNodes, NotPreferred, ZeroWeight, Unhealthy, NoneReady, NoPort}
 
@@ -58,6 +64,9 @@ var phrases = map[Reason]string{
 	Unhealthy:    ", and left out",
 	NoneReady:    ", and has no ready endpoint",
 	NoPort:       ", and left out as it has none of the import's ports",
+
+	NotAccepted:     ", and ignored as this namespace's accept-from does not name it",
+	NotExportedHere: ", and ignored as its export-to does not match this cluster",
 }
 
 // String gives a sentence such as "west is silent, and left out".

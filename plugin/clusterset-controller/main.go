@@ -16,6 +16,7 @@ import (
 	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
@@ -30,6 +31,7 @@ import (
 type flags struct {
 	cluster, hub                  kube.Target
 	clusterID, namespaceLabels    string
+	acceptFrom                    string
 	metricsAddress, healthAddress string
 	probeAddress, probeService    string
 	families, properties          []string
@@ -54,6 +56,7 @@ func parseFlags() (f flags) {
 		"A property of this cluster, as KEY=VALUE, besides its ClusterProperty objects; repeatable",
 	)
 	pflag.StringVar(&f.namespaceLabels, "namespace-labels", "", "Export from, and import into, only namespaces that match this selector")
+	pflag.StringVar(&f.acceptFrom, "accept-from", "*", "The IDs of the clusters to import from, where a namespace's annotation does not say")
 	pflag.StringSliceVar(&f.families, "ip-families", nil, "The IP families to import, of IPv4 and IPv6; by default the Service ranges'")
 	pflag.StringVar(&f.metricsAddress, "metrics-address", "", "Serve /metrics on this HOST:PORT")
 	pflag.StringVar(&f.healthAddress, "health-address", "", "Serve /healthz and /readyz on this HOST:PORT")
@@ -95,9 +98,13 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	if err != nil {
 		return fmt.Errorf("--property: %w", err)
 	}
-	options.Namespaces, err = labels.Parse(f.namespaceLabels)
+	options.Namespaces.Selector, err = labels.Parse(f.namespaceLabels)
 	if err != nil {
 		return fmt.Errorf("--namespace-labels: %w", err)
+	}
+	options.Namespaces.AcceptFrom, err = model.ParseAcceptFrom(f.acceptFrom)
+	if err != nil {
+		return fmt.Errorf("--accept-from: %w", err)
 	}
 	options.Families = make([]model.Family, len(f.families))
 	for i, name := range f.families {
@@ -131,7 +138,8 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 		return err
 	}
 	responder.Identify(options.ClusterID)
-	kube.Following(ctx, options.Hub, log, func(ctx context.Context, hubClient *kube.Client) {
+	member := credential.Member{ID: options.ClusterID, Cluster: options.Cluster, Log: log}
+	member.Following(ctx, options.Hub, func(ctx context.Context, hubClient *kube.Client) {
 		log.Infof("Starting as %s, with the hub in the %s namespace of %s", options.ClusterID, hubClient.Namespace, hubClient.Host)
 		options.Hub = hubClient
 		replica := controller.New(options)

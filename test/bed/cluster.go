@@ -7,6 +7,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"k8s.io/client-go/util/cert"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -32,6 +34,7 @@ type ClusterOptions struct {
 	NoCRD         bool
 	ServiceRanges string   // dual stack by default
 	Flags         []string // for kube-apiserver's first start
+	OwnIssuer     bool     // its tokens name its own address, at which it publishes their keys
 	From          Backup   // to restore it from, CRDs and all
 }
 
@@ -40,12 +43,14 @@ type Cluster struct {
 	*kube.Client // as Admin
 
 	Port         int
+	Issuer       string // of its ServiceAccounts' tokens
 	Kubeconfig   string // Admin's
 	Server, Etcd *Process
 
 	t              T
 	dir            string
 	args, etcdArgs []string
+	flags          []string // of the API server's latest start
 }
 
 // starting keeps parallel tests from starving each other's API servers, which are CPU-bound for their first seconds.
@@ -66,6 +71,10 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 	Must(t, err)
 	keyFile := WriteFile(t, filepath.Join(c.dir, "accounts.key"), string(keyText))
 	tokens := WriteFile(t, filepath.Join(c.dir, "tokens"), Admin+",admin,1,system:masters\n"+User+",user,2\n")
+	c.Issuer = issuer
+	if options.OwnIssuer {
+		c.Issuer = "https://" + c.Address()
+	}
 	c.args = []string{
 		"--etcd-servers",
 		etcd,
@@ -84,7 +93,7 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 		"--service-account-signing-key-file",
 		keyFile,
 		"--service-account-issuer",
-		issuer,
+		c.Issuer,
 		"--service-cluster-ip-range",
 		cmp.Or(options.ServiceRanges, "10.96.0.0/16,fd00:96::/112"),
 		"--token-auth-file",
@@ -105,6 +114,7 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 // Start starts the API server, again if it was killed.
 func (c *Cluster) Start(flags ...string) {
 	c.t.Helper()
+	c.flags = flags
 	starting <- struct{}{}
 	defer func() { <-starting }()
 	c.Server = Start(c.t, exec.Command(Tool(c.t, "kube-apiserver"), slices.Concat(c.args, flags)...))
@@ -120,6 +130,32 @@ func (c *Cluster) Start(flags ...string) {
 		defer c.Close()
 		return c.Discovery().RESTClient().Get().AbsPath("/readyz").Do(c.t.Context()).Error()
 	})
+}
+
+// RotateCA restarts the API server with another certificate, from NewCertificate.
+func (c *Cluster) RotateCA(certificates, key []byte) {
+	c.t.Helper()
+	c.Server.Kill()
+	WriteFile(c.t, c.CertFile(), string(certificates))
+	WriteFile(c.t, c.KeyFile(), string(key))
+	c.Start(c.flags...)
+}
+
+// NewCertificate returns one for a server on loopback with that of a new CA, and the server's key.
+func NewCertificate(t T, names ...string) (certificates, key []byte) {
+	t.Helper()
+	certificates, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, names)
+	Must(t, err)
+	return certificates, key
+}
+
+// PublishCA does what kube-controller-manager would: it puts the cluster's CA, and any more, in the chart's namespace.
+func (c *Cluster) PublishCA(more []byte) {
+	c.t.Helper()
+	bundle, err := os.ReadFile(c.CertFile())
+	Must(c.t, err)
+	c.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: %s}, data: {ca.crt: %q}}`,
+		ChartNamespace, append(bundle, more...)))
 }
 
 // InstallCRD installs the MCS CRDs and waits until they are served.

@@ -17,6 +17,7 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -50,6 +51,19 @@ func (c *Cluster) ExpectCLI(code int, line string, patterns ...string) string {
 		}
 	}
 	return string(output)
+}
+
+// Document runs a command line that must succeed, and returns its standard output and its standard error apart.
+func (c *Cluster) Document(line string) (document, remarks string) {
+	c.t.Helper()
+	command := c.CLICommand(strings.Fields(line)...)
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	stdout, err := command.Output()
+	if err != nil {
+		c.t.Fatalf("%s: %v:\n%s", line, err, &stderr)
+	}
+	return string(stdout), stderr.String()
 }
 
 // AwaitReportedFault waits until the commands would read this fault, or for "" none, from the controller's Lease.
@@ -93,10 +107,22 @@ func (c *Cluster) AddContext(name string, other *Cluster) {
 	WriteFile(c.t, c.Kubeconfig, string(text))
 }
 
-// HubCredential reads the Secret from `join`.
+// HubCredential reads the Secret from `join` or `invite`.
 func (c *Cluster) HubCredential() credential.Credential {
 	c.t.Helper()
-	secret, err := c.CoreV1().Secrets(ChartNamespace).Get(c.t.Context(), HubSecret, metav1.GetOptions{})
+	return c.credentialIn(HubSecret)
+}
+
+// OwnCredential reads the Secret that a member keeps for itself, once there is one.
+func (c *Cluster) OwnCredential() credential.Credential {
+	c.t.Helper()
+	c.Kubectl("wait", "--for=create", "-n", ChartNamespace, "secret/"+marks.OwnCredential)
+	return c.credentialIn(marks.OwnCredential)
+}
+
+func (c *Cluster) credentialIn(name string) credential.Credential {
+	c.t.Helper()
+	secret, err := c.CoreV1().Secrets(ChartNamespace).Get(c.t.Context(), name, metav1.GetOptions{})
 	Must(c.t, err)
 	stored, err := credential.FromSecret(secret, "")
 	Must(c.t, err)
@@ -109,6 +135,19 @@ func (c *Cluster) MountHubSecret() string {
 	secret, err := c.CoreV1().Secrets(ChartNamespace).Get(c.t.Context(), HubSecret, metav1.GetOptions{})
 	Must(c.t, err)
 	return WriteFile(c.t, filepath.Join(c.dir, "hub.kubeconfig"), string(secret.Data[credential.SecretKey]))
+}
+
+// MountProjected does the same for a federated member's ConfigMap, with a token that is bound to a pod of an account.
+func (c *Cluster) MountProjected(account, audience string) string {
+	c.t.Helper()
+	c.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: %s},
+		spec: {serviceAccountName: %[1]s, containers: [{name: main, image: none}]}}`, account, ChartNamespace))
+	dir := filepath.Join(c.dir, account)
+	Must(c.t, os.MkdirAll(dir, 0o700))
+	token := c.Kubectl("create", "token", account, "-n", ChartNamespace, "--audience", audience, "--bound-object-kind=Pod", "--bound-object-name", account)
+	WriteFile(c.t, filepath.Join(dir, "token"), token)
+	kubeconfig := c.Kubectl("get", "configmap", "clusterset-hub", "-n", ChartNamespace, "-o", "jsonpath={.data.kubeconfig}")
+	return WriteFile(c.t, filepath.Join(dir, "kubeconfig"), kubeconfig)
 }
 
 // AgeHubToken replaces the Secret's token with one that the hub might have issued some time ago.

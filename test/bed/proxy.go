@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"io"
 	"log"
 	"net"
@@ -13,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 )
@@ -128,8 +128,50 @@ type Interceptor func(w http.ResponseWriter, r *http.Request, passOn http.Handle
 func (c *Cluster) Intercept(handle Interceptor) string {
 	c.t.Helper()
 	certificate, err := tls.LoadX509KeyPair(c.CertFile(), c.KeyFile())
-	issuers, readErr := os.ReadFile(c.CertFile())
-	Must(c.t, errors.Join(err, readErr))
+	Must(c.t, err)
+	return c.front(certificate, handle)
+}
+
+// Front serves the cluster's API at the returned address, with a CA of its own, which is in the returned file.
+func (c *Cluster) Front() (address, caFile string) {
+	c.t.Helper()
+	certificates, key := NewCertificate(c.t)
+	certificate, err := tls.X509KeyPair(certificates, key)
+	Must(c.t, err)
+	address = c.front(certificate, func(w http.ResponseWriter, r *http.Request, passOn http.Handler) { passOn.ServeHTTP(w, r) })
+	return address, WriteFile(c.t, filepath.Join(c.t.TempDir(), "ca.crt"), string(certificates))
+}
+
+// StartProxy returns the URL of an HTTP proxy that leads to one address whichever is asked for, so that a client cannot do without it.
+func StartProxy(t T, target string) string {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		far, err := net.Dial("tcp", target)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		defer far.Close()
+		near, buffered, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			return
+		}
+		defer near.Close()
+		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() {
+			_, _ = io.Copy(far, buffered)
+			_ = far.Close()
+		}()
+		_, _ = io.Copy(near, far)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (c *Cluster) front(certificate tls.Certificate, handle Interceptor) string {
+	c.t.Helper()
+	issuers, err := os.ReadFile(c.CertFile())
+	Must(c.t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(issuers)
 

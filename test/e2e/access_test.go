@@ -65,9 +65,11 @@ func renderGrants(t *testing.T, values string) (plugin, controller []string, cor
 		var part manifestPart
 		bed.Must(t, yaml.Unmarshal([]byte(document), &part))
 		corefileText += part.Data.Corefile
-		if part.Metadata.Labels["app.kubernetes.io/name"] == "clusterset-controller" {
+		switch {
+		case part.Metadata.Labels["rbac.authorization.k8s.io/aggregate-to-admin"] != "": // for tenants
+		case part.Metadata.Labels["app.kubernetes.io/name"] == "clusterset-controller":
 			controller = append(controller, part.grants()...)
-		} else {
+		default:
 			plugin = append(plugin, part.grants()...)
 		}
 	}
@@ -77,7 +79,8 @@ func renderGrants(t *testing.T, values string) (plugin, controller []string, cor
 func TestTheChartGrantsWhatIsNeededAndNoMore(t *testing.T) {
 	t.Parallel()
 	const pool, hub = "allocate.cidrs={243.0.0.0/16},", "clusterID=east,hub.secretName=hub,"
-	renewal := []access.Rule{access.Renewal("hub")}
+	renewal := []access.Rule{access.Renewal("hub"), access.OwnCredential(true)}
+	reading := []access.Rule{access.OwnCredential(false)}
 	for values, besides := range map[string]struct{ plugin, controller []access.Rule }{
 		"ttl=5":                                                  {},
 		"locality=true,namespaceLabels=a=b":                      {},
@@ -86,7 +89,8 @@ func TestTheChartGrantsWhatIsNeededAndNoMore(t *testing.T) {
 		pool + "allocate.mode=pool,allocate.route=true":          {},
 		pool + hub + "allocate.mode=hub":                         {plugin: renewal},
 		"controller.enabled=true":                                {controller: slices.Concat(access.Controller(), access.OwnHub())},
-		pool + hub + "allocate.mode=hub,controller.enabled=true": {controller: slices.Concat(access.Controller(), renewal)},
+		pool + hub + "allocate.mode=hub,controller.enabled=true": {reading, slices.Concat(access.Controller(), renewal)},
+		"hub.server=https://hub,hub.tokenAudience=hub,controller.enabled=true": {controller: append(access.Controller(), access.OwnCredential(true))},
 	} {
 		plugin, controller, text := renderGrants(t, values)
 		file, err := corefile.Parse("Corefile", text)
@@ -115,5 +119,6 @@ func TestJoinGrantsWhatIsNeededAndNoMore(t *testing.T) {
 		granted = append(granted, part.grants()...)
 	}
 	ownToken := access.Rule{Verbs: "create", Resource: "serviceaccounts/token", Name: member.Name, Local: true}
-	expectGrants(t, "a member that has joined", granted, append(access.Member(), access.Claims, ownToken))
+	ownInvitation := access.Rule{Verbs: "delete", Resource: "secrets", Name: member.InvitationName(), Local: true}
+	expectGrants(t, "a member that has joined", granted, append(access.Member(), access.Claims, ownToken, ownInvitation))
 }

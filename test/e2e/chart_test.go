@@ -91,7 +91,7 @@ func TestChartDoesEachModesJob(t *testing.T) {
 		"clusterroles,roles",
 		"-A",
 		"-l",
-		"app.kubernetes.io/name=clusterset",
+		"app.kubernetes.io/name=clusterset,!rbac.authorization.k8s.io/aggregate-to-view",
 		"-o",
 		"jsonpath={.items[*].rules[*].verbs[*]}",
 	)
@@ -151,12 +151,18 @@ func TestChartRefusesWrongValues(t *testing.T) {
 	for value, cause := range map[string]string{
 		"allocate.mode=pool": "allocate.cidrs is needed", "allocate.mode=cidr": "mode", "ttl=-1": "ttl", "replica=3": "replica",
 		"labels=a }": "labels", "allocate.optIn=true": "needs an allocate.mode", "shape=hub": "needs members",
-		"allocate.mode=pool,allocate.cidrs={243.0.0.0/33}":   "is not a CIDR",
-		"allocate.mode=pool,allocate.cidrs={243.0.0.256/24}": "is not a CIDR",
-		"allocate.mode=pool,allocate.cidrs={fd00::1::/64}":   "is not a CIDR",
-		"allocate.mode=pool,allocate.cidrs={fd00::/129}":     "is not a CIDR",
-		"allocate.mode=pool,allocate.cidrs={243.0.1.0/16}":   "has host bits set",
-		"allocate.route=true":                                "needs allocate.mode pool or hub",
+		"allocate.mode=pool,allocate.cidrs={243.0.0.0/33}":                "is not a CIDR",
+		"allocate.mode=pool,allocate.cidrs={243.0.0.256/24}":              "is not a CIDR",
+		"allocate.mode=pool,allocate.cidrs={fd00::1::/64}":                "is not a CIDR",
+		"allocate.mode=pool,allocate.cidrs={fd00::/129}":                  "is not a CIDR",
+		"allocate.mode=pool,allocate.cidrs={243.0.1.0/16}":                "has host bits set",
+		"hub.server=https://hub":                                          "needs hub.tokenAudience",
+		"hub.server=http://hub,hub.tokenAudience=hub":                     "server",
+		"hub.server=https://hub,hub.tokenAudience=hub,hub.secretName=hub": "not both",
+		"hub.secretName=hub,hub.proxyURL=http://proxy":                    "need hub.server",
+		"image.digest=latest":                                             "digest",
+		"controller.enabled=true,controller.acceptFrom={*,east}":          "* beside IDs",
+		"allocate.route=true":                                             "needs allocate.mode pool or hub",
 	} {
 		output, err := bed.Helm(t, "template", bed.Repo("deploy", "chart"), "--set", value).CombinedOutput()
 		if err == nil || !strings.Contains(string(output), cause) {

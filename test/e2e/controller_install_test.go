@@ -34,6 +34,7 @@ func TestTheControllersAccess(t *testing.T) {
 	expectRefusal(t, account, "only the imports that it made", "delete", "serviceimport", "theirs")
 	expectRefusal(t, account, "only its own slices", "delete", "endpointslice", "web-own-0")
 	expectRefusal(t, account, "forbidden", "delete", "service", "web")
+	expectRefusal(t, account, "forbidden", "create", "namespace", "new")
 	client, err := kube.Connect(kube.Target{Kubeconfig: account})
 	bed.Must(t, err)
 	_, err = client.Imports.Patch(t.Context(), bed.Key("web"), []byte(`{"spec":{"ips":["192.0.2.1"]}}`))

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/hub/exported"
@@ -75,7 +76,7 @@ func TestFromTwoEmptyClustersToAClustersetAndBack(t *testing.T) {
 		m.ExpectCLI(0, "join", "Nothing to change")
 		m.AwaitReportedFault("")
 		m.ExpectCLI(0, "diagnose", "this cluster makes no probes", "No problems found")
-		m.ExpectCLI(0, "members", `east +live .* in 2[34]h`, "west +live")
+		m.ExpectCLI(0, "members", `east +live .* in (6d23h|7d)`, "west +live")
 	}
 	west.ExpectCLI(1, "join --cluster-id north", "this cluster is west already")
 
@@ -203,6 +204,11 @@ func TestJoinAdoptsAHubFromTheReleasedChartAndConfinesItsMembers(t *testing.T) {
 	expectError(t, err, "forbidden")
 	_, err = credential.Mint(ctx, client, model.Key{Namespace: bed.ChartNamespace, Name: "clusterset-hub-east"}, 8760*time.Hour)
 	expectError(t, err, "a week at most")
+	expectError(t, client.CoreV1().Secrets(bed.ChartNamespace).Delete(ctx, "clusterset-invitation.west", metav1.DeleteOptions{}), "forbidden")
+	forged, err := hub.NewSlice("west", bed.Key("web"), "part", &exported.Slice{}).Restrict().ConfigMap(1)
+	bed.Must(t, err)
+	_, err = hub.ConfigMaps(client).Create(ctx, forged, metav1.CreateOptions{})
+	expectError(t, err, "only its own exports")
 	for _, collection := range []kube.Collection{
 		client.Core("configmaps", "").In("kube-system"), client.Core("configmaps", ""), client.Core("secrets", "").In(bed.ChartNamespace),
 		client.Leases("").In("kube-system"), client.Core("services", ""), client.Namespaces(),
@@ -235,5 +241,5 @@ func awaitRenewal(t *testing.T, cluster *bed.Cluster, old string) {
 		return bed.Equal("the token is the old one", cluster.HubCredential().Token == old, false)
 	})
 	claims := credential.ClaimsOf(cluster.HubCredential().Token)
-	bed.Must(t, bed.Equal("the new token's life", claims.Life(), credential.ClaimsOf(old).Life()))
+	bed.Must(t, bed.Equal("the new token's life", claims.Life(), account.LongestLife))
 }

@@ -232,6 +232,20 @@ func TestAReleasedMemberIgnoresSteeringAndIsNamed(t *testing.T) {
 		"default/db has tiers, weights or a drain of its own, which these members ignore.*: west",
 		"are unprobed.*: west",
 	)
+
+	t.Log("It imports nothing that has an audience, and goes on seeing the other withdrawals")
+	for _, service := range []string{"private", "passing"} {
+		east.Export(bed.HeadlessService(service), "10.1.0.2")
+		west.dns.Await(service, "10.1.0.2")
+	}
+	east.steer("private", marks.ExportTo, "cluster=west")
+	west.dns.Await("private", "NXDOMAIN")
+	west.awaitSlices("private")
+	east.ExpectCLI(1, "diagnose", "default/private is exported to west, whose earlier release imports nothing that has an export-to")
+	east.DeleteExport("passing")
+	west.dns.Await("passing", "NXDOMAIN")
+	east.Kubectl("annotate", "serviceexport", "private", marks.ExportTo+"-")
+	west.dns.Await("private", "10.1.0.2")
 	west.controller.AwaitMetric(0, "unreadable_records")
 	west.controller.AwaitMetric(2, "members", `state="live"`)
 }

@@ -3,7 +3,6 @@
 package node
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -118,19 +117,17 @@ func (h *Host) Command(args ...string) *exec.Cmd {
 // Do calls a function whose sockets are the host's. It must start no goroutine that opens one.
 func (h *Host) Do(do func()) {
 	h.t.Helper()
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // for good, so that the thread ends with the goroutine
-		namespace, err := os.Open("/run/netns/" + h.name)
-		if err == nil {
-			err = errors.Join(unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET), namespace.Close())
-		}
-		if err == nil {
-			do()
-		}
-		done <- err
-	}()
-	bed.Must(h.t, <-done)
+	runtime.LockOSThread()
+	own, err := os.Open("/proc/thread-self/ns/net")
+	bed.Must(h.t, err)
+	defer own.Close()
+	theirs, err := os.Open("/run/netns/" + h.name)
+	bed.Must(h.t, err)
+	defer theirs.Close()
+	bed.Must(h.t, unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET))
+	do()
+	bed.Must(h.t, unix.Setns(int(own.Fd()), unix.CLONE_NEWNET))
+	runtime.UnlockOSThread() // a thread that ends takes the programs that it has started with it
 }
 
 // StartCluster returns a cluster that hosts can reach.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 )
 
@@ -76,7 +77,10 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 	}
 	w.east.awaitAnswers(t, get("web"), "east", "west")
 
-	w.testFaults(t)
+	w.testTeams(t)
+	w.operator(t, w.current, w.west).run("kubectl clusterset invite west --yes | kubectl apply -f -")
+	w.testFaults(t) // which restarts west's controllers, with the hub and without it
+	w.west.await(t, "get", "secret", marks.OwnCredential, "-n", "clusterset")
 	w.testMove(t)
 	w.dissolve(t)
 }

@@ -22,6 +22,7 @@ type block struct {
 var (
 	joinBlock       = block{"Clusters and a hub", 0}
 	exportBlock     = block{"Clusters and a hub", 1}
+	teamsBlock      = block{"Application teams", 0}
 	buildBlock      = block{"Build", 0}
 	deploymentBlock = block{"As a Deployment of its own", 0}
 	inCoreDNSBlock  = block{"Inside the cluster's own CoreDNS", 0}
@@ -55,7 +56,7 @@ func readGuide(t *testing.T, checkout string) map[block][]string {
 
 func TestTheGuideHasNoBlockThatNoTestFollows(t *testing.T) {
 	followed := []block{
-		joinBlock, exportBlock, buildBlock, deploymentBlock, inCoreDNSBlock, ownBuildBlock,
+		joinBlock, exportBlock, teamsBlock, buildBlock, deploymentBlock, inCoreDNSBlock, ownBuildBlock,
 		upgradeBlock, chartFirstBlock, uninstallBlock, leaveBlock,
 	}
 	for found := range readGuide(t, bed.Repo()) {

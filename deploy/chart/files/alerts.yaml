@@ -102,6 +102,13 @@ groups:
         annotations:
           summary: No replica can reach the hub.
           description: Other clusters' endpoints go stale here, and they take this cluster for silent if the hub is up.
+      - alert: ClustersetHubCertificate
+        expr: max by (job) (clusterset_controller_hub_fault{cause="certificate"} or coredns_clusterset_hub_fault{cause="certificate"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The hub's certificate is not one that this cluster trusts.
+          description: Its CA or its address has changed, or something else answers in its place. `kubectl clusterset diagnose` says what to do.
       - alert: ClustersetCredentialNotRenewed
         expr: max by (job) (clusterset_controller_hub_credential_remaining_ratio or coredns_clusterset_hub_credential_remaining_ratio) < 0.5
         for: 5m
@@ -115,18 +122,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The token for the hub has expired.
-          description: Run `kubectl clusterset join` again.
+          description: Run `kubectl clusterset join` again, or apply a new invitation.
       - alert: ClustersetCredentialRevoked
-        expr: max by (job, cause) (clusterset_controller_hub_fault{cause=~"revoked|denied"} or coredns_clusterset_hub_fault{cause=~"revoked|denied"}) == 1
+        expr: max by (job, cause) (clusterset_controller_hub_fault{cause=~"revoked|untrusted|denied"} or coredns_clusterset_hub_fault{cause=~"revoked|untrusted|denied"}) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: The hub no longer accepts this cluster's account.
-          description: Run `kubectl clusterset join` again if it should be a member, and else `kubectl clusterset leave`.
+          description: "`kubectl clusterset diagnose` says why, and how to join again."
       - alert: ClustersetClusterIDTaken
         expr: max by (job) (clusterset_controller_hub_fault{cause="id_taken"}) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: Another cluster has this one's ID on the hub, so this one exports nothing.
-          description: Give it an ID of its own.
+          description: Give it an ID of its own or, if it was rebuilt, run `kubectl clusterset invite ID --replace` on the hub.

@@ -60,6 +60,11 @@ name: controller.{{ include "clusterset.globalName" . }}
 labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- end -}}
 
+{{/* Not empty if the hub is reached with a kubeconfig. */}}
+{{- define "clusterset.hasHub" -}}
+{{- if or .Values.hub.secretName .Values.hub.server }}true{{ end -}}
+{{- end -}}
+
 {{/* The accounts that the access is for, as RBAC subjects. */}}
 {{- define "clusterset.subjects" -}}
 {{- if eq .Values.shape "hub" }}
@@ -111,7 +116,7 @@ labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- if and $allocate.quarantine (not $pooled) }}{{ fail "allocate.quarantine needs allocate.mode pool or hub" }}{{ end }}
 {{- if and $allocate.route (not $pooled) }}{{ fail "allocate.route needs allocate.mode pool or hub" }}{{ end }}
 {{- if and $allocate.optIn (eq $allocate.mode "none") }}{{ fail "allocate.optIn needs an allocate.mode" }}{{ end }}
-{{- if and (eq $allocate.mode "hub") (not (and .Values.clusterID .Values.hub.secretName)) }}{{ fail "allocate.mode hub needs clusterID and hub.secretName" }}{{ end }}
+{{- if and (eq $allocate.mode "hub") (not (and .Values.clusterID (include "clusterset.hasHub" .))) }}{{ fail "allocate.mode hub needs clusterID and hub.secretName or hub.server" }}{{ end }}
 {{- if and (eq $allocate.mode "hub") (eq .Values.shape "coredns") }}{{ fail "allocate.mode hub needs shape deployment, which mounts the hub's kubeconfig" }}{{ end }}
 {{- if and .Values.namespaces .Values.namespaceLabels }}{{ fail "set namespaces or namespaceLabels, not both" }}{{ end -}}
 ttl {{ .Values.ttl }}

@@ -4,6 +4,9 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "clusterset.controllerMetadata" . | nindent 2 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -35,9 +38,8 @@ metadata: {{- include "clusterset.controllerMetadata" . | nindent 2 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-controller], verbs: [get, update]}
-  {{- with .Values.hub.secretName }}
-  # To renew the token in it.
-  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ . | quote }}], verbs: [get, update]}
+  {{- if include "clusterset.hasHub" . }}
+  {{- include "clusterset.credentialRules" . | nindent 2 }}
   {{- else }}
   # The cluster is its own hub.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, update]}
@@ -57,12 +59,16 @@ kind: ValidatingAdmissionPolicy
 metadata: {{- include "clusterset.controllerGlobalMetadata" . | nindent 2 }}
 spec:
   failurePolicy: Fail
-  matchConstraints:
+  matchConstraints: # with the API server's defaults, so that Git sees no drift
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ["", discovery.k8s.io, coordination.k8s.io, multicluster.x-k8s.io]
         apiVersions: ["*"]
-        resources: [configmaps, events, endpointslices, leases, serviceimports, serviceimports/status]
+        resources: [configmaps, events, endpointslices, leases, secrets, serviceimports, serviceimports/status]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: our-account
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $account }}'
@@ -98,6 +104,8 @@ spec:
         !(variables.resource in ['configmaps', 'leases']) || variables.name == 'clusterset-controller' ||
           variables.name.matches('^clusterset-(member|(export|slice)[.][^.]+)[.]{{ . | replace "." "[.]" }}$')
     {{- end }}
+    - message: the controller may make only plain Secrets, since Kubernetes would put an account's token in one of another type
+      expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
     - message: the controller may put Events only on exports and imports
       expression: variables.resource != 'events' || object == null || object.involvedObject.kind in ['ServiceExport', 'ServiceImport']
 ---

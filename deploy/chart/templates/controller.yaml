@@ -1,6 +1,7 @@
 {{- if and (include "clusterset.controllerEnabled" .) (ne .Values.shape "hub") }}
 {{- if gt (len .Values.clusterID) 63 }}{{ fail "the controller needs a clusterID of at most 63 characters" }}{{ end }}
 {{- $probes := include "clusterset.probesEnabled" . }}
+{{- $hub := include "clusterset.hasHub" . }}
 {{- $probe := .Values.controller.probe | default dict }}
 apiVersion: apps/v1
 kind: Deployment
@@ -12,22 +13,10 @@ spec:
   selector:
     matchLabels: {{- include "clusterset.controllerSelector" . | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "clusterset.controllerLabels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+    metadata: {{- include "clusterset.podMetadata" (dict "root" . "labels" (include "clusterset.controllerLabels" .)) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "clusterset.name" . }}-controller
-      {{- with .Values.priorityClassName }}
-      priorityClassName: {{ . | quote }}
-      {{- end }}
-      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
-      {{- with .Values.affinity }}
-      affinity: {{ toJson . }}
-      {{- end }}
+      {{- include "clusterset.scheduling" . | trim | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -39,7 +28,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "clusterset.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [/clusterset-controller]
           args:
@@ -69,7 +58,12 @@ spec:
             {{- with .Values.controller.namespaceLabels }}
             - {{ printf "--namespace-labels=%s" . | quote }}
             {{- end }}
-            {{- if .Values.hub.secretName }}
+            {{- $accepted := dig "acceptFrom" (list "*") .Values.controller | join "," }}
+            {{- if ne $accepted "*" }}
+            {{- if contains "*" $accepted }}{{ fail "controller.acceptFrom has * beside IDs: write one or the other" }}{{ end }}
+            - --accept-from={{ $accepted }}
+            {{- end }}
+            {{- if $hub }}
             - --hub-kubeconfig=/etc/clusterset/hub/kubeconfig
             {{- with .Values.hub.context }}
             - {{ printf "--hub-context=%s" . | quote }}
@@ -79,9 +73,14 @@ spec:
             - {name: metrics, containerPort: 9153, protocol: TCP}
           {{- if $probes }}
             - {name: probes, containerPort: 9154, protocol: TCP}
+          {{- end }}
+          {{- if or $probes .Values.extraEnv }}
           env:
+            {{- if $probes }}
             - name: POD_IP
               valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
+            {{- end }}
+            {{- include "clusterset.items" .Values.extraEnv | indent 12 }}
           {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: 8080}
@@ -95,12 +94,19 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-      {{- with .Values.hub.secretName }}
+          {{- if or $hub .Values.extraVolumeMounts }}
           volumeMounts:
+            {{- if $hub }}
             - {name: hub, mountPath: /etc/clusterset/hub, readOnly: true}
+            {{- end }}
+            {{- include "clusterset.items" .Values.extraVolumeMounts | indent 12 }}
+          {{- end }}
+      {{- if or $hub .Values.extraVolumes }}
       volumes:
-        - name: hub
-          secret: {secretName: {{ . | quote }}}
+        {{- if $hub }}
+        {{- include "clusterset.hubVolume" . | nindent 8 }}
+        {{- end }}
+        {{- include "clusterset.items" .Values.extraVolumes | indent 8 }}
       {{- end }}
 ---
 apiVersion: policy/v1

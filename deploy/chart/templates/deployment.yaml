@@ -32,23 +32,11 @@ spec:
   selector:
     matchLabels: {{- include "clusterset.selector" . | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "clusterset.labels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+    metadata: {{- include "clusterset.podMetadata" (dict "root" . "labels" (include "clusterset.labels" .)) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "clusterset.name" . }}
       dnsPolicy: Default # so that finding a hub does not depend on cluster DNS
-      {{- with .Values.priorityClassName }}
-      priorityClassName: {{ . | quote }}
-      {{- end }}
-      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
-      {{- with .Values.affinity }}
-      affinity: {{ toJson . }}
-      {{- end }}
+      {{- include "clusterset.scheduling" . | trim | nindent 6 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
@@ -65,13 +53,16 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coredns
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "clusterset.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [-conf, /etc/coredns/Corefile]
           ports:
             - {name: dns, containerPort: 5353, protocol: UDP}
             - {name: dns-tcp, containerPort: 5353, protocol: TCP}
             - {name: metrics, containerPort: 9153, protocol: TCP}
+          {{- with .Values.extraEnv }}
+          env: {{ toJson . }}
+          {{- end }}
           livenessProbe:
             httpGet: {path: /health, port: 8080}
             timeoutSeconds: 5
@@ -91,20 +82,26 @@ spec:
             {{- if eq .Values.allocate.mode "hub" }}
             - {name: hub, mountPath: /etc/clusterset/hub, readOnly: true}
             {{- end }}
+            {{- include "clusterset.items" .Values.extraVolumeMounts | indent 12 }}
       volumes:
         - name: corefile
           configMap: {name: {{ include "clusterset.name" . }}}
         - name: state
           {{- .Values.stateVolume | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
         {{- if eq .Values.allocate.mode "hub" }}
-        - name: hub
-          secret: {secretName: {{ .Values.hub.secretName | quote }}}
+        {{- include "clusterset.hubVolume" . | nindent 8 }}
         {{- end }}
+        {{- include "clusterset.items" .Values.extraVolumes | indent 8 }}
 ---
+{{- $type := .Values.service.type | default "ClusterIP" }}
 apiVersion: v1
 kind: Service
 metadata: {{- include "clusterset.metadata" . | nindent 2 }}
+  {{- with .Values.service.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
+  type: {{ $type }}
   {{- with .Values.service.clusterIP }}
   clusterIP: {{ . | quote }}
   {{- end }}
@@ -112,6 +109,19 @@ spec:
   ports:
     - {name: dns, port: 53, targetPort: dns, protocol: UDP}
     - {name: dns-tcp, port: 53, targetPort: dns-tcp, protocol: TCP}
+{{- if ne $type "ClusterIP" }}
+---
+# The metrics stay inside the cluster.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "clusterset.name" . }}-metrics
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "clusterset.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "clusterset.selector" . | nindent 4 }}
+  ports:
+{{- end }}
     - {name: metrics, port: 9153, targetPort: metrics, protocol: TCP}
 ---
 apiVersion: policy/v1

@@ -9,12 +9,16 @@ kind: ValidatingAdmissionPolicy
 metadata: {{- include "clusterset.globalMetadata" . | nindent 2 }}
 spec:
   failurePolicy: Fail
-  matchConstraints:
+  matchConstraints: # with the API server's defaults, so that Git sees no drift
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ["", discovery.k8s.io, networking.k8s.io, coordination.k8s.io, multicluster.x-k8s.io]
         apiVersions: ["*"]
-        resources: [services, services/status, configmaps, events, endpointslices, ipaddresses, leases, serviceimports]
+        resources: [services, services/status, configmaps, events, endpointslices, ipaddresses, leases, secrets, serviceimports]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: our-account
       expression: 'request.userInfo.username in {{ toJson $users }}'
@@ -38,7 +42,7 @@ spec:
     {{- end }}
     - message: clusterset may change only objects that carry its label
       expression: >-
-        variables.resource in ['serviceimports', 'events'] || variables.versions.all(o,
+        variables.resource in ['serviceimports', 'events', 'secrets'] || variables.versions.all(o,
           ['app.kubernetes.io/managed-by', 'ipaddress.kubernetes.io/managed-by'].exists(key, o.metadata.?labels[?key].orValue('') == 'clusterset.local'))
     {{- if .Values.allocate.route }}
     - message: clusterset may make only Services of its own load-balancer class or for a weighted cluster, without a selector or node ports, named clusterset-*
@@ -66,6 +70,8 @@ spec:
         variables.resource != 'endpointslices' || object == null ||
           (object.metadata.?labels[?'kubernetes.io/service-name'].orValue('').matches('^clusterset-.*-[0-9a-f]{10}$') &&
           !object.metadata.?labels[?'multicluster.kubernetes.io/service-name'].hasValue())
+    - message: clusterset may make only plain Secrets, since Kubernetes would put an account's token in one of another type
+      expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
     - message: clusterset may put Events only on imports
       expression: variables.resource != 'events' || object == null || object.involvedObject.kind == 'ServiceImport'
     - message: clusterset may change only spec.ips and its own annotations on an import

@@ -11,6 +11,9 @@ metadata:
   name: {{ .name }}
   namespace: {{ .namespace | quote }}
   labels: {{- include "clusterset.labels" $ | nindent 4 }}
+  {{- with ($.Values.serviceAccount).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}
 {{- end }}
 ---
@@ -73,9 +76,11 @@ rules:
 {{- else }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
-  {{- if and (eq $mode "hub") (not (include "clusterset.controllerEnabled" .)) }}
-  # To renew the token in it, which is the controller's job where there is one.
-  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ .Values.hub.secretName | quote }}], verbs: [get, update]}
+  {{- if and (eq $mode "hub") (include "clusterset.controllerEnabled" .) }}
+  # The controller keeps the hub's credential.
+  - {apiGroups: [""], resources: [secrets], resourceNames: [clusterset-hub-credential], verbs: [get]}
+  {{- else if eq $mode "hub" }}
+  {{- include "clusterset.credentialRules" . | nindent 2 }}
   {{- end }}
 {{- end }}
 ---

@@ -87,6 +87,15 @@ func Renewal(secret string) Rule {
 	return Rule{Verbs: "get update", Resource: "secrets", Name: secret, Local: true}
 }
 
+// OwnCredential is what it takes to read, or also to keep, the Secret of a member that has an invitation or a federated identity.
+func OwnCredential(keeps bool) Rule {
+	rule := Rule{Verbs: "get", Resource: "secrets", Name: marks.OwnCredential, Local: true}
+	if keeps {
+		rule.Verbs = "get create patch update"
+	}
+	return rule
+}
+
 // OwnHub lists what the controller takes in the hub's namespace.
 func OwnHub() []Rule {
 	return []Rule{

@@ -1,4 +1,5 @@
-# What `join` makes on the hub for one member. The policy comes before the access that it confines.
+# What `join` and `invite` make on the hub for one member. The policy comes before the access that it confines.
+# The API server's defaults are written out, so that a tool that applies this from Git sees no drift.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -12,14 +13,18 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ["", coordination.k8s.io, networking.k8s.io]
         apiVersions: ["*"]
         resources: [configmaps, leases, ipaddresses, serviceaccounts/token]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: this-member
-      expression: request.userInfo.username == 'system:serviceaccount:{{.Namespace}}:{{.Account}}'
+      expression: {{quote .IsMember}}
   variables:
     - name: resource
       expression: request.resource.resource
@@ -58,7 +63,10 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create, update]}
+  {{- if not .Users}}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [{{.Account}}], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{.Invitation}}], verbs: [delete]}
+  {{- end}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -68,6 +76,9 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset-member.{{.ID}}}
 subjects:
   - {kind: ServiceAccount, namespace: "{{.Namespace}}", name: {{.Account}}}
+  {{- range .Users}}
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: {{quote .}}}
+  {{- end}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -83,3 +94,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset-member.{{.ID}}.{{.Namespace}}}
 subjects:
   - {kind: ServiceAccount, namespace: "{{.Namespace}}", name: {{.Account}}}
+  {{- range .Users}}
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: {{quote .}}}
+  {{- end}}

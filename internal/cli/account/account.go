@@ -5,6 +5,9 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 	"time"
@@ -28,7 +31,7 @@ const (
 //go:embed access.yaml
 var accessText string
 
-var accessTemplate = template.Must(template.New("access").Parse(accessText))
+var accessTemplate = template.Must(template.New("access").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(accessText))
 
 // Account is one member's.
 type Account struct {
@@ -38,6 +41,7 @@ type Account struct {
 	UID        string // "" until it exists
 	ClusterUID string // that of the cluster that joined, or "" if the chart made it and none has
 	FromChart  bool
+	Users      []string // the federated identities that act as the member, which then gets no token
 }
 
 // All returns the accounts in the client's namespace, or for "" in all, whether `join` or the chart's shape hub made them.
@@ -64,6 +68,7 @@ func read(object *corev1.ServiceAccount) Account {
 		ID:         object.Labels[marks.Joined],
 		UID:        string(object.UID),
 		ClusterUID: object.Annotations[marks.ClusterUID],
+		Users:      slices.Collect(strings.FieldsSeq(object.Annotations[marks.Users])),
 	}
 	release, fromChart := object.Labels["app.kubernetes.io/instance"]
 	id, isMember := strings.CutPrefix(object.Name, chartName(release)+"-")
@@ -92,25 +97,41 @@ func Of(accounts []Account, namespace, id string) Account {
 	return Account{Key: model.Key{Namespace: namespace, Name: "clusterset-member-" + id}, ID: id}
 }
 
-// JoinedBy returns the account as one cluster's. A new one is named after that cluster too: the hub trusts a deleted
-// account's token for some seconds, and would give it the access of another cluster that joined under the same name.
+// JoinedBy returns the account as one cluster's.
 func (a Account) JoinedBy(clusterUID string) Account {
 	a.ClusterUID = clusterUID
+	return a.Distinct(clusterUID)
+}
+
+// Distinct gives a new account a name that no earlier one had. The hub trusts a deleted account's token
+// for some seconds, and would give it the access of the next account with that name.
+func (a Account) Distinct(random string) Account {
 	if a.UID == "" {
-		a.Name = fmt.Sprintf("%s-%.8s", a.Name, clusterUID)
+		a.Name = fmt.Sprintf("%s-%.8s", a.Name, random)
 	}
 	return a
+}
+
+// InvitationName returns that of the Secret on the hub that the member's invitation is bound to.
+func (a Account) InvitationName() string { return "clusterset-invitation." + a.ID }
+
+// isMember returns the CEL expression by which the policy knows the member's requests.
+func (a Account) isMember() string {
+	expression := fmt.Sprintf("request.userInfo.username == 'system:serviceaccount:%s:%s'", a.Namespace, a.Name)
+	for _, user := range a.Users {
+		expression += " || request.userInfo.username == " + strconv.Quote(user)
+	}
+	return expression
 }
 
 // Objects returns the account and all that goes with it, in the order to make them in.
 func (a Account) Objects() ([]*unstructured.Unstructured, error) {
 	var text strings.Builder
-	err := accessTemplate.Execute(&text, map[string]string{
-		"ID":             a.ID,
-		"Account":        a.Name,
-		"Namespace":      a.Namespace,
-		"LongestSeconds": fmt.Sprint(int(LongestLife.Seconds())),
-	})
+	err := accessTemplate.Execute(&text, struct {
+		ID, Account, Namespace, Invitation, IsMember string
+		Users                                        []string
+		LongestSeconds                               int
+	}{a.ID, a.Name, a.Namespace, a.InvitationName(), a.isMember(), a.Users, int(LongestLife.Seconds())})
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +144,11 @@ func (a Account) Objects() ([]*unstructured.Unstructured, error) {
 		object.SetLabels(map[string]string{marks.Joined: a.ID})
 		objects = append(objects, object)
 	}
-	objects[0].SetAnnotations(map[string]string{marks.ClusterUID: a.ClusterUID})
+	annotations := map[string]string{marks.ClusterUID: a.ClusterUID, marks.Users: strings.Join(a.Users, " ")}
+	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
+	if len(annotations) > 0 {
+		objects[0].SetAnnotations(annotations)
+	}
 	return objects, nil
 }
 

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 func TestTheChartsAccountsGiveTheirMembersIDs(t *testing.T) {
@@ -58,7 +60,23 @@ func TestOnlyANewAccountIsNamedAfterItsCluster(t *testing.T) {
 	}
 	first.UID = "stored"
 	again := Of([]Account{first}, "hub", "west").JoinedBy(first.ClusterUID)
-	if again != first {
+	if again.Key != first.Key {
 		t.Errorf("joining again: got %+v, want %+v", again, first)
+	}
+}
+
+func TestAUsersNameStaysText(t *testing.T) {
+	t.Parallel()
+	const name = `a"||true||'{{.}}\#:`
+	member := Of(nil, "hub", "west")
+	member.Users = []string{name}
+	objects, err := member.Objects()
+	if err != nil {
+		t.Fatal(err)
+	}
+	conditions, _, _ := unstructured.NestedSlice(objects[1].Object, "spec", "matchConditions")
+	subjects, _, _ := unstructured.NestedSlice(objects[len(objects)-1].Object, "subjects")
+	if !strings.Contains(fmt.Sprint(conditions), `== "a\"||true||'{{.}}\\#:" `) || !strings.Contains(fmt.Sprint(subjects), "name:"+name+"]") {
+		t.Errorf("got %v and %v", conditions, subjects)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/access"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
@@ -22,12 +23,16 @@ func (d *diagnosis) checkAccess(ctx context.Context) error {
 	return nil
 }
 
-// controllerRules depends on whether the controller's hub is another cluster.
+// controllerRules depends on whether the controller's hub is another cluster, and how it gets in there.
 func (d *diagnosis) controllerRules() []access.Rule {
-	if d.HubSecret != nil && len(d.HubSecret.MountedBy) > 0 {
-		return append(access.Controller(), access.Renewal(d.HubSecret.Key.Name))
+	secret := d.HubSecret
+	switch {
+	case secret == nil || len(secret.MountedBy) == 0:
+		return append(access.Controller(), access.OwnHub()...)
+	case secret.Kind == credential.Renewable:
+		return append(access.Controller(), access.Renewal(secret.Key.Name))
 	}
-	return append(access.Controller(), access.OwnHub()...)
+	return append(access.Controller(), access.OwnCredential(true))
 }
 
 func (d *diagnosis) checkRules(ctx context.Context, account model.Key, rules []access.Rule) error {

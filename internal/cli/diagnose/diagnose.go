@@ -57,6 +57,7 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 		{"imports", func(ctx context.Context) error { return d.ReadPods(ctx, d.Target) }},
 		{"imports", d.checkImports},
 		{"exports", d.checkExports},
+		{"trust", d.checkTrust},
 	} {
 		d.check = check.name
 		err := check.run(ctx)

@@ -75,6 +75,9 @@ func (d *diagnosis) checkExports(context.Context) error {
 	for _, key := range d.Exports.Keys() {
 		status := d.Exports.StatusOf(key)
 		severity, trouble := d.judgeExport(status)
+		if unused := d.WhyOwnPodsUnused(key); unused.Why != "" && severity != SeverityProblem {
+			severity, trouble = SeverityProblem, unused
+		}
 		d.trouble(severity, "ServiceExport", key, trouble)
 		if status.Ignored != "" {
 			d.trouble(SeverityNote, "ServiceExport", key, survey.Trouble{Why: status.Ignored, Fix: "correct, move or remove each such key"})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -45,6 +46,9 @@ func (d *diagnosis) checkHub(ctx context.Context) error {
 	}
 	if tried == "" && d.HubErr != nil {
 		tried = credential.Unreachable
+		if kube.BadCertificate(d.HubErr) && !controllerKnows && d.HubSecret == nil {
+			tried = credential.Certificate
+		}
 		err = d.HubErr
 	}
 	what, fix := tried.Explain()
@@ -73,6 +77,8 @@ func (d *diagnosis) checkSecret() bool {
 	case secret == nil:
 	case kube.Denied(secret.Err):
 		d.unknown(asAdministrator, "the credential for the hub was not checked: %v", secret.Err)
+	case secret.Err != nil && secret.Kind == credential.Federated:
+		d.symptom(survey.HubDown, "apply the chart again", "the install needs the hub's address and an account: %v", secret.Err)
 	case secret.Err != nil:
 		d.symptom(survey.HubDown, joinFix, "the install needs a credential for the hub: %v", secret.Err)
 	case secret.Token == "":
@@ -83,26 +89,51 @@ func (d *diagnosis) checkSecret() bool {
 	return false
 }
 
-// tryCredential reports a token that is not being renewed, and returns how the hub takes it.
+// tryCredential returns how the hub takes the token.
 func (d *diagnosis) tryCredential(ctx context.Context) (credential.Fault, error) {
 	secret := d.HubSecret
 	claims := credential.ClaimsOf(secret.Token)
-	ends := claims.Ends.UTC().Format(time.RFC3339)
-	switch {
-	case claims.Ends.IsZero():
-	case claims.Expired():
-		return credential.Expired, fmt.Errorf("the token in the Secret %s ended at %s", secret.Key, ends)
-	case secret.Secret != secret.Key:
-		d.note(joinFix+", and the member renews it by itself", "nothing renews the token in the Secret %s, which ends at %s", secret.Key, ends)
-	case claims.Remaining() < credential.Overdue && d.findingFor(survey.HubDown) != nil:
-		d.symptom(survey.HubDown, "", "the token in the Secret %s ends at %s", secret.Key, ends)
-	case claims.Remaining() < credential.Overdue:
-		d.problem("read the pods' logs; they need to reach the hub, and the chart's access to that Secret",
-			"the token in the Secret %s is not being renewed, and ends at %s", secret.Key, ends)
+	if claims.Expired() {
+		return credential.Expired, fmt.Errorf("%s ended at %s", describeToken(secret), claims.Ends.UTC().Format(time.RFC3339))
 	}
+	d.checkRenewal(claims)
 	hub, err := secret.Dial()
 	if err == nil {
 		err = credential.Probe(ctx, hub.In(cmp.Or(secret.Namespace, secret.Key.Namespace)))
 	}
-	return credential.FaultOf(err, secret.Token), err
+	fault := credential.FaultOf(err, secret.Token)
+	if fault == credential.Revoked && secret.Kind == credential.Federated {
+		fault = credential.Untrusted
+	}
+	return fault, err
+}
+
+func describeToken(secret *install.HubSecret) string {
+	switch {
+	case secret.IsUntraded():
+		return "the invitation in the Secret " + secret.Key.String()
+	case secret.Kind == credential.Invitation:
+		return "the token in the Secret " + secret.OwnKey().String()
+	}
+	return "the token in the Secret " + secret.Key.String()
+}
+
+// checkRenewal reports a token that is not being renewed, or that the hub has cut short.
+func (d *diagnosis) checkRenewal(claims credential.Claims) {
+	secret := d.HubSecret
+	token, ends := describeToken(secret), claims.Ends.UTC().Format(time.RFC3339)
+	switch {
+	case claims.Ends.IsZero() || secret.Kind == credential.Federated:
+	case secret.IsUntraded():
+		d.symptom(survey.HubDown, "start the chart's pods before then, and read their logs", "%s has not been traded, and ends at %s", token, ends)
+	case secret.Kind == credential.Renewable && secret.Secret != secret.Key:
+		d.note(joinFix+", and the member renews it by itself", "nothing renews %s, which ends at %s", token, ends)
+	case claims.Remaining() < credential.Overdue && d.findingFor(survey.HubDown) != nil:
+		d.symptom(survey.HubDown, "", "%s ends at %s", token, ends)
+	case claims.Remaining() < credential.Overdue:
+		d.problem("read the pods' logs; they need to reach the hub, and the chart's access to that Secret",
+			"%s is not being renewed, and ends at %s", token, ends)
+	case claims.Shortfall(secret.Life.Duration) != "":
+		d.note("raise the hub's --service-account-max-token-expiration, or use a federated identity", "%s", claims.Shortfall(secret.Life.Duration))
+	}
 }

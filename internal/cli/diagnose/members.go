@@ -39,6 +39,10 @@ func (d *diagnosis) checkMembers(context.Context) error {
 
 func (d *diagnosis) checkMember(id string, standing hub.Standing, probe survey.Probe) {
 	const leftOut = "so it is left out wherever another can take its place"
+	if standing.Elsewhere {
+		d.problem("finish moving the hub: `join` each member to the new one, or give it an invitation",
+			"the member %s uses another hub than this cluster, so its endpoints are kept as they last were", id)
+	}
 	switch {
 	case probe.Reach == model.Unreachable && standing.Silent:
 		d.problem("bring it back or, if it is gone for good, run `kubectl clusterset forget "+id+"`",

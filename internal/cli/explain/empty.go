@@ -70,6 +70,8 @@ func whyNoName(v *survey.Survey, name *answer.Name) (reason, why, fix string) {
 	switch {
 	case !name.Missing():
 		return reasonNoRecords, "it exists only for the names below it", "ask for one of those"
+	case v.Only != "" && name.Service == nil:
+		return reasonNoName, "it names nothing in the namespace " + v.Only + ", and you may read no other", "pass -n with the service's namespace"
 	case name.Zone.Reverse:
 		return reasonNoName, "no import, and no other cluster's endpoint, has that address", "nothing: the next plugin answers for it"
 	case name.Service == nil:

@@ -4,6 +4,8 @@ package explain
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
@@ -11,6 +13,8 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
 	"github.com/clusterset/clusterset/internal/traffic"
 
@@ -33,6 +37,8 @@ type Explanation struct {
 	Clusters []traffic.Verdict `json:"clusters,omitempty"`
 	Vendor   string            `json:"vendor,omitempty"` // the cluster has imports of another API group
 
+	Unseen []string `json:"unseen,omitempty"` // what the user may not read
+
 	Replica *replica.Confirmation `json:"replica,omitempty"`
 
 	pluginsOwn bool   // the plugin alone answers for it
@@ -48,7 +54,7 @@ type Record struct {
 // Name explains a whole DNS name from the survey alone.
 func Name(v *survey.Survey, qname string) Explanation {
 	responder := v.Responder()
-	e := Explanation{Name: qname, Records: []Record{}}
+	e := Explanation{Name: qname, Records: []Record{}, Unseen: v.Unseen()}
 	name, inZones := responder.Find(v.Snapshot, qname)
 	if !inZones {
 		e.Reason = reasonOutside
@@ -81,15 +87,12 @@ func Name(v *survey.Survey, qname string) Explanation {
 	stale := v.WhyStale(name.Key)
 	e.Stale = stale.Why != ""
 	service := v.Services[name.Key]
+	e.addClusters(v, name.Key)
 	if service.Import == nil {
 		return e
 	}
-	e.Clusters = v.Verdicts(service)
-	if len(e.Clusters) > 0 {
-		e.Path = append(e.Path, membersHop(e.Clusters))
-		e.Path = append(e.Path, probesHop(v, e.Clusters)...)
-	}
 	e.warn(stale)
+	e.warn(v.WhyOwnPodsUnused(name.Key))
 	if len(e.Records) > 0 {
 		_, trouble := v.RoutingOf(service)
 		e.warn(trouble)
@@ -99,6 +102,22 @@ func Name(v *survey.Survey, qname string) Explanation {
 		e.warn(risk)
 	}
 	return e
+}
+
+// addClusters gives the verdict on each source cluster, and then on those whose exports are ignored.
+func (e *Explanation) addClusters(v *survey.Survey, key model.Key) {
+	var sources []traffic.Verdict
+	if v.Services[key].Import != nil {
+		sources = v.Verdicts(v.Services[key])
+	}
+	stillImported := func(ignored traffic.Verdict) bool {
+		return slices.ContainsFunc(sources, func(source traffic.Verdict) bool { return source.Cluster == ignored.Cluster })
+	}
+	e.Clusters = slices.Concat(sources, slices.DeleteFunc(v.Exports.Ignored(key), stillImported))
+	if len(e.Clusters) > 0 {
+		e.Path = append(e.Path, membersHop(e.Clusters))
+		e.Path = append(e.Path, probesHop(v, sources)...)
+	}
 }
 
 func (e *Explanation) warn(trouble survey.Trouble) {
@@ -124,7 +143,10 @@ func (e *Explanation) AskCluster(ctx context.Context, s install.Target, v *surve
 	if e.Fix != fixExport {
 		return
 	}
-	_, err := s.Cluster.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
+	namespace, err := s.Cluster.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
+	if text, isSet := namespace.Annotations[marks.AcceptFrom]; isSet && v.Exports.OnHub == nil {
+		e.Why += fmt.Sprintf(", and the namespace's %s lets in only the exports of %s", marks.AcceptFrom, model.Quote(text))
+	}
 	if kube.Gone(err) { // whatever the other clusters export, nothing can be imported there
 		e.Why += ", and this cluster lacks that namespace"
 		e.Fix = "check the name; else create the namespace " + e.namespace + " here, and export the Service from its own cluster"

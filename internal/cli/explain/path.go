@@ -30,6 +30,8 @@ func exportHops(v *survey.Survey, key model.Key) []Hop {
 	switch {
 	case exports.OnHub != nil:
 		onHub = cmp.Or(exports.Exporters(key), "no cluster's export")
+	case v.Only != "":
+		onHub = "not checked, as you may not read it"
 	case exports.HubErr != nil:
 		onHub = "not checked; " + exports.HubErr.Error()
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/miekg/dns"
@@ -16,6 +17,17 @@ func Qualify(text, namespace, zone string) (string, error) {
 		return "", fmt.Errorf("%s is not a DNS name, a service or an address", model.Quote(text))
 	}
 	return name, nil
+}
+
+// NamespaceOf returns that of the service which a text for Qualify names, or else the given one.
+func NamespaceOf(text, namespace string) string {
+	name := complete(text, namespace, config.Defaults().Zones[0])
+	before, _, namesService := strings.Cut(strings.ToLower(name), ".svc.")
+	named := before[strings.LastIndex(before, ".")+1:]
+	if namesService && model.IsLabel(named) {
+		return named
+	}
+	return namespace
 }
 
 func complete(text, namespace, zone string) string {

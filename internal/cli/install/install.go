@@ -34,6 +34,7 @@ type Target struct {
 	HubErr    error        // why it does not
 	HubSecret *HubSecret   // nil if the cluster has none
 	Corefile  model.Key    // a ConfigMap that the operator has named, or zero
+	Only      string       // the one namespace that the user may read, or ""
 	Warn      func(format string, args ...any)
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -101,7 +102,7 @@ func (l *Leave) PlanHubSide(ctx context.Context, client *kube.Client) ([]plan.Ch
 }
 
 func isShutOut(controller survey.Controller) bool {
-	return slices.Contains([]credential.Fault{credential.Denied, credential.Revoked, credential.Expired}, controller.Seen.Fault)
+	return slices.Contains([]credential.Fault{credential.Denied, credential.Revoked, credential.Expired, credential.Untrusted}, controller.Seen.Fault)
 }
 
 // PlanMemberSide removes what came from the other members.
@@ -123,18 +124,28 @@ func (l *Leave) PlanMemberSide(ctx context.Context) (changes []plan.Change, err 
 		stopped, err = export.PlanStop(ctx, l.Cluster)
 		changes = append(changes, stopped...)
 	}
-	changes = append(changes, properties...)
+	return slices.Concat(changes, properties, l.planSecrets()), err
+}
+
+func (l *Leave) planSecrets() (changes []plan.Change) {
 	secret := l.HubSecret
-	if secret == nil || secret.Object == nil {
-		return changes, err
+	if secret == nil {
+		return nil
 	}
 	for _, workload := range secret.MountedBy {
-		l.Warn("%s mounts the Secret: afterwards uninstall the chart, or upgrade it with hub.secretName empty", workload)
+		if secret.Kind == credential.Federated {
+			l.Warn("%s goes on trying the hub: afterwards uninstall the chart, or upgrade it with hub.server empty", workload)
+		} else if secret.Object != nil {
+			l.Warn("%s mounts the Secret: afterwards uninstall the chart, or upgrade it with hub.secretName empty", workload)
+		}
 	}
-	return append(changes, plan.Change{Action: "delete", Object: "Secret " + secret.Key.String(), Apply: func(ctx context.Context) error {
-		options := metav1.NewPreconditionDeleteOptions(string(secret.Object.UID))
-		return kube.IgnoreGone(l.Cluster.CoreV1().Secrets(secret.Key.Namespace).Delete(ctx, secret.Key.Name, *options))
-	}}), err
+	for _, object := range slices.CompactFunc(kube.Present(secret.Own, secret.Object), func(a, b *corev1.Secret) bool { return a.UID == b.UID }) {
+		changes = append(changes, plan.Change{Action: "delete", Object: "Secret " + kube.KeyOf(object).String(), Apply: func(ctx context.Context) error {
+			options := metav1.NewPreconditionDeleteOptions(string(object.UID))
+			return kube.IgnoreGone(l.Cluster.CoreV1().Secrets(object.Namespace).Delete(ctx, object.Name, *options))
+		}})
+	}
+	return changes
 }
 
 func (l *Leave) dropHandover(ctx context.Context) error {

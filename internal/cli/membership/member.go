@@ -71,6 +71,16 @@ func (m *member) checkOwn(ctx context.Context, t install.Target) error {
 	return err
 }
 
+// checkFree is checkOwn for a cluster that is about to join.
+func (m *member) checkFree(ctx context.Context, t install.Target) error {
+	err := m.checkOwn(ctx, t)
+	if errors.Is(err, errOtherCluster) {
+		const fix = "choose another ID or, if that cluster is gone for good, run `kubectl clusterset invite %s --replace` on the hub first"
+		return fmt.Errorf("%w: "+fix, err, m.id)
+	}
+	return err
+}
+
 // isOthers reports whether a hub, which may be nil, knows another cluster by this one's ID. It must then be left alone.
 func isOthers(ctx context.Context, t install.Target, client *kube.Client, id string) (bool, error) {
 	if client == nil || id == "" {

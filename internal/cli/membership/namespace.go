@@ -19,8 +19,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// DefaultNamespace is where the docs install the chart.
-const DefaultNamespace = "clusterset"
+// Where the docs install the chart, and the Secret that its pods mount there.
+const (
+	DefaultNamespace = "clusterset"
+	DefaultSecret    = "hub"
+)
 
 // HubNamespaces lists those that hold a hub, in order and as far as the user may see. It looks in the client's, or for "" in all.
 func HubNamespaces(ctx context.Context, client *kube.Client) ([]string, error) {
@@ -40,43 +43,43 @@ func HubNamespaces(ctx context.Context, client *kube.Client) ([]string, error) {
 	return sets.List(namespaces), cmp.Or(accountsErr, leasesErr, poolsErr)
 }
 
-func (j *Join) chooseNamespace(ctx context.Context) error {
-	if !model.IsLabel(j.Hub.Namespace) {
-		return fmt.Errorf("%s is not a namespace's name", model.Quote(j.Hub.Namespace))
+func (a *Admission) chooseNamespace(ctx context.Context) error {
+	if !model.IsLabel(a.Hub.Namespace) {
+		return fmt.Errorf("%s is not a namespace's name", model.Quote(a.Hub.Namespace))
 	}
-	own, err := HubNamespaces(ctx, j.Hub)
+	own, err := HubNamespaces(ctx, a.Hub)
 	if err != nil || len(own) > 0 {
 		return err
 	}
-	if j.MayMoveHub {
-		if err := j.placeNewHub(ctx); err != nil {
+	if a.MayMoveHub {
+		if err := a.placeNewHub(ctx); err != nil {
 			return err
 		}
 	}
-	return j.warnOfConfigMaps(ctx)
+	return a.warnOfConfigMaps(ctx)
 }
 
 // placeNewHub starts a clusterset only on a cluster that has none.
-func (j *Join) placeNewHub(ctx context.Context) error {
-	if j.Hub.Namespace == metav1.NamespaceDefault { // members read all of the hub's namespace, so it should be one of their own
-		j.Hub = j.Hub.In(DefaultNamespace)
+func (a *Admission) placeNewHub(ctx context.Context) error {
+	if a.Hub.Namespace == metav1.NamespaceDefault { // members read all of the hub's namespace, so it should be one of their own
+		a.Hub = a.Hub.In(DefaultNamespace)
 	}
-	others, err := HubNamespaces(ctx, j.Hub.In(""))
-	if len(others) > 0 && !slices.Contains(others, j.Hub.Namespace) {
+	others, err := HubNamespaces(ctx, a.Hub.In(""))
+	if len(others) > 0 && !slices.Contains(others, a.Hub.Namespace) {
 		return fmt.Errorf("the hub has members in the namespace %s, and none in %s: pass --hub-namespace %s to join them, "+
-			"or name another to start a second clusterset", strings.Join(others, " and "), j.Hub.Namespace, others[0])
+			"or name another to start a second clusterset", strings.Join(others, " and "), a.Hub.Namespace, others[0])
 	}
 	return err
 }
 
-func (j *Join) warnOfConfigMaps(ctx context.Context) error {
+func (a *Admission) warnOfConfigMaps(ctx context.Context) error {
 	const selector = marks.ManagedBy + "!=" + marks.Manager + ",app.kubernetes.io/name!=clusterset"
-	others := j.Hub.Core("configmaps", selector).In(j.Hub.Namespace)
+	others := a.Hub.Core("configmaps", selector).In(a.Hub.Namespace)
 	others.Fields = "metadata.name!=kube-root-ca.crt"
 	found, err := kube.ListIfAllowed[*corev1.ConfigMap](ctx, others)
 	if len(found) > 0 {
-		j.Warn("every member can read the ConfigMaps of the hub's namespace %s, such as %s: --hub-namespace names another",
-			j.Hub.Namespace, found[0].Name)
+		a.Warn("every member can read the ConfigMaps of the hub's namespace %s, such as %s: --hub-namespace names another",
+			a.Hub.Namespace, found[0].Name)
 	}
 	return err
 }

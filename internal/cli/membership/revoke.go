@@ -13,6 +13,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // revoke plans the removal of a member's account. The bindings go first, since the hub goes on trusting a token for some seconds.
@@ -37,7 +38,19 @@ func revoke(ctx context.Context, t install.Target, client *kube.Client, member a
 		t.Warn("the credential of %s is not revoked: %v", member.ID, planned.Err)
 		return nil, nil
 	}
-	return planned.Changes, planned.Err
+	return append(planned.Changes, planEndOfInvitation(ctx, client, member)...), planned.Err
+}
+
+// planEndOfInvitation only tidies up, as an invitation is of no use without its account. So it does without access to Secrets.
+func planEndOfInvitation(ctx context.Context, client *kube.Client, member account.Account) []plan.Change {
+	anchor := &unstructured.Unstructured{}
+	anchor.SetAPIVersion("v1")
+	anchor.SetKind("Secret")
+	anchor.SetNamespace(member.Namespace)
+	anchor.SetName(member.InvitationName())
+	planned := plan.Objects{Client: client, Whose: "the hub's "}
+	planned.Delete(ctx, anchor)
+	return planned.Changes
 }
 
 // unbindFromChart takes the account out of the bindings that the chart's members share.

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/kube/logs"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Printer has a command's streams. It escapes control characters in text, since much of it is other people's.
@@ -41,6 +43,32 @@ func Show[T any](p *Printer, result T, asText func()) error {
 	p.shown = true
 	_, err = p.Out.Write(text)
 	return err
+}
+
+// ShowDocument is Show for a result that has no other form than a document, which is YAML unless another format was asked for.
+func ShowDocument[T any](p *Printer, result T) error {
+	if p.Format.IsText() {
+		p.Format = YAML
+	}
+	return Show(p, result, nil)
+}
+
+// ShowObjects prints what kubectl can apply: a YAML document for each object, or else one List.
+func ShowObjects(p *Printer, objects []*unstructured.Unstructured) error {
+	list := &unstructured.UnstructuredList{}
+	list.SetAPIVersion("v1")
+	list.SetKind("List")
+	for _, object := range objects {
+		if p.Format != YAML {
+			list.Items = append(list.Items, *object)
+		} else if err := Show(p, object, nil); err != nil {
+			return err
+		}
+	}
+	if p.Format == YAML {
+		return nil
+	}
+	return ShowDocument(p, list)
 }
 
 // Error prints the error that ends a command. It is also the JSON or YAML document, if there has been none.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/kube"
@@ -50,6 +51,12 @@ func (o *Objects) add(action string, object *unstructured.Unstructured, apply fu
 	}
 }
 
+// Exists plans nothing.
+func (o *Objects) Exists(ctx context.Context, object *unstructured.Unstructured) bool {
+	_, existing := o.lookUp(ctx, object)
+	return existing != nil
+}
+
 // Create plans the object if it is missing. Otherwise it returns the one that exists, with the client for it.
 func (o *Objects) Create(ctx context.Context, wanted *unstructured.Unstructured) (dynamic.ResourceInterface, *unstructured.Unstructured) {
 	api, existing := o.lookUp(ctx, wanted)
@@ -62,10 +69,10 @@ func (o *Objects) Create(ctx context.Context, wanted *unstructured.Unstructured)
 	return api, existing
 }
 
-// Ensure also corrects an object that lacks some of what is wanted. It keeps the fields that others have added.
+// Ensure also corrects an object that lacks some of what is wanted. It keeps the fields that others have added, but no further grant.
 func (o *Objects) Ensure(ctx context.Context, wanted *unstructured.Unstructured) {
 	api, existing := o.Create(ctx, wanted)
-	if existing == nil || equality.Semantic.DeepDerivative(wanted.Object, existing.Object) {
+	if existing == nil || (equality.Semantic.DeepDerivative(wanted.Object, existing.Object) && !grantsMore(existing, wanted)) {
 		return
 	}
 	o.add("update", wanted, func(ctx context.Context) error {
@@ -75,6 +82,14 @@ func (o *Objects) Ensure(ctx context.Context, wanted *unstructured.Unstructured)
 			_, err = api.Patch(ctx, wanted.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
 		}
 		return err
+	})
+}
+
+func grantsMore(existing, wanted *unstructured.Unstructured) bool {
+	return slices.ContainsFunc([]string{"rules", "subjects"}, func(field string) bool {
+		have, _, _ := unstructured.NestedSlice(existing.Object, field)
+		want, _, _ := unstructured.NestedSlice(wanted.Object, field)
+		return len(have) > len(want)
 	})
 }
 

@@ -21,38 +21,44 @@ type Service struct {
 
 // Exporter is one member's part in a service.
 type Exporter struct {
-	Cluster string            `json:"cluster"`
-	State   model.MemberState `json:"state"`
-	Ready   int               `json:"readyEndpoints"`
-	Weight  *int              `json:"weight,omitempty"`
-	Serves  bool              `json:"serves"` // some member's clients
+	Cluster  string            `json:"cluster"`
+	State    model.MemberState `json:"state"`
+	Ready    int               `json:"readyEndpoints"`
+	Weight   *int              `json:"weight,omitempty"`
+	Serves   bool              `json:"serves"` // some member's clients
+	ExportTo model.Audience    `json:"exportTo,omitempty"`
 }
 
 // Clusterset lists the services on a hub that the selection takes. It goes by the hub alone, so it knows of no probe and no `drain --here`.
 func Clusterset(state *hub.State, selection Selection) []Service {
-	exporters := map[model.Key][]string{}
+	exports := map[model.Key]map[string]*hub.Object{}
 	ready := map[hub.Subject]int{}
 	for _, object := range state.Objects {
 		ready[hub.SubjectOf(object.Member, object.Service)] += object.Ready
-		if object.Kind == hub.KindExport && object.Damage == nil {
-			exporters[object.Service] = append(exporters[object.Service], object.Member)
+		if object.Kind != hub.KindExport || object.Damage != nil {
+			continue
 		}
+		if exports[object.Service] == nil {
+			exports[object.Service] = map[string]*hub.Object{}
+		}
+		exports[object.Service][object.Member] = object.Later(exports[object.Service][object.Member])
 	}
-	previews := imports.Preview(state, "")
+	previews := imports.Previews(state, "")
 	all := []Service{}
 	for _, key := range slices.SortedFunc(maps.Keys(previews), model.Key.Compare) {
-		preview := previews[key]
+		preview := previews[key].Whole
 		if preview.Import == nil || !selection.has(key, preview.Import.Labels) {
 			continue
 		}
 		service := Service{Key: key, Type: typeOf(preview.Import), Prefer: preview.Import.Traffic.Prefer}
-		serving := survey.Servers(preview, append(state.Present(), exporters[key]...))
-		for _, id := range slices.Sorted(slices.Values(exporters[key])) {
+		serving := survey.Servers(previews[key])
+		for _, id := range slices.Sorted(maps.Keys(exports[key])) {
 			exporter := Exporter{
-				Cluster: id,
-				State:   preview.Import.Members.State(id),
-				Ready:   ready[hub.SubjectOf(id, key)],
-				Serves:  serving[id] != "",
+				Cluster:  id,
+				State:    preview.Import.Members.State(id),
+				Ready:    ready[hub.SubjectOf(id, key)],
+				Serves:   serving[id] != "",
+				ExportTo: exports[key][id].Export.To,
 			}
 			if len(preview.Import.Weights) > 0 {
 				exporter.Weight = new(preview.Import.Weights.Of(id))

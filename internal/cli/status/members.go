@@ -48,6 +48,9 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 	for id := range stored.Members {
 		exports[id] = 0
 	}
+	for _, id := range stored.Elsewhere() {
+		exports[id] = 0
+	}
 	for _, object := range stored.Objects {
 		if object.Kind == hub.KindExport {
 			exports[object.Member]++
@@ -66,7 +69,7 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 		member.DrainLost = standing.Drain != stored.MarkOf(hub.Subject(id)).Drain
 		lease := stored.Members[id]
 		switch {
-		case lease == nil && member.Exports == 0:
+		case lease == nil && member.Exports == 0 && !standing.Elsewhere:
 			member.State = stateJoined
 		case lease == nil:
 		case lease.Departed:

@@ -27,6 +27,8 @@ type Status struct {
 	Members    map[string]string       `json:"members"`    // their states, as that controller sees them
 	Probes     map[string]survey.Probe `json:"probes,omitempty"`
 	HubTrouble string                  `json:"hubTrouble,omitempty"`
+
+	Unseen []string `json:"unseen,omitempty"` // what the user may not read
 }
 
 // Import is how one import is served.
@@ -48,6 +50,17 @@ type Selection struct {
 	Labels    labels.Selector
 }
 
+// OnlyNamespace returns the one that all of the selection is in, or "".
+func (s Selection) OnlyNamespace() string {
+	if namespace, _, found := strings.Cut(s.Name, "/"); found {
+		return namespace
+	}
+	if _, namespace, found := strings.Cut(s.Name, "."); found {
+		return namespace
+	}
+	return s.Namespace
+}
+
 func (s Selection) has(key model.Key, set labels.Set) bool {
 	if s.Name == key.String() || s.Name == key.Name+"."+key.Namespace {
 		return true
@@ -66,6 +79,7 @@ func Of(v *survey.Survey, selection Selection, confirm func(names []string) repl
 		Members:    map[string]string{},
 		Probes:     v.Exports.Probes(),
 		HubTrouble: hubTrouble(v.Exports),
+		Unseen:     v.Unseen(),
 	}
 	for id, standing := range v.Exports.Seen.Members {
 		status.Members[id] = standing.String()

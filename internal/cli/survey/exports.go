@@ -24,6 +24,7 @@ type Exports struct {
 	CRDServed bool
 	Exports   map[model.Key]*kube.ServiceExport
 	Controller
+	LeaseHidden bool // from the user, so nothing is known of the controller
 
 	HubErr   error
 	HubState *hub.State // nil if the hub is not known, or cannot be read
@@ -33,7 +34,7 @@ type Exports struct {
 // TakeExports reads what bears on exports.
 func TakeExports(ctx context.Context, s install.Target) (*Exports, error) {
 	e := &Exports{Exports: map[model.Key]*kube.ServiceExport{}, HubErr: s.HubErr}
-	exports, err := kube.List[*kube.ServiceExport](ctx, s.Cluster.Exports.Collection())
+	exports, err := kube.List[*kube.ServiceExport](ctx, s.Cluster.Exports.Collection().In(s.Only))
 	if err != nil && !kube.NotServed(err) && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
@@ -155,10 +156,14 @@ func (e *Exports) WhyNotImported(key model.Key) Trouble {
 	switch {
 	case !e.isExported(key):
 		return Trouble{}
+	case e.whyAllIgnored(key).Why != "":
+		return e.whyAllIgnored(key)
 	case e.IsDown():
 		return Trouble{but + "no replica of the controller holds its Lease", ControllerFix, ControllerDown}
 	case here && e.StatusOf(key).State == ExportInvalid:
 		return Trouble{Why: "its ServiceExport is " + e.StatusOf(key).String(), Fix: "correct that; the export is tried again by itself"}
+	case e.LeaseHidden:
+		return Trouble{Why: but + "there is no import, and you may not see why", Fix: AskAnAdministrator}
 	case e.Leader == "":
 		const fix = "install the chart with controller.enabled=true, or check the MCS controller that you use"
 		return Trouble{but + "no MCS controller has made an import", fix, ControllerDown}

@@ -36,9 +36,12 @@ func readHub(ctx context.Context, s install.Target, controller Controller) (*hub
 func describeExporters(state *hub.State, service model.Key) string {
 	var exporters []string
 	for _, object := range state.ExportsOf(service) {
-		if object.Damage != nil {
+		switch {
+		case object.Damage != nil:
 			exporters = append(exporters, fmt.Sprintf("%s (unreadable: %v)", object.Member, object.Damage))
-		} else {
+		case object.Restricted:
+			exporters = append(exporters, fmt.Sprintf("%s (slices: %d; only to %s)", object.Member, len(object.Export.Slices), object.Export.To))
+		default:
 			exporters = append(exporters, fmt.Sprintf("%s (slices: %d)", object.Member, len(object.Export.Slices)))
 		}
 	}

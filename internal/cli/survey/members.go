@@ -19,10 +19,9 @@ type Kept struct {
 
 // KeptIfDrained lists the services that would still send traffic to a subject's member if it were drained, from any member's clients.
 func KeptIfDrained(state *hub.State, subject hub.Subject) (kept []Kept) {
-	importers := append(state.Present(), subject.Member())
-	services := imports.Preview(state, subject)
-	for _, key := range slices.SortedFunc(maps.Keys(services), model.Key.Compare) {
-		reason := Servers(services[key], importers)[subject.Member()]
+	previews := imports.Previews(state, subject)
+	for _, key := range slices.SortedFunc(maps.Keys(previews), model.Key.Compare) {
+		reason := Servers(previews[key])[subject.Member()]
 		if reason != "" && concerns(subject, key) {
 			kept = append(kept, Kept{key, reason})
 		}
@@ -35,17 +34,20 @@ func concerns(subject hub.Subject, key model.Key) bool {
 	return !isService || service == key
 }
 
-// Servers returns the clusters that get some of the importers' traffic for a service, each with the reason.
-func Servers(service model.Service, importers []string) map[string]traffic.Reason {
+// Servers returns the clusters that get some member's traffic for a service, each with the reason.
+func Servers(preview imports.Preview) map[string]traffic.Reason {
 	servers := map[string]traffic.Reason{}
-	if service.Import == nil {
-		return servers
-	}
-	if !service.Import.Traffic.NeedsClusterID() && !service.Import.Traffic.NodeOnly { // then all decide the same
-		importers = importers[:1]
-	}
-	for _, importer := range importers {
-		addServers(servers, traffic.Decide(service, importer))
+	for _, view := range preview.Views {
+		imp, importers := view.Service.Import, view.Importers
+		if imp == nil {
+			continue
+		}
+		if !imp.Traffic.NeedsClusterID() && !imp.Traffic.NodeOnly { // then all decide the same
+			importers = importers[:1]
+		}
+		for _, importer := range importers {
+			addServers(servers, traffic.Decide(view.Service, importer))
+		}
 	}
 	return servers
 }

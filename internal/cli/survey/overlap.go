@@ -52,7 +52,7 @@ func (v *Survey) readOwnAddresses(ctx context.Context, s install.Target) error {
 	}
 	const selector = discoveryv1.LabelServiceName + ",!" + mcs.LabelServiceName + ",!" + mcs.LabelSourceCluster + ",!" + marks.Import +
 		",!" + marks.Weighted
-	own, slicesErr := kube.ListIfAllowed[*discoveryv1.EndpointSlice](ctx, s.Cluster.Slices(selector))
+	own, slicesErr := kube.ListIfAllowed[*discoveryv1.EndpointSlice](ctx, s.Cluster.Slices(selector).In(s.Only))
 	for _, slice := range own {
 		if !source.IsKarmadas(slice) {
 			v.Own.addSlice(slice)

@@ -27,7 +27,7 @@ type Derived struct {
 
 // readDerived returns nil if the user may not list them.
 func (v *Survey) readDerived(ctx context.Context, s install.Target) (*Derived, error) {
-	made := footprint.New(s.Cluster)
+	made := footprint.New(s.Cluster.Only(s.Only))
 	err := made.ReadDerived(ctx)
 	if apierrors.IsForbidden(err) {
 		if slices.ContainsFunc(v.Imports(), func(service model.Service) bool { return len(v.proxiedAddrs(service)) > 0 }) {

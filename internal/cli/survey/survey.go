@@ -3,9 +3,11 @@ package survey
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/clusterset/clusterset/allocator"
@@ -41,11 +43,26 @@ type Survey struct {
 	Own         OwnAddresses
 
 	Leader       string // of the plugin's replicas
+	Only         string // the one namespace that could be read, or ""
 	LeasesHidden bool   // the user may not list them, so whether anything leads is not known
 	Exports      *Exports
 
 	LedgerHub    *kube.Client // nil unless the ledger is on a hub that answers
 	LedgerUnseen bool         // it is on a hub that is not known, or does not answer
+}
+
+// TakeFor is Take for a user who asks about one namespace, and may be allowed to read no other.
+func TakeFor(ctx context.Context, s install.Target, namespace string) (*Survey, error) {
+	v, err := Take(ctx, s)
+	if !apierrors.IsForbidden(err) || namespace == "" {
+		return v, err
+	}
+	s.Only = namespace
+	v, err = Take(ctx, s)
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("%w; it takes the role view in the namespace %s, with the chart installed", err, namespace)
+	}
+	return v, err
 }
 
 // Take reads the cluster.
@@ -54,7 +71,7 @@ func Take(ctx context.Context, s install.Target) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Survey{Installs: installs, Settings: installs.Settings()}
+	v := &Survey{Installs: installs, Settings: installs.Settings(), Only: s.Only}
 	v.Exports, err = TakeExports(ctx, s)
 	if err != nil {
 		return nil, err
@@ -68,8 +85,29 @@ func Take(ctx context.Context, s install.Target) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.Quotas, err = kube.ListIfAllowed[*corev1.ResourceQuota](ctx, s.Cluster.Core("resourcequotas", ""))
+	v.Quotas, err = kube.ListIfAllowed[*corev1.ResourceQuota](ctx, s.Cluster.Core("resourcequotas", "").In(s.Only))
+	v.Exports.LeaseHidden = v.LeasesHidden
+	if unseen := v.Unseen(); err == nil && len(unseen) > 0 {
+		s.Warn("you may not read these, so they are not checked: %s", strings.Join(unseen, "; "))
+	}
 	return v, err
+}
+
+// Unseen lists what the user's access has kept out of the survey.
+func (v *Survey) Unseen() (unseen []string) {
+	if v.Only != "" {
+		unseen = append(unseen, "the namespaces other than "+v.Only)
+	}
+	if v.Only != "" && v.Installs.Serving() == nil {
+		unseen = append(unseen, "the plugin's settings, which are taken to be the defaults")
+	}
+	if v.Only != "" && v.Exports.OnHub == nil {
+		unseen = append(unseen, "the hub, with the exports that do not reach this cluster")
+	}
+	if v.LeasesHidden {
+		unseen = append(unseen, "the Leases that show whether the controller and the allocator run")
+	}
+	return unseen
 }
 
 func (v *Survey) readClaims(ctx context.Context, s install.Target) (err error) {
@@ -92,7 +130,6 @@ func (v *Survey) readLeader(ctx context.Context, s install.Target) error {
 	leases, err := kube.List[*coordinationv1.Lease](ctx, s.Cluster.Leases(marks.Ours).Named(marks.Lease))
 	v.LeasesHidden = apierrors.IsForbidden(err)
 	if v.LeasesHidden {
-		s.Warn("whether the controller and the allocator run is not checked: %v", err)
 		return nil
 	}
 	if err == nil {
@@ -110,7 +147,7 @@ func (v *Survey) readServices(ctx context.Context, s install.Target) error {
 	v.Unsupported = notReadyFor(mcs.ServiceImportReasonIPFamilyNotSupported, all)
 	store := source.NewStore(logs.Logger{})
 	subscription := store.Subscribe(v.Settings.Filter, model.Live)
-	if err := store.Load(ctx, s.Cluster, all, v.Settings.Filter.NamespaceLabels != nil); err != nil {
+	if err := store.Load(ctx, s.Cluster.Only(s.Only), all, v.Settings.Filter.NamespaceLabels != nil); err != nil {
 		return err
 	}
 	if len(v.Settings.Pool) > 0 && v.LedgerHub == nil { // a hub's claim does not say that this member has had the address
@@ -130,7 +167,7 @@ func (v *Survey) SetServices(services map[model.Key]model.Service) {
 
 // ListImports reads every import, and names those that cannot be read whole.
 func ListImports(ctx context.Context, s install.Target) ([]*kube.ServiceImport, error) {
-	all, err := kube.List[*kube.ServiceImport](ctx, s.Cluster.Imports.Collection())
+	all, err := kube.List[*kube.ServiceImport](ctx, s.Cluster.Imports.Collection().In(s.Only))
 	for _, imp := range all {
 		if len(imp.Unreadable) > 0 {
 			s.Warn("ServiceImport %s: ignoring %s", kube.KeyOf(imp), imp.Unreadable[0])

@@ -29,6 +29,8 @@ type Trouble struct {
 const (
 	// AllocatorFix is what to do when no replica of the plugin leads.
 	AllocatorFix = "check that the plugin's pods run, and read their logs"
+	// AskAnAdministrator is what to do when the cause is hidden from the user.
+	AskAnAdministrator = "ask a cluster administrator to run `kubectl clusterset diagnose`"
 	// ControllerFix is what to do when no replica of the controller leads.
 	ControllerFix = "check that the controller's pods run, and read their logs"
 )
@@ -86,6 +88,8 @@ func (v *Survey) WhyNoAddress(service model.Service) Trouble {
 		return v.WhyUnsupported(key)
 	case service.LeftAlone():
 		t = Trouble{Why: "it refuses one, or another controller looks after it", Fix: "check that controller, or " + ask}
+	case !v.Settings.Allocate && v.LeasesHidden && v.Installs.Serving() == nil:
+		t = Trouble{Why: "you may not see why", Fix: eventsFix(key) + "; else " + AskAnAdministrator}
 	case !v.Settings.Allocate && v.Leader == "":
 		t = Trouble{Why: "nothing assigns them", Fix: "add `allocate service` or `allocate CIDR` to the Corefile"}
 	case !v.Waiting(service):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/members"
@@ -90,7 +91,10 @@ func (e *Exporter) publish(ctx context.Context, key model.Key, offer *Offer) err
 		return err
 	}
 	err := e.writer().Apply(ctx, wanted, stored)
-	if offer == nil && len(stored) > 0 && !errors.Is(err, reconcile.ErrMore) {
+	isWithdrawn := func(object *hub.Object) bool {
+		return offer == nil || (object.Kind == hub.KindExport && offered[object.Name()] == nil)
+	}
+	if slices.ContainsFunc(stored, isWithdrawn) && !errors.Is(err, reconcile.ErrMore) {
 		e.heartbeat.Announce()
 	}
 	return onTheHub(err)

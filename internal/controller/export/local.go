@@ -18,8 +18,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -32,13 +30,6 @@ type service struct {
 	importKey             model.Key // of a derived one
 	weighted              string
 	ignored               []ignored
-}
-
-// Namespace is what is kept of each of the cluster's namespaces.
-type Namespace struct {
-	Name, UID   string
-	Selected    bool // by --namespace-labels
-	Terminating bool
 }
 
 // serviceSlice is what is kept of a slice that stands behind a Service.
@@ -70,10 +61,11 @@ type Local struct {
 	Exports    *kube.Cache[kube.ServiceExport]
 	Namespaces *kube.Cache[Namespace]
 
-	selector labels.Selector
-	services *kube.Cache[service]
-	slices   *kube.Cache[serviceSlice]
-	changed  func(service model.Key, priority reconcile.Priority)
+	policy     NamespacePolicy
+	properties func() (map[string]string, bool)
+	services   *kube.Cache[service]
+	slices     *kube.Cache[serviceSlice]
+	changed    func(service model.Key, priority reconcile.Priority)
 }
 
 // Listener hears of changes to a Local.
@@ -85,9 +77,9 @@ type Listener interface {
 	NamespaceChanged(name string)
 }
 
-// NewLocal returns empty caches.
-func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, listener Listener) *Local {
-	l := &Local{ClusterID: clusterID, Cluster: cluster, selector: selector, changed: listener.OfferChanged}
+// NewLocal returns empty caches. properties gives the cluster's own, and whether they are known.
+func NewLocal(clusterID string, cluster *kube.Client, policy NamespacePolicy, properties func() (map[string]string, bool), listener Listener) *Local {
+	l := &Local{ClusterID: clusterID, Cluster: cluster, policy: policy, properties: properties, changed: listener.OfferChanged}
 	l.Exports = kube.NewCache(func(old, next *kube.ServiceExport) {
 		key := kube.KeyOf(cmp.Or(next, old))
 		switch {
@@ -103,7 +95,7 @@ func NewLocal(clusterID string, cluster *kube.Client, selector labels.Selector, 
 		if old == nil || next == nil || *old != *next {
 			listener.NamespaceChanged(cmp.Or(next, old).Name)
 		}
-	})
+	}, withAcceptFrom)
 	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key, reconcile.Routine) }, derivedByImport)
 	l.slices = kube.NewCache(func(old, next *serviceSlice) {
 		before, after := cmp.Or(old, &serviceSlice{}).own, cmp.Or(next, &serviceSlice{}).own
@@ -196,18 +188,4 @@ func (l *Local) readSlice(object *discoveryv1.EndpointSlice) *hub.Object {
 	read := hub.NewSlice(l.ClusterID, key, object.Name, &slice)
 	read.Source = object.ResourceVersion
 	return read
-}
-
-func (l *Local) readNamespace(object *corev1.Namespace) *Namespace {
-	return &Namespace{
-		Name:        object.Name,
-		UID:         string(object.UID),
-		Selected:    l.selector.Matches(labels.Set(object.Labels)),
-		Terminating: object.DeletionTimestamp != nil,
-	}
-}
-
-// ClusterUID returns what tells this cluster from any other, or "" until that is known.
-func (l *Local) ClusterUID() string {
-	return cmp.Or(l.Namespaces.Get(model.Key{Name: metav1.NamespaceSystem}), &Namespace{}).UID
 }

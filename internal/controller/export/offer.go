@@ -73,8 +73,8 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 			"The export is withdrawn, as it is being deleted; it waits for the finalizers %.200q.",
 			export.Finalizers,
 		)
-	case !l.selector.Empty() && (namespace == nil || !namespace.Selected):
-		return nil, obstaclef(reasonNotSelected, "The controller exports only from namespaces labelled %s.", l.selector)
+	case !l.policy.Selector.Empty() && (namespace == nil || !namespace.Selected):
+		return nil, obstaclef(reasonNotSelected, "The controller exports only from namespaces labelled %s.", l.policy.Selector)
 	case own == nil:
 		return nil, obstaclef(mcs.ServiceExportReasonNoService, "There is no Service %s.", key)
 	case own.externalName:
@@ -85,6 +85,7 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 	}
 	whole := &hub.Export{Created: export.CreationTimestamp.Unix(), Service: own.Service}
 	whole.Weight, _ = weightOf(export) // its condition tells of one that cannot be read
+	whole.To, _ = l.audienceOf(export) // likewise
 	whole.Service.Labels = export.Spec.ExportedLabels
 	whole.Service.Annotations = export.Spec.ExportedAnnotations
 	whole.Service.DropOwnership()
@@ -102,11 +103,31 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 		addrs, offer.Unready = own.addrs(choice, own.Headless)
 		offer.Slices = offer.slicesAt(addrs)
 	}
+	if offer.Export.Restricted {
+		offer.Slices = restricted(offer.Slices)
+	}
 	for _, slice := range offer.Slices {
 		whole.Slices = append(whole.Slices, slice.ID)
 	}
 	slices.Sort(whole.Slices)
 	return offer, nil
+}
+
+func restricted(objects []*hub.Object) (copies []*hub.Object) {
+	for _, object := range objects {
+		copies = append(copies, object.Restrict())
+	}
+	return copies
+}
+
+// audienceOf returns none for an export to all. What it returns holds even with an error.
+func (l *Local) audienceOf(export *kube.ServiceExport) (model.Audience, error) {
+	text, isSet := export.Annotations[marks.ExportTo]
+	if !isSet {
+		return nil, nil
+	}
+	properties, _ := l.properties()
+	return model.ResolveAudience(text, l.ClusterID, properties)
 }
 
 // PriorityOf says how urgent a change of an export or a slice is. Either may be nil.

@@ -1,7 +1,6 @@
 package imports
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -11,12 +10,19 @@ import (
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
+
+	"k8s.io/utils/ptr"
 )
 
 // stampedExport is one member's export, and when the member said it.
 type stampedExport struct {
 	merge.Export
+	to    model.Audience
 	stamp hub.Stamp
+}
+
+func (e stampedExport) says(other stampedExport) bool {
+	return e.Created == other.Created && e.Service.Equal(&other.Service) && ptr.Equal(e.Weight, other.Weight) && slices.Equal(e.to, other.to)
 }
 
 // gathered is the best that is known of a service. The cluster's own export comes from its own caches.
@@ -30,6 +36,7 @@ type gathered struct {
 
 	memory       memory // the import's
 	usesMemory   bool   // the hub lacks something that the cluster has, so a member's next inventory may change the result
+	ignoresSome  bool   // of the other members' exports
 	ownWithdrawn bool
 	offer        *export.Offer // the cluster's own, or nil
 	ownSource    string        // the latest among the cluster's own imported slices that differ from the offer
@@ -67,54 +74,74 @@ type evidence struct {
 	imported   []*importedSlice
 }
 
+// evidenceOf returns a member's, which it adds if there is none.
+func evidenceOf(all map[string]*evidence, member string) *evidence {
+	if all[member] == nil {
+		all[member] = &evidence{slices: map[string]*hub.Object{}}
+	}
+	return all[member]
+}
+
+func (e *evidence) add(object *hub.Object) {
+	if object.Kind == hub.KindExport {
+		e.export = object.Later(e.export)
+	} else {
+		e.slices[object.ID] = object.Later(e.slices[object.ID])
+	}
+}
+
 func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered {
 	all := map[string]*evidence{}
-	of := func(member string) *evidence {
-		all[member] = cmp.Or(all[member], &evidence{slices: map[string]*hub.Object{}})
-		return all[member]
-	}
-	add := func(object *hub.Object) {
-		if object.Kind == hub.KindExport {
-			of(object.Member).export = object
-		} else {
-			of(object.Member).slices[object.ID] = object
-		}
-	}
 	shutOut := i.hubCache.ShutOut() // then the cache must not bring back what `leave` removes
 	for _, object := range i.hubCache.OfService(key) {
 		if !shutOut && object.Damage == nil && object.Member != i.local.ClusterID {
-			add(object)
+			evidenceOf(all, object.Member).add(object)
 		}
 	}
 	offer, _ := i.local.Offer(key)
 	if offer != nil {
 		for _, object := range append(slices.Clip(offer.Pods), offer.Export) {
-			add(object)
+			evidenceOf(all, object.Member).add(object)
 		}
 	}
 	memory := memoryOf(existing)
 	for _, remembered := range memory.sources() {
-		of(remembered.Cluster).remembered = &remembered
+		evidenceOf(all, remembered.Cluster).remembered = &remembered
 	}
 	imported := i.slicesOf(key)
 	for _, slice := range imported {
-		of(slice.member).imported = append(of(slice.member).imported, slice)
+		e := evidenceOf(all, slice.member)
+		e.imported = append(e.imported, slice)
 	}
 
 	found := gathered{sources: map[string]stampedExport{}, imported: imported, memory: memory, offer: offer}
+	importer, propertiesKnown := i.local.Importer(key.Namespace)
 	for _, member := range slices.Sorted(maps.Keys(all)) {
+		e := all[member]
 		if member == i.local.ClusterID {
-			found.addOwn(all[member])
-		} else {
-			found.addOther(key, member, all[member], i.hubCache.InventoryOf(member))
+			found.addOwn(e)
+			continue
 		}
+		inventory := i.hubCache.InventoryOf(member)
+		listing := found.addExport(key, member, e, inventory)
+		to := found.sources[member].to
+		if !propertiesKnown && e.remembered != nil { // not knowing them takes nothing away
+			to = nil
+		}
+		if importer.Ignores(member, to) != "" {
+			delete(found.sources, member)
+			found.ignoresSome = true
+			continue
+		}
+		found.addSlices(key, listing, e, inventory)
 	}
 	return found
 }
 
 func stampedExportOf(object *hub.Object) stampedExport {
 	said := object.Export
-	return stampedExport{merge.Export{Cluster: object.Member, Created: said.Created, Service: said.Service, Weight: said.Weight}, object.Stamp}
+	export := merge.Export{Cluster: object.Member, Created: said.Created, Service: said.Service, Weight: said.Weight}
+	return stampedExport{export, said.To, object.Stamp}
 }
 
 func (g *gathered) addOwn(e *evidence) {
@@ -131,7 +158,8 @@ func (g *gathered) addOwn(e *evidence) {
 	g.fresh = slices.AppendSeq(g.fresh, maps.Values(e.slices))
 }
 
-func (g *gathered) addOther(key model.Key, member string, e *evidence, inventory *members.ConfirmedInventory) {
+// addExport takes another member's, if it has one. It returns the hub's object if that can say which slices there are.
+func (g *gathered) addExport(key model.Key, member string, e *evidence, inventory *members.ConfirmedInventory) *hub.Object {
 	export := e.export
 	if export != nil && inventory.Removes(export) { // a restored hub has brought it back
 		export = nil
@@ -145,7 +173,11 @@ func (g *gathered) addOther(key model.Key, member string, e *evidence, inventory
 		g.usesMemory = true
 		export = nil
 	}
+	return export
+}
 
+// addSlices takes another member's, given what addExport has returned.
+func (g *gathered) addSlices(key model.Key, export *hub.Object, e *evidence, inventory *members.ConfirmedInventory) {
 	imported := map[string]bool{}
 	for _, slice := range e.imported {
 		imported[slice.id] = true

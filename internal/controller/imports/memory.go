@@ -9,9 +9,8 @@ import (
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
-
-	"k8s.io/utils/ptr"
 )
 
 const memoryFormat = 1
@@ -29,11 +28,12 @@ type memory struct {
 }
 
 type rememberedMember struct {
-	ID      string    `json:"id"`
-	Created int64     `json:"created"`
-	Stamp   hub.Stamp `json:"stamp,omitempty"`
-	Service int       `json:"service"` // an index into Services
-	Weight  *int      `json:"weight,omitempty"`
+	ID      string         `json:"id"`
+	Created int64          `json:"created"`
+	Stamp   hub.Stamp      `json:"stamp,omitempty"`
+	Service int            `json:"service"` // an index into Services
+	Weight  *int           `json:"weight,omitempty"`
+	To      model.Audience `json:"to,omitempty"`
 }
 
 // memoryOf returns an empty memory for an import that is nil, or whose annotation cannot be read.
@@ -55,7 +55,7 @@ func (m memory) sources() (sources []stampedExport) {
 	for _, member := range m.Members {
 		if member.Service >= 0 && member.Service < len(valid) && valid[member.Service] && hub.CheckMemberID(member.ID) == nil {
 			export := merge.Export{Cluster: member.ID, Created: member.Created, Service: m.Services[member.Service], Weight: member.Weight}
-			sources = append(sources, stampedExport{export, member.Stamp})
+			sources = append(sources, stampedExport{export, member.To, member.Stamp})
 		}
 	}
 	return sources
@@ -75,7 +75,7 @@ func (m memory) next(sources map[string]stampedExport, merged exported.Service) 
 	for _, id := range slices.Sorted(maps.Keys(sources)) {
 		current := sources[id]
 		old, known := earlier[id]
-		if known && old.Created == current.Created && old.Service.Equal(&current.Service) && ptr.Equal(old.Weight, current.Weight) {
+		if known && old.says(current) {
 			current.stamp = old.stamp
 		}
 		index := slices.IndexFunc(next.Services, func(known exported.Service) bool { return known.Equal(&current.Service) })
@@ -85,7 +85,7 @@ func (m memory) next(sources map[string]stampedExport, merged exported.Service) 
 		}
 		next.Members = append(
 			next.Members,
-			rememberedMember{ID: id, Created: current.Created, Stamp: current.stamp, Service: index, Weight: current.Weight},
+			rememberedMember{ID: id, Created: current.Created, Stamp: current.stamp, Service: index, Weight: current.Weight, To: current.to},
 		)
 	}
 	return next

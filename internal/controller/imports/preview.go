@@ -1,6 +1,10 @@
 package imports
 
 import (
+	"maps"
+	"slices"
+	"strings"
+
 	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -10,57 +14,105 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Preview returns the outline of each service that a controller would make from a hub, if the subject were drained too. That may be "".
-func Preview(state *hub.State, drained hub.Subject) map[model.Key]model.Service {
-	byService := map[model.Key][]*hub.Object{}
-	standings := map[string]model.MemberState{}
+// Preview is the outlines of the imports that the controllers would make of one service.
+type Preview struct {
+	Whole model.Service // from all of its exports
+	Views []View
+}
+
+// View is the import of some members that the same exports reach.
+type View struct {
+	Importers []string
+	Service   model.Service
+}
+
+// Previews returns those of each service on a hub, if the subject were drained too. That may be "".
+func Previews(state *hub.State, drained hub.Subject) map[model.Key]Preview {
+	p := previewer{state: state, drained: drained, present: state.Present(), states: map[string]model.MemberState{}}
+	byService := map[model.Key]map[string]*evidence{}
 	for _, object := range state.Objects {
-		if standings[object.Member] == "" {
-			standings[object.Member] = state.StandingOf(object.Member).State()
-		}
-		if object.Damage == nil {
-			byService[object.Service] = append(byService[object.Service], object)
-		}
-	}
-	services := map[model.Key]model.Service{}
-	for key, objects := range byService {
-		exports := map[string]*hub.Object{}
-		var merged []merge.Export
-		for _, object := range objects {
-			if object.Kind == hub.KindExport {
-				exports[object.Member] = object
-				merged = append(merged, stampedExportOf(object).Export)
-			}
-		}
-		if len(merged) == 0 {
+		if object.Damage != nil {
 			continue
 		}
-		result := merge.Merge(merged)
-		var imported []*importedSlice
-		for _, object := range objects {
-			export := exports[object.Member]
-			if object.Kind == hub.KindSlice && export != nil && export.Export.Lists(object.ID) {
-				routes := result.RoutesTo(stampedExportOf(export).Export)
-				imported = append(imported, readSlice(sliceFor(object, routes)))
-			}
+		if p.states[object.Member] == "" {
+			p.states[object.Member] = state.StandingOf(object.Member).State()
 		}
-		states := model.Members{}
-		for _, member := range result.Clusters {
-			own := hub.SubjectOf(member, key)
-			switch {
-			case drained == own || drained == hub.Subject(member):
-				states[member] = model.MemberDrained
-			case state.DrainOf(own).Drained:
-				states[member] = standings[member].Drained()
-			default:
-				states[member] = standings[member]
-			}
+		if byService[object.Service] == nil {
+			byService[object.Service] = map[string]*evidence{}
 		}
-		imp := importFor(key, result, states)
-		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Properties, propertiesOnHub(state, imp).String())
-		services[key] = outline(imp, imported)
+		evidenceOf(byService[object.Service], object.Member).add(object)
 	}
-	return services
+	previews := map[model.Key]Preview{}
+	for key, all := range byService {
+		maps.DeleteFunc(all, func(_ string, e *evidence) bool { return e.export == nil })
+		if len(all) > 0 {
+			previews[key] = p.preview(key, all)
+		}
+	}
+	return previews
+}
+
+type previewer struct {
+	state   *hub.State
+	drained hub.Subject
+	present []string
+	states  map[string]model.MemberState
+}
+
+func (p previewer) preview(key model.Key, all map[string]*evidence) Preview {
+	exporters := slices.Sorted(maps.Keys(all))
+	importers := map[string][]string{} // by the exporters that reach them, with spaces between
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.present, exporters)))) {
+		importer := p.state.Importer(id, key.Namespace)
+		reaching := strings.Join(slices.DeleteFunc(slices.Clone(exporters), func(exporter string) bool {
+			return importer.Ignores(exporter, all[exporter].export.Export.To) != ""
+		}), " ")
+		importers[reaching] = append(importers[reaching], id)
+	}
+	delete(importers, "")
+	preview := Preview{Whole: p.outline(key, all, exporters)}
+	for _, reaching := range slices.Sorted(maps.Keys(importers)) {
+		view := View{Importers: importers[reaching], Service: preview.Whole}
+		if some := strings.Fields(reaching); len(some) < len(exporters) {
+			view.Service = p.outline(key, all, some)
+		}
+		preview.Views = append(preview.Views, view)
+	}
+	return preview
+}
+
+// outline returns the import that some members' exports come to.
+func (p previewer) outline(key model.Key, all map[string]*evidence, exporters []string) model.Service {
+	var exports []merge.Export
+	states := model.Members{}
+	for _, member := range exporters {
+		exports = append(exports, stampedExportOf(all[member].export).Export)
+		states[member] = p.stateOf(member, key)
+	}
+	result := merge.Merge(exports)
+	var imported []*importedSlice
+	for _, export := range exports {
+		e := all[export.Cluster]
+		for _, id := range e.export.Export.Slices {
+			if e.slices[id] != nil {
+				imported = append(imported, readSlice(sliceFor(e.slices[id], result.RoutesTo(export))))
+			}
+		}
+	}
+	imp := importFor(key, result, states)
+	metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Properties, propertiesOnHub(p.state, imp).String())
+	return outline(imp, imported)
+}
+
+func (p previewer) stateOf(member string, key model.Key) model.MemberState {
+	own := hub.SubjectOf(member, key)
+	switch {
+	case p.drained == own || p.drained == hub.Subject(member):
+		return model.MemberDrained
+	case p.state.DrainOf(own).Drained:
+		return p.states[member].Drained()
+	}
+	return p.states[member]
 }
 
 // propertiesOnHub returns every member's values for the keys that an import's tiers name.

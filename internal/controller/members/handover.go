@@ -16,6 +16,7 @@ const handoverFormat = 1
 type Handover struct {
 	Format    int                     `json:"format"`
 	ClusterID string                  `json:"clusterID"`
+	Hub       string                  `json:"hub,omitempty"`      // where that is
 	Instance  string                  `json:"instance,omitempty"` // that has written the hub's Lease
 	Fault     credential.Fault        `json:"fault,omitempty"`
 	Members   map[string]hub.Standing `json:"members"`
@@ -41,6 +42,7 @@ func (h *Heartbeat) Save() string {
 	encoded, _ := json.Marshal(Handover{ // it has only plain values
 		Format:        handoverFormat,
 		ClusterID:     h.hubCache.self,
+		Hub:           h.hubCache.Client.Place(),
 		Instance:      h.identity.writer(),
 		Fault:         h.State().Fault,
 		Members:       h.hubCache.Roster.Standings(),
@@ -61,7 +63,7 @@ func (h *Heartbeat) Load(saved string, resigned bool) {
 	}
 	h.identity.adopt(left, resigned)
 	c := h.hubCache
-	c.Roster.adopt(standings)
+	c.Roster.adopt(left.standingsOn(c.Client))
 	c.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool {
 		_, kept := left.ServiceDrains[subject]
 		return !kept && c.markOf(subject) == nil && left.AppliedHere != nil

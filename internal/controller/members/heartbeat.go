@@ -43,6 +43,7 @@ type Cluster interface {
 	Inventory(previous *hub.Inventory) *hub.Inventory
 	// ProbeAddrs returns where other members can probe it.
 	ProbeAddrs() []string
+	Accepts() hub.Accepts
 	// Imports reports whether some import has a member's export.
 	Imports(member string) bool
 	// Applied reports whether the cluster's traffic goes by a member's state, or its departure.
@@ -61,6 +62,7 @@ type Heartbeat struct {
 	status  hub.Status // as last sent
 	renewed time.Time  // when that was
 	tidied  time.Time
+	account string // the UID of the member's on the hub, when that was last watched
 
 	mu       sync.Mutex
 	renewErr error
@@ -120,6 +122,7 @@ func (h *Heartbeat) Run(ctx context.Context) {
 		}
 		if h.cluster.Working() && time.Since(h.tidied) > tidyEvery {
 			h.tidied = time.Now()
+			h.noticeRebuiltHub()
 			h.forgetFormerMembers()
 		}
 		for subject, drain := range h.board.pending() {
@@ -145,6 +148,9 @@ func (h *Heartbeat) Run(ctx context.Context) {
 		h.noteResult(err)
 		h.identity.noteRenewal(err)
 		trouble(kube.Cause(err))
+	}
+	if errors.Is(context.Cause(ctx), kube.ErrMoved) && fault == "" && !h.renewed.IsZero() {
+		h.hubCache.log.Trouble("Cannot tell the members on the old hub that this one has moved")(kube.Cause(h.sayMoved(ctx)))
 	}
 }
 
@@ -178,7 +184,8 @@ func (h *Heartbeat) isDue(status hub.Status) bool {
 		return true
 	}
 	appliedMore := !maps.Equal(status.Drains, h.status.Drains) || !maps.Equal(status.Departures, h.status.Departures)
-	changed := !slices.Equal(status.Probes, h.status.Probes) || !maps.Equal(status.Properties, h.status.Properties)
+	changed := !slices.Equal(status.Probes, h.status.Probes) || !maps.Equal(status.Properties, h.status.Properties) ||
+		!status.Accepts.Equal(h.status.Accepts)
 	return h.State().Fault == "" && (appliedMore || changed || h.announced.Load() || h.hubCache.Roster.Overdue())
 }
 
@@ -191,16 +198,21 @@ func (h *Heartbeat) nextStatus() hub.Status {
 		Timeout:        metav1.Duration{Duration: h.hubCache.timeout},
 		CredentialEnds: metav1.NewTime(h.State().Claims.Ends),
 		Probes:         h.cluster.ProbeAddrs(),
+		Accepts:        h.cluster.Accepts(),
 		ChecksCopies:   true,
 		Steers:         true,
 		Drains:         map[hub.Subject]hub.Drain{},
 		Departures:     map[string]hub.Stamp{},
 	}
-	status.Properties, _ = h.hubCache.PropertiesOf(h.hubCache.self)
+	status.Properties, _ = h.hubCache.OwnProperties()
 	orders := h.hubCache.serviceDrains.orders()
 	for member, standing := range h.hubCache.Roster.Standings() {
 		orders[hub.Subject(member)] = standing.Drain
+		if standing.Elsewhere {
+			status.Elsewhere = append(status.Elsewhere, member)
+		}
 	}
+	slices.Sort(status.Elsewhere)
 	for subject, order := range orders {
 		drain := h.status.Drains[subject]
 		if drain != order && h.cluster.Applied(subject) {

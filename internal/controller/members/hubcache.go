@@ -38,7 +38,9 @@ type Listener interface {
 	StateChanged(member string)
 	// ServiceDrainChanged is called when some member's export of a service is drained or undrained.
 	ServiceDrainChanged(service model.Key)
+	// PropertiesChanged is called for any member's, and OwnPropertiesChanged for this one's.
 	PropertiesChanged()
+	OwnPropertiesChanged()
 }
 
 // Settings are what the operator has said of this member.
@@ -78,7 +80,7 @@ func NewHubCache(hubClient *kube.Client, settings Settings, listener Listener, l
 	c := &HubCache{
 		Client:    hubClient,
 		Roster:    NewRoster(settings.ClusterID, settings.MemberTimeout, listener.StateChanged),
-		Own:       NewOwnProperties(settings.Properties, listener.PropertiesChanged),
+		Own:       NewOwnProperties(settings.Properties, listener.OwnPropertiesChanged),
 		self:      settings.ClusterID,
 		timeout:   settings.MemberTimeout,
 		listener:  listener,

@@ -25,7 +25,11 @@ func (c *HubCache) InventoryOf(member string) *ConfirmedInventory {
 
 // Withdraws reports whether the member has said, later than the stamp, that it does not export the service.
 func (i *ConfirmedInventory) Withdraws(service model.Key, since hub.Stamp) bool {
-	return i.covers(service) && i.lacks(hub.ExportName(i.lease.ID, service), since)
+	if !i.covers(service) {
+		return false
+	}
+	names := hub.ExportNames(i.lease.ID, service)
+	return i.lacks(names[0], since) && i.lacks(names[1], since)
 }
 
 // Removes reports whether the member has said, later than it wrote the object, that it has no such object.
@@ -88,7 +92,9 @@ func (c *HubCache) confirm(member string) bool {
 	}
 	confirmed := &ConfirmedInventory{lease: lease, stamps: make(map[string]hub.Stamp, len(objects))}
 	for _, object := range objects {
-		confirmed.stamps[object.Name()] = object.Stamp
+		if lease.Inventory.Covers(object) {
+			confirmed.stamps[object.Name()] = object.Stamp
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

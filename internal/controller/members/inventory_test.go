@@ -19,6 +19,8 @@ func (deaf) ServiceDrainChanged(model.Key) {}
 
 func (deaf) PropertiesChanged() {}
 
+func (deaf) OwnPropertiesChanged() {}
+
 func eastsCache() *HubCache {
 	return NewHubCache(&kube.Client{}, Settings{ClusterID: "east", MemberTimeout: hub.DefaultTimeout}, deaf{}, logs.Logger{})
 }
@@ -48,5 +50,20 @@ func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T
 	}
 	if confirmed.TrueAsOf(export) != 10 {
 		t.Errorf("the export is true as of %d", confirmed.TrueAsOf(export))
+	}
+}
+
+func TestAnEarlierReleasesInventoryWithdrawsWhatALaterOneLeftBehind(t *testing.T) {
+	t.Parallel()
+	service := model.Key{Name: "web"}
+	restricted := hub.NewExport("west", service, &hub.Export{To: model.Audience{"cluster=east"}})
+	restricted.Stamp = 5
+	for written, withdrawn := range map[*hub.Inventory]bool{hub.InventoryOf([]*hub.Object{restricted}, 10): false, hub.InventoryOf(nil, 10): true} {
+		cache := eastsCache()
+		cache.Leases.Put(cache.Key(hub.MemberName("west")), &hub.MemberLease{ID: "west", Inventory: written})
+		cache.Objects.Put(cache.Key(restricted.Name()), restricted)
+		if !cache.confirm("west") || cache.InventoryOf("west").Removes(restricted) != withdrawn || cache.InventoryOf("west").Withdraws(service, 5) != withdrawn {
+			t.Errorf("%+v should withdraw it: %t", written, withdrawn)
+		}
 	}
 }

@@ -99,6 +99,9 @@ func (c *HubCache) PropertiesOf(member string) (map[string]string, bool) {
 	return lease.Properties, true
 }
 
+// OwnProperties is PropertiesOf for this member.
+func (c *HubCache) OwnProperties() (map[string]string, bool) { return c.PropertiesOf(c.self) }
+
 // Unmatched reports whether it is known that no member is in a tier or, for one without a value, has its key.
 func (c *HubCache) Unmatched(tier model.Tier) bool {
 	matches := func(member string) bool {

@@ -27,13 +27,15 @@ type Roster struct {
 
 type entry struct {
 	hub.Standing
-	heard time.Duration // on the roster's clock
+	heard  time.Duration // on the roster's clock
+	renews bool          // it has been seen to, on this hub
+	moved  bool          // its Lease says so
 }
 
-// hasLapsed spares a member that answers probes and has had no Lease on this hub, as it has yet to move there.
+// hasLapsed spares a member that uses another hub. One that answers probes, and has had no Lease here, may well do so.
 func (e *entry) hasLapsed(now, timeout time.Duration) bool {
 	yetToMove := e.Renewed.IsZero() && e.Reach == model.Reachable
-	return now-e.heard >= timeout && !yetToMove
+	return now-e.heard >= timeout && !e.Elsewhere && !yetToMove
 }
 
 // NewRoster returns a roster that knows no other member. changed hears of each whose state has changed.
@@ -124,6 +126,10 @@ func (r *Roster) observeLease(lease *hub.MemberLease, cacheCurrent bool) {
 		}
 		// A time that goes back revives no member: it may come from a restored hub. If its clock was set back, its next renewal will.
 		e.Silent = e.Silent && lease.Renewed.Before(e.Renewed)
+		// One sighting is not enough, as a hub that was made from the other's backup has every Lease.
+		e.renews = !e.Renewed.IsZero() && !lease.Moved
+		e.moved = lease.Moved && lease.ID != r.self
+		e.Elsewhere = e.moved || (e.Elsewhere && !e.renews)
 		e.Renewed = lease.Renewed
 		e.heard = r.now()
 		if lease.ID == r.self && cacheCurrent {
@@ -168,11 +174,21 @@ func (r *Roster) adopt(standings map[string]hub.Standing) {
 		for member, standing := range standings {
 			e := r.entryOf(member)
 			e.Drain = e.Drain.Latest(standing.Drain)
+			e.Elsewhere = e.moved || (standing.Elsewhere && !e.renews)
 			e.Silent = standing.Silent && !e.Renewed.After(standing.Renewed)
 			if e.Silent {
 				e.Renewed = standing.Renewed
 			}
 		}
+	})
+}
+
+// await takes a member that is not silent to be on another hub, until it renews on this one.
+func (r *Roster) await(member string) {
+	r.update(func() {
+		e := r.entryOf(member)
+		e.renews = false
+		e.Elsewhere = !e.Silent
 	})
 }
 

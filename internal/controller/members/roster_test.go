@@ -8,6 +8,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
@@ -46,5 +47,33 @@ func TestASilentMemberReturnsOnlyByRenewing(t *testing.T) {
 		expect("listed again", last, model.MemberSilent)
 		expect("restored from a backup", last.Add(-time.Hour), model.MemberSilent)
 		expect("renewed by a clock that was set back", last.Add(-time.Hour+time.Second), model.MemberLive)
+	})
+}
+
+func TestAMemberOnAnotherHubIsSparedUntilItRenewsOnThisOne(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRoster("east", hub.DefaultTimeout, func(string) {})
+		expect := func(what, want string) {
+			t.Helper()
+			for range 9 {
+				r.observeLease(&hub.MemberLease{ID: "east", Renewed: time.Now()}, true)
+				time.Sleep(longestInterval)
+			}
+			if got := r.Standings()["west"].String(); got != want {
+				t.Errorf("%s: it is %s", what, got)
+			}
+		}
+		left := Handover{ClusterID: "east", Hub: "the old one", Members: map[string]hub.Standing{"east": {}, "west": {}}}
+		r.adopt(left.standingsOn(&kube.Client{}))
+		expect("left behind", "other-hub")
+		r.observeLease(&hub.MemberLease{ID: "west", Renewed: time.Now()}, true)
+		expect("with a Lease from a backup", "other-hub")
+		r.observeLease(&hub.MemberLease{ID: "west", Renewed: time.Now()}, true)
+		expect("after a renewal", "silent")
+		r.observeLease(&hub.MemberLease{ID: "west", Renewed: time.Now(), Status: hub.Status{Moved: true}}, true)
+		expect("gone ahead", "other-hub")
+		r.observeReach("west", model.Unreachable)
+		expect("dead", "other-hub,unreachable")
 	})
 }

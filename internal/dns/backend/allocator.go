@@ -7,6 +7,7 @@ import (
 	"github.com/clusterset/clusterset/allocator"
 	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/dns/jobs"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 )
@@ -90,7 +91,8 @@ func (b *Backend) allocateInCluster(settings *config.Config, from *runningSource
 		if key.hub == nil {
 			return inTurn(from, func(ctx context.Context) { allocate(ctx, nil) })
 		}
-		return inTurn(from, func(ctx context.Context) { kube.Following(ctx, key.hub, b.log, allocate) })
+		member := credential.Member{ID: settings.ClusterID, Cluster: from.cluster, Log: b.log}
+		return inTurn(from, func(ctx context.Context) { member.Following(ctx, key.hub, allocate) })
 	})
 	return nil
 }

@@ -34,8 +34,8 @@ func TestVersion1Kubeconfig(t *testing.T) {
 	}
 	read, err := FromSecret(secretWith(stored), "")
 	want := Credential{
-		Context: "hub", Server: "https://192.0.2.1:6443", CA: []byte("CA"), Namespace: "clusterset", Token: "token",
-		Origin: Origin{model.Key{Namespace: "clusterset", Name: "hub"}, "east", "https://127.0.0.1:6443"},
+		Context: "hub", Way: Way{Server: "https://192.0.2.1:6443", CA: []byte("CA")}, Namespace: "clusterset", Token: "token",
+		Origin: Origin{Secret: model.Key{Namespace: "clusterset", Name: "hub"}, ClusterID: "east", OperatorServer: "https://127.0.0.1:6443"},
 	}
 	if err != nil || !reflect.DeepEqual(read, want) {
 		t.Fatalf("got %+v, %v", read, err)
@@ -83,7 +83,7 @@ func TestATokenIsDueEarlyThoughTheHubsClockIsAhead(t *testing.T) {
 	t.Parallel()
 	for _, ahead := range []time.Duration{0, time.Hour} {
 		synctest.Test(t, func(t *testing.T) {
-			r := &renewer{}
+			r := &keeper{}
 			token := tokenFor(time.Now().Add(ahead), 10*time.Minute)
 			dueAtOnce := r.isDue(token)
 			time.Sleep(time.Minute)

@@ -19,14 +19,16 @@ type Fault string
 // The faults.
 const (
 	Unreachable Fault = "unreachable"
+	Certificate Fault = "certificate"
 	Expired     Fault = "expired"
 	Revoked     Fault = "revoked"
+	Untrusted   Fault = "untrusted"
 	Denied      Fault = "denied"
 	IDTaken     Fault = "id_taken"
 )
 
 // Faults lists them all.
-var Faults = []Fault{Unreachable, Expired, Revoked, Denied, IDTaken}
+var Faults = []Fault{Unreachable, Certificate, Expired, Revoked, Untrusted, Denied, IDTaken}
 
 // ErrIDTaken says that the hub knows another cluster by this one's ID.
 var ErrIDTaken = errors.New("another cluster has this cluster's ID")
@@ -38,6 +40,10 @@ func FaultOf(err error, token string) Fault {
 		return ""
 	case errors.Is(err, ErrIDTaken):
 		return IDTaken
+	case kube.BadCertificate(err):
+		return Certificate
+	case apierrors.IsUnauthorized(err) && ClaimsOf(token).Projected:
+		return Untrusted
 	case apierrors.IsUnauthorized(err) && ClaimsOf(token).Expired():
 		return Expired
 	case apierrors.IsUnauthorized(err):
@@ -50,18 +56,27 @@ func FaultOf(err error, token string) Fault {
 
 // Explain says what the fault is, and what to do about it.
 func (f Fault) Explain() (what, fix string) {
+	const orInvite = "; without access to the hub, ask its administrator to run `kubectl clusterset invite`"
 	switch f {
+	case Certificate:
+		return "the hub's certificate is not one that this cluster trusts",
+			"if the hub's administrator has changed its CA or its address, run `kubectl clusterset join` again with --hub-ca, " +
+				"or apply a new invitation or hub.ca; if not, find out what answers in its place"
 	case Expired:
-		return "this cluster's credential for the hub has expired", "run `kubectl clusterset join` again, which issues a new one"
+		return "this cluster's credential for the hub has expired", "run `kubectl clusterset join` again, which issues a new one" + orInvite
 	case Revoked:
 		return "this cluster's credential for the hub was revoked, or the hub was rebuilt",
-			"run `kubectl clusterset join` again if it should be a member, and else `kubectl clusterset leave`"
+			"run `kubectl clusterset join` again if it should be a member, and else `kubectl clusterset leave`" + orInvite
+	case Untrusted:
+		return "the hub does not accept this cluster's own tokens",
+			"have the hub's API server trust this cluster's issuer, for the audience in the chart's hub.tokenAudience"
 	case Denied:
-		return "the hub denies this cluster's account the access that a member needs", "run `kubectl clusterset join` again, which grants it"
+		return "the hub denies this cluster's account the access that a member needs",
+			"run `kubectl clusterset join` again, which grants it" + orInvite + ", with --user for each federated identity"
 	case IDTaken:
 		return ErrIDTaken.Error() + " on the hub, so this one exports nothing",
 			"give this cluster an ID of its own; if it was restored from the other's backup, it goes on by itself once that one has stopped; " +
-				"if it was rebuilt and the other is gone for good, run `kubectl clusterset forget` and `join`"
+				"if it was rebuilt and the other is gone for good, run `kubectl clusterset invite ID --replace` on the hub"
 	}
 	return "the hub cannot be reached", "check the hub, and the network from this cluster's pods to it; imports stay as they are meanwhile"
 }

@@ -2,6 +2,9 @@ package credential
 
 import (
 	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 
@@ -10,8 +13,10 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
@@ -28,21 +33,51 @@ const (
 // Credential is the part of a kubeconfig that is plain data. It leaves out the programs
 // and files that one can name, so that reading a cluster's Secret runs nothing on an operator's machine.
 type Credential struct {
-	Context    string
-	Server     string
-	ServerName string // in its certificate
-	CA         []byte
-	Insecure   bool
-	Namespace  string
-	Token      string
+	Context string
+	Way
+	Namespace string
+	Token     string
 	Origin
 }
 
-// Origin is what `join` notes in the kubeconfig, as an extension of its context.
+// Way is how a member reaches the hub.
+type Way struct {
+	Server     string
+	ServerName string // in its certificate
+	CA         []byte // without one, the system's roots
+	Insecure   bool
+	ProxyURL   string
+}
+
+// Kind is how a member came by the kubeconfig that its pods mount.
+type Kind string
+
+// The kinds. Git may own one of the last two, so the member never writes to it, and keeps what it learns in a Secret of its own.
+const (
+	Renewable  Kind = ""
+	Invitation Kind = "invitation"
+	Federated  Kind = "federated"
+)
+
+// Origin is what `join`, `invite` and the chart note in the kubeconfig, as an extension of its context.
 type Origin struct {
 	Secret         model.Key `json:"secret"` // so that whoever has the file can renew it
 	ClusterID      string    `json:"clusterID"`
 	OperatorServer string    `json:"operatorServer"` // the hub's address as the operator's kubeconfig has it
+
+	Kind Kind            `json:"kind,omitempty"`
+	Life metav1.Duration `json:"life,omitzero"`  // to ask of each token
+	From string          `json:"from,omitempty"` // in a member's own Secret, the Digest of the kubeconfig that it descends from
+}
+
+// Digest tells one invitation, or one federated member's way to its hub, from another.
+func (c Credential) Digest() string {
+	token := c.Token
+	if c.Kind != Invitation {
+		token = ""
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", c.Kind, token, c.Server, c.CA))
+	return hex.EncodeToString(sum[:8])
 }
 
 type storedOrigin struct {
@@ -52,13 +87,18 @@ type storedOrigin struct {
 
 // FromSecret reads a context, or for "" the current one.
 func FromSecret(secret *corev1.Secret, context string) (Credential, error) {
-	file, err := clientcmd.Load(secret.Data[SecretKey])
+	return Read(secret.Data[SecretKey], context, "the Secret "+kube.KeyOf(secret).String())
+}
+
+// Read is FromSecret for a kubeconfig's text. holder names what it was in.
+func Read(kubeconfig []byte, context, holder string) (Credential, error) {
+	file, err := clientcmd.Load(kubeconfig)
 	if err != nil { // its text may quote the token
-		return Credential{}, fmt.Errorf("the Secret %s has no readable kubeconfig under the key %q", kube.KeyOf(secret), SecretKey)
+		return Credential{}, fmt.Errorf("%s has no readable kubeconfig under the key %q", holder, SecretKey)
 	}
 	c := fromFile(file, context)
 	if c.Server == "" {
-		return c, fmt.Errorf("the kubeconfig in the Secret %s names no server in the context %q", kube.KeyOf(secret), c.Context)
+		return c, fmt.Errorf("the kubeconfig in %s names no server in the context %q", holder, c.Context)
 	}
 	return c, nil
 }
@@ -69,13 +109,10 @@ func fromFile(file *clientcmdapi.Config, name string) Credential {
 	cluster := cmp.Or(file.Clusters[context.Cluster], &clientcmdapi.Cluster{})
 	user := cmp.Or(file.AuthInfos[context.AuthInfo], &clientcmdapi.AuthInfo{})
 	c := Credential{
-		Context:    name,
-		Server:     cluster.Server,
-		ServerName: cluster.TLSServerName,
-		CA:         cluster.CertificateAuthorityData,
-		Insecure:   cluster.InsecureSkipTLSVerify,
-		Namespace:  context.Namespace,
-		Token:      user.Token,
+		Context:   name,
+		Way:       Way{cluster.Server, cluster.TLSServerName, cluster.CertificateAuthorityData, cluster.InsecureSkipTLSVerify, cluster.ProxyURL},
+		Namespace: context.Namespace,
+		Token:     user.Token,
 	}
 	extension, noted := context.Extensions[marks.Manager].(*runtime.Unknown)
 	var stored storedOrigin
@@ -86,11 +123,10 @@ func fromFile(file *clientcmdapi.Config, name string) Credential {
 }
 
 // Kubeconfig encodes the credential.
-func (c Credential) Kubeconfig() ([]byte, error) {
-	origin, err := json.Marshal(storedOrigin{originFormat, c.Origin})
-	if err != nil {
-		return nil, err
-	}
+func (c Credential) Kubeconfig() ([]byte, error) { return clientcmd.Write(*c.file()) }
+
+func (c Credential) file() *clientcmdapi.Config {
+	origin, _ := json.Marshal(storedOrigin{originFormat, c.Origin}) // it has only plain values
 	file := clientcmdapi.NewConfig()
 	file.CurrentContext = cmp.Or(c.Context, contextName)
 	file.Contexts[file.CurrentContext] = &clientcmdapi.Context{
@@ -104,13 +140,48 @@ func (c Credential) Kubeconfig() ([]byte, error) {
 		TLSServerName:            c.ServerName,
 		CertificateAuthorityData: c.CA,
 		InsecureSkipTLSVerify:    c.Insecure,
+		ProxyURL:                 c.ProxyURL,
 	}
 	file.AuthInfos[contextName] = &clientcmdapi.AuthInfo{Token: c.Token}
-	return clientcmd.Write(*file)
+	return file
+}
+
+// AsSecret returns a new Secret with the credential, which has the labels by which the commands find it.
+func (c Credential) AsSecret() (*corev1.Secret, error) {
+	kubeconfig, err := c.Kubeconfig()
+	ours := labels.Merge(marks.Labels(), labels.Set{marks.Joined: c.ClusterID})
+	return &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: c.Secret.Namespace, Name: c.Secret.Name, Labels: ours},
+		Type:       corev1.SecretTypeOpaque,
+		Data:       map[string][]byte{SecretKey: kubeconfig},
+	}, err
+}
+
+// Store writes the credential to its Secret, provided that this is still the one that was read, which is nil if there was none.
+func (c Credential) Store(ctx context.Context, cluster *kube.Client, read *corev1.Secret) error {
+	wanted, err := c.AsSecret()
+	if err != nil {
+		return err
+	}
+	secrets := cluster.CoreV1().Secrets(c.Secret.Namespace)
+	if read == nil { // RBAC can confine an apply to one name, and cannot confine a create
+		apply := applycorev1.Secret(wanted.Name, wanted.Namespace).WithLabels(wanted.Labels).WithData(wanted.Data)
+		_, err = secrets.Apply(ctx, apply, metav1.ApplyOptions{FieldManager: kube.UserAgent})
+		return err
+	}
+	changed := read.DeepCopy()
+	changed.Labels = labels.Merge(changed.Labels, wanted.Labels)
+	changed.StringData = map[string]string{SecretKey: string(wanted.Data[SecretKey])}
+	_, err = secrets.Update(ctx, changed, metav1.UpdateOptions{})
+	return err
 }
 
 // Dial returns a client that sends the token to the credential's own server.
 func (c Credential) Dial() (*kube.Client, error) {
-	tls := rest.TLSClientConfig{ServerName: c.ServerName, CAData: c.CA, Insecure: c.Insecure}
-	return kube.Dial(&rest.Config{Host: c.Server, BearerToken: c.Token, TLSClientConfig: tls}, c.Namespace)
+	config, err := clientcmd.NewDefaultClientConfig(*c.file(), &clientcmd.ConfigOverrides{}).ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	return kube.Dial(config, c.Namespace)
 }

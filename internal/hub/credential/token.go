@@ -1,10 +1,11 @@
-// Package credential is a member's way into the hub: a short-lived token in a Secret, its renewal, and why it may fail.
+// Package credential is a member's way into the hub: a short-lived token, how it is got and renewed, and why it may fail.
 package credential
 
 import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
@@ -12,7 +13,9 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 // Claims is what a ServiceAccount's token says of itself. Nothing here checks that; the hub does.
@@ -20,6 +23,8 @@ type Claims struct {
 	Account      model.Key
 	AccountUID   string
 	Issued, Ends time.Time
+	BoundTo      kube.Ref // the Secret on the hub that an invitation lasts no longer than
+	Projected    bool     // a kubelet renews it, so nothing else is set
 }
 
 // ClaimsOf returns zero Claims for any other credential, and for a token that never ends.
@@ -31,16 +36,21 @@ func ClaimsOf(token string) Claims {
 		Issued     int64 `json:"iat"`
 		Ends       int64 `json:"exp"`
 		Kubernetes struct {
-			Namespace      string
-			ServiceAccount struct{ Name, UID string }
+			Namespace                   string
+			ServiceAccount, Secret, Pod struct{ Name, UID string }
 		} `json:"kubernetes.io"`
 	}
 	if json.Unmarshal(payload, &read) != nil || read.Ends == 0 {
 		return Claims{}
 	}
+	said := read.Kubernetes
+	if said.Pod.Name != "" {
+		return Claims{Projected: true}
+	}
 	return Claims{
-		Account:    model.Key{Namespace: read.Kubernetes.Namespace, Name: read.Kubernetes.ServiceAccount.Name},
-		AccountUID: read.Kubernetes.ServiceAccount.UID,
+		BoundTo:    kube.Ref{Key: model.Key{Namespace: said.Namespace, Name: said.Secret.Name}, UID: said.Secret.UID},
+		Account:    model.Key{Namespace: said.Namespace, Name: said.ServiceAccount.Name},
+		AccountUID: said.ServiceAccount.UID,
 		Issued:     time.Unix(read.Issued, 0),
 		Ends:       time.Unix(read.Ends, 0),
 	}
@@ -60,9 +70,28 @@ func (c Claims) Remaining() float64 {
 // Expired goes by this machine's clock.
 func (c Claims) Expired() bool { return !c.Ends.IsZero() && time.Now().After(c.Ends) }
 
+// Shortfall says by how much the hub has cut the life that was asked for, or is "".
+func (c Claims) Shortfall(asked time.Duration) string {
+	const rounding = time.Minute
+	if c.Ends.IsZero() || c.Life() > asked-rounding {
+		return ""
+	}
+	away := c.Life() - c.Life()/renewalsPerLife
+	return fmt.Sprintf("the hub gives tokens of %s, not %s, so a member that is away for over %s may need a new credential",
+		duration.HumanDuration(c.Life()), duration.HumanDuration(asked), duration.HumanDuration(away))
+}
+
 // Mint asks the hub for an account's token. The hub may give it a shorter life.
 func Mint(ctx context.Context, hub *kube.Client, account model.Key, life time.Duration) (string, error) {
+	return MintBound(ctx, hub, account, life, nil)
+}
+
+// MintBound is Mint for a token that also ends with a Secret in the account's namespace, unless that is nil.
+func MintBound(ctx context.Context, hub *kube.Client, account model.Key, life time.Duration, to *corev1.Secret) (string, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(life.Seconds()))}}
+	if to != nil {
+		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Secret", Name: to.Name, UID: to.UID}
+	}
 	request, err := hub.CoreV1().ServiceAccounts(account.Namespace).CreateToken(ctx, account.Name, request, metav1.CreateOptions{})
 	if err != nil {
 		return "", err

@@ -11,14 +11,19 @@ type Place string
 
 // The places.
 const (
-	OnExport Place = "the ServiceExport's metadata.annotations"
-	OnImport Place = "the ServiceExport's spec.exportedAnnotations, or the ServiceImport's annotations"
+	OnExport    Place = "the ServiceExport's metadata.annotations"
+	OnImport    Place = "the ServiceExport's spec.exportedAnnotations, or the ServiceImport's annotations"
+	OnNamespace Place = "the annotations of the Namespace, in the importing cluster"
 	// Nowhere is any other place.
 	Nowhere Place = ""
 )
 
 // userKeys are those that a user may set.
-var userKeys = map[string]Place{Allocate: OnImport, Prefer: OnImport, MinReady: OnImport, Endpoints: OnExport, Weight: OnExport}
+var userKeys = map[string]Place{
+	Allocate: OnImport, Prefer: OnImport, MinReady: OnImport,
+	Endpoints: OnExport, Weight: OnExport, ExportTo: OnExport,
+	AcceptFrom: OnNamespace,
+}
 
 // Belongs reports whether a user may set a key in a place.
 func Belongs(key string, place Place) bool { return place != Nowhere && userKeys[key] == place }
@@ -44,6 +49,6 @@ func Advice(stray string) string {
 	if userKeys[stray] != Nowhere {
 		return "it belongs in " + string(userKeys[stray])
 	}
-	return fmt.Sprintf("there is no such setting; %s, %s and %s belong in %s, and %s and %s in %s",
-		Allocate, Prefer, MinReady, OnImport, Endpoints, Weight, OnExport)
+	return fmt.Sprintf("there is no such setting; %s, %s and %s belong in %s, and %s, %s and %s in %s",
+		Allocate, Prefer, MinReady, OnImport, Endpoints, Weight, ExportTo, OnExport)
 }

@@ -79,7 +79,12 @@ const (
 	Endpoints = Manager + "/endpoints"
 	// Weight is this cluster's share of the service's lookups.
 	Weight = Manager + "/weight"
+	// ExportTo says which clusters may import it.
+	ExportTo = Manager + "/export-to"
 )
+
+// AcceptFrom is an annotation on a Namespace. It lists the clusters whose exports are imported there.
+const AcceptFrom = Manager + "/accept-from"
 
 // Retired is an annotation on a weighted cluster's derived Service. It says since when DNS no longer gives its addresses.
 const Retired = Manager + "/retired"
@@ -105,6 +110,9 @@ const BlockedLeader = Manager + "/blocked"
 // ClusterUID is an annotation on a member's account. Its value is the UID of the kube-system namespace in the cluster that joined.
 const ClusterUID = Manager + "/cluster-uid"
 
+// Users is an annotation on a member's account. It lists the federated identities that act as the member.
+const Users = Manager + "/users"
+
 // Annotations on a leader-election Lease.
 const (
 	// Handover has what one leader leaves for the next.
@@ -123,6 +131,8 @@ const (
 	Lease = "clusterset-allocator"
 	// ControllerLease elects the controller's replica that writes.
 	ControllerLease = "clusterset-controller"
+	// OwnCredential is the Secret in which a member keeps what it has got from the hub, where Git has the rest.
+	OwnCredential = "clusterset-hub-credential" //nolint:gosec // only a name
 	// HubPool is the ConfigMap that records a hub's pool.
 	HubPool = "clusterset-pool"
 )

@@ -39,6 +39,8 @@ tests:
       - {series: 'coredns_clusterset_hub_fault{job="expired",cause="expired"}', values: 1x20}
       - {series: 'coredns_clusterset_hub_fault{job="expired",cause="unreachable"}', values: 0x20}
       - {series: 'clusterset_controller_hub_fault{job="revoked",cause="revoked"}', values: 1x20}
+      - {series: 'clusterset_controller_hub_fault{job="federated",cause="untrusted"}', values: 1x20}
+      - {series: 'coredns_clusterset_hub_fault{job="rotated",cause="certificate"}', values: 1x20}
       - {series: 'clusterset_controller_hub_fault{job="twin",cause="id_taken"}', values: 1x20}
       - {series: 'clusterset_controller_members{job="bereft",state="silent"}', values: 1x20}
       - {series: 'clusterset_controller_members{job="renewed",state="drained"}', values: 1x20}
@@ -49,6 +51,8 @@ tests:
           - {labels: '{alertname="ClustersetCredentialNotRenewed",job="stale"}', value: 1}
           - {labels: '{alertname="ClustersetCredentialExpired",job="expired"}', value: 1}
           - {labels: '{alertname="ClustersetCredentialRevoked",job="revoked"}', value: 1}
+          - {labels: '{alertname="ClustersetCredentialRevoked",job="federated"}', value: 1}
+          - {labels: '{alertname="ClustersetHubCertificate",job="rotated"}', value: 1}
           - {labels: '{alertname="ClustersetClusterIDTaken",job="twin"}', value: 1}
           - {labels: '{alertname="ClustersetMemberSilent",job="bereft"}', value: 1}
   - name: a member that has stopped answering alerts soon, and one that never has after an hour

@@ -1,0 +1,51 @@
+{{/* What the DNS pods and the controller's have in common. */}}
+
+{{- define "clusterset.image" -}}
+{{- $tagged := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) -}}
+{{- compact (list $tagged .Values.image.digest) | join "@" | quote -}}
+{{- end -}}
+
+{{/* Takes the root, and the pods' own labels, which no value may change. */}}
+{{- define "clusterset.podMetadata" -}}
+labels: {{- merge (fromYaml .labels) (.root.Values.podLabels | default dict) | toYaml | nindent 2 }}
+{{- with .root.Values.podAnnotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}
+
+{{/* An empty value is left out, as the API server would drop it and Git would then see drift. */}}
+{{- define "clusterset.scheduling" -}}
+{{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $.Values $key }}
+{{ $key }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* Writes each item of a list on a line of its own. */}}
+{{- define "clusterset.items" -}}
+{{- range . }}
+- {{ toJson . }}
+{{- end }}
+{{- end -}}
+
+{{- define "clusterset.hubVolume" -}}
+{{- if .Values.hub.server -}}
+- name: hub
+  projected:
+    sources:
+      - configMap: {name: {{ include "clusterset.name" . }}-hub}
+      - serviceAccountToken: {path: token, audience: {{ .Values.hub.tokenAudience | quote }}, expirationSeconds: 3600}
+{{- else -}}
+- name: hub
+  secret: {secretName: {{ .Values.hub.secretName | quote }}}
+{{- end -}}
+{{- end -}}
+
+{{/* The rules of whoever renews the hub's token and follows its CA. */}}
+{{- define "clusterset.credentialRules" -}}
+{{- with .Values.hub.secretName -}}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ . | quote }}], verbs: [get, update]}
+{{ end -}}
+- {apiGroups: [""], resources: [secrets], resourceNames: [clusterset-hub-credential], verbs: [get, create, patch, update]}
+{{- end -}}

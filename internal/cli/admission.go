@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/membership"
+	"github.com/clusterset/clusterset/internal/cli/plan"
+	"github.com/clusterset/clusterset/internal/model"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/client-go/util/cert"
+)
+
+// admissionFlags are those that `join` and `invite` share.
+type admissionFlags struct {
+	membership.Admission
+	caFile, proxyURL string
+	consent          plan.Consent
+	flags            *pflag.FlagSet // tells which were given
+}
+
+func (o *admissionFlags) AddFlags(flags *pflag.FlagSet) {
+	o.flags = flags
+	flags.StringVar(&o.Way.Server, "hub-server", "", "The URL at which the member's pods reach the hub, if not the kubeconfig's")
+	flags.StringVar(&o.caFile, "hub-ca", "", "A PEM file with that server's CA, if not the kubeconfig's; empty for the system's roots")
+	flags.StringVar(&o.proxyURL, "hub-proxy-url", "", "The proxy by which the pods reach it, if not the kubeconfig's; empty for none")
+	flags.DurationVar(&o.Life, "token-duration", account.LongestLife, "The life of each token; the hub may shorten it")
+	flags.BoolVar(&o.Ledger, "ledger", true, "Grant the hub's IPAddresses, which only the plugin's hub option needs")
+	o.consent.AddFlags(flags)
+}
+
+func (o *admissionFlags) validate() error {
+	o.LifeGiven = o.flags.Changed("token-duration")
+	o.LedgerGiven = o.flags.Changed("ledger")
+	if o.Life < account.ShortestLife || o.Life > account.LongestLife {
+		return fmt.Errorf("--token-duration is %s: choose from %s to %s", o.Life, account.ShortestLife, account.LongestLife)
+	}
+	if o.Way.Server != "" && !isURL(o.Way.Server, "https") {
+		return fmt.Errorf("--hub-server %s: write https://HOST:PORT", model.Quote(o.Way.Server))
+	}
+	if o.proxyURL != "" && !isURL(o.proxyURL, "http", "https", "socks5") { // it is not quoted, as it may have a password
+		return errors.New("--hub-proxy-url: write http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT")
+	}
+	if o.flags.Changed("hub-proxy-url") {
+		o.Way.ProxyURL = &o.proxyURL
+	}
+	if !o.flags.Changed("hub-ca") {
+		return nil
+	}
+	ca, err := readCA(o.caFile)
+	o.Way.CA = &ca
+	return err
+}
+
+func isURL(text string, schemes ...string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && slices.Contains(schemes, parsed.Scheme) && parsed.Hostname() != ""
+}
+
+// readCA keeps only the certificates, so that a key in the same file goes nowhere.
+func readCA(path string) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("--hub-ca: %w", err)
+	}
+	defer file.Close()
+	const limit = 512 << 10 // which leaves room in a Secret
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
+	if err != nil {
+		return nil, fmt.Errorf("--hub-ca: %w", err)
+	}
+	if len(text) > limit {
+		return nil, fmt.Errorf("--hub-ca %s is past the limit of %d bytes", model.Quote(path), limit)
+	}
+	certificates, err := cert.ParseCertsPEM(text)
+	if err != nil {
+		return nil, fmt.Errorf("--hub-ca %s: %w: give a PEM file", model.Quote(path), err)
+	}
+	return cert.EncodeCertificates(certificates...)
+}
+
+// connect finds the hub, with the operator's access.
+func (o *admissionFlags) connect(ctx context.Context, s *session) (err error) {
+	s.Hub, err = s.administerHub(ctx)
+	if err != nil {
+		return err
+	}
+	o.Target = s.Target
+	o.HubConfig = s.hubConfig
+	o.MayMoveHub = s.hubNamespace == "" && !s.isInstalledHub(s.Hub.Host)
+	return nil
+}

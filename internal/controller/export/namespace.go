@@ -1,0 +1,90 @@
+package export
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// NamespacePolicy is what the operator has said of all the cluster's namespaces.
+type NamespacePolicy struct {
+	Selector   labels.Selector  // of those to export from, and import into
+	AcceptFrom model.AcceptFrom // for those that have none of their own
+}
+
+// Namespace is what is kept of each of the cluster's namespaces.
+type Namespace struct {
+	Name, UID   string
+	Selected    bool // by --namespace-labels
+	Terminating bool
+	AcceptFrom  model.AcceptFrom // its own
+	AcceptFault string           // what is wrong with that
+}
+
+var withAcceptFrom = kube.Index[Namespace]{Name: "accept-from", Values: func(namespace *Namespace) []string {
+	if namespace.AcceptFrom == model.AcceptUnset {
+		return nil
+	}
+	return []string{""}
+}}
+
+func (l *Local) readNamespace(object *corev1.Namespace) *Namespace {
+	namespace := &Namespace{
+		Name:        object.Name,
+		UID:         string(object.UID),
+		Selected:    l.policy.Selector.Matches(labels.Set(object.Labels)),
+		Terminating: object.DeletionTimestamp != nil,
+	}
+	accepted, err := AcceptFromOf(object)
+	namespace.AcceptFrom = accepted
+	if err != nil {
+		namespace.AcceptFault = err.Error()
+	}
+	return namespace
+}
+
+// AcceptFromOf reads a namespace's annotation. What it returns holds even with an error.
+func AcceptFromOf(namespace *corev1.Namespace) (model.AcceptFrom, error) {
+	text, isSet := namespace.Annotations[marks.AcceptFrom]
+	if !isSet {
+		return model.AcceptUnset, nil
+	}
+	accepted, err := model.ParseAcceptFrom(text)
+	if err != nil {
+		err = fmt.Errorf("in %s of the namespace %s, %w", marks.AcceptFrom, namespace.Name, err)
+	}
+	return accepted, err
+}
+
+// Importer describes one of the cluster's namespaces, and reports whether the cluster's properties are known.
+func (l *Local) Importer(namespace string) (_ traffic.Importer, propertiesKnown bool) {
+	own := cmp.Or(l.Namespaces.Get(model.Key{Name: namespace}), &Namespace{}).AcceptFrom
+	properties, known := l.properties()
+	return traffic.Importer{ID: l.ClusterID, Properties: properties, AcceptFrom: cmp.Or(own, l.policy.AcceptFrom)}, known
+}
+
+// Accepts describes them all, for the hub.
+func (l *Local) Accepts() hub.Accepts {
+	var own map[string]model.AcceptFrom
+	for _, namespace := range l.Namespaces.ByIndex(withAcceptFrom, "") {
+		if own == nil {
+			own = map[string]model.AcceptFrom{}
+		}
+		own[namespace.Name] = namespace.AcceptFrom
+	}
+	return hub.AcceptsOf(l.policy.AcceptFrom, own)
+}
+
+// ClusterUID returns what tells this cluster from any other, or "" until that is known.
+func (l *Local) ClusterUID() string {
+	return cmp.Or(l.Namespaces.Get(model.Key{Name: metav1.NamespaceSystem}), &Namespace{}).UID
+}

@@ -1,0 +1,182 @@
+package credential
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/run"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const (
+	readEvery    = time.Second // the mounted file
+	tradeEvery   = 5 * time.Second
+	checkEvery   = time.Minute
+	checkTimeout = 20 * time.Second
+	// A token is renewed after 1/renewalsPerLife of its life. The rest is how long an outage of the hub it survives.
+	renewalsPerLife = 10
+	// Overdue is how much is left of a token's life when it has missed several renewals.
+	Overdue = 0.6
+)
+
+// Member is the cluster that a credential is for.
+type Member struct {
+	ID      string
+	Cluster *kube.Client
+	Log     logs.Logger
+}
+
+// Following is kube.Following for a member's hub, which also keeps the credential good: it trades an invitation, renews the
+// token and follows the hub's CA. It does none of that for a kubeconfig made by hand. Every replica may run it.
+func (m Member) Following(ctx context.Context, hub *kube.Client, work func(context.Context, *kube.Client)) {
+	k := &keeper{Member: m, target: hub.Target()}
+	hub = k.connect(ctx, hub)
+	if hub != nil {
+		run.Together(ctx, k.run, func(ctx context.Context) { kube.Following(ctx, hub, m.Log, work) })
+	}
+}
+
+// keeper goes by the Secrets and not by the mounted file, which follows them a minute or two later.
+type keeper struct {
+	Member
+	target kube.Target
+	own    ownSecret
+
+	settled string    // the Digest of the invitation that needs nothing more
+	token   string    // the one in use, as last read
+	seen    time.Time // when it first was
+}
+
+// connect waits until the member's own Secret has been read, so that the hub is never sent a spent invitation. It is nil if ctx ends.
+func (k *keeper) connect(ctx context.Context, hub *kube.Client) *kube.Client {
+	trouble := k.Log.Trouble("Waiting to read this cluster's credential for the hub")
+	for ok := true; ok; ok = run.Sleep(ctx, readEvery) {
+		var readErr error
+		if mounted := k.readFile(); mounted.Kind != Renewable {
+			_, readErr = k.readOwn(ctx, mounted)
+		}
+		amended, err := hub.Amended(k.amend)
+		if err == nil {
+			return amended
+		}
+		trouble(kube.Cause(cmp.Or(readErr, err)))
+	}
+	return nil
+}
+
+func (k *keeper) run(ctx context.Context) {
+	trouble := k.Log.Trouble("Cannot renew this cluster's credential for the hub")
+	var checked string
+	var due time.Time
+	for ok := true; ok; ok = run.Sleep(ctx, readEvery) {
+		mounted := k.readFile()
+		if mounted.Server == "" || (mounted.Digest() == checked && time.Now().Before(due)) {
+			continue
+		}
+		isFirstTry := mounted.Digest() != checked
+		checked = mounted.Digest()
+		err := k.check(ctx, mounted)
+		if err == nil || (ctx.Err() == nil && k.isNews(err, mounted, isFirstTry)) {
+			trouble(kube.Cause(err))
+		}
+		due = time.Now().Add(checkEvery)
+		if k.isPending(mounted) {
+			due = time.Now().Add(tradeEvery)
+		}
+	}
+}
+
+// isNews holds a failure back until it shows, since another process may be the one that is allowed to write.
+func (k *keeper) isNews(err error, mounted Credential, isFirstTry bool) bool {
+	switch {
+	case errors.Is(err, ErrInvitationUseless):
+		return true
+	case mounted.Kind == Renewable:
+		return ClaimsOf(mounted.Token).Remaining() < Overdue
+	case k.isPending(mounted):
+		return !isFirstTry && !kube.LostRace(err)
+	}
+	return ClaimsOf(k.token).Remaining() < Overdue
+}
+
+// readFile returns a zero Credential while the file is being replaced, and if there is none.
+func (k *keeper) readFile() Credential {
+	file, err := clientcmd.LoadFromFile(k.target.Kubeconfig)
+	if err != nil {
+		return Credential{}
+	}
+	return fromFile(file, k.target.Context)
+}
+
+func (k *keeper) check(ctx context.Context, mounted Credential) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	switch {
+	case mounted.Kind == Invitation:
+		return k.checkInvited(ctx, mounted)
+	case mounted.Kind == Federated:
+		return k.checkFederated(ctx, mounted)
+	case mounted.Secret.Name == "":
+		return nil
+	}
+	secret, err := k.Cluster.CoreV1().Secrets(mounted.Secret.Namespace).Get(ctx, mounted.Secret.Name, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("%s; it takes get and update on the Secret %s", kube.Cause(err).Error(), mounted.Secret)
+	}
+	stored, err := FromSecret(secret, k.target.Context)
+	if err != nil || stored.Secret != mounted.Secret || stored.Kind != Renewable {
+		return err
+	}
+	_, err = k.refresh(ctx, stored, secret)
+	return err
+}
+
+// refresh stores a new token if one is due, and a new CA if the hub has one. secret is nil if it has been lost.
+func (k *keeper) refresh(ctx context.Context, stored Credential, secret *corev1.Secret) (Credential, error) {
+	next := stored
+	next.CA = stored.followCA(ctx)
+	if k.isDue(stored.Token) || secret == nil {
+		if err := next.renew(ctx); err != nil {
+			return stored, err
+		}
+	}
+	if next.Token == stored.Token && bytes.Equal(next.CA, stored.CA) {
+		return stored, nil
+	}
+	if err := next.Store(ctx, k.Cluster, secret); err != nil {
+		return stored, err
+	}
+	k.logChange(stored, next)
+	return next, nil
+}
+
+func (k *keeper) logChange(before, after Credential) {
+	if !bytes.Equal(before.CA, after.CA) {
+		k.Log.Infof("The hub has published another CA, which is now in the Secret %s", after.Secret)
+	}
+	claims := ClaimsOf(after.Token)
+	shortfall := claims.Shortfall(after.Life.Duration)
+	if shortfall != "" && (before.Kind == Invitation || claims.Shortfall(ClaimsOf(before.Token).Life()) != "") {
+		k.Log.Warningf("This cluster's token was cut short: %s", shortfall)
+	}
+}
+
+// isDue also counts how long the token has been in the Secret, which holds when this clock is behind the hub's.
+func (k *keeper) isDue(token string) bool {
+	if token != k.token {
+		k.token = token
+		k.seen = time.Now()
+	}
+	claims := ClaimsOf(token)
+	age := max(time.Since(claims.Issued), time.Since(k.seen))
+	return !claims.Ends.IsZero() && age >= claims.Life()/renewalsPerLife
+}

@@ -1,0 +1,191 @@
+package credential
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// ownSecret is what is known of the Secret that a member keeps beside a kubeconfig from Git.
+type ownSecret struct {
+	mu     sync.Mutex
+	looked bool
+	stored Credential // zero if there has been none; it outlasts a deletion
+}
+
+func (o *ownSecret) get() (stored Credential, looked bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.stored, o.looked
+}
+
+func (o *ownSecret) set(stored Credential) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stored = stored
+	o.looked = true
+}
+
+// With returns the credential to use, given what the member's own Secret has, which may be zero.
+// A traded token holds until another invitation has been traded, so an old one that Git puts back changes nothing.
+func (c Credential) With(own Credential) Credential {
+	switch {
+	case c.Kind == Invitation && own.Token != "":
+		own.Context = c.Context
+		return own
+	case c.Kind == Federated && own.From == c.Digest():
+		c.CA = own.CA
+	}
+	return c
+}
+
+// amend implements kube.Amendment.
+func (k *keeper) amend(file *clientcmdapi.Config) (*clientcmdapi.Config, error) {
+	mounted := fromFile(file, k.target.Context)
+	own, looked := k.own.get()
+	switch {
+	case mounted.Kind != Invitation && mounted.Kind != Federated:
+		return file, nil
+	case !looked:
+		return nil, kube.ErrNotSynced
+	}
+	amended := mounted.With(own).file()
+	if mounted.Kind == Federated { // its token is in a file of its own
+		amended.AuthInfos[contextName] = file.AuthInfos[file.Contexts[mounted.Context].AuthInfo]
+	}
+	return amended, nil
+}
+
+// ownKey is in a pod's namespace, wherever Git has put the invitation.
+func (k *keeper) ownKey(mounted Credential) model.Key {
+	namespace := k.Cluster.Namespace
+	if k.Cluster.Target() != (kube.Target{}) {
+		namespace = cmp.Or(mounted.Secret.Namespace, namespace)
+	}
+	return model.Key{Namespace: namespace, Name: marks.OwnCredential}
+}
+
+// readOwn returns nil if there is no such Secret.
+func (k *keeper) readOwn(ctx context.Context, mounted Credential) (*corev1.Secret, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	key := k.ownKey(mounted)
+	known, _ := k.own.get()
+	secret, err := k.Cluster.CoreV1().Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if kube.Gone(err) || apierrors.IsForbidden(err) {
+		k.own.set(known)
+	}
+	if err != nil {
+		return nil, kube.IgnoreGone(err)
+	}
+	stored, err := FromSecret(secret, "")
+	if err == nil { // else it is replaced with the next write
+		known = stored
+		known.Secret = key
+	}
+	k.own.set(known)
+	return secret, nil
+}
+
+// isPending reports whether an invitation has yet to be traded or spent.
+func (k *keeper) isPending(mounted Credential) bool {
+	return mounted.Kind == Invitation && mounted.Digest() != k.settled
+}
+
+func (k *keeper) checkInvited(ctx context.Context, invitation Credential) error {
+	before, _ := k.own.get()
+	secret, err := k.readOwn(ctx, invitation)
+	if err != nil {
+		return err
+	}
+	own, _ := k.own.get()
+	var invitationErr error
+	switch digest := invitation.Digest(); {
+	case !k.isPending(invitation):
+	case own.From != digest:
+		invitationErr = k.trade(ctx, invitation, secret)
+		if invitationErr == nil {
+			return nil
+		}
+	case before.From == digest: // since the last check, so the other replicas have it too
+		invitationErr = k.spend(ctx, own, invitation)
+	}
+	if own.Token == "" {
+		return invitationErr
+	}
+	if errors.Is(invitationErr, ErrInvitationUseless) {
+		k.Log.Infof("Keeping the token in the Secret %s, as the invitation that is mounted is of no use", own.Secret)
+		invitationErr = nil
+	}
+	own, err = k.refresh(ctx, own, secret)
+	k.own.set(own)
+	return cmp.Or(invitationErr, err)
+}
+
+func (k *keeper) trade(ctx context.Context, invitation Credential, secret *corev1.Secret) error {
+	if invitation.ClusterID != k.ID {
+		return fmt.Errorf("the invitation is for %s, and this cluster is %s", model.Quote(invitation.ClusterID), k.ID)
+	}
+	traded, err := invitation.Trade(ctx, k.ownKey(invitation))
+	if errors.Is(err, ErrInvitationUseless) {
+		k.settled = invitation.Digest()
+	}
+	if err == nil {
+		err = traded.Store(ctx, k.Cluster, secret)
+	}
+	if err != nil {
+		return err
+	}
+	k.own.set(traded)
+	k.Log.Infof("Traded the invitation for a token, which is in the Secret %s", traded.Secret)
+	k.logChange(invitation, traded)
+	return nil
+}
+
+func (k *keeper) spend(ctx context.Context, own, invitation Credential) (err error) {
+	if !ClaimsOf(invitation.Token).Expired() {
+		err = own.Spend(ctx, invitation)
+	}
+	if err == nil {
+		k.settled = invitation.Digest()
+	}
+	return err
+}
+
+// checkFederated has only the CA to look after.
+func (k *keeper) checkFederated(ctx context.Context, mounted Credential) error {
+	secret, err := k.readOwn(ctx, mounted)
+	if err != nil {
+		return err
+	}
+	hub, err := kube.Connect(k.target)
+	if err != nil {
+		return err
+	}
+	own, _ := k.own.get()
+	inUse := mounted.With(own)
+	inUse.Token = hub.Token()
+	next := Credential{Way: inUse.Way, Origin: Origin{Secret: k.ownKey(mounted), ClusterID: k.ID, From: mounted.Digest()}}
+	next.CA = inUse.followCA(ctx)
+	if bytes.Equal(next.CA, inUse.CA) {
+		return nil
+	}
+	if err := next.Store(ctx, k.Cluster, secret); err != nil {
+		return err
+	}
+	k.own.set(next)
+	k.logChange(inUse, next)
+	return nil
+}

@@ -1,0 +1,238 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/test/bed"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func saveAs(t *testing.T, name, text string) string {
+	t.Helper()
+	return bed.WriteFile(t, filepath.Join(t.TempDir(), name), text)
+}
+
+// awaitRefused waits until the hub no longer takes a credential, which it remembers for 10 s.
+func awaitRefused(t *testing.T, spent credential.Credential) {
+	t.Helper()
+	client, err := spent.Dial()
+	bed.Must(t, err)
+	bed.Eventually(t, func() error {
+		return bed.Equal("refused", apierrors.IsUnauthorized(credential.Probe(t.Context(), client)), true)
+	})
+}
+
+func TestAMemberComesFromGitAndIsRebuiltFromIt(t *testing.T) {
+	t.Parallel()
+	center := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true, Flags: []string{"--service-account-max-token-expiration=2h"}})
+	west := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true})
+	fromGit := []string{"--set", "crds.install=true,clusterID=west,hub.secretName=hub,controller.enabled=true,controller.memberTimeout=4s",
+		"--set", "allocate.mode=hub,allocate.cidrs={243.0.0.0/24}"}
+
+	t.Log("The hub's side")
+	objects, _ := center.Document("invite west --dry-run -o yaml")
+	bed.Must(t, bed.Equal("after a dry run", tracesOf(center, "west"), ""))
+	center.Apply(objects)
+	expectNoDrift(t, center, objects)
+	first, remarks := center.Document("invite west --yes")
+	bed.Must(t, bed.Equal("the documents", fmt.Sprint(len(documentsOf(t, first)), documentsOf(t, first)[0].GetKind()), "1Secret"))
+	bed.Must(t, bed.Equal("the cap is named:\n"+remarks, strings.Contains(remarks, "the hub gives tokens of 120m, not 7d"), true))
+	bed.Must(t, bed.Equal("it has changed Git's objects", strings.Contains(remarks, "update"), false))
+
+	t.Log("The member's side")
+	expectNoDrift(t, west, applyChart(t, west, fromGit...))
+	west.Apply(first)
+	invitation := west.HubCredential()
+	west.ExpectCLI(1, "diagnose", "the invitation in the Secret clusterset/hub has not been traded")
+	server := runRelease(t, west, west.MountHubSecret())
+	controller := west.RunChartController(west.MountHubSecret())
+	controller.AwaitOutput("cut short: the hub gives tokens of 120m")
+	west.Export(bed.Service("web"), "10.2.0.1")
+	west.Kubectl("wait", "--for=create", "serviceimport/web")
+	server.Await("web", west.AwaitIPs("web", 1))
+	awaitRefused(t, invitation)
+	bed.Must(t, bed.Equal("Git's Secret is untouched", west.HubCredential().Token, invitation.Token))
+	west.ExpectCLI(0, "members", "west +live .* in 1[12].m")
+	west.ExpectCLI(1, "diagnose", "the hub gives tokens of 120m")
+	ownAccount := west.AccountKubeconfig(bed.ChartNamespace, "clusterset-controller")
+	expectRefusal(t, ownAccount, "forbidden", "create", "secret", "generic", "other", "-n", bed.ChartNamespace)
+
+	t.Log("A later invitation is traded, and the first changes nothing, even across a restart")
+	second, _ := center.Document("invite west --yes")
+	west.Apply(second)
+	west.MountHubSecret()
+	bed.Eventually(t, func() error {
+		return bed.Equal("the token's source", west.OwnCredential().From, west.HubCredential().Digest())
+	})
+	traded := west.OwnCredential()
+	west.Apply(first)
+	west.MountHubSecret()
+	controller.Stop()
+	controller = west.RunChartController(west.MountHubSecret())
+	controller.AwaitOutput("Keeping the token")
+	west.Export(bed.Service("later"), "10.2.0.2")
+	west.AwaitCondition("later", "Ready True")
+	west.Kubectl("wait", "--for=create", "serviceimport/later")
+	server.Await("later", west.AwaitIPs("later", 1))
+	bed.Must(t, bed.Equal("the token is kept", west.OwnCredential().Token == traded.Token, true))
+	for _, output := range []string{controller.Output(), server.Output()} {
+		bed.Must(t, bed.Equal("a complaint in:\n"+output, strings.Contains(output, "[WARNING]"), false))
+	}
+
+	t.Log("It is rebuilt")
+	center.ExpectCLI(1, "invite west --replace --yes", "the cluster that has the ID west is live")
+	for _, process := range []*bed.Process{controller.Process, server.Process, west.Server} {
+		process.Kill()
+	}
+	rebuilt := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true})
+	applyChart(t, rebuilt, fromGit...)
+	rebuilt.Apply(first)
+	tokenSecret := saveAs(t, "secret.yaml", `{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
+		metadata: {name: `+marks.OwnCredential+`, annotations: {kubernetes.io/service-account.name: clusterset}}}`)
+	expectRefusal(t, rebuilt.AccountKubeconfig(bed.ChartNamespace, "clusterset-controller"), "only plain Secrets",
+		"apply", "--server-side", "--validate=false", "-n", bed.ChartNamespace, "-f", tokenSecret)
+	rebuilt.ExpectCLI(1, "join --yes --invitation "+saveAs(t, "first.yaml", first), "has been traded, replaced or revoked")
+	third, _ := center.Document("invite west --yes")
+	rebuilt.ExpectCLI(1, "join --yes --invitation "+saveAs(t, "third.yaml", third), "another cluster is the hub's member west", "--replace")
+	rebuilt.Apply(third)
+	rebuilt.RunChartController(rebuilt.MountHubSecret())
+	rebuilt.Export(bed.HeadlessService("new"), "10.3.0.1")
+	rebuilt.AwaitReportedFault(credential.IDTaken)
+	rebuilt.ExpectCLI(1, "diagnose", "invite ID --replace")
+	accountUID := credential.ClaimsOf(traded.Token).AccountUID
+	center.Document("invite west --replace --yes")
+	rebuilt.AwaitCondition("new", "Ready True")
+	center.Kubectl("wait", "--for=delete", "-n", bed.ChartNamespace, "configmap/"+hub.ExportName("west", bed.Key("web")))
+	bed.Must(t, bed.Equal("the account", credential.ClaimsOf(rebuilt.OwnCredential().Token).AccountUID, accountUID))
+	expectNoDrift(t, center, objects)
+}
+
+func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
+	t.Parallel()
+	center, west := bed.StartCluster(t, bed.ClusterOptions{}), bed.StartCluster(t, bed.ClusterOptions{NoCRD: true})
+	front, frontCA := center.Front()
+	center.ExpectCLI(1, "invite west --yes --hub-server https://"+front, "unknown authority|not kubernetes|wanted to match", "--hub-ca")
+	center.ExpectCLI(1, "invite west --yes --hub-ca "+center.Kubeconfig, "give a PEM file")
+
+	// Nothing listens at this address, so only the proxy leads to the hub.
+	way := fmt.Sprintf(" --hub-server https://127.0.0.1:%d --hub-ca %s --hub-proxy-url %s", bed.FreePort(t), frontCA, bed.StartProxy(t, front))
+	text, _ := center.Document("invite west --yes" + way)
+	file := saveAs(t, "invitation.yaml", text)
+	west.ExpectCLI(1, "join --yes --cluster-id east --invitation "+file, `the invitation is for "west"`)
+	west.ExpectCLI(1, "join --yes --hub-ca "+frontCA+" --invitation "+file, "cannot go with --invitation")
+	west.ExpectCLI(0, "join --yes --invitation "+file, "create CustomResourceDefinition", "ends the invitation", "Done", "hub.secretName=hub")
+	west.InstallChart("clusterID=west", "hub.secretName=hub", "controller.enabled=true")
+	center.PublishCA(nil) // which is not the front's
+	controller := west.RunChartController(west.MountHubSecret())
+	controller.AwaitOutput("The hub has published another CA")
+	west.Export(bed.Service("web"), "10.2.0.1")
+	west.AwaitCondition("web", "Ready True")
+	west.ExpectCLI(0, "members", "west +live .* in (6d23h|7d)")
+
+	t.Log("`join` takes the proxy from the operator's kubeconfig")
+	center.Kubectl("config", "set-cluster", "test", "--proxy-url", bed.StartProxy(t, center.Address()))
+	center.ExpectCLI(0, "join --yes --cluster-id east", "pods cannot reach a proxy on loopback")
+	bed.Must(t, bed.Equal("it has the proxy", center.HubCredential().ProxyURL != "", true))
+	center.ExpectCLI(0, "join --yes --hub-proxy-url= --hub-server https://"+front+" --hub-ca "+frontCA, "update Secret", "Done")
+	center.ExpectCLI(0, "join", "Nothing to change")
+
+	awaitRefused(t, west.HubCredential())
+	west.ExpectCLI(0, "join --invitation "+file, "Nothing to change")
+	west.AddContext("center", center)
+	west.ExpectCLI(0, "leave --yes --hub-context center", "delete Secret clusterset/"+marks.OwnCredential, "delete Secret clusterset/hub")
+	bed.Must(t, bed.Equal("left on the hub", tracesOf(center, "west"), ""))
+}
+
+func TestAFederatedMemberNeedsNoSecretAndFollowsTheHubsCA(t *testing.T) {
+	t.Parallel()
+	const audience, prefix = "the-hub", "west:"
+	west := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true, OwnIssuer: true})
+	west.Kubectl("create", "clusterrolebinding", "keys", "--clusterrole=system:service-account-issuer-discovery", "--group=system:unauthenticated")
+	westsCA, err := os.ReadFile(west.CertFile())
+	bed.Must(t, err)
+	trust := saveAs(t, "authentication.yaml", fmt.Sprintf(`
+apiVersion: apiserver.config.k8s.io/v1
+kind: AuthenticationConfiguration
+jwt:
+  - issuer: {url: %q, audiences: [%s], certificateAuthority: %q}
+    claimMappings: {username: {claim: sub, prefix: %q}}
+`, west.Issuer, audience, westsCA, prefix))
+	center := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true, Flags: []string{"--authentication-config", trust}})
+	user := func(account string) string {
+		return " --user " + prefix + "system:serviceaccount:clusterset:" + account
+	}
+
+	center.ExpectCLI(1, "invite west --yes --user admin", "is you")
+	values, _ := center.Document("invite west --yes" + user("clusterset") + user("clusterset-controller"))
+	center.ExpectCLI(1, "invite east --yes"+user("clusterset"), "is the member west")
+	expectNoDrift(t, west, applyChart(t, west, "-f", saveAs(t, "values.yaml", values), "--set", "hub.tokenAudience="+audience,
+		"--set", "crds.install=true,controller.enabled=true,allocate.mode=hub,allocate.cidrs={243.0.0.0/24}"))
+	mounted := west.MountProjected("clusterset-controller", "another")
+	controller := west.RunChartController(mounted)
+	controller.AwaitMetric(1, "hub_fault", `cause="untrusted"`)
+	west.MountProjected("clusterset-controller", audience)
+	server := runRelease(t, west, west.MountProjected("clusterset", audience))
+	west.Export(bed.Service("web"), "10.2.0.1")
+	west.AwaitCondition("web", "Ready True")
+	west.Kubectl("wait", "--for=create", "serviceimport/web")
+	server.Await("web", west.AwaitIPs("web", 1))
+	west.ExpectCLI(0, "members", "west +live")
+	for _, cluster := range []*bed.Cluster{west, center} {
+		bed.Must(t, bed.Equal("Secrets", cluster.Kubectl("get", "secrets", "-A", "-o", "name"), ""))
+	}
+
+	t.Log("It is confined as any member is")
+	client, err := kube.Connect(kube.Target{Kubeconfig: mounted})
+	bed.Must(t, err)
+	expectError(t, putSlice(t, client, "east"), "only its own exports")
+	expectError(t, hub.DrainMark{Subject: "west"}.Store(t.Context(), client), "no drain mark")
+	_, err = credential.Mint(t.Context(), client, model.Key{Namespace: bed.ChartNamespace, Name: "clusterset-member-west"}, time.Hour)
+	expectError(t, err, "forbidden")
+	rootCA := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kube-root-ca.crt", Labels: marks.Labels()}}
+	_, err = hub.ConfigMaps(client).Create(t.Context(), rootCA, metav1.CreateOptions{})
+	expectError(t, err, "only its own exports")
+
+	replayed, err := kube.Connect(kube.Target{Kubeconfig: west.KubeconfigFor(bed.Login{Token: client.Token()})})
+	bed.Must(t, err)
+	bed.Must(t, bed.Equal("the member refuses what the hub is sent", apierrors.IsUnauthorized(credential.Probe(t.Context(), replayed)), true))
+
+	t.Log("The hub's CA is rotated")
+	certificates, key := bed.NewCertificate(t, "kubernetes")
+	center.PublishCA(certificates)
+	controller.Stop() // it would look within a minute
+	controller = west.RunChartController(mounted)
+	controller.AwaitOutput("The hub has published another CA")
+	server.Stop()
+	server = runRelease(t, west, west.MountProjected("clusterset", audience))
+	center.RotateCA(certificates, key)
+	west.Export(bed.Service("later"), "10.2.0.2")
+	west.AwaitCondition("later", "Ready True")
+	west.Kubectl("wait", "--for=create", "serviceimport/later")
+	server.Await("later", west.AwaitIPs("later", 1))
+
+	t.Log("A rotation that nobody was told of")
+	center.RotateCA(bed.NewCertificate(t, "kubernetes"))
+	controller.AwaitMetric(1, "hub_fault", `cause="certificate"`)
+	server.AwaitMetric(1, "hub_fault", `cause="certificate"`)
+	west.AwaitReportedFault(credential.Certificate)
+	output := west.ExpectCLI(1, "diagnose", "the hub's certificate is not one that this cluster trusts", "--hub-ca")
+	bed.Must(t, bed.Equal("it blames the network", strings.Contains(output, "the hub cannot be reached"), false))
+
+	t.Log("An identity is taken away")
+	center.Document("invite west --yes" + user("clusterset"))
+	bindings := center.Kubectl("get", "rolebindings,clusterrolebindings", "-A", "-l", marks.Joined, "-o", "yaml")
+	bed.Must(t, bed.Equal("it is still bound", strings.Contains(bindings, "clusterset-controller"), false))
+}
