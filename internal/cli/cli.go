@@ -36,7 +36,11 @@ func commands(s *session) []*cobra.Command {
 		s.command("prune", &pruneOptions{}, "Remove the addresses and objects that an earlier mode of allocation has left"),
 		s.command("uninstall", &uninstallOptions{}, "Remove our lines, objects and assigned addresses"),
 		s.command("join", &joinOptions{}, "Make this cluster a member of a hub: its account there, and its CRDs and credential here"),
-		s.command("invite CLUSTER", &inviteOptions{out: s.out}, "Make a member's account on the hub, and print an invitation for its administrator"),
+		s.command(
+			"invite CLUSTER",
+			&inviteOptions{out: s.out},
+			"Make a member's account on the hub, and print an invitation for its administrator",
+		),
 		s.command("members", &membersOptions{}, "Show the hub's members, and which are silent, drained or unreachable"),
 		s.command("drain CLUSTER", &drainOptions{drained: true}, "Move traffic away from a member, or from one of its services"),
 		s.command("undrain CLUSTER", &drainOptions{}, "Let a drained member or service have traffic again"),

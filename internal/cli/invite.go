@@ -33,7 +33,12 @@ type inviteOptions struct {
 func (o *inviteOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.users, "user", nil, "Grant this federated identity, and make no invitation; repeatable, and empty for none")
 	flags.BoolVar(&o.replace, "replace", false, "Let a cluster that was rebuilt take the ID over from the one that had it")
-	flags.StringVar(&o.secret, "secret", membership.DefaultNamespace+"/"+membership.DefaultSecret, "The invitation's name in the member, as [NAMESPACE/]NAME")
+	flags.StringVar(
+		&o.secret,
+		"secret",
+		membership.DefaultNamespace+"/"+membership.DefaultSecret,
+		"The invitation's name in the member, as [NAMESPACE/]NAME",
+	)
 	o.admissionFlags.AddFlags(flags)
 }
 
@@ -46,7 +51,8 @@ func (o *inviteOptions) Validate(args []string) error {
 	if strings.Contains(o.secret, "/") {
 		o.SecretKey = model.ParseKey(o.secret)
 	}
-	if !model.IsLabel(o.SecretKey.Namespace) || len(validation.IsDNS1123Subdomain(o.SecretKey.Name)) > 0 || o.SecretKey.Name == marks.OwnCredential {
+	if !model.IsLabel(o.SecretKey.Namespace) || len(validation.IsDNS1123Subdomain(o.SecretKey.Name)) > 0 ||
+		o.SecretKey.Name == marks.OwnCredential {
 		return fmt.Errorf("--secret %s: write NAME or NAMESPACE/NAME, with another name than %s", model.Quote(o.secret), marks.OwnCredential)
 	}
 	return cmp.Or(hub.CheckMemberID(o.ID), o.validateUsers(), o.validate())

@@ -28,14 +28,24 @@ type joinOptions struct {
 func (o *joinOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.ID, "cluster-id", "", "This cluster's ID; by default the one that it has joined with, or its ClusterProperty's")
 	flags.StringVar(&o.SecretKey.Name, "secret", "", "The Secret for the credential; by default the install's, or else hub")
-	flags.StringVar(&o.invitationFile, "invitation", "", "A file that invite has printed, or - for standard input; it takes no access to the hub")
+	flags.StringVar(
+		&o.invitationFile,
+		"invitation",
+		"",
+		"A file that invite has printed, or - for standard input; it takes no access to the hub",
+	)
 	o.admissionFlags.AddFlags(flags)
+}
+
+// saidByInvitation are the flags that have no use with one.
+var saidByInvitation = []string{
+	"hub-server", "hub-ca", "hub-proxy-url", "hub-context", "hub-kubeconfig", "hub-namespace", "token-duration", "ledger",
 }
 
 func (o *joinOptions) isInvited() bool { return o.flags.Changed("invitation") }
 
 func (o *joinOptions) Validate([]string) error {
-	for _, name := range []string{"hub-server", "hub-ca", "hub-proxy-url", "token-duration", "ledger", "hub-context", "hub-kubeconfig", "hub-namespace"} {
+	for _, name := range saidByInvitation {
 		if o.isInvited() && o.flags.Changed(name) {
 			return fmt.Errorf("--%s cannot go with --invitation, which says all that: it is for `invite`", name)
 		}

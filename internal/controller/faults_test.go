@@ -253,7 +253,7 @@ func TestALargeServiceIsWrittenABatchAtATimeUntilItIsWhole(t *testing.T) {
 	t.Parallel()
 	withOneExport(t, func(t *testing.T, w *world, exporter, _ *member) {
 		t.Helper()
-		exporter.enlarge("a", 2*largeService)
+		exporter.enlarge(2 * largeService)
 		time.Sleep(15 * time.Second)
 		for _, m := range w.members {
 			w.expect("promise 1", m, m.imported(), w.due(m))

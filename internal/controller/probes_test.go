@@ -198,7 +198,7 @@ func TestAFailoverAndARemovalDoNotWaitForChurnToEnd(t *testing.T) {
 		t.Helper()
 		busy, importer := w.byID["two"], w.byID["one"]
 		const parts = 2 * largeService
-		busy.enlarge("a", parts)
+		busy.enlarge(parts)
 		time.Sleep(15 * time.Second)
 		step := 0
 		churn := func(duration time.Duration) { // faster than the simulated servers take writes

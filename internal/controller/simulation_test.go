@@ -377,10 +377,10 @@ func (m *member) export(name string, part int, addr string) {
 // largeService is a number of slices that no sync can write.
 const largeService = reconcile.BatchSize + 5
 
-// enlarge adds slices to an export, all at once. It leaves those that edit changes alone.
-func (m *member) enlarge(name string, slices int) {
+// enlarge adds slices to the export a, all at once. It leaves those that edit changes alone.
+func (m *member) enlarge(slices int) {
 	for part := 2; part < 2+slices; part++ {
-		m.setSlice(name, part, fmt.Sprintf("10.1.0.%d", part))
+		m.setSlice("a", part, fmt.Sprintf("10.1.0.%d", part))
 	}
 }
 
@@ -591,7 +591,7 @@ func simulate(t *testing.T, seed uint64, meddle func(*world)) (w *world) {
 				if m.exports["a"] == nil {
 					m.export("a", 0, "10.1.0.0")
 				}
-				m.enlarge("a", largeService)
+				m.enlarge(largeService)
 			case 2, 4:
 				w.forget(t, m)
 			}

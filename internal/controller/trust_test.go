@@ -44,7 +44,7 @@ func TestAnAudienceHoldsThroughRestoresAndRestarts(t *testing.T) {
 			one.set("serviceexports", "a", export)
 		}
 		one.export("a", 0, "10.0.0.1")
-		one.enlarge("a", largeService)
+		one.enlarge(largeService)
 		expect("at first", "one")
 		restoreOpen := w.hub.backUp()
 

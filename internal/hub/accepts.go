@@ -41,5 +41,9 @@ func (a Accepts) Equal(other Accepts) bool {
 // Importer returns one of a member's namespaces, as its Lease describes it.
 func (s *State) Importer(id, namespace string) traffic.Importer {
 	lease := cmp.Or(s.Members[id], &MemberLease{})
-	return traffic.Importer{ID: id, Properties: lease.Properties, AcceptFrom: cmp.Or(lease.Accepts.Namespaces[namespace], lease.Accepts.Default)}
+	return traffic.Importer{
+		ID:         id,
+		Properties: lease.Properties,
+		AcceptFrom: cmp.Or(lease.Accepts.Namespaces[namespace], lease.Accepts.Default),
+	}
 }

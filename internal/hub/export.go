@@ -101,7 +101,14 @@ func CheckMemberID(id string) error {
 
 // NewExport returns the object for a member's export. Names are hashed, so that no two services can share one and any length fits.
 func NewExport(member string, service model.Key, export *Export) *Object {
-	return &Object{Kind: KindExport, ID: hash(service.String()), Member: member, Service: service, Export: export, Restricted: len(export.To) > 0}
+	return &Object{
+		Kind:       KindExport,
+		ID:         hash(service.String()),
+		Member:     member,
+		Service:    service,
+		Export:     export,
+		Restricted: len(export.To) > 0,
+	}
 }
 
 // NewSlice returns the object for one of a member's slices. The ID has the family, which an imported slice cannot change.

@@ -147,7 +147,15 @@ func (m MemberLease) Disown(ctx context.Context, hub *kube.Client) error {
 	m.Instance = ""
 	status, _ := json.Marshal(m.Status) // it has only plain values
 	patch := kube.MetadataPatch{ResourceVersion: m.Version, Annotations: map[string]*string{statusAnnotation: new(string(status))}}
-	_, err := hub.CoordinationV1().Leases(hub.Namespace).Patch(ctx, MemberName(m.ID), types.MergePatchType, patch.Encode(), metav1.PatchOptions{})
+	_, err := hub.CoordinationV1().Leases(
+		hub.Namespace,
+	).Patch(
+		ctx,
+		MemberName(m.ID),
+		types.MergePatchType,
+		patch.Encode(),
+		metav1.PatchOptions{},
+	)
 	return err
 }
 

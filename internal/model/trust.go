@@ -92,7 +92,8 @@ const (
 	AcceptNone  AcceptFrom = "-"
 )
 
-// ParseAcceptFrom reads a list of IDs, which may be empty, or "*". An entry that is no ID lets nobody in, and the error is about the first such.
+// ParseAcceptFrom reads a list of IDs, which may be empty, or "*".
+// An entry that is no ID lets nobody in, and the error is about the first such.
 func ParseAcceptFrom(text string) (_ AcceptFrom, fault error) {
 	if strings.TrimSpace(text) == string(AcceptAll) {
 		return AcceptAll, nil

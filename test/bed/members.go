@@ -144,7 +144,18 @@ func (c *Cluster) MountProjected(account, audience string) string {
 		spec: {serviceAccountName: %[1]s, containers: [{name: main, image: none}]}}`, account, ChartNamespace))
 	dir := filepath.Join(c.dir, account)
 	Must(c.t, os.MkdirAll(dir, 0o700))
-	token := c.Kubectl("create", "token", account, "-n", ChartNamespace, "--audience", audience, "--bound-object-kind=Pod", "--bound-object-name", account)
+	token := c.Kubectl(
+		"create",
+		"token",
+		account,
+		"-n",
+		ChartNamespace,
+		"--audience",
+		audience,
+		"--bound-object-kind=Pod",
+		"--bound-object-name",
+		account,
+	)
 	WriteFile(c.t, filepath.Join(dir, "token"), token)
 	kubeconfig := c.Kubectl("get", "configmap", "clusterset-hub", "-n", ChartNamespace, "-o", "jsonpath={.data.kubeconfig}")
 	return WriteFile(c.t, filepath.Join(dir, "kubeconfig"), kubeconfig)

@@ -95,13 +95,19 @@ serviceAccount: {annotations: {role: dns}}
 			bed.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &deployment))
 			pod := deployment.Spec.Template
 			container := pod.Spec.Containers[0]
-			found = append(found, fmt.Sprintln(pod.Labels["app.kubernetes.io/name"], pod.Labels["team"], strings.HasSuffix(container.Image, "@"+digest),
-				container.Env[len(container.Env)-1].Name, container.VolumeMounts[len(container.VolumeMounts)-1].MountPath,
-				pod.Spec.Volumes[len(pod.Spec.Volumes)-1].Name, slices.Contains(container.Args, "--accept-from=east,7")))
+			found = append(
+				found,
+				fmt.Sprintln(pod.Labels["app.kubernetes.io/name"], pod.Labels["team"], strings.HasSuffix(container.Image, "@"+digest),
+					container.Env[len(container.Env)-1].Name, container.VolumeMounts[len(container.VolumeMounts)-1].MountPath,
+					pod.Spec.Volumes[len(pod.Spec.Volumes)-1].Name, slices.Contains(container.Args, "--accept-from=east,7")),
+			)
 		case "Service":
 			var service corev1.Service
 			bed.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service))
-			found = append(found, fmt.Sprintln(service.Name, service.Spec.Type, service.Annotations, service.Spec.Ports[len(service.Spec.Ports)-1].Name))
+			found = append(
+				found,
+				fmt.Sprintln(service.Name, service.Spec.Type, service.Annotations, service.Spec.Ports[len(service.Spec.Ports)-1].Name),
+			)
 		case "ServiceAccount":
 			found = append(found, fmt.Sprintln(object.GetName(), object.GetAnnotations()))
 		case "CustomResourceDefinition":

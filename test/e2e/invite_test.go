@@ -160,7 +160,13 @@ func TestAFederatedMemberNeedsNoSecretAndFollowsTheHubsCA(t *testing.T) {
 	t.Parallel()
 	const audience, prefix = "the-hub", "west:"
 	west := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true, OwnIssuer: true})
-	west.Kubectl("create", "clusterrolebinding", "keys", "--clusterrole=system:service-account-issuer-discovery", "--group=system:unauthenticated")
+	west.Kubectl(
+		"create",
+		"clusterrolebinding",
+		"keys",
+		"--clusterrole=system:service-account-issuer-discovery",
+		"--group=system:unauthenticated",
+	)
 	westsCA, err := os.ReadFile(west.CertFile())
 	bed.Must(t, err)
 	trust := saveAs(t, "authentication.yaml", fmt.Sprintf(`

@@ -66,7 +66,12 @@ func TestEachClusterGetsOnlyWhatItAcceptsAndWhatIsMeantForIt(t *testing.T) {
 	prod.steer("payments", marks.ExportTo, "env")
 	staging.awaitImport("payments", "ClusterSetIP[http=80] [{staging}]")
 	staging.awaitSlices("payments", "staging 10.2.0.1 [http]")
-	staging.ExpectCLI(0, "explain payments"+onHub, "only to cluster=prod, env=prod", "prod is live, and ignored as its export-to does not match")
+	staging.ExpectCLI(
+		0,
+		"explain payments"+onHub,
+		"only to cluster=prod, env=prod",
+		"prod is live, and ignored as its export-to does not match",
+	)
 	prod.Export(bed.HeadlessService("db"), "10.1.0.3")
 	staging.dns.Await("db", "10.1.0.3")
 	stop := staging.dns.Watch(bed.Domain("db"), "10.1.0.3")
@@ -87,9 +92,10 @@ func TestEachClusterGetsOnlyWhatItAcceptsAndWhatIsMeantForIt(t *testing.T) {
 	prod.dns.Await("test", "10.2.0.2")
 }
 
-// bindAggregated gives User in a namespace what kube-controller-manager would put in one of Kubernetes' roles, and in view.
-func bindAggregated(o operator, namespace, role string) {
+// bindAggregated gives User in the namespace shop what kube-controller-manager would put in one of Kubernetes' roles, and in view.
+func bindAggregated(o operator, role string) {
 	o.t.Helper()
+	const namespace = "shop"
 	o.Kubectl("delete", "rolebindings", "--all", "-n", namespace)
 	selector := "rbac.authorization.k8s.io/aggregate-to-" + role + "=true"
 	parts := sets.New(strings.Fields(o.Kubectl("get", "clusterroles", "-l", selector, "-o", "jsonpath={.items[*].metadata.name}"))...)
@@ -125,11 +131,17 @@ func TestAnApplicationTeamWorksWithOneNamespace(t *testing.T) {
 	}
 
 	t.Log("By default even its admin only reads")
-	bindAggregated(o, "shop", "admin")
+	bindAggregated(o, "admin")
 	expectError(t, export("shop/db"), "forbidden")
-	bindAggregated(o, "shop", "view")
+	bindAggregated(o, "view")
 	const unseen = "you may not read these.*the namespaces other than shop; the plugin's settings.*the hub.*Leases"
-	o.ExpectCLI(0, "status -n shop --dns-server "+server.Addr+asTenant, `shop +web +ClusterSetIP +`+addr+` +east:1 +Serving`, "web +Exported", unseen)
+	o.ExpectCLI(
+		0,
+		"status -n shop --dns-server "+server.Addr+asTenant,
+		`shop +web +ClusterSetIP +`+addr+` +east:1 +Serving`,
+		"web +Exported",
+		unseen,
+	)
 	o.ExpectCLI(0, "explain web.shop"+asTenant, addr, "Hub: not checked, as you may not read it", unseen)
 	o.ExpectCLI(0, "explain web -n shop -o json"+asTenant, `"unseen"`)
 	o.ExpectCLI(1, "explain web.bank"+asTenant, "takes the role view in the namespace bank")
@@ -138,7 +150,7 @@ func TestAnApplicationTeamWorksWithOneNamespace(t *testing.T) {
 	t.Log("With tenantsExport its editors export, and do no more")
 	o.InstallChart(append(values, "tenantsExport=true")...)
 	expectError(t, export("shop/db"), "forbidden")
-	bindAggregated(o, "shop", "edit")
+	bindAggregated(o, "edit")
 	bed.Eventually(t, func() error { return export("shop/db") })
 	o.AwaitCondition("shop/db", "Valid False")
 	o.ExpectCLI(1, "explain db.shop"+asTenant, "There is no Service shop/db")
@@ -148,7 +160,7 @@ func TestAnApplicationTeamWorksWithOneNamespace(t *testing.T) {
 	imp := o.GetImport("shop/db")
 	bed.Must(t, bed.Equal("what its export has marked", imp.Annotations[marks.Members]+imp.Labels[marks.ManagedBy], marks.Controller))
 	expectError(t, export("bank/db"), "forbidden")
-	bindAggregated(o, "shop", "admin")
+	bindAggregated(o, "admin")
 	for _, args := range []string{
 		`patch serviceimport web -n shop --type=merge -p {"spec":{"ips":["192.0.2.1"]}}`,
 		"delete serviceimport web -n shop",

@@ -125,7 +125,13 @@ func (d *diagnosis) checkRenewal(claims credential.Claims) {
 	switch {
 	case claims.Ends.IsZero() || secret.Kind == credential.Federated:
 	case secret.IsUntraded():
-		d.symptom(survey.HubDown, "start the chart's pods before then, and read their logs", "%s has not been traded, and ends at %s", token, ends)
+		d.symptom(
+			survey.HubDown,
+			"start the chart's pods before then, and read their logs",
+			"%s has not been traded, and ends at %s",
+			token,
+			ends,
+		)
 	case secret.Kind == credential.Renewable && secret.Secret != secret.Key:
 		d.note(joinFix+", and the member renews it by itself", "nothing renews %s, which ends at %s", token, ends)
 	case claims.Remaining() < credential.Overdue && d.findingFor(survey.HubDown) != nil:
@@ -134,6 +140,10 @@ func (d *diagnosis) checkRenewal(claims credential.Claims) {
 		d.problem("read the pods' logs; they need to reach the hub, and the chart's access to that Secret",
 			"%s is not being renewed, and ends at %s", token, ends)
 	case claims.Shortfall(secret.Life.Duration) != "":
-		d.note("raise the hub's --service-account-max-token-expiration, or use a federated identity", "%s", claims.Shortfall(secret.Life.Duration))
+		d.note(
+			"raise the hub's --service-account-max-token-expiration, or use a federated identity",
+			"%s",
+			claims.Shortfall(secret.Life.Duration),
+		)
 	}
 }

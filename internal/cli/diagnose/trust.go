@@ -42,7 +42,12 @@ func (d *diagnosis) checkAcceptFrom(namespace *corev1.Namespace) {
 		return
 	}
 	if slices.Contains(survey.NotSteering(onHub), d.Exports.Seen.ClusterID) {
-		d.problem("upgrade the controller", "the namespace %s has %s, which this cluster's controller is too old to know", namespace.Name, marks.AcceptFrom)
+		d.problem(
+			"upgrade the controller",
+			"the namespace %s has %s, which this cluster's controller is too old to know",
+			namespace.Name,
+			marks.AcceptFrom,
+		)
 	}
 	strangers := slices.DeleteFunc(accepted.IDs(), onHub.Knows)
 	if len(strangers) > 0 {
@@ -69,9 +74,15 @@ func (d *diagnosis) noteUnreachedAudiences() {
 			var trouble survey.Trouble
 			switch {
 			case len(matching) == 0:
-				trouble = survey.Trouble{Why: "it is exported to " + entry + ", which no member matches", Fix: "correct that, unless one has yet to join"}
+				trouble = survey.Trouble{
+					Why: "it is exported to " + entry + ", which no member matches",
+					Fix: "correct that, unless one has yet to join",
+				}
 			case slices.Contains(earlier, matching[0]):
-				trouble = survey.Trouble{Why: "it is exported to " + matching[0] + ", whose earlier release imports nothing that has an export-to", Fix: "upgrade it"}
+				trouble = survey.Trouble{
+					Why: "it is exported to " + matching[0] + ", whose earlier release imports nothing that has an export-to",
+					Fix: "upgrade it",
+				}
 			}
 			d.trouble(SeverityNote, "ServiceExport", object.Service, trouble)
 		}

@@ -138,19 +138,22 @@ func (s Target) readFederated(ctx context.Context, workloads []Workload) (*HubSe
 		return nil, err
 	}
 	found.Credential, found.Err = credential.Read([]byte(configMap.Data[credential.SecretKey]), "", "the ConfigMap "+found.Key.String())
-	if found.Err != nil {
-		return found, nil
-	}
-	const shortestSeconds = 600
-	request := &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{volume.audience}, ExpirationSeconds: new(int64(shortestSeconds))},
-	}
-	account := workloads[0].Account()
-	request, found.Err = s.Cluster.CoreV1().ServiceAccounts(account.Namespace).CreateToken(ctx, account.Name, request, metav1.CreateOptions{})
 	if found.Err == nil {
-		found.Token = request.Status.Token
+		found.Token, found.Err = s.issueToken(ctx, workloads[0].Account(), volume.audience)
 	}
 	return found, nil
+}
+
+func (s Target) issueToken(ctx context.Context, account model.Key, audience string) (string, error) {
+	const shortestSeconds = 600
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{audience}, ExpirationSeconds: new(int64(shortestSeconds))},
+	}
+	request, err := s.Cluster.CoreV1().ServiceAccounts(account.Namespace).CreateToken(ctx, account.Name, request, metav1.CreateOptions{})
+	if err != nil {
+		return "", err
+	}
+	return request.Status.Token, nil
 }
 
 // hubVolume is a Secret or, with the audience of a projected token, a ConfigMap.

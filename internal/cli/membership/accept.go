@@ -110,7 +110,7 @@ func (a *Accept) planSecrets(ctx context.Context, secret *install.HubSecret) (ch
 	if usable {
 		changes = append(changes, plan.Change{
 			Action: "delete",
-			Object: "the hub's Secret " + credential.ClaimsOf(a.Invitation.Token).BoundTo.Key.String() + ", which ends the invitation",
+			Object: "the hub's Secret " + credential.ClaimsOf(a.Invitation.Token).BoundTo.String() + ", which ends the invitation",
 			Apply:  func(ctx context.Context) error { return own.Spend(ctx, a.Invitation) },
 		})
 	}

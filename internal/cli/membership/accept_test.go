@@ -22,7 +22,15 @@ func TestAnInvitationIsReadHoweverItWasSaved(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	for name, saved := range map[string]string{"plain": text, "CRLF": windows, "BOM": "\ufeff" + text, "UTF-16": wide, "a document": "# west\n---\n" + text} {
 		read, err := ReadInvitation(strings.NewReader(saved))
-		got := fmt.Sprintln(read.ClusterID, read.Secret, read.Server, read.Namespace, read.Life.Duration, credential.ClaimsOf(read.Token).BoundTo.Key, err)
+		got := fmt.Sprintln(
+			read.ClusterID,
+			read.Secret,
+			read.Server,
+			read.Namespace,
+			read.Life.Duration,
+			credential.ClaimsOf(read.Token).BoundTo.Key,
+			err,
+		)
 		if want := "west clusterset/hub https://192.0.2.1:6443 clusterset 168h0m0s clusterset/clusterset-invitation.west <nil>\n"; got != want {
 			t.Errorf("%s: got %q", name, got)
 		}

@@ -32,7 +32,9 @@ func findSecret(ctx context.Context, t install.Target, named model.Key) (*instal
 	}
 	switch {
 	case installed.Kind == credential.Federated:
-		return nil, errors.New("this cluster reaches its hub with a federated identity: first upgrade the chart with hub.secretName in place of hub.server")
+		return nil, errors.New(
+			"this cluster reaches its hub with a federated identity: first upgrade the chart with hub.secretName in place of hub.server",
+		)
 	case key == installed.Key:
 		return installed, nil
 	case t.HubSecret != nil:

@@ -59,7 +59,10 @@ func (i *Invite) checkUsers(ctx context.Context) error {
 	}
 	for _, user := range i.account.Users {
 		if user == review.Status.UserInfo.Username {
-			return fmt.Errorf("--user %s is you, and would be confined to a member's objects: name the identity of the member's pods", model.Quote(user))
+			return fmt.Errorf(
+				"--user %s is you, and would be confined to a member's objects: name the identity of the member's pods",
+				model.Quote(user),
+			)
 		}
 		if strings.HasPrefix(user, "system:") {
 			i.Warn("%s may also be one of the hub's own accounts, which would then be confined: give the member's issuer a username prefix", user)
@@ -163,7 +166,11 @@ func (i *Invite) Credential() (credential.Credential, error) {
 // PlanToken returns the change that gives an invitation its token, and ends any earlier one.
 func (i *Invite) PlanToken(invitation *credential.Credential) plan.Change {
 	name := i.account.InvitationName()
-	object := fmt.Sprintf("the hub's Secret %s/%s, which ends any earlier invitation, and an invitation that is bound to it", i.Hub.Namespace, name)
+	object := fmt.Sprintf(
+		"the hub's Secret %s/%s, which ends any earlier invitation, and an invitation that is bound to it",
+		i.Hub.Namespace,
+		name,
+	)
 	return plan.Change{Action: "create", Object: object, Apply: func(ctx context.Context) error {
 		secrets := i.Hub.CoreV1().Secrets(i.Hub.Namespace)
 		if err := kube.IgnoreGone(secrets.Delete(ctx, name, metav1.DeleteOptions{})); err != nil {

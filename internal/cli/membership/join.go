@@ -79,7 +79,10 @@ func (j *Join) claimID(ctx context.Context) (err error) {
 		return err
 	}
 	if len(j.member.account.Users) > 0 {
-		return fmt.Errorf("%s has a federated identity, and needs no token: to give it one, first run `kubectl clusterset invite %[1]s --user=`", j.ID)
+		return fmt.Errorf(
+			"%s has a federated identity, and needs no token: to give it one, first run `kubectl clusterset invite %[1]s --user=`",
+			j.ID,
+		)
 	}
 	if err := j.member.checkFree(ctx, j.Target); err != nil {
 		return err

@@ -102,7 +102,10 @@ func (l *Leave) PlanHubSide(ctx context.Context, client *kube.Client) ([]plan.Ch
 }
 
 func isShutOut(controller survey.Controller) bool {
-	return slices.Contains([]credential.Fault{credential.Denied, credential.Revoked, credential.Expired, credential.Untrusted}, controller.Seen.Fault)
+	return slices.Contains(
+		[]credential.Fault{credential.Denied, credential.Revoked, credential.Expired, credential.Untrusted},
+		controller.Seen.Fault,
+	)
 }
 
 // PlanMemberSide removes what came from the other members.
@@ -139,11 +142,15 @@ func (l *Leave) planSecrets() (changes []plan.Change) {
 			l.Warn("%s mounts the Secret: afterwards uninstall the chart, or upgrade it with hub.secretName empty", workload)
 		}
 	}
-	for _, object := range slices.CompactFunc(kube.Present(secret.Own, secret.Object), func(a, b *corev1.Secret) bool { return a.UID == b.UID }) {
-		changes = append(changes, plan.Change{Action: "delete", Object: "Secret " + kube.KeyOf(object).String(), Apply: func(ctx context.Context) error {
-			options := metav1.NewPreconditionDeleteOptions(string(object.UID))
-			return kube.IgnoreGone(l.Cluster.CoreV1().Secrets(object.Namespace).Delete(ctx, object.Name, *options))
-		}})
+	isSame := func(a, b *corev1.Secret) bool { return a.UID == b.UID }
+	for _, object := range slices.CompactFunc(kube.Present(secret.Own, secret.Object), isSame) {
+		changes = append(
+			changes,
+			plan.Change{Action: "delete", Object: "Secret " + kube.KeyOf(object).String(), Apply: func(ctx context.Context) error {
+				options := metav1.NewPreconditionDeleteOptions(string(object.UID))
+				return kube.IgnoreGone(l.Cluster.CoreV1().Secrets(object.Namespace).Delete(ctx, object.Name, *options))
+			}},
+		)
 	}
 	return changes
 }

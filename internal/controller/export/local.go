@@ -78,7 +78,13 @@ type Listener interface {
 }
 
 // NewLocal returns empty caches. properties gives the cluster's own, and whether they are known.
-func NewLocal(clusterID string, cluster *kube.Client, policy NamespacePolicy, properties func() (map[string]string, bool), listener Listener) *Local {
+func NewLocal(
+	clusterID string,
+	cluster *kube.Client,
+	policy NamespacePolicy,
+	properties func() (map[string]string, bool),
+	listener Listener,
+) *Local {
 	l := &Local{ClusterID: clusterID, Cluster: cluster, policy: policy, properties: properties, changed: listener.OfferChanged}
 	l.Exports = kube.NewCache(func(old, next *kube.ServiceExport) {
 		key := kube.KeyOf(cmp.Or(next, old))

@@ -55,6 +55,11 @@ func (g gathered) contributors() []string {
 	for _, slice := range g.imported {
 		members = append(members, slice.member)
 	}
+	if len(g.sources) == 0 { // the import names them for as long as it outlives their exports
+		for _, remembered := range g.memory.sources() {
+			members = append(members, remembered.Cluster)
+		}
+	}
 	return members
 }
 

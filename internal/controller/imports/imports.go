@@ -55,8 +55,7 @@ type Importer struct {
 	lagged     model.Key        // the import that last kept Applied from being true; only the heartbeat calls that
 
 	mu         sync.Mutex
-	remembered map[model.Key]bool          // services for which the hub lacks something that the cluster has
-	syncing    map[model.Key]model.Members // the states that each sync under way goes by, live ones too
+	remembered map[model.Key]bool // services for which the hub lacks something that the cluster has
 }
 
 // NewImporter returns an importer whose caches are empty until it is run. Without families it finds the cluster's by itself.
@@ -74,7 +73,6 @@ func NewImporter(
 		log:        log,
 		crd:        &crd{log: log, dropped: map[string]time.Time{}},
 		remembered: map[model.Key]bool{},
-		syncing:    map[model.Key]model.Members{},
 		orphaned:   reconcile.NewGrace(handoverTime, queue.AddAfter),
 		unassigned: reconcile.NewGrace(addressTime, queue.AddAfter),
 		underived:  reconcile.NewGrace(derivedTime, queue.AddAfter),
@@ -173,8 +171,7 @@ func checkWanted(found gathered) error {
 
 // apply writes the slices before the rest of the import, so that a new import has its endpoints by the time DNS answers for it.
 func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
-	states := i.beginSync(key, found.contributors())
-	defer i.endSync(key)
+	states := i.statesOf(key, found.contributors())
 	var result merge.Result
 	if len(found.sources) > 0 {
 		result = merge.Merge(found.exports())

@@ -13,40 +13,26 @@ import (
 	"github.com/clusterset/clusterset/internal/traffic"
 )
 
-// beginSync returns the states of those clusters that are not live, as far as a service goes.
-func (i *Importer) beginSync(service model.Key, clusters []string) model.Members {
-	i.mu.Lock()
-	defer i.mu.Unlock()
+// statesOf returns those of the clusters that are not live, as far as a service goes.
+func (i *Importer) statesOf(service model.Key, clusters []string) model.Members {
 	states := model.Members{}
 	for _, cluster := range clusters {
-		states[cluster] = i.hubCache.StateFor(cluster, service)
-	}
-	i.syncing[service] = maps.Clone(states)
-	maps.DeleteFunc(states, func(_ string, state model.MemberState) bool { return state == model.MemberLive })
-	return states
-}
-
-func (i *Importer) endSync(service model.Key) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	delete(i.syncing, service)
-}
-
-// syncLags reports whether a sync under way may yet write a member's earlier state, into an import that does not show the member now.
-func (i *Importer) syncLags(member string) bool {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	for service, states := range i.syncing {
-		if states[member] != "" && states[member] != i.hubCache.StateFor(member, service) {
-			return true
+		state := i.hubCache.StateFor(cluster, service)
+		if state != model.MemberLive {
+			states[cluster] = state
 		}
 	}
-	return false
+	return states
 }
 
 // showStates corrects the members' states and weights on an import, and returns it as it now is. It comes before all else in a sync:
 // the plugin fails over by this one write, and must know a new member's weight before it sees that member's slices.
-func (i *Importer) showStates(ctx context.Context, imp *kube.ServiceImport, states model.Members, weights model.Weights) (*kube.ServiceImport, error) {
+func (i *Importer) showStates(
+	ctx context.Context,
+	imp *kube.ServiceImport,
+	states model.Members,
+	weights model.Weights,
+) (*kube.ServiceImport, error) {
 	if imp == nil {
 		return nil, nil
 	}
@@ -110,9 +96,6 @@ func (i *Importer) From(member string) []*kube.ServiceImport {
 // The heartbeat asks several times a second until they do, so the import that lagged the last time is looked at first.
 func (i *Importer) Applied(subject hub.Subject) bool {
 	member := subject.Member()
-	if i.syncLags(member) {
-		return false
-	}
 	if service, isService := subject.Service(); isService {
 		return !i.isFromAndLags(service, member)
 	}

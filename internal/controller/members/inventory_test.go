@@ -58,11 +58,13 @@ func TestAnEarlierReleasesInventoryWithdrawsWhatALaterOneLeftBehind(t *testing.T
 	service := model.Key{Name: "web"}
 	restricted := hub.NewExport("west", service, &hub.Export{To: model.Audience{"cluster=east"}})
 	restricted.Stamp = 5
-	for written, withdrawn := range map[*hub.Inventory]bool{hub.InventoryOf([]*hub.Object{restricted}, 10): false, hub.InventoryOf(nil, 10): true} {
+	later, earlier := hub.InventoryOf([]*hub.Object{restricted}, 10), hub.InventoryOf(nil, 10)
+	for written, withdrawn := range map[*hub.Inventory]bool{later: false, earlier: true} {
 		cache := eastsCache()
 		cache.Leases.Put(cache.Key(hub.MemberName("west")), &hub.MemberLease{ID: "west", Inventory: written})
 		cache.Objects.Put(cache.Key(restricted.Name()), restricted)
-		if !cache.confirm("west") || cache.InventoryOf("west").Removes(restricted) != withdrawn || cache.InventoryOf("west").Withdraws(service, 5) != withdrawn {
+		if !cache.confirm("west") || cache.InventoryOf("west").Removes(restricted) != withdrawn ||
+			cache.InventoryOf("west").Withdraws(service, 5) != withdrawn {
 			t.Errorf("%+v should withdraw it: %t", written, withdrawn)
 		}
 	}

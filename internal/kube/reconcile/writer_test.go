@@ -19,7 +19,8 @@ type slice = metav1.ObjectMeta
 
 var overQuota = apierrors.NewForbidden(schema.GroupResource{Resource: "endpointslices"}, "a", errors.New("exceeded quota: few"))
 
-// recorder is an API whose cache shows each write at once. It refuses the slices named refused and excess, and fails on the one named broken.
+// recorder is an API whose cache shows each write at once.
+// It refuses the slices named refused and excess, and fails on the one named broken.
 type recorder struct {
 	cache    *kube.Cache[slice]
 	requests []string
