@@ -14,14 +14,15 @@ const maxName = 254
 
 // builder makes one version of one service.
 type builder struct {
-	options  Options
-	source   model.Service
-	decision traffic.Decision
-	service  *Service
-	room     int     // bytes left for the labels before the service's own, with their dots
-	children nodeSet // the names that are no endpoint's
-	sets     map[portSet]bool
-	tooLong  []model.Drop
+	options   Options
+	source    model.Service
+	decision  traffic.Decision
+	service   *Service
+	room      int             // bytes left for the labels before the service's own, with their dots
+	children  nodeSet         // the names that are no endpoint's
+	frontends model.Frontends // if clusters have names
+	sets      map[portSet]bool
+	tooLong   []model.Drop
 }
 
 // build returns the service, and the shards that it was put together from. Given those of its last version, it redoes only what changed.
@@ -59,6 +60,9 @@ func newBuilder(source model.Service, options Options) *builder {
 	default:
 		b.decision = traffic.Decide(source, options.ClusterID)
 		b.service.inTurn = source.AnswersWithServiceIPs()
+		if options.ClusterNames {
+			b.frontends = source.Frontends()
+		}
 	}
 	return b
 }
@@ -72,8 +76,9 @@ func (b *builder) buildFrom(parts []part, shards *shards) *Service {
 		b.addHosts(shards)
 	default:
 		b.addClusterSetIP()
+		b.addClusterNames(parts)
 	}
-	if b.options.ClusterID == "" && b.service.Traffic.NeedsClusterID() {
+	if b.options.ClusterID == "" && b.service.Traffic.NeedsClusterID() && !b.service.Traffic.PreferDefault { // the block has warned of that
 		b.drop(model.DropField, "its preference for local endpoints, as the Corefile has no cluster_id to know them by", 1)
 	}
 	return b.finish()
@@ -90,7 +95,7 @@ func (b *builder) addClusterSetIP() {
 	}
 	switch {
 	case s.root.hasAddress():
-		ports := b.source.Import.Ports
+		ports := b.answeredPorts()
 		set := setOf(ports)
 		b.addPorts(set, ports)
 		s.listeners = []listener{{&s.root, &portSets{set}}}
@@ -99,6 +104,24 @@ func (b *builder) addClusterSetIP() {
 	default:
 		s.State = Unassigned
 	}
+}
+
+// answeredPorts returns those of the import's that lead somewhere, whichever of its addresses a client gets.
+func (b *builder) answeredPorts() []model.Port {
+	ports := b.source.Import.Ports
+	if !b.service.inTurn {
+		return ports
+	}
+	ports = slices.Clone(ports)
+	for _, slice := range b.source.Slices {
+		if !b.decision.InAnswers(slice) || !slices.ContainsFunc(slice.Endpoints, func(e model.Endpoint) bool { return e.Ready }) {
+			continue
+		}
+		ports = slices.DeleteFunc(ports, func(port model.Port) bool {
+			return !slices.ContainsFunc(slice.Ports, func(own model.Port) bool { return own.Number == port.Number && own.Protocol == port.Protocol })
+		})
+	}
+	return ports
 }
 
 func (b *builder) drop(reason model.DropReason, detail string, count int) {

@@ -75,7 +75,7 @@ func (c *Cache) rebuild(key model.Key, source model.Service) *Service {
 	if source.Import == nil || source.Hidden {
 		return nil
 	}
-	service, shards := build(source, c.options, previous)
+	service, shards := build(source.AsAnswered(c.options.ClusterID), c.options, previous)
 	if shards.large() {
 		c.large[key] = shards
 	}

@@ -176,6 +176,9 @@ func (b *builder) addHosts(from *shards) {
 		if p.cluster() != "" {
 			b.child(p.cluster())
 		}
+		if p.clusterName {
+			b.addClusterPorts(p.cluster(), p.ports, p.slice.Ports)
+		}
 	}
 }
 

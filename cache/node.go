@@ -12,7 +12,7 @@ import (
 // Node is one name and its records. With no records, it exists for the sake of its descendants.
 type Node struct {
 	Name    string // the labels before the service's own; "" for the service itself
-	Cluster string // for an endpoint's name
+	Cluster string // for an endpoint's name, or a cluster's
 	Addrs   [len(model.Families)][]Address
 	Targets []Target
 }
@@ -81,6 +81,15 @@ func (s *nodeSet) get(name string) *Node {
 		i = len(s.nodes)
 		s.index[name] = i
 		s.nodes = append(s.nodes, Node{Name: name})
+	}
+	return &s.nodes[i]
+}
+
+// find is get, but returns nil in place of adding one.
+func (s *nodeSet) find(name string) *Node {
+	i, known := s.index[name]
+	if !known {
+		return nil
 	}
 	return &s.nodes[i]
 }

@@ -17,6 +17,7 @@ type part struct {
 	inRoot      bool    // its addresses are among the service's own
 	clusterName bool    // and among those of a name for its cluster
 	hosts       bool    // its endpoints have names of their own
+	podNames    bool    // and also their pods'
 	ports       portSet // of those names
 }
 
@@ -38,11 +39,15 @@ func (b *builder) parts() []part {
 			allReady: b.source.Ready(slice, model.Endpoint{}),
 			inRoot:   usable && b.decision.InAnswers(slice),
 			// No cluster is left out of these, since whoever asks for one by name wants that one.
-			clusterName: usable && b.options.ClusterNames && model.IsClusterID(slice.Cluster) && b.fits(slice.Cluster),
+			clusterName: usable && b.namesCluster(slice.Cluster) && len(b.frontends[slice.Cluster].Addrs) == 0,
 		}
 		if usable && s.Headless {
 			p.hosts = true // even if the service's answers leave them out: their peers may need them
+			p.podNames = slice.ServiceIPs || b.options.ClusterNames
 			p.ports = sets.of(b.decision.Ports(slice))
+			if p.clusterName {
+				p.ports ^= clusterSetOf(slice.Cluster, slice.Ports)
+			}
 		}
 		parts[i] = p
 		left -= len(slice.Endpoints)

@@ -123,7 +123,7 @@ func (s *shards) distribute(p *shardedPart) {
 			continue
 		}
 		s.noteHost(host{endpoint: e, name: hostName(e.Host(), cluster)})
-		if e.PodName {
+		if e.PodName && p.podNames {
 			s.noteHost(host{endpoint: e, name: hostName(e.Hostname, cluster), alias: true})
 		}
 	}

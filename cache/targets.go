@@ -136,13 +136,15 @@ func (b *builder) addPorts(set portSet, ports []model.Port) {
 	for _, port := range ports {
 		target := Target{set, port.Number}
 		b.service.root.Targets = append(b.service.root.Targets, target)
-		name := "_" + port.Name + "._" + strings.ToLower(port.Protocol)
+		name := portName(port)
 		if port.Name != "" && b.fits(name) {
 			node := b.child(name)
 			node.Targets = append(node.Targets, target)
 		}
 	}
 }
+
+func portName(port model.Port) string { return "_" + port.Name + "._" + strings.ToLower(port.Protocol) }
 
 func distinctPorts(ports []Target) []Target {
 	slices.SortFunc(ports, Target.compare)

@@ -70,6 +70,10 @@ func shape(service *corev1.Service, imp *model.Import, ports []port) {
 		spec.Ports = []corev1.ServicePort{{Name: "none", Protocol: corev1.ProtocolTCP, Port: discard, TargetPort: intstr.FromInt32(discard)}}
 	}
 	traffic := imp.Traffic
+	delete(service.Annotations, marks.Prefer)
+	if traffic.PreferDefault { // the controller cannot read the Corefile, and must know what the copies should be
+		metav1.SetMetaDataAnnotation(&service.ObjectMeta, marks.Prefer, traffic.Prefer)
+	}
 	spec.SessionAffinity = corev1.ServiceAffinityNone
 	spec.SessionAffinityConfig = nil
 	if traffic.AffinitySeconds > 0 {

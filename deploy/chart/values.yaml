@@ -32,6 +32,8 @@ namespaceLabels: ""
 labels: ""
 locality: false
 clusterNames: false
+prefer: "" # the tiers of an import that has none, such as local
+submarinerGateways: false
 allocate:
   mode: none # none, service, pool or hub
   cidrs: [] # for pool and hub
@@ -63,6 +65,7 @@ controller:
   ipFamilies: [] # to import, of IPv4 and IPv6; those of the Service ranges
   namespaceLabels: "" # export from, and import into, matching namespaces only
   acceptFrom: ["*"] # the IDs of the clusters to import from, where a namespace's annotation does not say; [] is none
+  dnsServer: "" # IP:PORT, for load balancers' host names; the cluster's DNS
   probe: # the members' controllers probe one another on TCP port 9154
     enabled: true
     timeout: "" # how long another member may fail to answer; 3s

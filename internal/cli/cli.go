@@ -33,6 +33,7 @@ func commands(s *session) []*cobra.Command {
 		s.command("verify", &verifyOptions{}, "Check assignment and answers end to end, with throwaway imports and an export"),
 		s.command("gather", &gatherOptions{}, "Write an archive of objects, Corefiles, logs and events, without secrets"),
 		s.command("enable", &enableOptions{}, "Make the cluster's DNS, and any cache on the nodes, send the zone to the plugin"),
+		s.command("adopt", &adoptOptions{}, "Take Lighthouse's imports over in place, with their addresses"),
 		s.command("prune", &pruneOptions{}, "Remove the addresses and objects that an earlier mode of allocation has left"),
 		s.command("uninstall", &uninstallOptions{}, "Remove our lines, objects and assigned addresses"),
 		s.command("join", &joinOptions{}, "Make this cluster a member of a hub: its account there, and its CRDs and credential here"),

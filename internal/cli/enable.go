@@ -60,6 +60,14 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 	if err := s.checkSubmariner(ctx, installs); err != nil {
 		return err
 	}
+	o.wiring.Zones, err = wire.KeepLighthouseZones(installs, hops, o.wiring, o.inPlace)
+	if err != nil {
+		return err
+	}
+	if wire.NeedsClusterNames(installs, hops, o.wiring) {
+		s.out.Warn("Lighthouse answers CLUSTER.SERVICE names, and the plugin does only with cluster_names: " +
+			"set the chart's clusterNames=true, or pass --option cluster_names")
+	}
 	changes, changed, err := s.planner().Enable(installs, hops, o.wiring, o.inPlace)
 	if err != nil {
 		return err

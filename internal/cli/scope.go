@@ -15,7 +15,7 @@ import (
 // changesEveryNamespace reports whether a command is one that -n cannot narrow.
 func changesEveryNamespace(o options) bool {
 	switch o.(type) {
-	case *drainOptions, *forgetOptions, *inviteOptions, *leaveOptions, *enableOptions, *pruneOptions, *uninstallOptions:
+	case *adoptOptions, *drainOptions, *forgetOptions, *inviteOptions, *leaveOptions, *enableOptions, *pruneOptions, *uninstallOptions:
 		return true
 	}
 	return false

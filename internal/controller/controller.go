@@ -12,6 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -27,6 +28,7 @@ type Options struct {
 	Cluster, Hub *kube.Client
 	Namespaces   export.NamespacePolicy
 	Families     []model.Family // the cluster's; without them its Service ranges tell
+	Lookup       export.Lookup  // for load balancers' names
 	Log          logs.Logger
 }
 
@@ -55,7 +57,8 @@ func New(options Options) *Controller {
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
 	c.hubCache = members.NewHubCache(c.Hub, c.Settings, triggers{c}, c.Log)
-	c.local = export.NewLocal(c.ClusterID, c.Cluster, c.Namespaces, c.hubCache.OwnProperties, triggers{c})
+	own := export.Options{ClusterID: c.ClusterID, Cluster: c.Cluster, Namespaces: c.Namespaces, Lookup: c.Lookup, Log: c.Log}
+	c.local = export.NewLocal(own, c.hubCache, triggers{c})
 	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Families, c.Log)
 	c.board = members.NewBoard(c.Probes.Address, c.hubCache)
 	c.heartbeat = members.NewHeartbeat(c.hubCache, c.board, ownCluster{c})
@@ -133,7 +136,13 @@ func (o ownCluster) ProbeAddrs() (addrs []string) {
 	if o.Probes.Service == "" {
 		return o.board.Replicas()
 	}
-	for _, addr := range o.local.Ingress(model.Key{Namespace: o.Cluster.Namespace, Name: o.Probes.Service}) {
+	var earlier []netip.Addr
+	for _, text := range cmp.Or(o.hubCache.LeaseOf(o.ClusterID), &hub.MemberLease{}).Probes {
+		if published, err := probes.ParseAddr(text); err == nil {
+			earlier = append(earlier, published.Addr())
+		}
+	}
+	for _, addr := range o.local.Ingress(model.Key{Namespace: o.Cluster.Namespace, Name: o.Probes.Service}, earlier) {
 		addrs = append(addrs, netip.AddrPortFrom(addr, o.Probes.Address.Port()).String())
 	}
 	return addrs

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -57,6 +58,12 @@ type Export struct {
 	Slices  []string         `json:"slices,omitempty"` // the IDs of all its slices, in order
 	Weight  *int             `json:"weight,omitempty"`
 	To      model.Audience   `json:"to,omitempty"`
+
+	// Addrs are what its slices have in place of pods, and Host is the name that they were resolved from, if any.
+	Addrs []netip.Addr `json:"addrs,omitempty"`
+	Host  string       `json:"host,omitempty"`
+	// Withheld says why it has no slices, if it should have.
+	Withheld string `json:"withheld,omitempty"`
 }
 
 // Lists reports whether the export has the slice.
@@ -263,6 +270,10 @@ func (o *Object) decodeExport(content []byte) error {
 	}
 	if size := len(o.Export.To); o.Restricted != (size > 0) || size > 1+model.MaxAudience {
 		return fmt.Errorf("it has an audience of %d entries, which does not fit its name or the limit", size)
+	}
+	isUnusable := func(addr netip.Addr) bool { return model.CheckAddr(addr) != nil }
+	if len(o.Export.Addrs) > model.MaxFrontendAddrs || slices.ContainsFunc(o.Export.Addrs, isUnusable) {
+		return errors.New("it has too many addresses, or one that cannot be used")
 	}
 	o.Export.Service.DropOwnership()
 	return o.Export.Service.Validate()

@@ -17,6 +17,7 @@ type Client struct {
 	kubernetes.Interface
 	Imports   *Custom[*ServiceImport]
 	Exports   *Custom[*ServiceExport]
+	Gateways  *Custom[*SubmarinerGateway]
 	Namespace string
 	Host      string
 
@@ -91,6 +92,10 @@ func NewClient(config *rest.Config, httpClient *http.Client, namespace string) (
 	if err != nil {
 		return nil, err
 	}
+	client.Gateways, err = newCustom(client, *config, httpClient, submarinerGateways)
+	if err != nil {
+		return nil, err
+	}
 	return client, nil
 }
 
@@ -100,7 +105,10 @@ func requestConfig(host string) *rest.Config {
 }
 
 // Place names the client's server and namespace.
-func (c *Client) Place() string { return c.Host + " " + c.Namespace }
+func (c *Client) Place() string { return Place(c.Host, c.Namespace) }
+
+// Place is Client.Place for a client that has yet to be made.
+func Place(server, namespace string) string { return server + " " + namespace }
 
 // In returns a client for the same cluster whose own namespace is another.
 func (c *Client) In(namespace string) *Client {

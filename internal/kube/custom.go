@@ -16,19 +16,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
 // MCSVersions lists the MCS API's versions, best first. They have one shape, so one Go type serves both.
 var MCSVersions = [...]string{"v1beta1", "v1alpha1"}
 
-// customObject is a pointer to one of the MCS API's objects.
+// customObject is a pointer to an object of a CRD.
 type customObject interface {
 	metav1.Object
 	runtime.Object
 }
 
-// Custom reaches one of the MCS API's resources, in whichever version the server has at the moment.
+// Custom reaches a CRD's resource, in whichever version the server has at the moment.
 type Custom[O customObject] struct {
 	collection Collection
 	working    atomic.Int32 // the index of the version that was served when last tried
@@ -36,6 +35,8 @@ type Custom[O customObject] struct {
 
 // customResource describes a resource to newCustom.
 type customResource[O customObject] struct {
+	group        string
+	versions     []string // best first
 	plural, kind string
 	object       O
 	list         runtime.Object
@@ -43,8 +44,8 @@ type customResource[O customObject] struct {
 
 func newCustom[O customObject](c *Client, config rest.Config, httpClient *http.Client, resource customResource[O]) (*Custom[O], error) {
 	collection := Collection{Resource: resource.plural, client: c, customKind: resource.kind}
-	for _, version := range MCSVersions {
-		groupVersion := schema.GroupVersion{Group: mcs.GroupName, Version: version}
+	for _, version := range resource.versions {
+		groupVersion := schema.GroupVersion{Group: resource.group, Version: version}
 		scheme := runtime.NewScheme()
 		scheme.AddKnownTypeWithName(groupVersion.WithKind(resource.kind), resource.object)
 		scheme.AddKnownTypeWithName(groupVersion.WithKind(resource.kind+"List"), resource.list)
@@ -106,7 +107,8 @@ func (c *Custom[O]) receive(ctx context.Context, namespace string, request func(
 // send tries the version that worked last, then the other.
 func (c *Custom[O]) send(ctx context.Context, namespace string, request func(rest.Interface) *rest.Request) (result rest.Result) {
 	first := c.working.Load()
-	for _, version := range []int32{first, 1 - first} {
+	last := int32(len(c.collection.versions) - 1) //nolint:gosec // there are two at most
+	for _, version := range []int32{first, last - first} {
 		result = request(c.collection.versions[version]).Namespace(namespace).Resource(c.collection.Resource).Do(ctx)
 		if !NotServed(result.Error()) {
 			c.working.Store(version)
@@ -116,7 +118,7 @@ func (c *Custom[O]) send(ctx context.Context, namespace string, request func(res
 	return result
 }
 
-// customList is a list of one of the MCS API's kinds.
+// customList is a list of a CRD's objects.
 type customList[O customObject] struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`

@@ -16,10 +16,12 @@ type ServiceExport struct {
 }
 
 var serviceExports = customResource[*ServiceExport]{
-	plural: mcs.ServiceExportPluralName,
-	kind:   mcs.ServiceExportKindName,
-	object: &ServiceExport{},
-	list:   &customList[*ServiceExport]{},
+	group:    mcs.GroupName,
+	versions: MCSVersions[:],
+	plural:   mcs.ServiceExportPluralName,
+	kind:     mcs.ServiceExportKindName,
+	object:   &ServiceExport{},
+	list:     &customList[*ServiceExport]{},
 }
 
 // UnmarshalJSON keeps what can be read, and notes the rest.

@@ -18,10 +18,12 @@ type ServiceImport struct {
 }
 
 var serviceImports = customResource[*ServiceImport]{
-	plural: mcs.ServiceImportPluralName,
-	kind:   mcs.ServiceImportKindName,
-	object: &ServiceImport{},
-	list:   &customList[*ServiceImport]{},
+	group:    mcs.GroupName,
+	versions: MCSVersions[:],
+	plural:   mcs.ServiceImportPluralName,
+	kind:     mcs.ServiceImportKindName,
+	object:   &ServiceImport{},
+	list:     &customList[*ServiceImport]{},
 }
 
 // UnmarshalJSON keeps what can be read, and notes the rest.

@@ -8,6 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -93,4 +94,16 @@ func encode[T any](value T) json.RawMessage {
 func RetryLostRaces(readAndWrite func() error) error {
 	pauses := wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 0.5}
 	return retry.OnError(pauses, LostRace, readAndWrite)
+}
+
+// SetCondition sets one for an object's generation, and reports whether that is a change.
+// A stored one that lacks only its generation is none, as some CRDs drop that field from every write.
+func SetCondition(conditions *[]metav1.Condition, wanted metav1.Condition, generation int64) (changed bool) {
+	stored := meta.FindStatusCondition(*conditions, wanted.Type)
+	if stored != nil && stored.ObservedGeneration == 0 &&
+		stored.Status == wanted.Status && stored.Reason == wanted.Reason && stored.Message == wanted.Message {
+		return false
+	}
+	wanted.ObservedGeneration = generation
+	return meta.SetStatusCondition(conditions, wanted)
 }

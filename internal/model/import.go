@@ -33,10 +33,13 @@ type Import struct {
 	Traffic  Traffic      `json:"traffic,omitzero"`
 	Members  Members      `json:"members,omitempty"`
 
+	Frontends  Frontends     `json:"frontends,omitempty"`
 	Properties Properties    `json:"properties,omitempty"`
 	Weights    Weights       `json:"weights,omitempty"`
 	Weighted   WeightedAddrs `json:"weighted,omitempty"`
 
+	Ours     bool     `json:"ours,omitempty"` // our controller looks after it
+	Adopting Adoption `json:"adopting,omitempty"`
 	Allocate Choice   `json:"allocate,omitempty"`
 	Foreign  bool     `json:"foreign,omitempty"` // its annotations show that another controller gives it an address
 	Derived  Derived  `json:"derived,omitzero"`
@@ -63,6 +66,8 @@ type Traffic struct {
 	Distribution    string `json:"distribution,omitempty"` // trafficDistribution, as written
 	NodeOnly        bool   `json:"nodeOnly,omitempty"`     // internalTrafficPolicy is Local
 	Prefer          string `json:"prefer,omitempty"`       // the tiers, as written
+	PreferNone      bool   `json:"preferNone,omitempty"`   // they are written as none, so no default holds
+	PreferDefault   bool   `json:"-"`                      // they are the Corefile's
 	MinReady        int32  `json:"minReady,omitempty"`
 	AffinitySeconds int32  `json:"affinitySeconds,omitempty"`
 }

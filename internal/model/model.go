@@ -61,6 +61,9 @@ type Service struct {
 	Slices []*Slice     // ordered by name
 	Claims []netip.Addr // what the allocator's ledger holds for the import
 	Hidden bool         // a filter leaves it out of the answers
+
+	Outgoing []*Slice // Lighthouse's, where our controller's take their place
+	Own      []*Slice // those of this cluster's Service of that name, if Globalnet hides its pods' addresses
 }
 
 // Addrs returns the clusterset IPs to answer with: the import's own, and for each family
@@ -84,7 +87,7 @@ func (s Service) Addrs() []netip.Addr {
 
 // AnswersWithServiceIPs reports whether the clusters' own Service IPs stand in for a clusterset IP, as they do with Lighthouse.
 func (s Service) AnswersWithServiceIPs() bool {
-	return !s.Import.Headless && len(s.Addrs()) == 0 && slices.ContainsFunc(s.Slices, func(slice *Slice) bool { return slice.ServiceIPs })
+	return !s.Import.Headless && len(s.Addrs()) == 0 && slices.ContainsFunc(s.Slices, isLighthouses)
 }
 
 // WithTraffic returns the service with other traffic settings in a copy of its import.
@@ -108,7 +111,7 @@ func (s Service) Foreign() bool {
 	if s.Import.Allocate != Undecided {
 		return false
 	}
-	return s.Import.Foreign || slices.ContainsFunc(s.Slices, func(slice *Slice) bool { return slice.ServiceIPs })
+	return s.Import.Foreign || (!s.Import.Ours && s.HasLighthouses())
 }
 
 // Client is a pod or a node, cut down to what places a DNS client.

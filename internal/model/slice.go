@@ -18,6 +18,7 @@ type Slice struct {
 	Family     Family     `json:"family"`
 	ServiceIPs bool       `json:"serviceIPs,omitempty"` // behind a ClusterSetIP import it holds clusters' Service IPs, not pods
 	AllReady   bool       `json:"allReady,omitempty"`   // behind a headless import its unready endpoints count as ready
+	Globalnet  bool       `json:"globalnet,omitempty"`  // its pods have addresses that only other clusters can reach
 	Karmada    bool       `json:"karmada,omitempty"`    // it has Karmada's labels, and not the standard one
 	PortsLost  bool       `json:"portsLost,omitempty"`  // our controller says that it serves none of the import's ports
 	Ports      []Port     `json:"ports,omitempty"`
@@ -35,7 +36,7 @@ func (s *Slice) In(cluster string) bool { return cluster != "" && s.Cluster == c
 func (s *Slice) Equal(other *Slice) bool {
 	return s.Key == other.Key && s.Service == other.Service && s.Cluster == other.Cluster && s.Family == other.Family &&
 		s.ServiceIPs == other.ServiceIPs && s.AllReady == other.AllReady && s.Karmada == other.Karmada &&
-		s.PortsLost == other.PortsLost && slices.Equal(s.Ports, other.Ports) &&
+		s.PortsLost == other.PortsLost && s.Globalnet == other.Globalnet && slices.Equal(s.Ports, other.Ports) &&
 		slices.Equal(s.Endpoints, other.Endpoints) && slices.Equal(s.Dropped, other.Dropped)
 }
 

@@ -12,6 +12,11 @@ func (i *Import) Valid() bool {
 			return false
 		}
 	}
+	for _, frontend := range i.Frontends {
+		if !frontend.valid() {
+			return false
+		}
+	}
 	_, badWeights := ParseWeights(i.Weights.String())
 	return badWeights == nil && (i.Unusable || (IsLabel(i.Name) && IsLabel(i.Namespace))) &&
 		all(i.Addrs, usable) && all(i.Ports, Port.valid) && all(i.Dropped, Drop.valid)

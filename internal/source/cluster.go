@@ -2,6 +2,8 @@ package source
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
@@ -14,13 +16,14 @@ import (
 func (s *Store) WatchServices(ctx context.Context, client *kube.Client) {
 	const access = "serviceimports.multicluster.x-k8s.io and endpointslices.discovery.k8s.io"
 	imports := client.Imports.Collection()
-	slices := client.ImportedSlices()
+	imported := client.ImportedSlices()
 	karmadas := KarmadaSlices(client)
 	shared := &sharedSlices{listed: map[bool]bool{}, karmadas: map[model.Key]*model.Slice{}}
 	run.Together(ctx,
 		kube.Inform(imports, ConvertImport).Into(&s.imports, s.Health.Track(imports, access)),
-		kube.Inform(slices, convertSlice).Into(slicePart{s, false, shared}, s.Health.Track(slices, access)),
+		kube.Inform(imported, convertSlice).Into(slicePart{s, false, shared}, s.Health.Track(imported, access)),
 		kube.Inform(karmadas, convertSlice).Into(slicePart{s, true, shared}, s.Health.Track(karmadas, access)),
+		func(ctx context.Context) { s.watchOwnSlices(ctx, client) },
 		func(ctx context.Context) { s.reportVendor(VendorNotice(ctx, client)) },
 	)
 }
@@ -61,7 +64,7 @@ func (s *Store) WatchClients(ctx context.Context, client *kube.Client) {
 }
 
 // Load fills the store from a cluster once, for a tool that has listed the imports and does not stay to watch.
-func (s *Store) Load(ctx context.Context, client *kube.Client, imports []*kube.ServiceImport, withNamespaces bool) error {
+func (s *Store) Load(ctx context.Context, client *kube.Client, imports []*kube.ServiceImport, filter Filter) error {
 	found := newObjects()
 	for _, imp := range imports {
 		found.imports[kube.KeyOf(imp)] = ConvertImport(imp)
@@ -71,7 +74,20 @@ func (s *Store) Load(ctx context.Context, client *kube.Client, imports []*kube.S
 			return err
 		}
 	}
-	if withNamespaces {
+	if slices.ContainsFunc(
+		slices.Collect(maps.Values(found.slices)),
+		func(slice *model.Slice) bool { return slice != nil && slice.Globalnet },
+	) {
+		if err := listInto(ctx, found.ownSlices, ownSlices(client), convertOwnSlice); err != nil {
+			return err
+		}
+	}
+	if filter.Tunnels {
+		if err := s.loadGateways(ctx, client); err != nil {
+			return err
+		}
+	}
+	if filter.NamespaceLabels != nil {
 		if err := listInto(ctx, found.namespaces, client.Namespaces(), convertNamespace); err != nil {
 			return err
 		}

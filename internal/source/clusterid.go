@@ -74,11 +74,7 @@ func (s *Subscription) WithClusterID() *Subscription {
 }
 
 // clusterIDChanged touches every import, as each may be answered differently.
-func (s *Store) clusterIDChanged(model.Key, *string, *string) {
-	for key := range s.imports.items {
-		s.touch(key)
-	}
-}
+func (s *Store) clusterIDChanged(model.Key, *string, *string) { s.touchAll() }
 
 func (s *Store) knownClusterID() string {
 	s.mu.Lock()

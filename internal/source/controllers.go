@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -52,8 +51,8 @@ func isForeign(imp *mcs.ServiceImport) bool {
 	return false
 }
 
-// isBrokerCopy spots a slice that is passing through Lighthouse's broker namespace.
-func isBrokerCopy(slice *discoveryv1.EndpointSlice) bool {
+// IsBrokerCopy spots a slice that is passing through Lighthouse's broker namespace.
+func IsBrokerCopy(slice *discoveryv1.EndpointSlice) bool {
 	namespace, labelled := slice.Labels[lighthouseSourceNamespace]
 	return labelled && namespace != slice.Namespace
 }
@@ -66,13 +65,26 @@ func publishesUnready(slice *discoveryv1.EndpointSlice) bool {
 	return slice.Annotations[lighthousePublishUnready] == "true"
 }
 
-// lighthousePodName returns the name by which Lighthouse's own server knows a pod that has no hostname, or "".
-func lighthousePodName(slice *model.Slice, endpoint *discoveryv1.Endpoint) string {
-	target := endpoint.TargetRef
-	if !slice.ServiceIPs || target == nil || target.Kind != "Pod" || !model.IsLabel(target.Name) {
-		return ""
-	}
-	return target.Name
+// hidesPodAddrs spots a headless service's slice in which Globalnet has given the pods addresses that their own cluster cannot reach.
+func hidesPodAddrs(slice *discoveryv1.EndpointSlice) bool {
+	return UsesGlobalnet(slice) && slice.Labels[lighthouse+"is-headless"] == "true"
+}
+
+// UsesGlobalnet reports whether a slice of Lighthouse's has global addresses.
+func UsesGlobalnet(slice *discoveryv1.EndpointSlice) bool {
+	return slice.Annotations[lighthouse+"globalnet-enabled"] == "true"
+}
+
+// LighthouseKeys returns the annotations that Lighthouse's agent has put on an import.
+func LighthouseKeys(imp metav1.Object) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(imp.GetAnnotations())), func(key string) bool {
+		return !strings.HasPrefix(key, lighthouse) && !strings.HasPrefix(key, "timestamp.submariner.io/")
+	})
+}
+
+// LighthouseSlices returns the slices that Lighthouse's agent has written, its broker's copies too.
+func LighthouseSlices(client *kube.Client) kube.Collection {
+	return client.Slices(discoveryv1.LabelManagedBy + "=" + lighthouseAgent)
 }
 
 // KarmadaSlices returns the slices that Karmada imports. They lack the standard label, so they need a watch of their own.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/lenient"
 	"github.com/clusterset/clusterset/internal/model"
@@ -40,6 +41,9 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 		Traffic:    convertTraffic(spec),
 		Members:    model.ParseMembers(object.Annotations[marks.Members]),
 		Foreign:    isForeign(object),
+		Ours:       object.Labels[marks.ManagedBy] == marks.Controller,
+		Adopting:   model.Adoption(object.Annotations[marks.Adopting]),
+		Frontends:  model.ParseFrontends(object.Annotations[marks.Frontends]),
 		Pooled:     model.ParseAssigned(object.Annotations[marks.DerivedAddrs]),
 		Derived: model.Derived{
 			Service: object.Annotations[marks.DerivedService],
@@ -126,7 +130,7 @@ func convertTraffic(spec *mcs.ServiceImportSpec) model.Traffic {
 // convertSlice keeps the usable part of a slice and notes the rest. It returns nil for a slice that belongs to no import here.
 func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 	service := cmp.Or(object.Labels[mcs.LabelServiceName], karmadaService(object))
-	if service == "" || isBrokerCopy(object) {
+	if service == "" || IsBrokerCopy(object) {
 		return nil
 	}
 	slice := &model.Slice{
@@ -136,7 +140,13 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 		Karmada:    object.Labels[mcs.LabelServiceName] == "",
 		PortsLost:  hub.HasLostItsPorts(object),
 		AllReady:   publishesUnready(object),
+		Globalnet:  hidesPodAddrs(object),
 	}
+	return withContent(slice, object)
+}
+
+// withContent gives a slice the object's ports and endpoints.
+func withContent(slice *model.Slice, object *discoveryv1.EndpointSlice) *model.Slice {
 	if slice.Family.UnmarshalText([]byte(object.AddressType)) != nil {
 		slice.Dropped = model.AddDrop(
 			nil,
@@ -164,14 +174,15 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 	}
 	slice.Ports = sharedPorts(slice.Ports)
 	object = kube.AsExported(object) // the plugin makes the same decision itself, and a left-out pod keeps its name
+	namesPods := slice.ServiceIPs || object.Labels[discoveryv1.LabelManagedBy] == marks.Controller
 	slice.Endpoints = make([]model.Endpoint, 0, len(object.Endpoints))
 	for i := range object.Endpoints {
-		convertEndpoint(slice, &object.Endpoints[i])
+		convertEndpoint(slice, &object.Endpoints[i], namesPods)
 	}
 	return slice
 }
 
-func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint) {
+func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint, namesPods bool) {
 	ready := ptr.Deref(object.Conditions.Ready, true)
 	endpoint := model.Endpoint{
 		Hostname:    shared(strings.ToLower(ptr.Deref(object.Hostname, ""))),
@@ -184,8 +195,8 @@ func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint) {
 		slice.Dropped = model.AddDrop(slice.Dropped, model.DropName, "the hostname "+model.Quote(endpoint.Hostname)+", which is not a DNS label")
 		endpoint.Hostname = ""
 	}
-	pod := lighthousePodName(slice, object)
-	if endpoint.Hostname == "" && pod != "" {
+	pod := exported.PodName(object)
+	if namesPods && endpoint.Hostname == "" && pod != "" {
 		endpoint.Hostname = pod
 		endpoint.PodName = true
 	}

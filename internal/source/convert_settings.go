@@ -17,6 +17,7 @@ const mostStrays = 5
 // writtenByUs are the annotations that the allocator and the controller put on imports.
 var writtenByUs = []string{
 	marks.Exports, marks.Members, marks.Properties, marks.Weights, marks.DerivedService, marks.DerivedAddrs, marks.WeightedAddrs,
+	marks.Frontends, marks.Adopting,
 }
 
 // convertSettings reads what users choose for an import, and notes each choice that has no effect.
@@ -70,7 +71,9 @@ func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadVa
 		}
 	}
 	imp.Properties = model.ParseProperties(annotations[marks.Properties])
-	tiers, err := model.ParseTiers(annotations[marks.Prefer])
+	order, isOrdered := annotations[marks.Prefer]
+	imp.Traffic.PreferNone = isOrdered && order == ""
+	tiers, err := model.ParseTiers(order)
 	lacking := imp.Properties.Lacking(tiers)
 	_, lookedUp := imp.Properties[lacking]
 	_, ours := annotations[marks.Exports]

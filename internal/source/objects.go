@@ -8,6 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/source/manifest"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -17,6 +18,7 @@ import (
 type objects struct {
 	imports     map[model.Key]*model.Import
 	slices      map[model.Key]*model.Slice
+	ownSlices   map[model.Key]*model.Slice
 	namespaces  map[model.Key]*namespace
 	pods, nodes map[model.Key]*model.Client
 	vendors     map[string]bool // the API groups of imports that are not served
@@ -24,7 +26,7 @@ type objects struct {
 
 func newObjects() objects {
 	return objects{
-		map[model.Key]*model.Import{}, map[model.Key]*model.Slice{}, map[model.Key]*namespace{},
+		map[model.Key]*model.Import{}, map[model.Key]*model.Slice{}, map[model.Key]*model.Slice{}, map[model.Key]*namespace{},
 		map[model.Key]*model.Client{}, map[model.Key]*model.Client{}, map[string]bool{},
 	}
 }
@@ -45,7 +47,7 @@ func (o objects) add(object manifest.Object) error {
 		if version != "v1" {
 			return object.Errorf("an EndpointSlice must be of version v1, not %s", model.Quote(version))
 		}
-		return decodeInto(o.slices, object, metav1.NamespaceDefault, convertSlice)
+		return o.addSlice(object)
 	case (group == mcs.GroupName && kind != mcs.ServiceExportKindName) || group == "discovery.k8s.io":
 		return object.Errorf("%s has no kind %s: check its spelling and capitals", group, model.Quote(kind))
 	case kind == "Namespace" && object.APIVersion == "v1":
@@ -56,6 +58,19 @@ func (o objects) add(object manifest.Object) error {
 		return decodeInto(o.pods, object, metav1.NamespaceDefault, convertPod)
 	}
 	return nil
+}
+
+func (o objects) addSlice(object manifest.Object) error {
+	slice := &discoveryv1.EndpointSlice{}
+	if err := manifest.Decode(object, slice); err != nil {
+		return err
+	}
+	if slice.Labels[discoveryv1.LabelServiceName] != "" {
+		if err := keep(o.ownSlices, object, slice, metav1.NamespaceDefault, convertOwnSlice); err != nil {
+			return err
+		}
+	}
+	return keep(o.slices, object, slice, metav1.NamespaceDefault, convertSlice)
 }
 
 // addImport takes what an API server would. That refuses a value of the wrong type, but not one that is out of range.

@@ -12,6 +12,7 @@ import (
 func (o objects) touch(file objects) {
 	addKeys(o.imports, file.imports)
 	addKeys(o.slices, file.slices)
+	addKeys(o.ownSlices, file.ownSlices)
 	addKeys(o.namespaces, file.namespaces)
 	addKeys(o.pods, file.pods)
 	addKeys(o.nodes, file.nodes)
@@ -30,6 +31,7 @@ func addKeys[M any](to, from map[model.Key]*M) {
 func (o objects) fill(file objects) {
 	fillKeys(o.imports, file.imports)
 	fillKeys(o.slices, file.slices)
+	fillKeys(o.ownSlices, file.ownSlices)
 	fillKeys(o.namespaces, file.namespaces)
 	fillKeys(o.pods, file.pods)
 	fillKeys(o.nodes, file.nodes)
@@ -58,6 +60,7 @@ func (s *Store) publish(changes objects) {
 	defer s.mu.Unlock()
 	s.imports.putAll(changes.imports)
 	s.slices.putAll(changes.slices)
+	s.ownSlices.putAll(changes.ownSlices)
 	for key, known := range changes.namespaces {
 		if known != nil || s.importsIn[key.Name] != nil {
 			changes.namespaces[key] = asOnAServer(key.Name, known)

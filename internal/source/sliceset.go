@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -62,4 +63,25 @@ func (s *sliceSet) list() []*model.Slice {
 	next = append(next, rest...)
 	s.sorted, s.pending = next, nil
 	return next
+}
+
+// sliceSets has the set of each service that has a slice.
+type sliceSets map[model.Key]*sliceSet
+
+// change takes a slice as it was and as it is, either of which may be nil, and returns the services that it bears on.
+func (all sliceSets) change(old, next *model.Slice) (services []model.Key) {
+	if old != nil {
+		key := old.ServiceKey()
+		if all[key].remove(old.Name) == 0 {
+			delete(all, key)
+		}
+		services = append(services, key)
+	}
+	if next != nil {
+		key := next.ServiceKey()
+		all[key] = cmp.Or(all[key], &sliceSet{})
+		all[key].add(next)
+		services = append(services, key)
+	}
+	return services
 }

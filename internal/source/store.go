@@ -2,7 +2,6 @@
 package source
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"reflect"
@@ -28,10 +27,17 @@ type Store struct {
 	slices        table[model.Slice]
 	namespaces    table[namespace]
 	clusterID     table[string]
-	slicesOf      map[model.Key]*sliceSet     // by service
+	slicesOf      sliceSets
 	importsIn     map[string]sets.Set[string] // their names, by namespace
 	claims        map[model.Key][]netip.Addr
 	subscriptions map[*Subscription]struct{}
+
+	gateways table[gateway]
+
+	ownSlices                table[model.Slice]
+	ownSlicesOf              sliceSets
+	globalnet                chan struct{} // closed once hasGlobalnet is set
+	hasGlobalnet, watchesOwn bool
 }
 
 type namespace struct {
@@ -45,7 +51,9 @@ func NewStore(log logs.Logger) *Store {
 		Clients:       clients.NewTable(),
 		Health:        kube.NewHealth(log, kube.Effects{Unsynced: "queries get SERVFAIL", Stale: "answers may be stale"}),
 		log:           log,
-		slicesOf:      map[model.Key]*sliceSet{},
+		slicesOf:      sliceSets{},
+		ownSlicesOf:   sliceSets{},
+		globalnet:     make(chan struct{}),
 		importsIn:     map[string]sets.Set[string]{},
 		claims:        map[model.Key][]netip.Addr{},
 		subscriptions: map[*Subscription]struct{}{},
@@ -54,6 +62,8 @@ func NewStore(log logs.Logger) *Store {
 	s.slices = newTable(s, (*model.Slice).Equal, s.sliceChanged)
 	s.namespaces = newTable(s, func(a, b *namespace) bool { return maps.Equal(a.Labels, b.Labels) }, s.namespaceChanged)
 	s.clusterID = newTable(s, func(a, b *string) bool { return *a == *b }, s.clusterIDChanged)
+	s.ownSlices = newTable(s, (*model.Slice).Equal, s.ownSliceChanged)
+	s.gateways = newTable(s, (*gateway).equal, func(model.Key, *gateway, *gateway) { s.touchAll() })
 	return s
 }
 
@@ -86,7 +96,11 @@ func (s *Store) ReplaceClaims(claims map[model.Key][]netip.Addr) {
 }
 
 func (s *Store) service(key model.Key) model.Service {
-	return model.Service{Import: s.imports.items[key], Slices: s.slicesOf[key].list(), Claims: s.claims[key]}
+	service := model.Service{Import: s.imports.items[key], Slices: s.slicesOf[key].list(), Claims: s.claims[key]}
+	if s.hasGlobalnet && service.Import != nil && service.Import.Headless {
+		service.Own = s.ownSlicesOf[key].list()
+	}
+	return service.Superseding()
 }
 
 func (s *Store) importChanged(key model.Key, _, next *model.Import) {
@@ -104,17 +118,10 @@ func (s *Store) importChanged(key model.Key, _, next *model.Import) {
 
 // sliceChanged also covers a slice that moves from one service to another.
 func (s *Store) sliceChanged(_ model.Key, old, next *model.Slice) {
-	if old != nil {
-		key := old.ServiceKey()
-		if s.slicesOf[key].remove(old.Name) == 0 {
-			delete(s.slicesOf, key)
-		}
-		s.touch(key)
+	if next != nil && next.Globalnet {
+		s.noteGlobalnet()
 	}
-	if next != nil {
-		key := next.ServiceKey()
-		s.slicesOf[key] = cmp.Or(s.slicesOf[key], &sliceSet{})
-		s.slicesOf[key].add(next)
+	for _, key := range s.slicesOf.change(old, next) {
 		s.touch(key)
 	}
 }
@@ -131,6 +138,12 @@ func (s *Store) namespaceChanged(changed model.Key, _, _ *namespace) {
 func (s *Store) touch(key model.Key) {
 	for subscription := range s.subscriptions {
 		subscription.mark(key)
+	}
+}
+
+func (s *Store) touchAll() {
+	for key := range s.imports.items {
+		s.touch(key)
 	}
 }
 
@@ -184,9 +197,7 @@ func (t *table[M]) advance(phase model.Phase) {
 		return
 	}
 	t.phase = phase
-	for key := range t.store.imports.items {
-		t.store.touch(key)
-	}
+	t.store.touchAll()
 	for subscription := range t.store.subscriptions {
 		subscription.wake()
 	}

@@ -12,17 +12,23 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Filter says which imports are answered and given new addresses. The zero Filter admits all.
+// Filter is how one block sees a store: which imports it answers and gives new addresses, and what it adds to their steering.
+// The zero Filter admits all, as they are.
 type Filter struct {
 	Namespaces      []string
 	NamespaceLabels labels.Selector
 	Labels          labels.Selector
+
+	Prefer  string // the tiers of an import that has none
+	Tunnels bool   // follow Submariner's gateways
 }
 
 // String is the same for filters that are written the same.
-func (f Filter) String() string { return fmt.Sprint(f.Namespaces, f.NamespaceLabels, ";", f.Labels) }
+func (f Filter) String() string {
+	return fmt.Sprint(f.Namespaces, f.NamespaceLabels, ";", f.Labels, ";", f.Prefer, ";", f.Tunnels)
+}
 
-// AdmitsAll reports whether it is the zero Filter.
+// AdmitsAll reports whether it leaves no import out.
 func (f Filter) AdmitsAll() bool {
 	return len(f.Namespaces) == 0 && f.NamespaceLabels == nil && f.Labels == nil
 }
@@ -31,6 +37,17 @@ func (f Filter) admits(imp *model.Import, in *namespace) bool {
 	return (len(f.Namespaces) == 0 || slices.Contains(f.Namespaces, imp.Namespace)) &&
 		(f.NamespaceLabels == nil || (in != nil && f.NamespaceLabels.Matches(labels.Set(in.Labels)))) &&
 		(f.Labels == nil || f.Labels.Matches(labels.Set(imp.Labels)))
+}
+
+// withDefaultOrder leaves an import with weights alone, since a tier would take all of its traffic.
+func (f Filter) withDefaultOrder(service model.Service) model.Service {
+	policy := service.Import.Traffic
+	if f.Prefer == "" || policy.Prefer != "" || policy.PreferNone || len(service.Import.Weights) > 0 {
+		return service
+	}
+	policy.Prefer = f.Prefer
+	policy.PreferDefault = true
+	return service.WithTraffic(policy)
 }
 
 // Subscription collects the services that changed until its one reader takes them.
@@ -100,18 +117,32 @@ func (s *Subscription) Poll() (Changes, bool) {
 	if s.withClusterID {
 		phase = min(phase, store.clusterID.phase)
 	}
+	if phase == model.Live && s.told != model.Live && store.awaitsOwnSlices() {
+		return Changes{}, false
+	}
 	if phase < s.least || (phase == s.told && len(s.dirty) == 0) {
 		return Changes{}, false
 	}
 	changes := Changes{Phase: phase, Services: make(map[model.Key]model.Service, len(s.dirty)), Since: s.since}
 	changes.ClusterID = *cmp.Or(store.clusterID.items[idKey], new(string))
 	for key := range s.dirty {
-		service := store.service(key)
-		service.Hidden = service.Import != nil && !s.filter.admits(service.Import, store.namespaces.items[model.Key{Name: key.Namespace}])
-		changes.Services[key] = service
+		changes.Services[key] = s.view(key)
 	}
 	s.told, s.dirty = phase, nil
 	return changes, true
+}
+
+// view returns a service as the filter has it.
+func (s *Subscription) view(key model.Key) model.Service {
+	service := s.store.service(key)
+	if service.Import == nil {
+		return service
+	}
+	service.Hidden = !s.filter.admits(service.Import, s.store.namespaces.items[model.Key{Name: key.Namespace}])
+	if s.filter.Tunnels {
+		service = s.store.withTunnels(service)
+	}
+	return s.filter.withDefaultOrder(service)
 }
 
 func (s *Subscription) mark(key model.Key) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net"
+	"net/netip"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -14,6 +16,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller"
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
@@ -31,7 +34,7 @@ import (
 type flags struct {
 	cluster, hub                  kube.Target
 	clusterID, namespaceLabels    string
-	acceptFrom                    string
+	acceptFrom, dnsServer         string
 	metricsAddress, healthAddress string
 	probeAddress, probeService    string
 	families, properties          []string
@@ -58,6 +61,7 @@ func parseFlags() (f flags) {
 	pflag.StringVar(&f.namespaceLabels, "namespace-labels", "", "Export from, and import into, only namespaces that match this selector")
 	pflag.StringVar(&f.acceptFrom, "accept-from", "*", "The IDs of the clusters to import from, where a namespace's annotation does not say")
 	pflag.StringSliceVar(&f.families, "ip-families", nil, "The IP families to import, of IPv4 and IPv6; by default the Service ranges'")
+	pflag.StringVar(&f.dnsServer, "dns-server", "", "Resolve load balancers' names at this IP:PORT; by default as the system does")
 	pflag.StringVar(&f.metricsAddress, "metrics-address", "", "Serve /metrics on this HOST:PORT")
 	pflag.StringVar(&f.healthAddress, "health-address", "", "Serve /healthz and /readyz on this HOST:PORT")
 	pflag.BoolVar(&f.version, "version", false, "Print the version")
@@ -112,6 +116,10 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 			return fmt.Errorf("--ip-families: %w: write IPv4, IPv6 or both", err)
 		}
 	}
+	options.Lookup, err = lookupAt(f.dnsServer)
+	if err != nil {
+		return err
+	}
 	options.Probes, err = probeOptions(f)
 	if err != nil {
 		return err
@@ -147,6 +155,19 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 		replica.Run(ctx)
 	})
 	return nil
+}
+
+func lookupAt(server string) (export.Lookup, error) {
+	if server == "" {
+		return net.DefaultResolver.LookupNetIP, nil
+	}
+	if _, err := netip.ParseAddrPort(server); err != nil {
+		return nil, fmt.Errorf("--dns-server %s: write IP:PORT", model.Quote(server))
+	}
+	dial := func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return (&net.Dialer{}).DialContext(ctx, network, server)
+	}
+	return (&net.Resolver{PreferGo: true, Dial: dial}).LookupNetIP, nil
 }
 
 func parseProperties(pairs []string) (map[string]string, error) {

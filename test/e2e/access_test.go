@@ -82,14 +82,14 @@ func TestTheChartGrantsWhatIsNeededAndNoMore(t *testing.T) {
 	renewal := []access.Rule{access.Renewal("hub"), access.OwnCredential(true)}
 	reading := []access.Rule{access.OwnCredential(false)}
 	for values, besides := range map[string]struct{ plugin, controller []access.Rule }{
-		"ttl=5":                                                  {},
-		"locality=true,namespaceLabels=a=b":                      {},
-		"allocate.mode=service":                                  {},
-		pool + "allocate.mode=pool":                              {},
-		pool + "allocate.mode=pool,allocate.route=true":          {},
-		pool + hub + "allocate.mode=hub":                         {plugin: renewal},
-		"controller.enabled=true":                                {controller: slices.Concat(access.Controller(), access.OwnHub())},
-		pool + hub + "allocate.mode=hub,controller.enabled=true": {reading, slices.Concat(access.Controller(), renewal)},
+		"ttl=5": {},
+		"locality=true,namespaceLabels=a=b,submarinerGateways=true,prefer=local": {},
+		"allocate.mode=service":                                                {},
+		pool + "allocate.mode=pool":                                            {},
+		pool + "allocate.mode=pool,allocate.route=true":                        {},
+		pool + hub + "allocate.mode=hub":                                       {plugin: renewal},
+		"controller.enabled=true":                                              {controller: slices.Concat(access.Controller(), access.OwnHub())},
+		pool + hub + "allocate.mode=hub,controller.enabled=true":               {reading, slices.Concat(access.Controller(), renewal)},
 		"hub.server=https://hub,hub.tokenAudience=hub,controller.enabled=true": {controller: append(access.Controller(), access.OwnCredential(true))},
 	} {
 		plugin, controller, text := renderGrants(t, values)

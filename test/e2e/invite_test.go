@@ -134,6 +134,10 @@ func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
 	west.ExpectCLI(1, "join --yes --cluster-id east --invitation "+file, `the invitation is for "west"`)
 	west.ExpectCLI(1, "join --yes --hub-ca "+frontCA+" --invitation "+file, "cannot go with --invitation")
 	west.ExpectCLI(0, "join --yes --invitation "+file, "create CustomResourceDefinition", "ends the invitation", "Done", "hub.secretName=hub")
+	traded := west.OwnCredential().Token
+	west.Kubectl("delete", "secret", "hub", "-n", bed.ChartNamespace) // as after a run that was cut short
+	west.ExpectCLI(0, "join --yes --invitation "+file, "create Secret clusterset/hub,", "hub.secretName=hub")
+	bed.Must(t, bed.Equal("the traded token is kept", west.OwnCredential().Token == traded, true))
 	west.InstallChart("clusterID=west", "hub.secretName=hub", "controller.enabled=true")
 	center.PublishCA(nil) // which is not the front's
 	controller := west.RunChartController(west.MountHubSecret())
@@ -148,6 +152,20 @@ func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
 	bed.Must(t, bed.Equal("it has the proxy", center.HubCredential().ProxyURL != "", true))
 	center.ExpectCLI(0, "join --yes --hub-proxy-url= --hub-server https://"+front+" --hub-ca "+frontCA, "update Secret", "Done")
 	center.ExpectCLI(0, "join", "Nothing to change")
+
+	t.Log("An invitation that is of no use takes no token away from a member of plain `join`")
+	center.InstallChart("clusterID=east", "hub.secretName=hub", "controller.enabled=true")
+	eastsController := center.RunChartController(center.MountHubSecret())
+	eastsController.AwaitMetric(1, "leader")
+	ended, _ := center.Document("invite east --yes")
+	center.Document("invite east --yes")
+	center.Apply(ended)
+	awaitRefused(t, center.HubCredential())
+	center.MountHubSecret()
+	eastsController.AwaitOutput("Keeping the token")
+	center.Kubectl("wait", "--for=create", "-n", bed.ChartNamespace, "secret/"+marks.OwnCredential)
+	center.Export(bed.Service("api"), "10.1.0.1")
+	center.AwaitCondition("api", "Ready True")
 
 	awaitRefused(t, west.HubCredential())
 	west.ExpectCLI(0, "join --invitation "+file, "Nothing to change")
@@ -214,6 +232,13 @@ jwt:
 	replayed, err := kube.Connect(kube.Target{Kubeconfig: west.KubeconfigFor(bed.Login{Token: client.Token()})})
 	bed.Must(t, err)
 	bed.Must(t, bed.Equal("the member refuses what the hub is sent", apierrors.IsUnauthorized(credential.Probe(t.Context(), replayed)), true))
+
+	t.Log("An identity that is removed loses its access before its confinement")
+	both := "invite west --yes" + user("clusterset") + user("clusterset-controller")
+	center.ExpectCLI(0, both+user("former"))
+	center.ExpectCLI(0, both, "(?s)update the hub's RoleBinding.*to stop confining [^ ]*former")
+	granted := center.Kubectl("get", "-A", "-o", "yaml", "serviceaccounts,rolebindings,clusterrolebindings,validatingadmissionpolicies")
+	bed.Must(t, bed.Equal("it is still named", strings.Contains(granted, ":former"), false))
 
 	t.Log("The hub's CA is rotated")
 	certificates, key := bed.NewCertificate(t, "kubernetes")

@@ -200,10 +200,11 @@ func TestAPodsWayIsFollowedOnEachPlatform(t *testing.T) {
 	p.ExpectCLI(1, "diagnose", "does not lead from UDP port 53")
 }
 
-func (p platforms) serveKind(group, plural, kind string) {
+func (p platforms) serveKind(group, version, plural, kind string) {
 	p.Apply(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
-  metadata: {name: %[2]s.%[1]s}, spec: {group: %[1]s, scope: Namespaced, names: {plural: %[2]s, kind: %[3]s}, versions: [{name: v1alpha1,
-  served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, group, plural, kind))
+  metadata: {name: %[2]s.%[1]s}, spec: {group: %[1]s, scope: Namespaced, names: {plural: %[2]s, kind: %[3]s}, versions: [{name: %[4]s,
+  served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`,
+		group, plural, kind, version))
 	p.Kubectl("wait", "--for=condition=Established", "crd/"+plural+"."+group)
 }
 
@@ -226,7 +227,7 @@ func TestThePluginInPlaceAndBesideSubmariner(t *testing.T) {
 
 	p.become("Lighthouse", p.coreDNS("coredns", "lighthouse.corefile"))
 	p.install()
-	p.serveKind("submariner.io", "submariners", "Submariner")
+	p.serveKind("submariner.io", "v1alpha1", "submariners", "Submariner")
 	p.Apply("{apiVersion: submariner.io/v1alpha1, kind: Submariner, metadata: {name: submariner}, spec: {serviceDiscoveryEnabled: true}}")
 	p.ExpectCLI(1, "diagnose", "still forwards clusterset.local. to Lighthouse", "Submariner's operator keeps its own block")
 	refusal := strings.TrimSpace(p.ExpectCLI(1, "enable --yes", "would put its own block"))
@@ -251,7 +252,7 @@ func TestThePluginInPlaceAndBesideSubmariner(t *testing.T) {
 func TestVendorsImportsGetOneClearLine(t *testing.T) {
 	t.Parallel()
 	p := platforms{operator{bed.StartCluster(t, bed.ClusterOptions{NoCRD: true}), t}}
-	p.serveKind("net.gke.io", "serviceimports", "ServiceImport")
+	p.serveKind("net.gke.io", "v1alpha1", "serviceimports", "ServiceImport")
 	const notice = "the ServiceImports of net.gke.io are GKE's own kind"
 	p.ExpectCLI(1, "diagnose", notice)
 	p.ExpectCLI(1, "status", notice)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -11,6 +12,7 @@ import (
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
 func TestThePolicyKeepsRouteToThePool(t *testing.T) {
@@ -123,17 +125,6 @@ func TestWhatOtherClustersGetInPlaceOfPods(t *testing.T) {
 	choose := func(service, value string) {
 		east.Kubectl("annotate", "--overwrite", "serviceexport", service, marks.Endpoints+"="+value)
 	}
-	setIngress := func(entry string) {
-		east.Kubectl(
-			"patch",
-			"service",
-			"web",
-			"--subresource=status",
-			"--type=merge",
-			"-p",
-			`{"status":{"loadBalancer":{"ingress":[`+entry+`]}}}`,
-		)
-	}
 	const notReady = "Ready False Failed: Other clusters get no endpoints: "
 	east.Export(bed.Service("web"), "10.1.0.1")
 	west.awaitSlices("web", "east 10.1.0.1 [http]")
@@ -147,9 +138,7 @@ func TestWhatOtherClustersGetInPlaceOfPods(t *testing.T) {
 	east.AwaitCondition("web", notReady+"the Service is not of type LoadBalancer")
 	east.Kubectl("patch", "service", "web", "-p", `{"spec":{"type":"LoadBalancer"}}`)
 	east.AwaitCondition("web", "Ready False Pending: Other clusters get no endpoints: the load balancer has no address yet")
-	setIngress(`{"hostname":"lb.example.com"}`)
-	east.AwaitCondition("web", notReady+"the load balancer has only a host name")
-	setIngress(`{"ip":"192.0.2.1"}`)
+	east.setIngress("web", `{"ip":"192.0.2.1"}`)
 	east.AwaitCondition("web", "Ready True")
 	west.awaitSlices("web", "east 192.0.2.1 [http]")
 	east.awaitSlices("web", "east 10.1.0.1 [http]")
@@ -166,10 +155,57 @@ func TestWhatOtherClustersGetInPlaceOfPods(t *testing.T) {
 	east.PutSlices(bed.OwnSlice("web", 0, bed.Unready("10.1.0.1")))
 	awaitEndpoint("80 false")
 
+	t.Log("An export can state its addresses")
+	east.Kubectl("annotate", "serviceexport", "web", marks.EndpointAddrs+"=192.0.2.8, 192.0.2.7")
+	west.awaitSlices("web", "east 192.0.2.7 [http]", "east 192.0.2.8 [http]")
+	east.Kubectl("annotate", "--overwrite", "serviceexport", "web", marks.EndpointAddrs+"=127.0.0.1,lb.example")
+	east.AwaitCondition("web", notReady+marks.EndpointAddrs+" has no usable IP address")
+	west.awaitSlices("web")
+
 	east.Export(bed.HeadlessService("db"), "10.1.0.2")
 	west.dns.Await("db", "10.1.0.2")
 	choose("db", "service")
 	east.AwaitCondition("db", notReady+"a headless Service")
 	west.dns.Await("db", "NXDOMAIN")
 	east.dns.Await("db", "10.1.0.2")
+}
+
+func (m *member) setIngress(service, entry string) {
+	m.Kubectl("patch", "service", service, "--subresource=status", "--type=merge", "-p", `{"status":{"loadBalancer":{"ingress":[`+entry+`]}}}`)
+}
+
+func TestALoadBalancerThatHasOnlyAHostName(t *testing.T) {
+	t.Parallel()
+	names := bed.StartNameServer(t, "127.0.0.1:0")
+	east := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "east", "", "--dns-server", names.Addr)
+	west := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "west", east.Kubeconfig)
+	west.AddContext("hub", east.Cluster)
+	service := bed.Service("web")
+	service.Spec.Type = corev1.ServiceTypeLoadBalancer
+	east.Export(service, "10.1.0.1")
+	east.Kubectl("annotate", "serviceexport", "web", marks.Endpoints+"=load-balancer")
+	east.setIngress("web", `{"hostname":"lb.test"}`)
+
+	const unresolved = `the load balancer's name, "lb.test", cannot be resolved: `
+	east.AwaitCondition("web", "Ready False Pending: Other clusters get no endpoints: "+unresolved+"there is no such name")
+	west.awaitSlices("web")
+	west.AwaitIPs("web", 1)
+	west.ExpectCLI(0, "explain web.default --hub-context hub", "east publishes no endpoints, as "+unresolved)
+	names.Set("lb.test", "169.254.0.1")
+	east.AwaitCondition("web", "Ready False Pending: Other clusters get no endpoints: "+unresolved+"it has 169.254.0.1")
+	names.Set("lb.test", "192.0.2.1")
+	east.AwaitCondition("web", "Ready True")
+	west.awaitSlices("web", "east 192.0.2.1 [http]")
+
+	t.Log("The addresses outlast a restart while the name fails")
+	version := []string{"get", "endpointslices", "-l", mcs.LabelServiceName, "-o", "jsonpath={.items[*].metadata.resourceVersion}"}
+	before := west.Kubectl(version...)
+	names.Fail(true)
+	east.controller.Stop()
+	east.start("--dns-server", names.Addr)
+	east.controller.AwaitOutput(`Cannot resolve the load balancer "lb.test"`)
+	bed.Consistently(t, time.Second, func() error { return bed.Equal("the slice's version", west.Kubectl(version...), before) })
+	names.Set("lb.test", "192.0.2.2")
+	names.Fail(false)
+	west.awaitSlices("web", "east 192.0.2.2 [http]")
 }

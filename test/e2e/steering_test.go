@@ -242,6 +242,10 @@ func TestAReleasedMemberIgnoresSteeringAndIsNamed(t *testing.T) {
 	west.dns.Await("private", "NXDOMAIN")
 	west.awaitSlices("private")
 	east.ExpectCLI(1, "diagnose", "default/private is exported to west, whose earlier release imports nothing that has an export-to")
+	west.Export(bed.HeadlessService("private"), "10.2.0.2")
+	east.dns.Await("private", "10.1.0.2, 10.2.0.2")
+	east.ExpectCLI(0, "drain west --dry-run", "default/private") // west has only its own pods
+	west.DeleteExport("private")
 	east.DeleteExport("passing")
 	west.dns.Await("passing", "NXDOMAIN")
 	east.Kubectl("annotate", "serviceexport", "private", marks.ExportTo+"-")

@@ -119,7 +119,7 @@ func TestGoInstallFromGit(t *testing.T) {
 func TestDistArchive(t *testing.T) {
 	t.Parallel()
 	// Other platforms and the image would each compile everything again. `make test-image` has the image.
-	run(t, bed.Repo(), []string{"PLATFORMS=" + runtime.GOOS + "/" + runtime.GOARCH, "ARCHES=", "REPOSITORY=example.com/dns"}, "make", "dist")
+	run(t, bed.Repo(), []string{"PLATFORMS=" + runtime.GOOS + "/" + runtime.GOARCH, "REPOSITORY=example.com/dns"}, "make", "dist", "ARCHES=")
 	dist, elsewhere := bed.Repo("dist"), t.TempDir()
 	suffix := fmt.Sprintf("-%s-%s-%s.tar.gz", version.Number, runtime.GOOS, runtime.GOARCH)
 	checked := run(t, dist, nil, "sha256sum", "--check", "checksums.txt")
@@ -192,10 +192,16 @@ func TestAlertsAndDashboard(t *testing.T) {
 	}
 
 	cluster := bed.StartCluster(t, bed.ClusterOptions{})
-	cluster.InstallHub("east")
+	cluster.InstallHub("east", "west")
 	hub := cluster.MemberKubeconfig("east")
 	server := cluster.Serve("cluster_id east", "allocate 243.0.0.0/16", "hub "+hub)
-	controller := cluster.StartController("--cluster-id", "east", "--hub-kubeconfig", hub)
+	startController := func(in *bed.Cluster, id string) *bed.Controller {
+		probes := fmt.Sprint("127.0.0.1:", bed.FreePort(t))
+		return in.StartController("--cluster-id", id, "--hub-kubeconfig", cluster.MemberKubeconfig(id), "--probe-address", probes)
+	}
+	controller := startController(cluster, "east")
+	startController(bed.StartCluster(t, bed.ClusterOptions{}), "west")
+	controller.AwaitMetric(1, "member_reach", `reach="reachable"`)
 	cluster.Export(bed.Service("web"), "10.1.0.1")
 	server.AwaitMetric(1, "pool_used")
 	controller.AwaitMetric(1, "ready_endpoints")

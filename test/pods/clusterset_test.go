@@ -82,5 +82,6 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 	w.testFaults(t) // which restarts west's controllers, with the hub and without it
 	w.west.await(t, "get", "secret", marks.OwnCredential, "-n", "clusterset")
 	w.testMove(t)
+	w.testLoadBalancers(t)
 	w.dissolve(t)
 }

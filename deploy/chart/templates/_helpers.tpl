@@ -141,6 +141,12 @@ locality
 {{- if .Values.clusterNames }}
 cluster_names
 {{- end }}
+{{- with .Values.prefer }}
+prefer {{ . }}
+{{- end }}
+{{- if .Values.submarinerGateways }}
+submariner_gateways
+{{- end }}
 {{- if ne $allocate.mode "none" }}
 allocate {{ join " " $allocate.cidrs | default "service" }}
 {{- end }}

@@ -52,6 +52,9 @@ spec:
             {{- with .Values.controller.ipFamilies }}
             - --ip-families={{ join "," . }}
             {{- end }}
+            {{- with .Values.controller.dnsServer }}
+            - --dns-server={{ . }}
+            {{- end }}
             {{- with .Values.controller.memberTimeout }}
             - --member-timeout={{ . }}
             {{- end }}

@@ -33,6 +33,9 @@ rules:
   {{- if .Values.namespaceLabels }}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   {{- end }}
+  {{- if .Values.submarinerGateways }}
+  - {apiGroups: [submariner.io], resources: [gateways], verbs: [list, watch]}
+  {{- end }}
   {{- if .Values.locality }}
   - {apiGroups: [""], resources: [pods, nodes], verbs: [list, watch]}
   {{- end }}

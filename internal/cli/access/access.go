@@ -49,6 +49,7 @@ func Plugin(settings *config.Config) []Rule {
 	needsProperty.Optional = !settings.IDIsFromProperty
 	add(settings.ClusterID == "" || settings.IDIsFromProperty, needsProperty)
 	add(settings.Filter.NamespaceLabels != nil, Rule{Verbs: "list watch", Resource: "namespaces"})
+	add(settings.Filter.Tunnels, Rule{Verbs: "list watch", Resource: "gateways.submariner.io"})
 	add(settings.Locality, Rule{Verbs: "list watch", Resource: "pods"}, Rule{Verbs: "list watch", Resource: "nodes"})
 	add(settings.Allocate, append(election(marks.Lease), events, Rule{Verbs: "get patch", Resource: imports})...)
 	add(settings.Derives(),

@@ -42,6 +42,7 @@ type Account struct {
 	ClusterUID string // that of the cluster that joined, or "" if the chart made it and none has
 	FromChart  bool
 	Users      []string // the federated identities that act as the member, which then gets no token
+	Leaving    []string // former Users, which have no access and are still confined
 }
 
 // All returns the accounts in the client's namespace, or for "" in all, whether `join` or the chart's shape hub made them.
@@ -118,7 +119,7 @@ func (a Account) InvitationName() string { return "clusterset-invitation." + a.I
 // isMember returns the CEL expression by which the policy knows the member's requests.
 func (a Account) isMember() string {
 	expression := fmt.Sprintf("request.userInfo.username == 'system:serviceaccount:%s:%s'", a.Namespace, a.Name)
-	for _, user := range a.Users {
+	for _, user := range slices.Concat(a.Users, a.Leaving) {
 		expression += " || request.userInfo.username == " + strconv.Quote(user)
 	}
 	return expression
@@ -144,7 +145,7 @@ func (a Account) Objects() ([]*unstructured.Unstructured, error) {
 		object.SetLabels(map[string]string{marks.Joined: a.ID})
 		objects = append(objects, object)
 	}
-	annotations := map[string]string{marks.ClusterUID: a.ClusterUID, marks.Users: strings.Join(a.Users, " ")}
+	annotations := map[string]string{marks.ClusterUID: a.ClusterUID, marks.Users: strings.Join(slices.Concat(a.Users, a.Leaving), " ")}
 	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
 	if len(annotations) > 0 {
 		objects[0].SetAnnotations(annotations)

@@ -122,6 +122,20 @@ func (f *File) mark(lines []string, indent string) string {
 // HasLighthouse reports whether the file has the block that Submariner's operator writes.
 func (f *File) HasLighthouse() bool { return lighthouse.MatchString(f.Text) }
 
+// LighthouseZones returns the zones that its blocks forward: clusterset.local, and Submariner's customDomains.
+func (f *File) LighthouseZones() (zones []string) {
+	for _, text := range lighthouse.FindAllString(f.Text, -1) {
+		part, err := Parse(f.Name, text)
+		if err != nil {
+			continue // then WithoutLighthouse fails too
+		}
+		for _, block := range part.Blocks {
+			zones = append(zones, block.zones()...)
+		}
+	}
+	return zones
+}
+
 // WithoutLighthouse returns the file without it.
 func (f *File) WithoutLighthouse() (*File, error) {
 	return Parse(f.Name, lighthouse.ReplaceAllString(f.Text, ""))

@@ -56,6 +56,7 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 		{"controller", d.checkController},
 		{"imports", func(ctx context.Context) error { return d.ReadPods(ctx, d.Target) }},
 		{"imports", d.checkImports},
+		{"imports", d.checkWriters},
 		{"exports", d.checkExports},
 		{"trust", d.checkTrust},
 	} {

@@ -83,6 +83,11 @@ func (d *diagnosis) noteUnreachedAudiences() {
 					Why: "it is exported to " + matching[0] + ", whose earlier release imports nothing that has an export-to",
 					Fix: "upgrade it",
 				}
+			case len(earlier) > 0 && !strings.HasPrefix(entry, "cluster="): // they publish no properties, so they may well be meant
+				trouble = survey.Trouble{
+					Why: "it is exported to " + entry + ", and so not to " + strings.Join(earlier, " or ") + ", on an earlier release",
+					Fix: "upgrade those that are meant",
+				}
 			}
 			d.trouble(SeverityNote, "ServiceExport", object.Service, trouble)
 		}

@@ -93,6 +93,8 @@ func Name(v *survey.Survey, qname string) Explanation {
 	}
 	e.warn(stale)
 	e.warn(v.WhyOwnPodsUnused(name.Key))
+	e.warn(v.WhyWithheld(name.Key))
+	e.warn(v.WhyNotOurs(service))
 	if len(e.Records) > 0 {
 		_, trouble := v.RoutingOf(service)
 		e.warn(trouble)

@@ -21,7 +21,7 @@ func TestWhatIsSaidOfAService(t *testing.T) {
 		}
 	}
 	theirs := func(c cluster) {
-		c.Services[web].Import.Labels = nil
+		c.Services[web].Import.Ours = false
 		clear(c.Exports.Exports)
 	}
 	dropImport := func(c cluster) { clear(c.Services) }

@@ -210,6 +210,7 @@ func replayCorefile(installs install.All) string {
 	}
 	add(settings.ClusterID != "", "cluster_id", settings.ClusterID)
 	add(settings.ClusterNames, "cluster_names", "")
+	add(settings.Filter.Prefer != "", "prefer", settings.Filter.Prefer)
 	add(len(settings.Filter.Namespaces) > 0, "namespaces", strings.Join(settings.Filter.Namespaces, " "))
 	add(settings.Filter.NamespaceLabels != nil, "namespace_labels", fmt.Sprint(settings.Filter.NamespaceLabels))
 	add(settings.Filter.Labels != nil, "labels", fmt.Sprint(settings.Filter.Labels))

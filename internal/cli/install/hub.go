@@ -32,6 +32,9 @@ type HubSecret struct {
 // IsUntraded reports whether the credential in use is still the invitation.
 func (h *HubSecret) IsUntraded() bool { return h.Kind == credential.Invitation && h.From == "" }
 
+// IsOwnAlone reports whether the member's own Secret is all that was found. No pod can mount that.
+func (h *HubSecret) IsOwnAlone() bool { return h.Key.Name == marks.OwnCredential }
+
 // OwnKey returns that of the Secret that the member keeps for itself.
 func (h *HubSecret) OwnKey() model.Key {
 	return model.Key{Namespace: h.Key.Namespace, Name: marks.OwnCredential}

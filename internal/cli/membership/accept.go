@@ -63,6 +63,8 @@ func (a *Accept) Plan(ctx context.Context) ([]plan.Change, *install.HubSecret, e
 	}
 	if a.HubSecret == nil {
 		a.SecretKey.Namespace = cmp.Or(a.SecretKey.Namespace, a.Invitation.Secret.Namespace)
+	}
+	if a.HubSecret == nil || a.HubSecret.IsOwnAlone() {
 		a.SecretKey.Name = cmp.Or(a.SecretKey.Name, a.Invitation.Secret.Name)
 	}
 	secret, err := findSecret(ctx, a.Target, a.SecretKey)
@@ -99,6 +101,15 @@ func (a *Accept) planSecrets(ctx context.Context, secret *install.HubSecret) (ch
 			warnIfShortened(a.Target, own.Token, own.Life.Duration)
 			return own.Store(ctx, a.Cluster, secret.Own)
 		}})
+	}
+	if !usable && own.Token == "" && mounted.IsRenewed() {
+		changes = append(changes, plan.Change{
+			Action: actionOn(secret.Own),
+			Object: fmt.Sprintf("Secret %s, with the present token, which holds until the invitation is traded", secret.OwnKey()),
+			Apply: func(ctx context.Context) error {
+				return mounted.AsOwn(secret.OwnKey()).Store(ctx, a.Cluster, secret.Own)
+			},
+		})
 	}
 	if mounted.Digest() != a.Invitation.Digest() {
 		changes = append(changes, plan.Change{

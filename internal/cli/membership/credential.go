@@ -26,6 +26,9 @@ const earlierDefaultLife = 24 * time.Hour
 // findSecret returns the Secret that the chart's pods mount, or will. Its Object is nil if there is none yet.
 func findSecret(ctx context.Context, t install.Target, named model.Key) (*install.HubSecret, error) {
 	installed := cmp.Or(t.HubSecret, &install.HubSecret{})
+	if installed.IsOwnAlone() {
+		installed = &install.HubSecret{Key: model.Key{Namespace: installed.Key.Namespace}}
+	}
 	key := model.Key{
 		Namespace: cmp.Or(named.Namespace, installed.Key.Namespace, DefaultNamespace),
 		Name:      cmp.Or(named.Name, installed.Key.Name, DefaultSecret),
@@ -37,13 +40,13 @@ func findSecret(ctx context.Context, t install.Target, named model.Key) (*instal
 		)
 	case key == installed.Key:
 		return installed, nil
-	case t.HubSecret != nil:
+	case installed.Key.Name != "":
 		return nil, fmt.Errorf("this cluster keeps its credential in the Secret %s, not %s: leave out -n and --secret", installed.Key, key)
 	}
 	found := &install.HubSecret{Key: key}
 	object, err := t.Cluster.CoreV1().Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if kube.Gone(err) {
-		return found, nil
+		return found, t.ReadOwn(ctx, found)
 	}
 	if err != nil {
 		return nil, err

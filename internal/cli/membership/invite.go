@@ -101,15 +101,33 @@ func (i *Invite) Plan(ctx context.Context) ([]plan.Change, error) {
 	if !i.IsFederated() {
 		i.account = i.account.Distinct(strings.ToLower(rand.Text()))
 	}
+	i.account.Leaving = slices.DeleteFunc(slices.Clone(i.member.account.Users), func(user string) bool {
+		return slices.Contains(i.account.Users, user)
+	})
 	changes, err := i.planHub(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if len(i.account.Leaving) > 0 {
+		object := "the hub's policy, to stop confining " + strings.Join(i.account.Leaving, " and ") + " once that has no access"
+		changes = append(changes, plan.Change{Action: "update", Object: object, Apply: i.releaseLeaving})
+		i.account.Leaving = nil
 	}
 	if len(i.member.account.Users) > 0 && !i.IsFederated() {
 		changes = append(changes, i.unannotate(marks.Users, "its federated identities"))
 	}
 	replacement, err := i.planReplacement()
 	return append(changes, replacement...), err
+}
+
+func (i *Invite) releaseLeaving(ctx context.Context) error {
+	changes, err := i.planHub(ctx)
+	for _, change := range changes {
+		if err == nil {
+			err = change.Apply(ctx)
+		}
+	}
+	return err
 }
 
 // planReplacement keeps the account, which Git may own, and the exports, which the new cluster replaces one by one.
@@ -120,7 +138,10 @@ func (i *Invite) planReplacement() (changes []plan.Change, err error) {
 	case lease.ClusterUID == "" && i.member.account.ClusterUID == "":
 		return nil, nil
 	case !i.Replace:
-		i.Warn("%s is a member already, and only that same cluster can use this: --replace is for one that was rebuilt", i.ID)
+		i.Warn(
+			"%s is a member already, and whoever has this gets all its access: give it to that same cluster, or pass --replace for a rebuilt one",
+			i.ID,
+		)
 		return nil, nil
 	case lease.ClusterUID != "" && !standing.Silent && !standing.Elsewhere:
 		return nil, fmt.Errorf("the cluster that has the ID %s is live: stop its controller, and wait until `members` shows it as silent", i.ID)

@@ -13,6 +13,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,7 +38,7 @@ func (j *Join) Plan(ctx context.Context) ([]plan.Change, *install.HubSecret, err
 	}
 	onHub, hubErr := j.planHub(ctx)
 	here, memberErr := j.planMember(ctx, secret)
-	drains, drainsErr := j.planDrains(ctx)
+	drains, drainsErr := j.planDrains(ctx, secret)
 	return slices.Concat(onHub, drains, here), secret, cmp.Or(hubErr, drainsErr, memberErr)
 }
 
@@ -93,11 +94,17 @@ func (j *Join) claimID(ctx context.Context) (err error) {
 }
 
 // planDrains gives a hub that the member moves to the drains that it knows from the last one.
-func (j *Join) planDrains(ctx context.Context) (changes []plan.Change, err error) {
-	if j.isAgain() {
-		return nil, nil
+// A hub at the same place knows better than the member, unless it was rebuilt and has no members yet.
+func (j *Join) planDrains(ctx context.Context, secret *install.HubSecret) (changes []plan.Change, err error) {
+	way, err := j.podsWay(secret.Credential)
+	if err != nil {
+		return nil, err
 	}
 	controller, err := survey.ReadController(ctx, j.Cluster)
+	isMoving := controller.Seen.Hub != "" && controller.Seen.Hub != kube.Place(way.Server, j.Hub.Namespace)
+	if !isMoving && (j.isAgain() || len(j.member.state.Members) > 0) {
+		return nil, nil
+	}
 	known := maps.Collect(maps.All(controller.Seen.ServiceDrains))
 	for id, standing := range controller.Seen.Members {
 		known[hub.Subject(id)] = standing.Drain

@@ -75,7 +75,7 @@ func TestServingTakesAReplicasWord(t *testing.T) {
 
 func TestSelection(t *testing.T) {
 	t.Parallel()
-	v := surveytest.Healthy(3, func(c cluster) { c.Services[surveytest.Web].Import.Labels["tier"] = "front" })
+	v := surveytest.Healthy(3, func(c cluster) { c.Services[surveytest.Web].Import.Labels = map[string]string{"tier": "front"} })
 	all := labels.Everything()
 	for _, test := range []struct {
 		selection        Selection

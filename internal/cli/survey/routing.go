@@ -96,7 +96,7 @@ const MemberUnknown model.MemberState = "unknown"
 
 // Verdicts returns that decision's verdict on each source cluster.
 func (v *Survey) Verdicts(service model.Service) []traffic.Verdict {
-	verdicts := v.Decide(service).Verdicts()
+	verdicts := v.Decide(service.AsAnswered(v.Settings.ClusterID)).Verdicts()
 	stale := v.WhyStale(service.Import.Key).Why != ""
 	for i := range verdicts {
 		verdicts[i].Cluster = cmp.Or(verdicts[i].Cluster, "<unknown>")
@@ -112,6 +112,7 @@ type Routing string
 
 // The routings, from the worst.
 const (
+	Frozen        Routing = "Frozen"
 	Unmaintained  Routing = "Unmaintained"
 	NotRouted     Routing = "NotRouted"
 	NoBackend     Routing = "NoBackend"
@@ -123,6 +124,14 @@ const (
 
 // RoutingOf judges an import, and gives the trouble behind any routing but Serving.
 func (v *Survey) RoutingOf(service model.Service) (Routing, Trouble) {
+	if frozen := v.WhyFrozen(service); frozen.Why != "" {
+		return Frozen, frozen
+	}
+	return v.ProxyRoutingOf(service)
+}
+
+// ProxyRoutingOf is RoutingOf, whatever DNS answers for the moment.
+func (v *Survey) ProxyRoutingOf(service model.Service) (Routing, Trouble) {
 	old := v.Unmaintained(service)
 	if len(old.Addrs) > 0 {
 		why := fmt.Sprintf("%s was assigned in the mode %s, and nothing maintains it now", model.JoinAddrs(old.Addrs), old.Mode)
@@ -148,7 +157,7 @@ func (v *Survey) RoutingOf(service model.Service) (Routing, Trouble) {
 	overlap := v.whyOverlapping(service)
 	switch {
 	case whole:
-		return NoBackend, cmp.Or(lag, noBackend)
+		return NoBackend, cmp.Or(lag, v.WhyWithheld(service.Import.Key), noBackend)
 	case lag.Why != "":
 		return OutOfDate, lag
 	case overlap.Why != "":
@@ -179,6 +188,12 @@ func (v *Survey) whyNotRouted(service model.Service) Trouble {
 		return v.blameAllocator(imp.Key, fmt.Sprintf("%s, as its Service %s is gone or has another", why, imp.Derived.Service), serviceQuotas)
 	}
 	return v.blameAllocator(imp.Key, why, routeQuotas)
+}
+
+// LacksCopies reports whether kube-proxy has yet to be given some slice that should get an import's traffic.
+func (v *Survey) LacksCopies(service model.Service) bool {
+	_, lag := v.asCopied(service)
+	return lag.Why != ""
 }
 
 // asCopied returns the service without the slices that kube-proxy has not been given, and how the copies differ from the decision.

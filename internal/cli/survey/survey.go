@@ -45,6 +45,7 @@ type Survey struct {
 	Leader       string // of the plugin's replicas
 	Only         string // the one namespace that could be read, or ""
 	LeasesHidden bool   // the user may not list them, so whether anything leads is not known
+	AgentStopped bool   // Lighthouse's
 	Exports      *Exports
 
 	LedgerHub    *kube.Client // nil unless the ledger is on a hub that answers
@@ -76,7 +77,9 @@ func Take(ctx context.Context, s install.Target) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, read := range []func(context.Context, install.Target) error{v.readClaims, v.readLeader, v.readServices, v.readOwnAddresses} {
+	for _, read := range []func(context.Context, install.Target) error{
+		v.readClaims, v.readLeader, v.readServices, v.readOwnAddresses, v.readLighthouse,
+	} {
 		if err := read(ctx, s); err != nil {
 			return nil, err
 		}
@@ -147,7 +150,7 @@ func (v *Survey) readServices(ctx context.Context, s install.Target) error {
 	v.Unsupported = notReadyFor(mcs.ServiceImportReasonIPFamilyNotSupported, all)
 	store := source.NewStore(logs.Logger{})
 	subscription := store.Subscribe(v.Settings.Filter, model.Live)
-	if err := store.Load(ctx, s.Cluster.Only(s.Only), all, v.Settings.Filter.NamespaceLabels != nil); err != nil {
+	if err := store.Load(ctx, s.Cluster.Only(s.Only), all, v.Settings.Filter); err != nil {
 		return err
 	}
 	if len(v.Settings.Pool) > 0 && v.LedgerHub == nil { // a hub's claim does not say that this member has had the address

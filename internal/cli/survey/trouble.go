@@ -63,7 +63,7 @@ func (v *Survey) Risks(service model.Service) (risks []Trouble) {
 }
 
 func isControllers(imp *model.Import) bool {
-	return imp != nil && imp.Labels[marks.ManagedBy] == marks.Controller
+	return imp != nil && imp.Ours
 }
 
 // WhyUnsupported explains an import of which the cluster has no IP family.
@@ -117,4 +117,22 @@ func (v *Survey) PoolFullFix() string {
 
 func eventsFix(key model.Key) string {
 	return fmt.Sprintf("`kubectl -n %s describe serviceimport %s` shows its Events", key.Namespace, key.Name)
+}
+
+// WhyWithheld explains a service from which some exporter publishes no endpoints, by its own account.
+func (v *Survey) WhyWithheld(key model.Key) Trouble {
+	if v.Exports.OnHub == nil {
+		return Trouble{}
+	}
+	for _, object := range v.Exports.OnHub.ExportsOf(key) {
+		isOthers := object.Member != v.importer() && object.Export != nil
+		if isOthers && object.Export.Withheld != "" &&
+			v.Exports.OnHub.Importer(v.importer(), key.Namespace).Ignores(object.Member, object.Export.To) == "" {
+			return Trouble{
+				Why: fmt.Sprintf("%s publishes no endpoints, as %.300s", object.Member, object.Export.Withheld),
+				Fix: "correct that in " + object.Member + ", where the export's Ready condition follows it",
+			}
+		}
+	}
+	return Trouble{}
 }

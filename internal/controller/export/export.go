@@ -59,6 +59,9 @@ func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 	if errors.Is(hubErr, kube.ErrNotSynced) { // the heartbeat has the export synced again once it may write
 		return nil
 	}
+	if offer != nil && offer.Resolving { // the result has it synced again
+		return nil
+	}
 	var err error
 	if hubErr == nil {
 		err = e.publish(ctx, key, offer)

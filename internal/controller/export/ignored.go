@@ -74,6 +74,9 @@ func (e *Exporter) badValues(export *kube.ServiceExport) (found []ignored) {
 		bad := source.BadValue{Key: marks.Weight, Value: export.Annotations[marks.Weight], Cause: err}
 		found = append(found, ignored{reasonBadValue, fmt.Sprintf("Ignoring %s.", bad)})
 	}
+	if _, err := statedAddrs(export); err != nil {
+		found = append(found, ignored{reasonBadValue, fmt.Sprintf("In %s, %v.", marks.EndpointAddrs, err)})
+	}
 	if _, err := e.local.audienceOf(export); err != nil {
 		found = append(found, ignored{reasonBadValue, fmt.Sprintf("In %s, %v.", marks.ExportTo, err)})
 	}

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/netip"
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
@@ -29,6 +29,7 @@ type service struct {
 	externalName, derived bool      // neither can be exported
 	importKey             model.Key // of a derived one
 	weighted              string
+	defaultOrder          string // the tiers that its plugin has given the import
 	ignored               []ignored
 }
 
@@ -61,11 +62,12 @@ type Local struct {
 	Exports    *kube.Cache[kube.ServiceExport]
 	Namespaces *kube.Cache[Namespace]
 
-	policy     NamespacePolicy
-	properties func() (map[string]string, bool)
-	services   *kube.Cache[service]
-	slices     *kube.Cache[serviceSlice]
-	changed    func(service model.Key, priority reconcile.Priority)
+	policy   NamespacePolicy
+	hub      Hub
+	hosts    *hosts
+	services *kube.Cache[service]
+	slices   *kube.Cache[serviceSlice]
+	changed  func(service model.Key, priority reconcile.Priority)
 }
 
 // Listener hears of changes to a Local.
@@ -77,15 +79,27 @@ type Listener interface {
 	NamespaceChanged(name string)
 }
 
-// NewLocal returns empty caches. properties gives the cluster's own, and whether they are known.
-func NewLocal(
-	clusterID string,
-	cluster *kube.Client,
-	policy NamespacePolicy,
-	properties func() (map[string]string, bool),
-	listener Listener,
-) *Local {
-	l := &Local{ClusterID: clusterID, Cluster: cluster, policy: policy, properties: properties, changed: listener.OfferChanged}
+// Hub is what a cluster's offers need to know of the hub.
+type Hub interface {
+	// OwnProperties returns the cluster's, and whether they are known.
+	OwnProperties() (map[string]string, bool)
+	// OwnExport returns what the hub has of the cluster's export, or nil.
+	OwnExport(service model.Key) *hub.Export
+}
+
+// Options say which cluster a Local is of.
+type Options struct {
+	ClusterID  string
+	Cluster    *kube.Client
+	Namespaces NamespacePolicy
+	Lookup     Lookup // for load balancers' names
+	Log        logs.Logger
+}
+
+// NewLocal returns empty caches.
+func NewLocal(options Options, onHub Hub, listener Listener) *Local {
+	l := &Local{ClusterID: options.ClusterID, Cluster: options.Cluster, policy: options.Namespaces, hub: onHub, changed: listener.OfferChanged}
+	l.hosts = newHosts(options.Lookup, func(key model.Key) { l.inputChanged(key, reconcile.Removal) }, options.Log)
 	l.Exports = kube.NewCache(func(old, next *kube.ServiceExport) {
 		key := kube.KeyOf(cmp.Or(next, old))
 		switch {
@@ -131,6 +145,7 @@ func (l *Local) Run(ctx context.Context, health *kube.Health) {
 		kube.Follow(l.Cluster.Core("services", ""), readService, l.services, health, access),
 		kube.Follow(l.Cluster.Slices(discoveryv1.LabelServiceName), l.readServiceSlice, l.slices, health, access),
 		kube.Follow(l.Cluster.Namespaces(), l.readNamespace, l.Namespaces, health, access),
+		l.hosts.run,
 	)
 }
 
@@ -154,6 +169,7 @@ func readService(object *corev1.Service) *service {
 		derived:      marks.IsDerived(object),
 		importKey:    marks.ImportOf(object),
 		weighted:     marks.WeightedOf(object),
+		defaultOrder: object.Annotations[marks.Prefer],
 		ignored:      ignoredOnService(object),
 	}
 }
@@ -165,11 +181,6 @@ func (l *Local) readServiceSlice(object *discoveryv1.EndpointSlice) *serviceSlic
 	return &serviceSlice{own: l.readSlice(object)}
 }
 
-// Ingress returns the addresses of a Service's load balancer.
-func (l *Local) Ingress(key model.Key) []netip.Addr {
-	return cmp.Or(l.services.Get(key), &service{}).ingress
-}
-
 // Copies returns those behind each of an import's derived Services, by weighted cluster. Its own Service's are under "".
 func (l *Local) Copies(imp model.Key) map[string]traffic.Copies {
 	all := map[string]traffic.Copies{}
@@ -179,6 +190,11 @@ func (l *Local) Copies(imp model.Key) map[string]traffic.Copies {
 		}
 	}
 	return all
+}
+
+// DefaultOrder returns the tiers that the Corefile gives an import, as its derived Service shows them, or "".
+func (l *Local) DefaultOrder(imp model.Key) string {
+	return cmp.Or(l.services.Get(marks.DerivedKey(imp)), &service{}).defaultOrder
 }
 
 // readSlice keeps only a Service's own slices. Exporting one that came from an import would send it round for ever.

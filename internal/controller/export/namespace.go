@@ -68,7 +68,7 @@ func AcceptFromOf(namespace *corev1.Namespace) (model.AcceptFrom, error) {
 // Importer describes one of the cluster's namespaces, and reports whether the cluster's properties are known.
 func (l *Local) Importer(namespace string) (_ traffic.Importer, propertiesKnown bool) {
 	own := cmp.Or(l.Namespaces.Get(model.Key{Name: namespace}), &Namespace{}).AcceptFrom
-	properties, known := l.properties()
+	properties, known := l.hub.OwnProperties()
 	return traffic.Importer{ID: l.ClusterID, Properties: properties, AcceptFrom: cmp.Or(own, l.policy.AcceptFrom)}, known
 }
 

@@ -1,10 +1,10 @@
 package export
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -28,6 +28,23 @@ type Offer struct {
 	Pods    []*hub.Object // the Service's own slices, which the cluster itself always uses
 	Slices  []*hub.Object // what the other clusters get
 	Unready *Obstacle     // why they get none
+
+	ClusterIPs []netip.Addr // the Service's, if other clusters get addresses in place of its pods
+	Resolving  bool         // those are not known yet, so the hub must keep what it has
+}
+
+func (o *Offer) replacePods(with published, own *service) {
+	o.Slices = o.slicesAt(with.addrs)
+	o.Unready = with.obstacle
+	o.Resolving = with.resolving
+	whole := o.Export.Export
+	whole.Addrs = with.addrs
+	whole.Host = with.host
+	if with.obstacle != nil {
+		whole.Withheld = strings.TrimSuffix(strings.TrimPrefix(with.obstacle.Message, nothing), ".")
+	} else {
+		o.ClusterIPs = own.clusterIPs
+	}
 }
 
 // objects returns what the hub should have, and nothing for a nil offer.
@@ -97,11 +114,8 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 		offer.Pods = append(offer.Pods, slice.own)
 	}
 	offer.Slices = offer.Pods
-	choice := cmp.Or(export.Annotations[marks.Endpoints], toPods)
-	if choice != toPods {
-		var addrs []netip.Addr
-		addrs, offer.Unready = own.addrs(choice, own.Headless)
-		offer.Slices = offer.slicesAt(addrs)
+	if !publishesPods(export) {
+		offer.replacePods(l.publishedBy(export, own), own)
 	}
 	if offer.Export.Restricted {
 		offer.Slices = restricted(offer.Slices)
@@ -126,7 +140,7 @@ func (l *Local) audienceOf(export *kube.ServiceExport) (model.Audience, error) {
 	if !isSet {
 		return nil, nil
 	}
-	properties, _ := l.properties()
+	properties, _ := l.hub.OwnProperties()
 	return model.ResolveAudience(text, l.ClusterID, properties)
 }
 

@@ -2,6 +2,7 @@ package imports
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
@@ -18,11 +19,13 @@ import (
 type stampedExport struct {
 	merge.Export
 	to    model.Audience
+	addrs []netip.Addr // of its Service, if it publishes those
 	stamp hub.Stamp
 }
 
 func (e stampedExport) says(other stampedExport) bool {
-	return e.Created == other.Created && e.Service.Equal(&other.Service) && ptr.Equal(e.Weight, other.Weight) && slices.Equal(e.to, other.to)
+	return e.Created == other.Created && e.Service.Equal(&other.Service) && ptr.Equal(e.Weight, other.Weight) &&
+		slices.Equal(e.to, other.to) && slices.Equal(e.addrs, other.addrs)
 }
 
 // gathered is the best that is known of a service. The cluster's own export comes from its own caches.
@@ -146,12 +149,14 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 func stampedExportOf(object *hub.Object) stampedExport {
 	said := object.Export
 	export := merge.Export{Cluster: object.Member, Created: said.Created, Service: said.Service, Weight: said.Weight}
-	return stampedExport{export, said.To, object.Stamp}
+	return stampedExport{export, said.To, said.Addrs, object.Stamp}
 }
 
 func (g *gathered) addOwn(e *evidence) {
 	if e.export != nil {
-		g.sources[e.export.Member] = stampedExportOf(e.export)
+		own := stampedExportOf(e.export)
+		own.addrs = g.offer.ClusterIPs // whatever the others get
+		g.sources[e.export.Member] = own
 	}
 	g.ownWithdrawn = e.export == nil
 	for _, slice := range e.imported {

@@ -18,6 +18,8 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/source"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -147,8 +149,10 @@ func (i *Importer) Sync(ctx context.Context, key model.Key) error {
 		return nil
 	case !namespace.Selected:
 		return errors.Join(i.deleteSlices(ctx, key), i.deleteImport(ctx, existing))
+	case existing != nil && !IsOurs(existing) && existing.Annotations[marks.Adopting] != "" && len(found.sources) > 0:
+		return i.stageSlices(ctx, existing, found)
 	case existing != nil && !IsOurs(existing):
-		return errors.Join(i.deleteSlices(ctx, key), checkWanted(found))
+		return errors.Join(i.deleteSlices(ctx, key), checkWanted(existing, found))
 	}
 	err := i.apply(ctx, key, existing, found)
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
@@ -160,9 +164,20 @@ func (i *Importer) Sync(ctx context.Context, key model.Key) error {
 	return err
 }
 
-func checkWanted(found gathered) error {
+// stageSlices writes those of an import that `adopt` is about to make ours, and leaves the import alone.
+func (i *Importer) stageSlices(ctx context.Context, imp *kube.ServiceImport, found gathered) error {
+	result := merge.Merge(found.exports())
+	found.keepFamilies(chooseFamilies(result.Service.Families, i.families.known(), addrsOf(imp)).importable)
+	return i.syncSlices(ctx, nil, found, result)
+}
+
+func checkWanted(imp *kube.ServiceImport, found gathered) error {
 	if len(found.sources) == 0 {
 		return nil
+	}
+	if len(source.LighthouseKeys(imp)) > 0 {
+		return reconcile.Lastingf(ReasonNotOurs,
+			"the service is exported, but Lighthouse made this ServiceImport, so it stays as it is: `kubectl clusterset adopt` takes it over")
 	}
 	return reconcile.Lastingf(ReasonNotOurs,
 		"the service is exported, but another party made this ServiceImport, so it stays as it is: to have it replaced, with a new address, "+
@@ -197,6 +212,7 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	result.Service.Families = families.listed
 	found.keepFamilies(families.importable)
 	wanted := importFor(key, result, states)
+	addFrontends(wanted, found, families.importable)
 	ignored := errors.Join(i.addProperties(existing, wanted, found), i.checkWeights(key, existing))
 	slicesErr := i.syncSlices(ctx, asWritten(existing, wanted, found.memory), found, result)
 	// Under churn there is always more to do, so an import waits for its slices only to be made, or to lose a member.

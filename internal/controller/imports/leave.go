@@ -83,7 +83,7 @@ func keepOnly(ctx context.Context, cluster *kube.Client, key model.Key, self str
 	after.Members = []rememberedMember{{ID: self, Created: sources[i].Created, Weight: sources[i].Weight}}
 	patch := kube.MetadataPatch{
 		ResourceVersion: imp.ResourceVersion,
-		Annotations:     map[string]*string{marks.Exports: new(after.String()), marks.Members: nil, marks.Weights: nil},
+		Annotations:     map[string]*string{marks.Exports: new(after.String()), marks.Members: nil, marks.Weights: nil, marks.Frontends: nil},
 	}
 	imp, err = cluster.Imports.Patch(ctx, key, patch.Encode())
 	if err != nil {

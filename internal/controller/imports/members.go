@@ -1,6 +1,7 @@
 package imports
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -145,6 +146,7 @@ func (i *Importer) copiesLag(imp *kube.ServiceImport, member string) bool {
 	if service.Import == nil || copies[""] == nil {
 		return false
 	}
+	service.Import.Traffic.Prefer = cmp.Or(service.Import.Traffic.Prefer, i.local.DefaultOrder(key))
 	decision := traffic.Decide(service, i.local.ClusterID)
 	uncopied := decision.Uncopied(copies[""])
 	isMembers := func(slice *model.Slice) bool { return slice.In(member) }

@@ -3,6 +3,7 @@ package imports
 import (
 	"encoding/json"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/controller/merge"
@@ -34,6 +35,7 @@ type rememberedMember struct {
 	Service int            `json:"service"` // an index into Services
 	Weight  *int           `json:"weight,omitempty"`
 	To      model.Audience `json:"to,omitempty"`
+	Addrs   []netip.Addr   `json:"addrs,omitempty"`
 }
 
 // memoryOf returns an empty memory for an import that is nil, or whose annotation cannot be read.
@@ -55,7 +57,7 @@ func (m memory) sources() (sources []stampedExport) {
 	for _, member := range m.Members {
 		if member.Service >= 0 && member.Service < len(valid) && valid[member.Service] && hub.CheckMemberID(member.ID) == nil {
 			export := merge.Export{Cluster: member.ID, Created: member.Created, Service: m.Services[member.Service], Weight: member.Weight}
-			sources = append(sources, stampedExport{export, member.To, member.Stamp})
+			sources = append(sources, stampedExport{export, member.To, member.Addrs, member.Stamp})
 		}
 	}
 	return sources
@@ -85,7 +87,15 @@ func (m memory) next(sources map[string]stampedExport, merged exported.Service) 
 		}
 		next.Members = append(
 			next.Members,
-			rememberedMember{ID: id, Created: current.Created, Stamp: current.stamp, Service: index, Weight: current.Weight, To: current.to},
+			rememberedMember{
+				ID:      id,
+				Created: current.Created,
+				Stamp:   current.stamp,
+				Service: index,
+				Weight:  current.Weight,
+				To:      current.to,
+				Addrs:   current.addrs,
+			},
 		)
 	}
 	return next

@@ -64,8 +64,10 @@ func (p previewer) preview(key model.Key, all map[string]*evidence) Preview {
 	importers := map[string][]string{} // by the exporters that reach them, with spaces between
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.present, exporters)))) {
 		importer := p.state.Importer(id, key.Namespace)
+		isEarlierRelease := p.state.Members[id] != nil && !p.state.Members[id].Steers
 		reaching := strings.Join(slices.DeleteFunc(slices.Clone(exporters), func(exporter string) bool {
-			return importer.Ignores(exporter, all[exporter].export.Export.To) != ""
+			to := all[exporter].export.Export.To
+			return importer.Ignores(exporter, to) != "" || (isEarlierRelease && len(to) > 0)
 		}), " ")
 		importers[reaching] = append(importers[reaching], id)
 	}

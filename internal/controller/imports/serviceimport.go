@@ -74,6 +74,30 @@ func importFor(key model.Key, merged merge.Result, states model.Members) *kube.S
 	return imp
 }
 
+// addFrontends notes the Service addresses that clusters publish, of some families, for the plugin's cluster_names.
+func addFrontends(imp *kube.ServiceImport, found gathered, families []model.Family) {
+	frontends := model.Frontends{}
+	for member, source := range found.sources {
+		var frontend model.Frontend
+		for _, addr := range source.addrs {
+			if model.FamilyOf(addr).AcceptedBy(families) {
+				frontend.Addrs = append(frontend.Addrs, addr)
+			}
+		}
+		if len(frontend.Addrs) == 0 {
+			continue
+		}
+		for _, port := range source.Service.Ports {
+			number := uint16(port.Number) //nolint:gosec // it has been validated
+			frontend.Ports = append(frontend.Ports, model.Port{Name: port.Name, Protocol: port.Protocol, Number: number})
+		}
+		frontends[member] = frontend
+	}
+	if len(frontends) > 0 {
+		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Frontends, frontends.String())
+	}
+}
+
 // syncImport creates or corrects an import, and then its status.
 func (i *Importer) syncImport(
 	ctx context.Context,
@@ -138,7 +162,11 @@ func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceIm
 	metadata := kube.MetadataPatch{
 		ResourceVersion: existing.ResourceVersion,
 		Labels:          changes(existing.Labels, wanted.Labels, before.Labels),
-		Annotations:     changes(existing.Annotations, wanted.Annotations, append(before.Annotations, marks.Weights, marks.Properties)),
+		Annotations: changes(
+			existing.Annotations,
+			wanted.Annotations,
+			append(before.Annotations, marks.Weights, marks.Properties, marks.Frontends),
+		),
 	}
 	spec := patchFor(wanted.Spec)
 	specUnreadable := slices.ContainsFunc(existing.Unreadable, func(part lenient.Part) bool { return part.Path[0] == "spec" })

@@ -46,9 +46,7 @@ func statusOf(imp *kube.ServiceImport, clusters []string, done progress) mcs.Ser
 	for _, cluster := range clusters {
 		status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: cluster})
 	}
-	ready := readyCondition(imp, done)
-	ready.ObservedGeneration = imp.Generation
-	meta.SetStatusCondition(&status.Conditions, ready)
+	kube.SetCondition(&status.Conditions, readyCondition(imp, done), imp.Generation)
 	return status
 }
 

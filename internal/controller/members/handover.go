@@ -17,6 +17,7 @@ type Handover struct {
 	Format    int                     `json:"format"`
 	ClusterID string                  `json:"clusterID"`
 	Hub       string                  `json:"hub,omitempty"`      // where that is
+	Account   string                  `json:"account,omitempty"`  // the UID of the member's there, which a rebuilt hub changes
 	Instance  string                  `json:"instance,omitempty"` // that has written the hub's Lease
 	Fault     credential.Fault        `json:"fault,omitempty"`
 	Members   map[string]hub.Standing `json:"members"`
@@ -43,6 +44,7 @@ func (h *Heartbeat) Save() string {
 		Format:        handoverFormat,
 		ClusterID:     h.hubCache.self,
 		Hub:           h.hubCache.Client.Place(),
+		Account:       h.knownAccount(),
 		Instance:      h.identity.writer(),
 		Fault:         h.State().Fault,
 		Members:       h.hubCache.Roster.Standings(),
@@ -62,6 +64,7 @@ func (h *Heartbeat) Load(saved string, resigned bool) {
 		return
 	}
 	h.identity.adopt(left, resigned)
+	h.setAccount(left.Account)
 	c := h.hubCache
 	c.Roster.adopt(left.standingsOn(c.Client))
 	c.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool {

@@ -62,10 +62,10 @@ type Heartbeat struct {
 	status  hub.Status // as last sent
 	renewed time.Time  // when that was
 	tidied  time.Time
-	account string // the UID of the member's on the hub, when that was last watched
 
 	mu       sync.Mutex
 	renewErr error
+	account  string // the UID of the member's on the hub, when a leader last watched that
 }
 
 // NewHeartbeat returns one that does nothing until it is run.

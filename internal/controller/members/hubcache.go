@@ -173,6 +173,17 @@ func (c *HubCache) OfService(service model.Key) []*hub.Object {
 	return c.Objects.ByIndex(byService, service.String())
 }
 
+// OwnExport returns what the hub has of this member's export, or nil.
+func (c *HubCache) OwnExport(service model.Key) *hub.Export {
+	for _, name := range hub.ExportNames(c.self, service) {
+		object := c.Objects.Get(c.Key(name))
+		if object != nil && object.Export != nil {
+			return object.Export
+		}
+	}
+	return nil
+}
+
 // OfMember returns all of a member's objects.
 func (c *HubCache) OfMember(member string) []*hub.Object { return c.Objects.ByIndex(byMember, member) }
 

@@ -29,15 +29,28 @@ func (h Handover) standingsOn(hubClient *kube.Client) map[string]hub.Standing {
 func (h *Heartbeat) noticeRebuiltHub() {
 	c := h.hubCache
 	account := h.State().Claims.AccountUID
-	if account == h.account || c.Err() != nil {
+	known := h.knownAccount()
+	if account == known || c.Err() != nil {
 		return
 	}
 	for member := range c.Roster.Standings() {
-		if h.account != "" && member != c.self && c.LeaseOf(member) == nil {
+		if known != "" && member != c.self && c.LeaseOf(member) == nil {
 			c.Roster.await(member)
 		}
 	}
-	h.account = account
+	h.setAccount(account)
+}
+
+func (h *Heartbeat) knownAccount() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.account
+}
+
+func (h *Heartbeat) setAccount(uid string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.account = uid
 }
 
 // sayMoved tells the members that stay behind. If it cannot, they take this one for silent or disconnected.

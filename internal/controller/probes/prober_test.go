@@ -40,9 +40,12 @@ func (tr *trial) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		return nil, ctx.Err()
 	}
 	tr.stall()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	near, far := net.Pipe()
 	go responder.Answer(far)
-	return near, ctx.Err()
+	return near, nil
 }
 
 func (tr *trial) stall() { time.Sleep(time.Until(time.Unix(0, tr.pausedUntil.Load()))) }

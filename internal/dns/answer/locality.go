@@ -106,7 +106,7 @@ func (r *reply) nearest(addrs []cache.Address) []cache.Address {
 // nearestHosts returns a test for the SRV targets that the client should use, or nil if it should use all.
 func (r *reply) nearestHosts() func(*cache.Node) bool {
 	client, known := r.locate()
-	if !known {
+	if !known || r.name.Node.Cluster != "" { // whoever names a cluster wants that one
 		return nil
 	}
 	best, hasHosts := forbidden, false

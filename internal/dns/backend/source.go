@@ -62,6 +62,7 @@ const (
 	namespaces
 	podsAndNodes
 	idProperty
+	gateways
 )
 
 func (b *Backend) openSource(settings *config.Config) (*runningSource, error) {
@@ -109,6 +110,9 @@ func (b *Backend) openCluster(settings *config.Config) (*runningSource, error) {
 	}
 	if settings.ReadsID() {
 		b.inform(from, idProperty, from.store.ReadClusterID)
+	}
+	if settings.Filter.Tunnels {
+		b.inform(from, gateways, from.store.WatchGateways)
 	}
 	if settings.Locality {
 		b.inform(from, podsAndNodes, from.store.WatchClients)

@@ -119,6 +119,7 @@ func (c *Config) checkCombination() error {
 		{"route", !c.Allocate, "needs `allocate CIDR...`: add that, or remove this"},
 		{"route", byService, "has no use with `allocate service`, whose addresses kube-proxy routes already: remove it"},
 		{"route", c.has("manifests"), "needs an API server to make Services in: remove it, or manifests"},
+		{"submariner_gateways", c.has("manifests"), "needs an API server to watch: remove it, or manifests"},
 		{"hub", c.ClusterID == "", "needs to tell this cluster from the others: add `cluster_id ID`"},
 		{"hub", c.has("manifests"), "cannot go with manifests, whose ledger is a file: remove it"},
 		{"allocate", byService && c.has("manifests"), "service needs an API server to make Services in: " +
@@ -173,6 +174,9 @@ func (c *Config) Warnings(clusterID string) []string {
 	if c.Reverse() && clusterID == "" {
 		warnings = append(warnings, "a reverse zone is listed without cluster_id, so this cluster's own pods behind headless imports "+
 			"lose their cluster.local PTR"+fix)
+	}
+	if (model.Traffic{Prefer: c.Filter.Prefer}).NeedsClusterID() && clusterID == "" {
+		warnings = append(warnings, "prefer has local without cluster_id, so no endpoint is known to be local"+fix)
 	}
 	if c.Locality && clusterID == "" {
 		warnings = append(warnings, "locality is set without cluster_id, so no endpoint is known to be on a client's node or in its cluster"+fix)

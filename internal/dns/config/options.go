@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -120,6 +121,14 @@ var options = []option{
 		c.ClusterNames = true
 		return nil
 	}},
+	{"prefer", "TIER[, TIER...]", 1, many, false, func(c *Config, args []string) (err error) {
+		c.Filter.Prefer, err = tiers(args)
+		return err
+	}},
+	{"submariner_gateways", "", 0, 0, false, func(c *Config, _ []string) error {
+		c.Filter.Tunnels = true
+		return nil
+	}},
 	{"locality", "", 0, 0, false, func(c *Config, _ []string) error {
 		c.Locality = true
 		return nil
@@ -144,6 +153,19 @@ func selector(args []string) (labels.Selector, error) {
 		return nil, fmt.Errorf("%q: write a label selector, like `tier=web` or `tier in (web, db)`", err.Error())
 	}
 	return parsed, nil
+}
+
+// tiers takes commas or spaces between them, and no property that only our controller knows.
+func tiers(args []string) (string, error) {
+	text := strings.Join(strings.Fields(strings.ReplaceAll(strings.Join(args, " "), ",", " ")), ", ")
+	parsed, err := model.ParseTiers(text)
+	if err != nil || len(parsed) == 0 {
+		return "", cmp.Or(err, errors.New("it has no tier"))
+	}
+	if key := model.Properties(nil).Lacking(parsed); key != "" {
+		return "", fmt.Errorf("%s is a property, which only an export can go by: write local or cluster=ID", model.Quote(key))
+	}
+	return text, nil
 }
 
 func number(text string, least, most uint16) (uint16, error) {

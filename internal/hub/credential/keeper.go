@@ -82,6 +82,9 @@ func (k *keeper) run(ctx context.Context) {
 		if mounted.Server == "" || (mounted.Digest() == checked && time.Now().Before(due)) {
 			continue
 		}
+		if mounted.IsRenewed() {
+			k.own.set(mounted.AsOwn(k.ownKey(mounted)))
+		}
 		isFirstTry := mounted.Digest() != checked
 		checked = mounted.Digest()
 		err := k.check(ctx, mounted)

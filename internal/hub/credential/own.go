@@ -51,6 +51,16 @@ func (c Credential) With(own Credential) Credential {
 	return c
 }
 
+// IsRenewed reports whether the credential is from plain `join`, so that the member renews it in place.
+func (c Credential) IsRenewed() bool { return c.Kind == Renewable && c.Secret.Name != "" }
+
+// AsOwn returns a renewed credential for the member's own Secret, where it outlasts an invitation that replaces it and is of no use.
+func (c Credential) AsOwn(key model.Key) Credential {
+	c.From = c.Digest()
+	c.Secret = key
+	return c
+}
+
 // amend implements kube.Amendment.
 func (k *keeper) amend(file *clientcmdapi.Config) (*clientcmdapi.Config, error) {
 	mounted := fromFile(file, k.target.Context)

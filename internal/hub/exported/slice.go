@@ -31,6 +31,7 @@ type Slice struct {
 type Endpoint struct {
 	Addresses   []string `json:"addresses"`
 	Hostname    string   `json:"hostname,omitempty"`
+	Pod         string   `json:"pod,omitempty"` // for a headless Service's endpoint that has no hostname
 	Node        string   `json:"node,omitempty"`
 	Zone        string   `json:"zone,omitempty"`
 	Ready       bool     `json:"ready,omitempty"`
@@ -55,12 +56,18 @@ func SliceOf(object *discoveryv1.EndpointSlice) (Slice, bool) {
 			AppProtocol: ptr.Deref(port.AppProtocol, ""),
 		})
 	}
+	_, headless := object.Labels[corev1.IsHeadlessService]
 	slice.Endpoints = slices.Grow(slice.Endpoints, len(object.Endpoints))
 	for _, endpoint := range object.Endpoints {
 		ready := ptr.Deref(endpoint.Conditions.Ready, true)
+		pod := ""
+		if headless && endpoint.Hostname == nil {
+			pod = PodName(&endpoint)
+		}
 		slice.Endpoints = append(slice.Endpoints, Endpoint{
 			Addresses:   endpoint.Addresses,
 			Hostname:    ptr.Deref(endpoint.Hostname, ""),
+			Pod:         pod,
 			Node:        ptr.Deref(endpoint.NodeName, ""),
 			Zone:        ptr.Deref(endpoint.Zone, ""),
 			Ready:       ready,
@@ -69,6 +76,22 @@ func SliceOf(object *discoveryv1.EndpointSlice) (Slice, bool) {
 		})
 	}
 	return slice, true
+}
+
+// PodName returns that of an endpoint's pod, or "" if it has none that would do for a DNS label.
+func PodName(endpoint *discoveryv1.Endpoint) string {
+	target := endpoint.TargetRef
+	if target == nil || target.Kind != "Pod" || !model.IsLabel(target.Name) {
+		return ""
+	}
+	return target.Name
+}
+
+func (e Endpoint) target() *corev1.ObjectReference {
+	if e.Pod == "" {
+		return nil
+	}
+	return &corev1.ObjectReference{Kind: "Pod", Name: e.Pod}
 }
 
 // Object returns the slice as an EndpointSlice, without metadata.
@@ -86,6 +109,7 @@ func (s *Slice) Object() *discoveryv1.EndpointSlice {
 		object.Endpoints = append(object.Endpoints, discoveryv1.Endpoint{
 			Addresses:  endpoint.Addresses,
 			Hostname:   Optional(endpoint.Hostname),
+			TargetRef:  endpoint.target(),
 			NodeName:   Optional(endpoint.Node),
 			Zone:       Optional(endpoint.Zone),
 			Conditions: discoveryv1.EndpointConditions{Ready: &endpoint.Ready, Serving: &endpoint.Serving, Terminating: &endpoint.Terminating},
@@ -158,6 +182,9 @@ func (e Endpoint) validate(family model.Family) error {
 	}
 	if e.Hostname != "" && !model.IsLabel(e.Hostname) {
 		return fmt.Errorf("the hostname %s is not a DNS label", model.Quote(e.Hostname))
+	}
+	if e.Pod != "" && (e.Hostname != "" || !model.IsLabel(e.Pod)) {
+		return fmt.Errorf("the pod's name %s is not a DNS label, or stands beside a hostname", model.Quote(e.Pod))
 	}
 	if e.Node != "" && len(validation.IsDNS1123Subdomain(e.Node)) > 0 {
 		return fmt.Errorf("%s is not a node's name", model.Quote(e.Node))

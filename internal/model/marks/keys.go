@@ -21,7 +21,7 @@ const (
 // userKeys are those that a user may set.
 var userKeys = map[string]Place{
 	Allocate: OnImport, Prefer: OnImport, MinReady: OnImport,
-	Endpoints: OnExport, Weight: OnExport, ExportTo: OnExport,
+	Endpoints: OnExport, EndpointAddrs: OnExport, Weight: OnExport, ExportTo: OnExport,
 	AcceptFrom: OnNamespace,
 }
 
@@ -49,6 +49,6 @@ func Advice(stray string) string {
 	if userKeys[stray] != Nowhere {
 		return "it belongs in " + string(userKeys[stray])
 	}
-	return fmt.Sprintf("there is no such setting; %s, %s and %s belong in %s, and %s, %s and %s in %s",
-		Allocate, Prefer, MinReady, OnImport, Endpoints, Weight, ExportTo, OnExport)
+	return fmt.Sprintf("there is no such setting; %s, %s and %s belong in %s, and %s, %s, %s and %s in %s",
+		Allocate, Prefer, MinReady, OnImport, Endpoints, EndpointAddrs, Weight, ExportTo, OnExport)
 }

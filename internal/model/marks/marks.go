@@ -60,6 +60,10 @@ const (
 	Weights    = Manager + "/weights"
 	// WeightedAddrs has the addresses of the weighted clusters' derived Services.
 	WeightedAddrs = Manager + "/weighted-addresses"
+	// Frontends has the Service addresses of the clusters that publish those in place of their pods'. The controller writes it.
+	Frontends = Manager + "/service-addresses"
+	// Adopting is on an import while `adopt` takes it over from Lighthouse. Its value is a model.Adoption.
+	Adopting = Manager + "/adopting"
 	// Exports is the controller's record of what each cluster has exported.
 	Exports = Manager + "/exports"
 	// Members lists the source clusters that are not live. The controller writes it, and the plugin fails over by it.
@@ -77,6 +81,8 @@ const (
 const (
 	// Endpoints says what other clusters send traffic to.
 	Endpoints = Manager + "/endpoints"
+	// EndpointAddrs states those addresses outright.
+	EndpointAddrs = Manager + "/endpoint-addresses"
 	// Weight is this cluster's share of the service's lookups.
 	Weight = Manager + "/weight"
 	// ExportTo says which clusters may import it.

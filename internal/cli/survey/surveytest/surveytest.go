@@ -61,7 +61,7 @@ func Healthy(services int, change func(Cluster)) *survey.Survey {
 
 func (c Cluster) add(key model.Key, addr netip.Addr) {
 	ports := []model.Port{{Name: "http", Protocol: "TCP", Number: 80}}
-	imp := &model.Import{Key: key, Labels: map[string]string{marks.ManagedBy: marks.Controller}, Addrs: []netip.Addr{addr}, Ports: ports}
+	imp := &model.Import{Key: key, Ours: true, Addrs: []netip.Addr{addr}, Ports: ports}
 	imp.Derived = model.Derived{Service: marks.DerivedKey(key).Name, Addrs: imp.Addrs}
 	service := model.Service{Import: imp}
 	for i, cluster := range []string{"east", "west"} {

@@ -1,0 +1,184 @@
+package adopt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller/merge"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/source"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+)
+
+// mostNamed bounds how many services a refusal names.
+const mostNamed = 10
+
+// checkStopped refuses while Lighthouse's agent runs, or its operator would start it again. It would take every import back.
+func (a *Adoption) checkStopped(ctx context.Context) error {
+	var running []string
+	for _, name := range []string{install.SubmarinerOperator, install.LighthouseAgent} {
+		deployments, err := a.Deployments(ctx, name)
+		if err != nil {
+			return fmt.Errorf("cannot check that Lighthouse's agent has stopped: %w", err)
+		}
+		if len(deployments) == 0 && name == install.LighthouseAgent {
+			a.Warn("there is no Deployment %s: if Lighthouse's agent runs by another name, stop it first", name)
+		}
+		for _, deployment := range deployments {
+			pods, err := a.PodsOf(ctx, deployment)
+			switch {
+			case err != nil:
+				return err
+			case ptr.Deref(deployment.Spec.Replicas, 1) > 0:
+				running = append(running, fmt.Sprintf("kubectl -n %s scale deployment/%s --replicas=0", deployment.Namespace, name))
+			case len(pods) > 0:
+				running = append(running, fmt.Sprintf("kubectl -n %s wait --for=delete pod/%s", deployment.Namespace, pods[0].Name))
+			}
+		}
+	}
+	if len(running) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the agent of Lighthouse runs, or its operator would start it again; "+
+		"once every cluster has joined the hub, stop them, and do not uninstall them:\n%s", strings.Join(running, "\n"))
+}
+
+// checkInstall refuses unless our controller and our DNS are in use already.
+func (a *Adoption) checkInstall() error {
+	v := a.survey
+	fault, fix := v.Exports.HubFault()
+	forwardsToLighthouse := func(in *install.Install) bool { return in.Loaded != nil && in.Loaded.HasLighthouse() }
+	switch {
+	case v.Exports.Leader == "":
+		return errors.New("our controller does not run here: `kubectl clusterset join`, and install the chart with controller.enabled=true")
+	case fault != "":
+		return fmt.Errorf("%s: %s", fault, fix)
+	case v.Exports.OnHub == nil:
+		return cmp.Or(v.Exports.HubErr, errors.New("the exports on the hub cannot be checked: "+survey.NameTheHub))
+	case slices.Contains(survey.NotSteering(v.Exports.OnHub), v.Exports.Seen.ClusterID):
+		return errors.New("this cluster runs an earlier release, which cannot adopt: upgrade it")
+	case v.Installs.Serving() == nil:
+		return errors.New("no Corefile with the plugin was found: install it, or name its ConfigMap with --corefile")
+	case slices.ContainsFunc(v.Installs, forwardsToLighthouse):
+		return errors.New(
+			"the cluster's DNS still forwards to Lighthouse's, which cannot answer from our objects: run `kubectl clusterset enable`",
+		)
+	}
+	return nil
+}
+
+func (a *Adoption) checkServices() error {
+	var faults []error
+	for _, service := range a.services {
+		if why := cmp.Or(a.whyEndpointsLost(service), a.whyAddressLost(service)); why != "" {
+			faults = append(faults, fmt.Errorf("%s: %s", service.Import.Key, why))
+		}
+	}
+	if len(faults) > mostNamed {
+		faults = append(faults[:mostNamed], fmt.Errorf("and %d more", len(faults)-mostNamed))
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return fmt.Errorf("nothing was changed, as these would not keep working:\n%w", errors.Join(faults...))
+}
+
+// whyEndpointsLost compares Lighthouse's slices with the exports that reach this cluster.
+func (a *Adoption) whyEndpointsLost(service model.Service) string {
+	key := service.Import.Key
+	var exports []merge.Export
+	for _, object := range a.survey.Exports.OnHub.ExportsOf(key) {
+		if exportOf(a.survey, key, object.Member) != nil {
+			exports = append(exports, merge.Export{Cluster: object.Member, Created: object.Export.Created, Service: object.Export.Service})
+		}
+	}
+	for _, theirs := range slices.Concat(service.Slices, service.Outgoing) {
+		if why := a.whySliceLost(key, theirs); theirs.ServiceIPs && why != "" {
+			return why
+		}
+	}
+	if len(exports) == 0 {
+		return "no export on the hub reaches this cluster: if nobody exports it any longer, delete the import"
+	}
+	if merge.Merge(exports).Service.Headless != service.Import.Headless {
+		return "the oldest export has another type than the import: make the Services the same in every cluster"
+	}
+	return ""
+}
+
+func (a *Adoption) whySliceLost(key model.Key, theirs *model.Slice) string {
+	export := exportOf(a.survey, key, theirs.Cluster)
+	isGlobal := func(object *discoveryv1.EndpointSlice) bool {
+		return kube.KeyOf(object) == theirs.Key && source.UsesGlobalnet(object)
+	}
+	isOwn := theirs.In(a.survey.Exports.Seen.ClusterID)
+	switch {
+	case export == nil:
+		return fmt.Sprintf("the hub has no export from %s that reaches this cluster: join it under that ID, with the controller; "+
+			"or, to do without its endpoints, delete the EndpointSlice %s", model.Quote(theirs.Cluster), theirs.Name)
+	case isOwn:
+		return ""
+	case export.Export.Withheld != "":
+		return fmt.Sprintf("%s publishes no endpoints, as %.300s", theirs.Cluster, export.Export.Withheld)
+	case theirs.Globalnet:
+		return "it is headless, and with Globalnet our controller has no addresses for its pods that other clusters can reach"
+	case len(export.Export.Addrs) == 0 && len(theirs.Endpoints) > 0 && slices.ContainsFunc(a.slices, isGlobal):
+		return fmt.Sprintf("with Globalnet the pods of %s cannot be reached: annotate its export with %s=%s",
+			theirs.Cluster, marks.EndpointAddrs, theirs.Endpoints[0].Addr)
+	}
+	return ""
+}
+
+func (a *Adoption) whyAddressLost(service model.Service) string {
+	imp, settings := service.Import, a.survey.Settings
+	asOurs := model.Service{Import: new(*imp), Hidden: service.Hidden}
+	asOurs.Import.Foreign = false
+	switch {
+	case imp.Headless || (imp.Ours && len(imp.Addrs) > 0):
+		return ""
+	case len(imp.Addrs) == 0 && !settings.Derives():
+		return "it needs a clusterset IP that is routed: set the chart's allocate.mode to service, or to hub or pool with allocate.route"
+	case len(imp.Addrs) == 0 && !a.survey.Waiting(asOurs):
+		return "the plugin would give it no address: take it into the Corefile's filters or, with opt_in, annotate it " + marks.Allocate + "=true"
+	}
+	for _, addr := range imp.Addrs {
+		claim := a.survey.ClaimOn(addr)
+		switch {
+		case !settings.Pool.Contains(addr):
+			return fmt.Sprintf(
+				"the pool does not cover its clusterset IP, %s: set allocate.mode=hub, with Lighthouse's range in allocate.cidrs",
+				addr,
+			)
+		case claim != nil && claim.Owner != imp.Key:
+			return fmt.Sprintf("the pool has its clusterset IP, %s, for %s: `kubectl clusterset diagnose` tells more", addr, claim.Owner)
+		}
+	}
+	return ""
+}
+
+func (a *Adoption) warnOfDifferences() {
+	settings := a.survey.Settings
+	if !settings.ClusterNames {
+		a.Warn(
+			"without cluster_names, the names CLUSTER.SERVICE and those of pods without a hostname are not answered for our controller's imports",
+		)
+	}
+	losesLocalFirst := func(service model.Service) bool {
+		return adoptionOf(service) == model.AdoptingServiceIPs && service.Import.Traffic.Prefer == ""
+	}
+	if slices.ContainsFunc(a.services, losesLocalFirst) {
+		a.Warn(
+			"Lighthouse sends clients to their own cluster first, and a clusterset IP leads to all: to keep that, set the chart's prefer=local",
+		)
+	}
+}

@@ -1,0 +1,54 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/corefile"
+	"github.com/clusterset/clusterset/internal/cli/install"
+)
+
+// KeepLighthouseZones returns the zones to wire so that none that Lighthouse's blocks forward stops resolving, or refuses.
+// Where the plugin is put in the cluster's own CoreDNS, it can simply be given them.
+func KeepLighthouseZones(all, hops install.All, wiring corefile.Wiring, inPlace bool) ([]string, error) {
+	zones, served := slices.Clone(wiring.Zones), wiring.Zones
+	writesDirective := len(wiring.Forward) == 0
+	for _, in := range hops.Of(install.ClusterDNS) {
+		if len(in.Settings) > 0 && writesDirective {
+			served = in.Settings[0].Zones
+			zones = slices.Clone(served) // an earlier run may have added some
+			writesDirective = inPlace
+		}
+	}
+	var lost []string
+	for _, in := range hops {
+		if in.Loaded != nil {
+			lost = append(lost, in.Loaded.LighthouseZones()...)
+		}
+	}
+	slices.Sort(lost)
+	lost = slices.DeleteFunc(slices.Compact(lost), func(zone string) bool { return slices.Contains(served, zone) })
+	if len(lost) == 0 || writesDirective {
+		return append(zones, lost...), nil
+	}
+	fix := "add them to the zones of the clusterset directive"
+	switch {
+	case len(wiring.Forward) == 0:
+	case all.Chart() != nil:
+		fix = fmt.Sprintf("upgrade the chart with --set 'zones={%s}'", strings.Join(slices.Concat(all.Chart().Settings[0].Zones, lost), ","))
+	default:
+		fix = "install the chart with them among its zones, and leave out --forward"
+	}
+	return nil, fmt.Errorf(
+		"Lighthouse also answers %s, which would stop resolving: %s, or take them out of Submariner's customDomains", //nolint:staticcheck // a name
+		strings.Join(lost, " "),
+		fix,
+	)
+}
+
+// NeedsClusterNames reports whether the wiring replaces Lighthouse's DNS with a plugin that lacks its names for clusters.
+func NeedsClusterNames(all, hops install.All, wiring corefile.Wiring) bool {
+	hasOption := all.Settings().ClusterNames || slices.Contains(wiring.Options, "cluster_names")
+	return !hasOption && slices.ContainsFunc(hops, func(in *install.Install) bool { return in.Loaded != nil && in.Loaded.HasLighthouse() })
+}

@@ -1,0 +1,57 @@
+package model
+
+import (
+	"encoding/json"
+	"maps"
+	"net/netip"
+)
+
+// MaxFrontendAddrs is how many addresses a cluster can publish in place of its pods'.
+const MaxFrontendAddrs = 64
+
+// Frontend is how one cluster's Service is reached as a whole.
+type Frontend struct {
+	Addrs []netip.Addr `json:"addrs"`
+	Ports []Port       `json:"ports,omitempty"`
+}
+
+func (f Frontend) valid() bool {
+	return len(f.Addrs) > 0 && len(f.Addrs) <= MaxFrontendAddrs && all(f.Addrs, usable) && all(f.Ports, Port.valid)
+}
+
+// Frontends has them by cluster ID.
+type Frontends map[string]Frontend
+
+// ParseFrontends reads what String writes, and leaves out what cannot be used.
+func ParseFrontends(text string) (frontends Frontends) {
+	if text == "" || json.Unmarshal([]byte(text), &frontends) != nil {
+		return nil
+	}
+	maps.DeleteFunc(frontends, func(cluster string, frontend Frontend) bool { return !IsClusterID(cluster) || !frontend.valid() })
+	return frontends
+}
+
+func (f Frontends) String() string {
+	encoded, _ := json.Marshal(f) // it has only plain values
+	return string(encoded)
+}
+
+// Frontends returns those that our controller has noted on the import, and the Service IPs in Lighthouse's slices, ready or not.
+func (s Service) Frontends() Frontends {
+	if s.Import.Headless {
+		return nil
+	}
+	frontends := Frontends{}
+	maps.Copy(frontends, s.Import.Frontends)
+	for _, slice := range s.Slices {
+		if _, noted := s.Import.Frontends[slice.Cluster]; noted || !isLighthouses(slice) || len(slice.Endpoints) == 0 {
+			continue
+		}
+		frontend := Frontend{Addrs: frontends[slice.Cluster].Addrs, Ports: slice.Ports}
+		for _, endpoint := range slice.Endpoints {
+			frontend.Addrs = append(frontend.Addrs, endpoint.Addr)
+		}
+		frontends[slice.Cluster] = frontend
+	}
+	return frontends
+}

@@ -1,0 +1,84 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// gateway is what is kept of one of Submariner's.
+type gateway struct {
+	cluster   string
+	connected map[string]bool // by cluster ID; empty unless it is the active one
+}
+
+func (g *gateway) equal(other *gateway) bool {
+	return g.cluster == other.cluster && maps.Equal(g.connected, other.connected)
+}
+
+func convertGateway(object *kube.SubmarinerGateway) *gateway {
+	status := object.Status
+	g := &gateway{cluster: strings.ToLower(status.LocalEndpoint.ClusterID), connected: map[string]bool{}}
+	if g.cluster == "" { // it has yet to report
+		return nil
+	}
+	for _, connection := range status.Connections {
+		if status.HAStatus == "active" {
+			cluster := strings.ToLower(connection.Endpoint.ClusterID)
+			g.connected[cluster] = g.connected[cluster] || connection.Status == "connected"
+		}
+	}
+	return g
+}
+
+// WatchGateways keeps an informer on Submariner's gateways until ctx ends. Answers do not wait for it.
+func (s *Store) WatchGateways(ctx context.Context, client *kube.Client) {
+	const what = "Cannot watch gateways.submariner.io, so answers do not follow Submariner's tunnels"
+	kube.Inform(client.Gateways.Collection(), convertGateway)(ctx, &s.gateways, s.log.Trouble(what))
+	s.gateways.Replace(nil)
+}
+
+func (s *Store) loadGateways(ctx context.Context, client *kube.Client) error {
+	listed, err := kube.ListIfAllowed[*kube.SubmarinerGateway](ctx, client.Gateways.Collection())
+	for _, object := range listed {
+		s.gateways.Put(kube.KeyOf(object), convertGateway(object))
+	}
+	return err
+}
+
+// withTunnels marks the clusters whose tunnels are down as unreachable.
+func (s *Store) withTunnels(service model.Service) model.Service {
+	down := model.Members{}
+	for _, slice := range slices.Concat(service.Slices, service.Outgoing) {
+		if s.isTunnelDown(slice) {
+			down[slice.Cluster] = model.MemberUnreachable
+		}
+	}
+	if len(down) == 0 {
+		return service
+	}
+	for cluster, state := range service.Import.Members {
+		down[cluster] = cmp.Or(down[cluster], state)
+	}
+	service.Import = new(*service.Import)
+	service.Import.Members = down
+	return service
+}
+
+// isTunnelDown spares another controller's cluster that no gateway knows, as it may be reached without a tunnel.
+func (s *Store) isTunnelDown(slice *model.Slice) bool {
+	needsTunnel := slice.ServiceIPs && len(s.gateways.items) > 0
+	for _, g := range s.gateways.items {
+		connected, known := g.connected[slice.Cluster]
+		if connected || slice.In(g.cluster) {
+			return false
+		}
+		needsTunnel = needsTunnel || known
+	}
+	return needsTunnel
+}
