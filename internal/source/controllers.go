@@ -67,12 +67,7 @@ func publishesUnready(slice *discoveryv1.EndpointSlice) bool {
 
 // hidesPodAddrs spots a headless service's slice in which Globalnet has given the pods addresses that their own cluster cannot reach.
 func hidesPodAddrs(slice *discoveryv1.EndpointSlice) bool {
-	return UsesGlobalnet(slice) && slice.Labels[lighthouse+"is-headless"] == "true"
-}
-
-// UsesGlobalnet reports whether a slice of Lighthouse's has global addresses.
-func UsesGlobalnet(slice *discoveryv1.EndpointSlice) bool {
-	return slice.Annotations[lighthouse+"globalnet-enabled"] == "true"
+	return slice.Annotations[lighthouse+"globalnet-enabled"] == "true" && slice.Labels[lighthouse+"is-headless"] == "true"
 }
 
 // LighthouseKeys returns the annotations that Lighthouse's agent has put on an import.

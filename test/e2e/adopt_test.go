@@ -89,7 +89,8 @@ func record(server *bed.CoreDNS, service string) (results func() string) {
 func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	t.Parallel()
 	const clusterSetIP = "243.0.15.254"
-	east := &member{Cluster: bed.StartCluster(t, bed.ClusterOptions{}), t: t, id: "east"}
+	// Lighthouse has given east a slice of a family that it lacks.
+	east := &member{Cluster: bed.StartCluster(t, bed.ClusterOptions{ServiceRanges: "10.96.0.0/16"}), t: t, id: "east"}
 	west := &member{Cluster: bed.StartCluster(t, bed.ClusterOptions{}), t: t, id: "west"}
 	both := []*member{east, west}
 	installChart := func(m *member, values ...string) {
@@ -109,8 +110,8 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	east.controller = east.RunChartController(east.MountHubSecret())
 	east.AwaitCondition("shop/web", "Ready True")
 	east.ExpectCLI(1, "diagnose", "Lighthouse", "kubectl clusterset adopt")
+	east.ExpectCLI(1, "adopt --yes", "nothing was changed", `shop/db: the hub has no export from "west"`, "--replicas=0")
 	east.scaleSubmariner(0)
-	east.ExpectCLI(1, "adopt --yes", "nothing was changed", `shop/db: the hub has no export from "west"`)
 	west.controller = west.RunChartController(west.MountHubSecret())
 	for _, service := range []string{"db", "dual", "eastdown", "peers", "ports", "unready", "vip", "web"} {
 		west.AwaitCondition("shop/"+service, "Ready True")
@@ -134,7 +135,7 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	}
 	eastsWeb, westsWeb := record(east.dns, "shop/web"), record(west.dns, "shop/web")
 	east.ExpectCLI(0, "status -A", "shop +web .*Frozen")
-	east.ExpectCLI(0, "adopt --dry-run", "shop/vip keeps "+clusterSetIP, "shop/web gets a clusterset IP in place of", "prefer=local")
+	east.ExpectCLI(0, "adopt --dry-run", "shop/vip keeps "+clusterSetIP, "shop/web gets a clusterset IP in place of .*prefer=local", "ready pods, and not its Service IP")
 
 	t.Log("A run that is cut short leaves Lighthouse's answers")
 	east.controller.Signal(syscall.SIGSTOP)
@@ -148,6 +149,7 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 			"EndpointSlices in the namespace submariner-k8s-broker: 2", "uninstall deletes every ServiceImport")
 		m.ExpectCLI(0, "adopt --yes", "Nothing to change")
 		m.awaitSlices("shop/web", "east 10.201.0.11 [http]", "west 10.202.0.11 [http]")
+		m.ExpectCLI(0, "explain web.shop", m.id+" +1 +live +1 .* 100%")
 		m.ExpectCLI(0, "status -A --dns-server "+m.dns.Addr, "shop +vip .*"+clusterSetIP+" .*Serving")
 	}
 	east.AwaitClaim(clusterSetIP, "shop/vip held")
@@ -169,6 +171,7 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	west.Kubectl("delete", "endpointslices", "-A", "-l", discoveryv1.LabelManagedBy+"="+marks.Controller)
 	bed.Eventually(t, func() error { return west.CLICommand("prune", "--yes").Run() }) // once the allocator's Lease has lapsed
 	bed.Must(t, bed.Equal("derived Services", strings.Contains(west.Kubectl("get", "services", "-n", "shop", "-o", "name"), "derived"), false))
+	bed.Must(t, bed.Equal("Lighthouse's clusterset IP", west.IPs("shop/vip"), clusterSetIP))
 	west.dns.Await("shop/web", "10.102.0.11")
 }
 

@@ -103,7 +103,7 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 	server.Await("svc-0", bothPods)
 	o.PatchImport("svc-0", `{"metadata":{"annotations":{"clusterset.local/prefer":"local"}}}`)
 	server.Await("svc-0", "10.2.0.1")
-	o.ExpectCLI(0, "explain svc-0", "center is live, and left out as the import prefers local", "answers the same")
+	o.ExpectCLI(0, "explain svc-0", "center is live, and left out as the import prefers other clusters", "answers the same")
 	o.Export(localOnly(bed.Service("agent")), "10.2.0.2")
 	o.PutSlices(bed.OwnSlice("agent", 0, bed.Placed("10.2.0.2", "node", "a")))
 	bed.Eventually(t, func() error {

@@ -38,6 +38,7 @@ type Adoption struct {
 	install.Target
 	Timeout time.Duration
 
+	setting
 	survey   *survey.Survey
 	services []model.Service              // that are not wholly ours yet
 	slices   []*discoveryv1.EndpointSlice // Lighthouse's, without its broker's copies
@@ -49,13 +50,17 @@ func (a *Adoption) Plan(ctx context.Context) ([]plan.Change, error) {
 	if err := a.read(ctx); err != nil || len(a.services)+len(a.slices) == 0 {
 		return nil, err
 	}
-	if err := errors.Join(a.checkStopped(ctx), a.checkInstall()); err != nil {
+	if err := a.readSetting(ctx); err != nil {
 		return nil, err
 	}
-	if err := a.checkServices(); err != nil {
+	unfit := a.checkInstall()
+	if unfit == nil { // so that all can be put right while Lighthouse still runs
+		unfit = a.checkServices()
+		a.warnOfDifferences()
+	}
+	if err := errors.Join(unfit, a.checkStopped(ctx)); err != nil {
 		return nil, err
 	}
-	a.warnOfDifferences()
 	return a.steps(), nil
 }
 
@@ -97,7 +102,7 @@ func (a *Adoption) steps() []plan.Change {
 			Diff:   listing.String(),
 			Apply:  a.patchEach(mark),
 		},
-		{Action: wait, Object: "until the controller has written their slices", Apply: a.await(lacksSlices)},
+		{Action: wait, Object: "until the controller has written their slices", Apply: a.await(a.lacksSlices)},
 		{Action: "update", Object: "them, to be the controller's", Apply: a.patchEach(a.handOver)},
 		{Action: wait, Object: "until their addresses are assigned and routed", Apply: a.await(lacksRoute)},
 		{Action: "update", Object: "them, so that DNS answers from the controller's objects", Apply: a.patchEach(unmark)},
@@ -109,6 +114,8 @@ func describe(service model.Service) string {
 	switch {
 	case service.Import.Headless:
 		return "is headless"
+	case needsLocalFirst(service):
+		return "gets a clusterset IP in place of the clusters' Service IPs, and " + marks.Prefer + "=local"
 	case adoptionOf(service) == model.AdoptingServiceIPs:
 		return "gets a clusterset IP in place of the clusters' Service IPs"
 	case len(service.Import.Addrs) == 0:
@@ -128,6 +135,12 @@ func adoptionOf(service model.Service) model.Adoption {
 	return model.AdoptingSlices
 }
 
+// needsLocalFirst reports whether Lighthouse sends an import's clients to their own cluster first, and nothing would from now on.
+func needsLocalFirst(service model.Service) bool {
+	policy := service.Import.Traffic
+	return adoptionOf(service) == model.AdoptingServiceIPs && policy.Prefer == "" && !policy.PreferNone
+}
+
 func mark(service model.Service) kube.MetadataPatch {
 	return kube.MetadataPatch{Annotations: map[string]*string{marks.Adopting: exported.Optional(string(adoptionOf(service)))}}
 }
@@ -142,6 +155,9 @@ func (a *Adoption) handOver(service model.Service) kube.MetadataPatch {
 	patch := kube.MetadataPatch{Labels: map[string]*string{marks.ManagedBy: new(marks.Controller)}, Annotations: map[string]*string{}}
 	for _, key := range source.LighthouseKeys(a.imports[imp.Key]) {
 		patch.Annotations[key] = nil
+	}
+	if needsLocalFirst(service) {
+		patch.Annotations[marks.Prefer] = new("local")
 	}
 	if hasLighthousesAddr(service) {
 		patch.Annotations[marks.DerivedAddrs] = new(model.Assigned{Mode: a.survey.Settings.Mode(), Addrs: imp.Addrs}.String())

@@ -47,8 +47,8 @@ func (a *Adoption) firstLack(v *survey.Survey, lack func(*survey.Survey, model.S
 	return ""
 }
 
-// lacksSlices counts only the families that Lighthouse has imported, since the cluster may lack the other.
-func lacksSlices(v *survey.Survey, service model.Service) string {
+// lacksSlices counts only the families that both Lighthouse and our controller import.
+func (a *Adoption) lacksSlices(v *survey.Survey, service model.Service) string {
 	onHub := v.Exports.OnHub
 	if onHub == nil {
 		return "cannot be checked without the hub"
@@ -60,7 +60,7 @@ func lacksSlices(v *survey.Survey, service model.Service) string {
 		if theirs.In(v.Exports.Seen.ClusterID) { // its own pods, whatever the others get
 			want = min(want, 1)
 		}
-		if have < want {
+		if have < want && theirs.Family.AcceptedBy(a.families) {
 			return "lacks some of its slices from " + theirs.Cluster + ": read the controller's log"
 		}
 	}
@@ -94,7 +94,7 @@ func lacksRoute(v *survey.Survey, service model.Service) string {
 		return "has no address: " + v.WhyNoAddress(service).Why
 	}
 	routing, trouble := v.ProxyRoutingOf(service)
-	if routing == survey.NotRouted || v.LacksCopies(service) {
+	if routing == survey.NotRouted || routing == survey.Overlapping || v.LacksCopies(service) {
 		return "is not routed: " + trouble.Why
 	}
 	return ""

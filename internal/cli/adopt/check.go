@@ -11,12 +11,10 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller/merge"
-	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
-	"github.com/clusterset/clusterset/internal/source"
 
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -65,8 +63,8 @@ func (a *Adoption) checkInstall() error {
 		return fmt.Errorf("%s: %s", fault, fix)
 	case v.Exports.OnHub == nil:
 		return cmp.Or(v.Exports.HubErr, errors.New("the exports on the hub cannot be checked: "+survey.NameTheHub))
-	case slices.Contains(survey.NotSteering(v.Exports.OnHub), v.Exports.Seen.ClusterID):
-		return errors.New("this cluster runs an earlier release, which cannot adopt: upgrade it")
+	case slices.Contains(survey.NotSteering(v.Exports.OnHub), v.Exports.Seen.ClusterID) || a.earlierAllocator:
+		return errors.New("this cluster runs an earlier release, which cannot adopt: upgrade its controller and its plugin")
 	case v.Installs.Serving() == nil:
 		return errors.New("no Corefile with the plugin was found: install it, or name its ConfigMap with --corefile")
 	case slices.ContainsFunc(v.Installs, forwardsToLighthouse):
@@ -96,6 +94,9 @@ func (a *Adoption) checkServices() error {
 // whyEndpointsLost compares Lighthouse's slices with the exports that reach this cluster.
 func (a *Adoption) whyEndpointsLost(service model.Service) string {
 	key := service.Import.Key
+	if a.unselected.Has(key.Namespace) {
+		return "our controller does not import into its namespace: label that to match the chart's controller.namespaceLabels"
+	}
 	var exports []merge.Export
 	for _, object := range a.survey.Exports.OnHub.ExportsOf(key) {
 		if exportOf(a.survey, key, object.Member) != nil {
@@ -118,9 +119,6 @@ func (a *Adoption) whyEndpointsLost(service model.Service) string {
 
 func (a *Adoption) whySliceLost(key model.Key, theirs *model.Slice) string {
 	export := exportOf(a.survey, key, theirs.Cluster)
-	isGlobal := func(object *discoveryv1.EndpointSlice) bool {
-		return kube.KeyOf(object) == theirs.Key && source.UsesGlobalnet(object)
-	}
 	isOwn := theirs.In(a.survey.Exports.Seen.ClusterID)
 	switch {
 	case export == nil:
@@ -132,7 +130,7 @@ func (a *Adoption) whySliceLost(key model.Key, theirs *model.Slice) string {
 		return fmt.Sprintf("%s publishes no endpoints, as %.300s", theirs.Cluster, export.Export.Withheld)
 	case theirs.Globalnet:
 		return "it is headless, and with Globalnet our controller has no addresses for its pods that other clusters can reach"
-	case len(export.Export.Addrs) == 0 && len(theirs.Endpoints) > 0 && slices.ContainsFunc(a.slices, isGlobal):
+	case len(export.Export.Addrs) == 0 && len(theirs.Endpoints) > 0 && a.globalnet:
 		return fmt.Sprintf("with Globalnet the pods of %s cannot be reached: annotate its export with %s=%s",
 			theirs.Cluster, marks.EndpointAddrs, theirs.Endpoints[0].Addr)
 	}
@@ -167,18 +165,22 @@ func (a *Adoption) whyAddressLost(service model.Service) string {
 }
 
 func (a *Adoption) warnOfDifferences() {
-	settings := a.survey.Settings
-	if !settings.ClusterNames {
-		a.Warn(
-			"without cluster_names, the names CLUSTER.SERVICE and those of pods without a hostname are not answered for our controller's imports",
-		)
+	if !a.survey.Settings.ClusterNames {
+		a.Warn("without cluster_names, the names CLUSTER.SERVICE and those of pods without a hostname are not answered for our controller's imports")
+		return
 	}
-	losesLocalFirst := func(service model.Service) bool {
-		return adoptionOf(service) == model.AdoptingServiceIPs && service.Import.Traffic.Prefer == ""
+	publishesPods := func(object *hub.Object) bool { return object.Export != nil && len(object.Export.Addrs) == 0 }
+	var changing []string
+	for _, service := range a.services {
+		if !service.Import.Headless && slices.ContainsFunc(a.survey.Exports.OnHub.ExportsOf(service.Import.Key), publishesPods) {
+			changing = append(changing, service.Import.String())
+		}
 	}
-	if slices.ContainsFunc(a.services, losesLocalFirst) {
-		a.Warn(
-			"Lighthouse sends clients to their own cluster first, and a clusterset IP leads to all: to keep that, set the chart's prefer=local",
-		)
+	if len(changing) > mostNamed {
+		changing = append(changing[:mostNamed], fmt.Sprintf("and %d more", len(changing)-mostNamed))
+	}
+	if len(changing) > 0 {
+		a.Warn("CLUSTER.SERVICE will have a cluster's ready pods, and not its Service IP, for %s: "+
+			"where clients use such names, first annotate the exports with %s=service", strings.Join(changing, ", "), marks.Endpoints)
 	}
 }

@@ -11,7 +11,7 @@ func (all All) Domains() (domains []string) {
 			domains = append(domains, in.Loaded.Domains()...)
 		}
 		for _, w := range in.Workloads {
-			domain := flagOf(w, "--domain") // kube-dns's
+			domain := w.Flag("--domain") // kube-dns's
 			if domain != "" {
 				domains = append(domains, dns.CanonicalName(domain))
 			}

@@ -120,7 +120,7 @@ func (s Target) readMounted(ctx context.Context, workloads []Workload) (*HubSecr
 	}
 	context := installs.Settings().Hub.Context
 	for _, w := range workloads {
-		context = cmp.Or(context, flagOf(w, "--hub-context"))
+		context = cmp.Or(context, w.Flag("--hub-context"))
 	}
 	found.Object = secret
 	found.Credential, found.Err = credential.FromSecret(secret, context)
@@ -178,7 +178,8 @@ func hubVolumeOf(w Workload) (found hubVolume) {
 	return found
 }
 
-func flagOf(w Workload, flag string) string {
+// Flag returns the value of one of its first container's, or "".
+func (w Workload) Flag(flag string) string {
 	for _, arg := range w.Pod.Spec.Containers[0].Args {
 		value, found := strings.CutPrefix(arg, flag+"=")
 		if found {

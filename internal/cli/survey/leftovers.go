@@ -62,10 +62,11 @@ func (v *Survey) FindLeftovers(ctx context.Context, s install.Target, clusterID 
 		left.AddHolds(v.Exports.HubState, clusterID)
 	}
 	for _, service := range v.Imports() {
-		// An address with a note goes by that. One that only an old object shows to be ours goes too, unless the present pool has it.
+		// An address with a note goes by that. One that only an old object shows to be ours goes too, unless the present pool has it,
+		// or another controller has taken the import back.
 		imp := service.Import
 		unnoted := slices.DeleteFunc(left.Addrs[imp.Key], func(addr netip.Addr) bool {
-			return slices.Contains(imp.Assigned().Addrs, addr) || v.Settings.Pool.Contains(addr)
+			return slices.Contains(imp.Assigned().Addrs, addr) || v.Settings.Pool.Contains(addr) || service.Foreign()
 		})
 		left.Addrs[imp.Key] = append(unnoted, v.Unmaintained(service).Addrs...)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/model"
 )
 
 // KeepLighthouseZones returns the zones to wire so that none that Lighthouse's blocks forward stops resolving, or refuses.
@@ -17,7 +18,7 @@ func KeepLighthouseZones(all, hops install.All, wiring corefile.Wiring, inPlace 
 	for _, in := range hops.Of(install.ClusterDNS) {
 		if len(in.Settings) > 0 && writesDirective {
 			served = in.Settings[0].Zones
-			zones = slices.Clone(served) // an earlier run may have added some
+			zones = slices.DeleteFunc(slices.Clone(served), model.IsReverseZone) // an earlier run may have added some
 			writesDirective = inPlace
 		}
 	}

@@ -29,14 +29,16 @@ const everything = `clusterset Example.ORG 10.0.0.0/8 {
 	quarantine 0s
 	hub hub-file
 	locality
+	prefer local, cluster=west cluster=north
+	submariner_gateways
 }`
 
 func TestOptionsAreRead(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"clusterset": "[clusterset.local.] { } [] <nil>;<nil> 5 0 [] 5s  false  false 1h0m0s { } false",
-		everything: "[example.org. 10.in-addr.arpa.] {file context} [a b c] <nil>;!hidden,tier in (db,web) 0 8 [.] 1m0s east.prod " +
-			"true 243.0.0.0/16 fd00:243::/64 true 0s {hub-file } true",
+		"clusterset": "[clusterset.local.] { } [] <nil>;<nil>;;false 5 0 [] 5s  false  false 1h0m0s { } false",
+		everything: "[example.org. 10.in-addr.arpa.] {file context} [a b c] <nil>;!hidden,tier in (db,web);local, cluster=west, cluster=north;true " +
+			"0 8 [.] 1m0s east.prod true 243.0.0.0/16 fd00:243::/64 true 0s {hub-file } true",
 	} {
 		c, err := parse(text, ".:53")
 		if err != nil {
@@ -74,6 +76,9 @@ var wrongBlocks = map[string]string{
 	"route":                   "needs `allocate CIDR...`",
 	"allocate service\nroute": "routes already",
 	"manifests x\nallocate 243.0.0.0/16\nroute": "needs an API server",
+	"prefer ,":                                 "it has no tier",
+	"prefer region":                            "is a property",
+	"manifests x\nsubmariner_gateways":         "needs an API server",
 	"locality on":                              "write `locality`",
 	"locality {":                               "write `locality`",
 	`state ""`:                                 "write `state DIR`",

@@ -1,0 +1,95 @@
+package adopt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+)
+
+// setting is what the survey does not tell of the programs on either side of an adoption.
+type setting struct {
+	globalnet        bool             // Lighthouse's slices have global addresses
+	families         []model.Family   // that our controller imports; none for all
+	unselected       sets.Set[string] // the namespaces that it leaves alone
+	earlierAllocator bool             // which would withdraw the address of an import that has Lighthouse's slices
+}
+
+func (a *Adoption) readSetting(ctx context.Context) error {
+	controllers, err := a.Workloads(ctx, "", "app.kubernetes.io/name=clusterset-controller")
+	var families, namespaces string
+	for _, controller := range controllers {
+		families = controller.Flag("--ip-families")
+		namespaces = controller.Flag("--namespace-labels")
+	}
+	return cmp.Or(err, a.readGlobalnet(ctx), a.readFamilies(ctx, families), a.readUnselected(ctx, namespaces), a.readAllocator(ctx))
+}
+
+// readGlobalnet asks the agent's Deployment, since only the slices of headless services show it.
+func (a *Adoption) readGlobalnet(ctx context.Context) error {
+	agents, err := a.Deployments(ctx, install.LighthouseAgent)
+	for _, agent := range agents {
+		if slices.Contains(agent.Spec.Template.Spec.Containers[0].Env, corev1.EnvVar{Name: "SUBMARINER_GLOBALNET_ENABLED", Value: "true"}) {
+			a.globalnet = true
+		}
+	}
+	return err
+}
+
+func (a *Adoption) readFamilies(ctx context.Context, flag string) error {
+	for _, family := range model.Families {
+		if slices.Contains(strings.Split(flag, ","), family.String()) {
+			a.families = append(a.families, family)
+		}
+	}
+	if len(a.families) > 0 {
+		return nil
+	}
+	ranges, err := kube.List[*networkingv1.ServiceCIDR](ctx, a.Cluster.ServiceCIDRs().Named("kubernetes"))
+	if kube.NotServed(err) {
+		return nil
+	}
+	for _, object := range ranges {
+		for _, prefix := range kube.Ranges(object) {
+			a.families = append(a.families, model.FamilyOf(prefix.Addr()))
+		}
+	}
+	return err
+}
+
+func (a *Adoption) readUnselected(ctx context.Context, flag string) error {
+	selector, err := labels.Parse(flag)
+	if err != nil {
+		return fmt.Errorf("the controller's --namespace-labels: %w", err)
+	}
+	namespaces, err := kube.List[*corev1.Namespace](ctx, a.Cluster.Namespaces())
+	a.unselected = sets.New[string]()
+	for _, namespace := range namespaces {
+		if !selector.Matches(labels.Set(namespace.Labels)) {
+			a.unselected.Insert(namespace.Name)
+		}
+	}
+	return err
+}
+
+func (a *Adoption) readAllocator(ctx context.Context) error {
+	leases, err := kube.List[*coordinationv1.Lease](ctx, a.Cluster.Leases(marks.Ours).Named(marks.Lease))
+	a.earlierAllocator = a.survey.Leader != "" && slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool {
+		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+		return holder != "" && lease.Annotations[marks.Holder] != holder
+	})
+	return err
+}
