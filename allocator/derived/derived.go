@@ -87,7 +87,7 @@ func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp mode
 		Cache: d.copies,
 		RefOf: func(c *sliceCopy) kube.Ref { return c.Ref },
 		Unwatched: func(ctx context.Context, wanted *discoveryv1.EndpointSlice) error {
-			return mode.NameTaken(ctx, cluster.Slices(marks.Copied), "EndpointSlice", kube.KeyOf(wanted))
+			return mode.NameTaken(ctx, cluster.Slices(marks.Copied+","+marks.MadeFor(wanted)), "EndpointSlice", kube.KeyOf(wanted))
 		},
 	}
 	return d

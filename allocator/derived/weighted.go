@@ -106,7 +106,7 @@ func (d *deriver) syncWeightedService(
 		created, err = api.Create(ctx, service, metav1.CreateOptions{})
 	}
 	if apierrors.IsAlreadyExists(err) {
-		err = mode.NameTaken(ctx, d.cluster.Core("services", marks.Derived), "Service", key)
+		err = mode.NameTaken(ctx, d.cluster.Core("services", marks.Derived+","+marks.MadeFor(service)), "Service", key)
 	}
 	if err != nil {
 		return nil, explainCreate(err)

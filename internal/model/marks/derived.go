@@ -43,6 +43,14 @@ func ImportOf(object metav1.Object) model.Key {
 // WeightedOf returns the cluster that a derived Service or a copied slice was made for, or "" if it is the import's own.
 func WeightedOf(object metav1.Object) string { return object.GetLabels()[Weighted] }
 
+// MadeFor selects the objects that were made for the same import, and weighted cluster, as one.
+func MadeFor(object metav1.Object) string {
+	if WeightedOf(object) == "" {
+		return Import + "=" + ImportOf(object).Name
+	}
+	return WeightedImport + "=" + ImportOf(object).Name + "," + Weighted + "=" + WeightedOf(object)
+}
+
 // IsDerived tells an import's Service from someone's copy of it, which has our labels and another name.
 func IsDerived(service metav1.Object) bool {
 	return service.GetName() == ServiceKey(ImportOf(service), WeightedOf(service)).Name
