@@ -135,7 +135,13 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	}
 	eastsWeb, westsWeb := record(east.dns, "shop/web"), record(west.dns, "shop/web")
 	east.ExpectCLI(0, "status -A", "shop +web .*Frozen")
-	east.ExpectCLI(0, "adopt --dry-run", "shop/vip keeps "+clusterSetIP, "shop/web gets a clusterset IP in place of .*prefer=local", "ready pods, and not its Service IP")
+	east.ExpectCLI(
+		0,
+		"adopt --dry-run",
+		"shop/vip keeps "+clusterSetIP,
+		"shop/web gets a clusterset IP in place of .*prefer=local",
+		"ready pods, and not its Service IP",
+	)
 
 	t.Log("A run that is cut short leaves Lighthouse's answers")
 	east.controller.Signal(syscall.SIGSTOP)

@@ -139,7 +139,7 @@ func TestEnableKeepsSubmarinersCustomDomains(t *testing.T) {
 	p.ExpectCLI(
 		1,
 		"enable --yes",
-		"Lighthouse also answers fleet.test., which would stop resolving",
+		"would stop resolving: fleet.test",
 		"zones={clusterset.local.?,fleet.test.?}",
 	)
 }

@@ -166,7 +166,9 @@ func (a *Adoption) whyAddressLost(service model.Service) string {
 
 func (a *Adoption) warnOfDifferences() {
 	if !a.survey.Settings.ClusterNames {
-		a.Warn("without cluster_names, the names CLUSTER.SERVICE and those of pods without a hostname are not answered for our controller's imports")
+		a.Warn(
+			"without cluster_names, the names CLUSTER.SERVICE and those of pods without a hostname are not answered for our controller's imports",
+		)
 		return
 	}
 	publishesPods := func(object *hub.Object) bool { return object.Export != nil && len(object.Export.Addrs) == 0 }

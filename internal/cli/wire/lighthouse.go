@@ -42,7 +42,7 @@ func KeepLighthouseZones(all, hops install.All, wiring corefile.Wiring, inPlace 
 		fix = "install the chart with them among its zones, and leave out --forward"
 	}
 	return nil, fmt.Errorf(
-		"Lighthouse also answers %s, which would stop resolving: %s, or take them out of Submariner's customDomains", //nolint:staticcheck // a name
+		"these zones of Lighthouse's would stop resolving: %s; %s, or take them out of Submariner's customDomains",
 		strings.Join(lost, " "),
 		fix,
 	)

@@ -108,7 +108,8 @@ var revisionInMessage = regexp.MustCompile(`revision [0-9a-f]+`)
 // revisionOf sums up what an export says, apart from its endpoints. Those change in every deploy.
 func revisionOf(export *kube.ServiceExport, offer *Offer) string {
 	service, _ := json.Marshal(offer.Export.Export.Service) // it has only plain values
-	settings := export.Annotations[marks.Endpoints] + export.Annotations[marks.EndpointAddrs] + export.Annotations[marks.Weight] + offer.Export.Export.To.String()
+	settings := export.Annotations[marks.Endpoints] + export.Annotations[marks.EndpointAddrs] +
+		export.Annotations[marks.Weight] + offer.Export.Export.To.String()
 	sum := sha256.Sum256(append(service, settings...))
 	return hex.EncodeToString(sum[:4])
 }
