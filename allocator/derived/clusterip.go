@@ -26,8 +26,14 @@ const rememberFor = time.Hour
 type reconciler struct {
 	*deriver
 	// The garbage collector deletes a Service with its import, and the import that replaces that one has no note.
-	freed   *cache.Expiring  // the published addresses of deleted Services, by import
+	freed   *cache.Expiring  // a deletion, by import
 	freeing *reconcile.Grace // for an import whose address is neither free nor any Service's
+}
+
+// deletion is what is remembered of a deleted Service.
+type deletion struct {
+	addrs []netip.Addr // the published ones
+	seen  time.Time
 }
 
 // New returns that mode.
@@ -40,7 +46,7 @@ func New(env mode.Env, cluster *kube.Client) mode.Mode {
 func (r *reconciler) serviceChanged(key model.Key, old *corev1.Service) {
 	now := r.serviceOf(key)
 	if now == nil && len(publishedAddrs(old)) > 0 {
-		r.freed.Set(key, publishedAddrs(old), rememberFor)
+		r.freed.Set(key, deletion{publishedAddrs(old), time.Now()}, rememberFor)
 	} else if len(publishedAddrs(now)) > 0 {
 		r.freed.Delete(key)
 	}
@@ -53,9 +59,14 @@ func (r *reconciler) formerAddrs(imp *owner.Owner) []netip.Addr {
 	if len(imp.Import.Derived.Addrs) > 0 {
 		return slices.Clone(imp.Import.Derived.Addrs)
 	}
-	stored, _ := r.freed.Get(imp.Key)
-	addrs, _ := stored.([]netip.Addr)
-	return slices.Clone(addrs)
+	return slices.Clone(r.deletionOf(imp.Key).addrs)
+}
+
+// deletionOf is zero if none is remembered.
+func (r *reconciler) deletionOf(key model.Key) deletion {
+	stored, _ := r.freed.Get(key)
+	last, _ := stored.(deletion)
+	return last
 }
 
 func (r *reconciler) Run(ctx context.Context) {

@@ -28,6 +28,8 @@ const (
 	freeingTries   = 5
 	freeingPause   = 100 * time.Millisecond
 	longestFreeing = 2 * time.Minute
+	// A request for two addresses, of which it has freed only one, leaks that one until the repair loop runs.
+	dualStackPause = time.Second
 )
 
 // createService asks for as many of the addresses that the import had as are still free.
@@ -36,6 +38,9 @@ func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports 
 		return nil, err
 	}
 	had := slices.DeleteFunc(r.formerAddrs(imp), func(addr netip.Addr) bool { return !imp.Accepts(model.FamilyOf(addr)) })
+	if len(had) > 1 {
+		run.Sleep(ctx, time.Until(r.deletionOf(imp.Key).seen.Add(dualStackPause)))
+	}
 	for try := 1; ; try++ {
 		created, err = r.tryCreate(ctx, imp, ports, had, imp.Families)
 		if !invalid(err, "spec.clusterIP") || try == freeingTries || !run.Sleep(ctx, time.Duration(try)*freeingPause) {
