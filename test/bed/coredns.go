@@ -85,6 +85,9 @@ func (s *CoreDNS) AwaitStart() {
 // Reload swaps the Corefile and reports whether CoreDNS took the new one.
 func (s *CoreDNS) Reload(corefile string) bool {
 	s.t.Helper()
+	if strings.Contains(s.Output(), "plugin/reload:") {
+		s.t.Fatal("take the reload directive out of this Corefile: inside Caddy, its polling is a data race with the signal")
+	}
 	seen := len(s.Output())
 	WriteFile(s.t, s.Corefile, s.ports.Replace(corefile))
 	s.Signal(syscall.SIGUSR1)

@@ -26,6 +26,8 @@ func runRelease(t *testing.T, cluster *bed.Cluster, hubKubeconfig string) *bed.C
 		"{metrics}",
 		"lameduck 12s",
 		"",
+		"reload\n",
+		"\n",
 		"state /var/lib/clusterset",
 		"state "+t.TempDir()+"\nkubeconfig "+cluster.AccountKubeconfig("clusterset", "clusterset"),
 		"/etc/clusterset/hub/kubeconfig",
