@@ -21,6 +21,7 @@ test: test-unit test-e2e
 
 test-unit:
 	go test -race ./...
+	go test -C test -race ./figures
 
 test-e2e: ## the built binaries on real API servers
 	hack/tools.sh test
@@ -50,7 +51,7 @@ conformance: modules ## SIG Multicluster's suite; needs root
 	hack/tools.sh test node
 	$(SERVER_TEST) -v ./conformance $(ARGS)
 
-bench: modules ## figures beside their targets; needs root, two cores and dnsperf
+bench: modules ## figures beside their goals, failing if one is past its guard; needs root, two cores and dnsperf
 	hack/tools.sh test node
 	status=0; $(BENCH) ./netns || status=1; $(BENCH) ./bench $(ARGS) && exit $$status
 

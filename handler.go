@@ -31,34 +31,37 @@ func (h *handler) Name() string { return pluginName }
 // ServeDNS implements plugin.Handler. The work is in respond, whose large frame is gone
 // before the reply is written: each query has a new goroutine, and growing its stack would cost more than the answer.
 func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (int, error) {
-	reply, refused := h.respond(ctx, w, r)
+	reply, to, refused := h.respond(ctx, w, r)
 	switch {
 	case reply != nil:
-		return dns.RcodeSuccess, w.WriteMsg(reply) // success means written, whatever the reply's own code
+		return dns.RcodeSuccess, to.WriteMsg(reply) // success means written, whatever the reply's own code
 	case refused != dns.RcodeSuccess:
 		return refused, nil // the server writes this reply
 	}
 	return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
 }
 
-// respond returns a reply, or the code to refuse the request with, or neither if it is for the next plugin.
-func (h *handler) respond(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (reply *dns.Msg, refused int) {
+// respond returns a reply and where to write it, or the code to refuse the request with, or neither if it is for the next plugin.
+func (h *handler) respond(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (reply *dns.Msg, to dns.ResponseWriter, refused int) {
 	qname := r.Question[0].Name
 	name, ours := h.responder.Find(h.view.Load(), qname)
 	if !ours || h.leavesToNext(&name, qname) {
-		return nil, dns.RcodeSuccess
+		return nil, nil, dns.RcodeSuccess
 	}
 	refused = refusal(r)
 	if refused != dns.RcodeSuccess {
 		countAnswer(name.Kind(), resultRefused)
-		return nil, refused
+		return nil, nil, refused
+	}
+	if name.IsFirstTry() {
+		w = pastCache(w)
 	}
 	var query answer.Query
 	h.describe(&query, &name, w, r)
 	reply, reason := h.responder.Reply(&name, &query)
 	countAnswer(name.Kind(), resultOf(reply))
 	noteReason(ctx, reason)
-	return reply, dns.RcodeSuccess
+	return reply, w, dns.RcodeSuccess
 }
 
 // describe fills in what matters of the way that a request came.
@@ -74,7 +77,7 @@ func (h *handler) describe(query *answer.Query, name *answer.Name, w dns.Respons
 }
 
 func (h *handler) leavesToNext(name *answer.Name, qname string) bool {
-	return h.next != nil && (name.Shared() || (name.Missing() && h.settings.Fall.Through(qname)))
+	return h.next != nil && !name.IsFirstTry() && (name.Shared() || (name.Missing() && h.settings.Fall.Through(qname)))
 }
 
 // refusal returns the code for a message that is not a plain query. A transfer that gets here is one that the transfer plugin did not take.

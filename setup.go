@@ -38,7 +38,12 @@ func setup(c *caddy.Controller) error {
 			return plugin.Error(pluginName, err)
 		}
 	}
-	responder := answer.Responder{Zones: answer.NewZones(settings.Zones), TTL: settings.TTL, MaxAnswers: settings.MaxAnswers}
+	responder := answer.Responder{
+		Zones:      answer.NewZones(settings.Zones),
+		TTL:        settings.TTL,
+		MaxAnswers: settings.MaxAnswers,
+		Shortcut:   settings.Shortcut,
+	}
 	h := &handler{settings: settings, server: server, instance: in, responder: responder}
 	in.handlers = append(in.handlers, h)
 	server.AddPlugin(func(next plugin.Handler) plugin.Handler {

@@ -51,13 +51,13 @@ func witnessAmong(claims []*ledger.Claim) (latest witness) {
 }
 
 // Save implements reconcile.Handover.
-func (m *Memory) Save() string {
+func (m *Memory) Save() (state, gist string) {
 	stored := m.read()
 	if stored.Format == 0 {
-		return ""
+		return "", ""
 	}
 	encoded, _ := json.Marshal(stored) // it has only plain values
-	return string(encoded)
+	return string(encoded), string(encoded)
 }
 
 // Load implements reconcile.Handover.

@@ -16,8 +16,8 @@ func TestVersion1Memory(t *testing.T) {
 	}
 	var memory Memory
 	memory.Load(string(stored), false)
-	if memory.Save() != strings.TrimSpace(string(stored)) {
-		t.Errorf("it is saved as %s", memory.Save())
+	if saved, _ := memory.Save(); saved != strings.TrimSpace(string(stored)) {
+		t.Errorf("it is saved as %s", saved)
 	}
 	for claim, survives := range map[*ledger.Claim]bool{
 		{UID: "7d1c", Version: "412"}: true,

@@ -62,6 +62,7 @@ controller:
   enabled: false
   replicas: 2
   memberTimeout: "" # how long another member may be silent; 40s
+  memberLimit: "" # how much memory another member's exports may take; 128Mi
   ipFamilies: [] # to import, of IPv4 and IPv6; those of the Service ranges
   namespaceLabels: "" # export from, and import into, matching namespaces only
   acceptFrom: ["*"] # the IDs of the clusters to import from, where a namespace's annotation does not say; [] is none

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -24,7 +24,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -40,7 +40,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -50,7 +50,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -60,7 +60,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   Corefile: |
     .:5353 {
@@ -87,7 +87,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
@@ -109,7 +109,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
@@ -128,7 +128,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -142,7 +142,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: controller.clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-controller}
@@ -154,7 +154,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -167,7 +167,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-controller], verbs: [get, update]}
@@ -183,7 +183,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
@@ -196,7 +196,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset-controller}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-controller}
@@ -209,7 +209,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -222,7 +222,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: ClusterIP
   selector:
@@ -241,7 +241,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -255,7 +255,7 @@ spec:
       labels:
         app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset-controller
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: clusterset-controller
       nodeSelector: {"kubernetes.io/os":"linux"}
@@ -272,7 +272,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: "localhost/clusterset:0.1.0"
+          image: "localhost/clusterset:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [/clusterset-controller]
           args:
@@ -312,7 +312,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -326,7 +326,7 @@ spec:
       labels:
         app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: clusterset
       dnsPolicy: Default # so that finding a hub does not depend on cluster DNS
@@ -351,7 +351,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coredns
-          image: "localhost/clusterset:0.1.0"
+          image: "localhost/clusterset:0.2.0"
           imagePullPolicy: IfNotPresent
           args: [-conf, /etc/coredns/Corefile]
           ports:
@@ -392,7 +392,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints: # with the API server's defaults, so that Git sees no drift
@@ -451,7 +451,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints: # with the API server's defaults, so that Git sees no drift
@@ -510,7 +510,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: controller.clusterset.clusterset
   validationActions: [Deny]
@@ -522,7 +522,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: clusterset.clusterset
   validationActions: [Deny]

@@ -18,10 +18,12 @@ import (
 )
 
 type enableOptions struct {
-	wiring  corefile.Wiring
-	inPlace bool
-	timeout time.Duration
-	consent plan.Consent
+	wiring   corefile.Wiring
+	inPlace  bool
+	shortcut bool
+	flags    *pflag.FlagSet
+	timeout  time.Duration
+	consent  plan.Consent
 }
 
 func (o *enableOptions) AddFlags(flags *pflag.FlagSet) {
@@ -29,10 +31,12 @@ func (o *enableOptions) AddFlags(flags *pflag.FlagSet) {
 		"Forward the zone to these addresses; by default to the chart's Service, if there is one")
 	flags.BoolVar(&o.inPlace, "in-place", false, "Run the plugin in the cluster's own CoreDNS, even if the chart's Deployment exists")
 	flags.StringArrayVar(&o.wiring.Options, "option", nil, "A line for the plugin's block, such as 'cluster_id east'; implies --in-place")
+	flags.BoolVar(&o.shortcut, "shortcut", false, "Answer a pod's first try, so that a lookup takes one round trip; unset, it stays as it is")
 	flags.BoolVar(&o.wiring.Force, "force", false,
 		"Go on although the image, or a file that the Corefile imports, may make CoreDNS refuse the result")
 	flags.DurationVar(&o.timeout, "timeout", 3*time.Minute, "How long to wait for the pods of the cluster's DNS to answer the zone")
 	o.consent.AddFlags(flags)
+	o.flags = flags
 }
 
 func (o *enableOptions) Validate([]string) error {
@@ -63,6 +67,12 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 	o.wiring.Zones, err = wire.KeepLighthouseZones(installs, hops, o.wiring, o.inPlace)
 	if err != nil {
 		return err
+	}
+	if o.shortcut || (!o.flags.Changed("shortcut") && hops.Shortcut() != "") {
+		o.wiring.Shortcut, err = o.shortcutFor(installs, hops)
+		if err != nil {
+			return err
+		}
 	}
 	if wire.NeedsClusterNames(installs, hops, o.wiring) {
 		s.out.Warn("Lighthouse answers CLUSTER.SERVICE names, and the plugin does only with cluster_names: " +
@@ -95,13 +105,22 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 	return nil
 }
 
+// shortcutFor does not ask again whether a Corefile can take a shortcut that it has.
+func (o *enableOptions) shortcutFor(installs, hops install.All) (string, error) {
+	wasForwarded := len(hops.Of(install.ClusterDNS)) > 0 && len(hops[0].Settings) == 0
+	if !o.shortcut && wasForwarded == (len(o.wiring.Forward) > 0) {
+		return hops.Shortcut(), nil
+	}
+	return wire.ShortcutFor(installs, hops, o.wiring)
+}
+
 func (o *enableOptions) waiter(s *session, installs install.All) *wire.Waiter {
 	zones := o.wiring.Zones
 	if len(o.wiring.Forward) == 0 && !o.inPlace { // a directive that is there already keeps its zones
 		zones = installs.Settings().Zones
 	}
 	callRoll := func(ctx context.Context, hop *install.Install) replica.Roll {
-		return replica.CallRoll(ctx, s.Target, hop, zones)
+		return replica.CallRoll(ctx, s.Target, hop, zones, o.wiring.Shortcut)
 	}
 	return &wire.Waiter{CallRoll: callRoll, Progress: s.out.Say, Timeout: o.timeout}
 }

@@ -7,13 +7,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/netip"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/members"
-	"github.com/clusterset/clusterset/internal/controller/probes"
-	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -56,7 +53,7 @@ func New(options Options) *Controller {
 	lease := model.Key{Namespace: c.Cluster.Namespace, Name: marks.ControllerLease}
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
-	c.hubCache = members.NewHubCache(c.Hub, c.Settings, triggers{c}, c.Log)
+	c.hubCache = members.NewHubCache(c.Hub, c.Settings, ownNamespaces{c}, triggers{c}, c.Log)
 	own := export.Options{ClusterID: c.ClusterID, Cluster: c.Cluster, Namespaces: c.Namespaces, Lookup: c.Lookup, Log: c.Log}
 	c.local = export.NewLocal(own, c.hubCache, triggers{c})
 	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Families, c.Log)
@@ -87,10 +84,11 @@ func (c *Controller) Run(ctx context.Context) {
 
 // Err says why the controller cannot work, or is nil. It can work without the hub, once it has tried it.
 func (c *Controller) Err() error {
-	if errors.Is(c.hubCache.Err(), kube.ErrNotSynced) {
+	err := c.clusterErr()
+	if err == nil && errors.Is(c.hubCache.Err(), kube.ErrNotSynced) {
 		return kube.ErrNotSynced
 	}
-	return c.clusterErr()
+	return err
 }
 
 func (c *Controller) clusterErr() error {
@@ -118,38 +116,3 @@ func (l leadership) Term() (context.Context, error) { return l.elector.Term() }
 func (l leadership) SetBlocked(blocked bool) {
 	l.elector.SetBlocked(blocked || l.hubCache.Err() != nil)
 }
-
-// ownCluster is what the heartbeat tells the hub of.
-type ownCluster struct{ *Controller }
-
-func (o ownCluster) Leading() bool { return o.leading() }
-
-func (o ownCluster) Working() bool { return o.leading() && o.clusterErr() == nil }
-
-func (o ownCluster) UID() string { return o.local.ClusterUID() }
-
-func (o ownCluster) Inventory(previous *hub.Inventory) *hub.Inventory {
-	return o.exporter.Inventory(previous)
-}
-
-func (o ownCluster) ProbeAddrs() (addrs []string) {
-	if o.Probes.Service == "" {
-		return o.board.Replicas()
-	}
-	var earlier []netip.Addr
-	for _, text := range cmp.Or(o.hubCache.LeaseOf(o.ClusterID), &hub.MemberLease{}).Probes {
-		if published, err := probes.ParseAddr(text); err == nil {
-			earlier = append(earlier, published.Addr())
-		}
-	}
-	for _, addr := range o.local.Ingress(model.Key{Namespace: o.Cluster.Namespace, Name: o.Probes.Service}, earlier) {
-		addrs = append(addrs, netip.AddrPortFrom(addr, o.Probes.Address.Port()).String())
-	}
-	return addrs
-}
-
-func (o ownCluster) Accepts() hub.Accepts { return o.local.Accepts() }
-
-func (o ownCluster) Imports(member string) bool { return len(o.importer.From(member)) > 0 }
-
-func (o ownCluster) Applied(subject hub.Subject) bool { return o.importer.Applied(subject) }

@@ -86,26 +86,27 @@ func newMetrics(c *Controller) *metrics {
 			return total
 		})
 	}
-	ready := prometheus.NewDesc(
-		metricPrefix+"ready_endpoints",
-		"Imported endpoints that are ready, by source cluster.",
-		[]string{"cluster"},
-		nil,
-	)
 	registry.MustRegister(
 		credential.NewCollector(metricPrefix, c.heartbeat.State),
 		probeCollector(c.hubCache.Prober, c.leading),
-		prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
-			for cluster, count := range c.importer.ReadyEndpoints() {
-				metrics <- prometheus.MustNewConstMetric(ready, prometheus.GaugeValue, float64(count), cluster)
-			}
-		}),
+		byLabel("ready_endpoints", "Imported endpoints that are ready, by source cluster.", "cluster", c.importer.ReadyEndpoints),
+		byLabel("excess_records", "A member's exports and slices that are left out, as it is past its limit.", "member", c.hubCache.Excess),
 	)
 	syncs := factory.NewCounterVec(prometheus.CounterOpts{
 		Name: metricPrefix + "syncs_total",
 		Help: "Syncs of one service, by stage and result.",
 	}, []string{"stage", "result"})
 	return &metrics{registry, syncs}
+}
+
+// byLabel returns a gauge that has a value for each of the counts.
+func byLabel(name, help, label string, counts func() map[string]int) prometheus.CollectorFunc {
+	gauge := prometheus.NewDesc(metricPrefix+name, help, []string{label}, nil)
+	return func(metrics chan<- prometheus.Metric) {
+		for value, count := range counts() {
+			metrics <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, float64(count), value)
+		}
+	}
 }
 
 // probeCollector gives nothing on a replica that does not lead, as only the leader probes.

@@ -206,6 +206,7 @@ func (w *world) start(t *testing.T, m *member, number int) {
 	}
 	controller := New(Options{
 		Settings: members.Settings{
+			MemberLimit:   1 << 20,
 			ClusterID:     m.id,
 			MemberTimeout: hub.DefaultTimeout,
 			Probes:        w.network.attach(m, number),

@@ -21,6 +21,7 @@ func (t triggers) OfferChanged(key model.Key, priority reconcile.Priority) {
 func (t triggers) StatusChanged(key model.Key) { t.exportQueue.Add(key) }
 
 func (t triggers) NamespaceChanged(namespace string) {
+	t.hubCache.Review()
 	if errors.Is(t.local.Namespaces.Err(), kube.ErrNotSynced) { // the first list is under way, and a repair follows it
 		return
 	}
@@ -66,7 +67,10 @@ func (t triggers) ServiceDrainChanged(service model.Key) {
 func (t triggers) PropertiesChanged() { t.syncBoth(t.importer.WithTiers()) }
 
 // OwnPropertiesChanged syncs everything, as they say whom this cluster's exports are for, and which others' are for it.
-func (t triggers) OwnPropertiesChanged() { t.syncBoth(t.importer.Keys()) }
+func (t triggers) OwnPropertiesChanged() {
+	t.hubCache.Review()
+	t.syncBoth(t.importer.Keys())
+}
 
 // conflictsChanged hears of a change to another member's export, or to the import that remembers those.
 func (t triggers) conflictsChanged(key model.Key) {

@@ -3,7 +3,6 @@ package hub
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -17,8 +16,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/ptr"
 )
 
 // Kind is a kind of ConfigMap that a member's controller writes. It is also the key of its content.
@@ -87,6 +86,7 @@ type Object struct {
 	Ready    int    // of the slice's endpoints
 	Source   string // the resourceVersion, in its member, of the EndpointSlice that a slice was made from
 
+	Size         int // about how many bytes it takes of a controller that imports it
 	Damage       error
 	LaterFormat  bool // so it must be left alone, even by its member
 	UID, Version string
@@ -94,8 +94,10 @@ type Object struct {
 
 // Exports returns all the members' exports and slices.
 func Exports(hub *kube.Client) kube.Collection {
-	return hub.Core("configmaps", marks.Ours+","+marks.Exported).In(hub.Namespace).Restorable()
+	return hub.Core("configmaps", marks.Ours+","+marks.Exported).In(hub.Namespace).Restorable().Large(newConfigMap)
 }
+
+func newConfigMap() runtime.Object { return &corev1.ConfigMap{} }
 
 // CheckMemberID says why an ID cannot be a member's, if it cannot.
 func CheckMemberID(id string) error {
@@ -204,79 +206,6 @@ func (o *Object) ConfigMap(stamp Stamp) (*corev1.ConfigMap, error) {
 		data[sourceKey] = o.Source
 	}
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: o.Name(), Labels: labels}, Data: data}, nil
-}
-
-// ReadObject decodes and validates a ConfigMap, or returns nil if it is of another kind.
-func ReadObject(configMap *corev1.ConfigMap) *Object {
-	name := objectName.FindStringSubmatch(configMap.Name)
-	if name == nil || CheckMemberID(name[4]) != nil {
-		return nil
-	}
-	o := &Object{
-		Kind:       Kind(name[1]),
-		Restricted: name[2] != "",
-		ID:         name[3],
-		Member:     name[4],
-		Service:    model.ParseKey(configMap.Data[serviceKey]),
-		Source:     configMap.Data[sourceKey],
-		UID:        string(configMap.UID),
-		Version:    configMap.ResourceVersion,
-	}
-	o.Damage = checkFormat(configMap)
-	o.LaterFormat = o.Damage != nil && configMap.Data[formatKey] != ""
-	if o.Damage == nil {
-		o.Damage = o.decode(configMap.Data)
-	}
-	if o.Damage != nil {
-		o.Export = nil
-		o.Slice = nil
-	}
-	return o
-}
-
-func (o *Object) decode(data map[string]string) error {
-	stamp, err := strconv.ParseInt(data[stampKey], 10, 64)
-	if err != nil || Stamp(stamp) >= maxStamp {
-		return errors.New("it has no stamp")
-	}
-	o.Stamp = Stamp(stamp)
-	if !model.IsLabel(o.Service.Namespace) || !model.IsLabel(o.Service.Name) {
-		return errors.New("it names no service")
-	}
-	content := []byte(data[string(o.Kind)])
-	if o.Kind == KindExport {
-		return o.decodeExport(content)
-	}
-	o.Slice = &exported.Slice{}
-	if err := json.Unmarshal(content, o.Slice); err != nil {
-		return err
-	}
-	o.SliceSum = o.Slice.Sum()
-	o.Ready = o.Slice.CountReady()
-	return o.Slice.Validate()
-}
-
-func (o *Object) decodeExport(content []byte) error {
-	if o.ID != hash(o.Service.String()) {
-		return errors.New("its name is that of another service")
-	}
-	o.Export = &Export{}
-	if err := json.Unmarshal(content, o.Export); err != nil {
-		return err
-	}
-	slices.Sort(o.Export.Slices)
-	if weight := ptr.Deref(o.Export.Weight, 0); weight < 0 || weight > model.MaxWeight {
-		return fmt.Errorf("it has the weight %d", weight)
-	}
-	if size := len(o.Export.To); o.Restricted != (size > 0) || size > 1+model.MaxAudience {
-		return fmt.Errorf("it has an audience of %d entries, which does not fit its name or the limit", size)
-	}
-	isUnusable := func(addr netip.Addr) bool { return model.CheckAddr(addr) != nil }
-	if len(o.Export.Addrs) > model.MaxFrontendAddrs || slices.ContainsFunc(o.Export.Addrs, isUnusable) {
-		return errors.New("it has too many addresses, or one that cannot be used")
-	}
-	o.Export.Service.DropOwnership()
-	return o.Export.Service.Validate()
 }
 
 // Withdraws reports whether the object lacks a slice, or a ready endpoint, that an earlier version of it has.

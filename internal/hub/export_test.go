@@ -2,6 +2,7 @@ package hub
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,11 +39,11 @@ func TestVersion1Member(t *testing.T) {
 	export := ReadObject(fixture[corev1.ConfigMap](t, "export.yaml"))
 	for version, want := range map[string]bool{"411": false, "412": true, "1000": true} {
 		export.Version = version
-		if inventory.Describes([]*Object{export}) != want {
+		if inventory.Matches(InventoryOf(slices.Values([]*Object{export}), 0)) != want {
 			t.Errorf("with the export at version %s: want %t", version, want)
 		}
 	}
-	if inventory.Describes(nil) || inventory.Stamp != export.Stamp+1 || inventory.Unsettled[0].Name != "db" {
+	if inventory.Matches(InventoryOf(slices.Values([]*Object{}), 0)) || inventory.Stamp != export.Stamp+1 || inventory.Unsettled[0].Name != "db" {
 		t.Errorf("got %+v", inventory)
 	}
 	lease.Annotations["clusterset.local/format"] = "2"
@@ -83,6 +84,8 @@ func TestWhatComesFromTheHubIsValidated(t *testing.T) {
 		{"slice", "slice", "10.1.0.1", "169.254.169.1", "not a usable IPv4 address"},
 		{"slice", "slice", "10.1.0.1", "fd00::1", "not a usable IPv4 address"},
 		{"slice", "slice", "web-0", "web.0", "not a DNS label"},
+		{"slice", "slice", "{", `{"endpoints":[` + strings.Repeat("{},", 300_000) + "{}],", "endpoints and ports, past the limit"},
+		{"export", "export", "{", `{"service":{"ports":[` + strings.Repeat("null,", 30_000) + "{}]},", "endpoints and ports, past the limit"},
 		{"slice", "slice", "{", "[", "invalid character"},
 	} {
 		stored := fixture[corev1.ConfigMap](t, test.file+".yaml")

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -27,16 +28,21 @@ type Digest struct {
 	Through string `json:"through,omitempty"` // the latest resourceVersion among the objects
 }
 
-func digestOf(objects []*Object, restricted bool) (digest Digest) {
+func digestOf(objects iter.Seq[*Object], restricted bool) (digest Digest) {
 	var ids []string
-	for _, object := range objects {
+	found := false
+	for object := range objects {
 		if object.Restricted != restricted {
 			continue
 		}
+		found = true
 		if object.Kind == KindExport {
 			ids = append(ids, object.ID)
 		}
 		digest.Through = kube.Latest(digest.Through, object.Version)
+	}
+	if restricted && !found {
+		return Digest{}
 	}
 	slices.Sort(ids)
 	digest.Exports = hash(strings.Join(ids, ""))
@@ -47,21 +53,15 @@ func (d Digest) matches(seen Digest) bool {
 	return seen.Exports == d.Exports && !kube.Newer(d.Through, seen.Through)
 }
 
-// InventoryOf describes a member's objects.
-func InventoryOf(objects []*Object, stamp Stamp) *Inventory {
-	inventory := &Inventory{Stamp: stamp, Digest: digestOf(objects, false)}
-	if slices.ContainsFunc(objects, func(object *Object) bool { return object.Restricted }) {
-		inventory.Restricted = digestOf(objects, true)
-	}
-	return inventory
+// InventoryOf describes a member's objects. It needs only their names and versions.
+func InventoryOf(objects iter.Seq[*Object], stamp Stamp) *Inventory {
+	return &Inventory{Stamp: stamp, Digest: digestOf(objects, false), Restricted: digestOf(objects, true)}
 }
 
-// Covers is false for a restricted object of a member that says it has none. An earlier release leaves those behind.
-func (i *Inventory) Covers(object *Object) bool {
-	return !object.Restricted || i.Restricted != Digest{}
-}
+// HasRestricted is false for a member that says it has no restricted object. An earlier release leaves those behind.
+func (i *Inventory) HasRestricted() bool { return i.Restricted != Digest{} }
 
-// Describes reports whether a reader has the same exports as the member saw, and has seen at least as far.
-func (i *Inventory) Describes(objects []*Object) bool {
-	return i.matches(digestOf(objects, false)) && (i.Restricted == Digest{} || i.Restricted.matches(digestOf(objects, true)))
+// Matches reports whether a reader, whose own inventory of the member is given, has the same exports and has seen at least as far.
+func (i *Inventory) Matches(seen *Inventory) bool {
+	return i.matches(seen.Digest) && (!i.HasRestricted() || i.Restricted.matches(seen.Restricted))
 }

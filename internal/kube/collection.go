@@ -4,18 +4,12 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 )
-
-// pageTimeout is a little over the minute that an API server allows itself for a page of a list.
-const pageTimeout = 65 * time.Second
 
 // Collection is a set of objects of one resource.
 type Collection struct {
@@ -25,6 +19,7 @@ type Collection struct {
 	Fields    string
 
 	relistAfterBreak bool
+	newLarge         func() runtime.Object // set if a page of its objects may be too large to hold
 
 	client     *Client
 	versions   []rest.Interface // best first
@@ -52,6 +47,12 @@ func (c Collection) Named(name string) Collection {
 // a backup meanwhile, and would go on from a resourceVersion that now stands for another history.
 func (c Collection) Restorable() Collection {
 	c.relistAfterBreak = true
+	return c
+}
+
+// Large has each page of a list decoded one object at a time. newObject returns an empty one.
+func (c Collection) Large(newObject func() runtime.Object) Collection {
+	c.newLarge = newObject
 	return c
 }
 
@@ -91,60 +92,21 @@ func (c Collection) request(version rest.Interface, options metav1.ListOptions) 
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
-// listing says where a list came from, and so where a watch can carry on.
-type listing struct {
-	version         rest.Interface
-	resourceVersion string
-}
-
-// list reads the best version that is served. It calls convert on each object as its page arrives,
-// so that no more than two pages of whole objects are in memory at once.
-func list[T any](ctx context.Context, c Collection, convert func(runtime.Object) (T, error)) (items []T, from listing, err error) {
-	for _, from.version = range c.versions {
-		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-			defer cancel()
-			return c.request(from.version, options).Do(ctx).Get()
-		})
-		items, from.resourceVersion, err = readPages(ctx, pages, convert)
-		if !NotServed(err) {
-			break
-		}
-	}
-	return items, from, err
-}
-
-func readPages[T any](ctx context.Context, pages *pager.ListPager, convert func(runtime.Object) (T, error)) ([]T, string, error) {
-	// The pager does not pass on the list's resourceVersion, which is the same on every page.
-	var resourceVersion string
-	fetch := pages.PageFn
-	pages.PageBufferSize = 0
-	pages.PageFn = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page, err := fetch(ctx, options)
-		if err == nil {
-			resourceVersion, err = meta.NewAccessor().ResourceVersion(page)
-		}
-		return page, err
-	}
-	var items []T
-	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		item, err := convert(object)
-		items = append(items, item)
+// List reads the whole collection once.
+func List[O metav1.Object](ctx context.Context, c Collection) ([]O, error) {
+	var objects []O
+	_, err := c.list(ctx, func(item runtime.Object) error {
+		object, err := as[O](item)
+		objects = append(objects, object)
 		return err
 	})
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	return items, resourceVersion, nil
+	return objects, nil
 }
 
-// List reads the whole collection once.
-func List[O metav1.Object](ctx context.Context, c Collection) ([]O, error) {
-	objects, _, err := list(ctx, c, as[O])
-	return objects, err
-}
-
-func as[O metav1.Object](item runtime.Object) (O, error) {
+func as[O metav1.Object](item any) (O, error) {
 	object, ok := item.(O)
 	if !ok {
 		return object, fmt.Errorf("the server sent a %T where a %T belongs", item, object)

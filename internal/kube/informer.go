@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"time"
 
@@ -10,9 +9,8 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 )
@@ -28,6 +26,21 @@ type Store[M any] interface {
 	Put(key model.Key, item *M)
 }
 
+// Items is the content of a Store.
+type Items[M any] map[model.Key]*M
+
+// Get returns an item, or nil.
+func (all Items[M]) Get(key model.Key) *M { return all[key] }
+
+// Put stores one item, or removes it when it is nil.
+func (all Items[M]) Put(key model.Key, item *M) {
+	if item == nil {
+		delete(all, key)
+	} else {
+		all[key] = item
+	}
+}
+
 // Informer keeps a Store equal to a collection until ctx ends.
 // report hears of each failure, and of nil whenever the Store is known to be current.
 type Informer[M any] func(ctx context.Context, into Store[M], report func(error))
@@ -40,94 +53,116 @@ func (i Informer[M]) Into(store Store[M], report func(error)) func(context.Conte
 // Inform returns an informer on the collection. transform cuts each object down as it arrives, or returns nil if it is of no interest.
 func Inform[O metav1.Object, M any](collection Collection, transform func(O) *M) Informer[M] {
 	return func(ctx context.Context, into Store[M], report func(error)) {
-		source := &apiSource{collection: collection, transform: transformer[O, M](transform).object}
-		listWatch := newListWatch(source, collection.client.watches, report)
-		listWatch.relistAfterBreak = collection.relistAfterBreak
-		runReflector(ctx, listWatch, transform, into)
+		Watch(ctx, collection, sinkFor(into, transform), report)
 	}
 }
 
+// Receiver takes a collection's objects as they arrive.
+type Receiver[O metav1.Object] interface {
+	Update(object O)
+	Delete(key model.Key)
+}
+
+// Sink is a Receiver that can start afresh.
+type Sink[O metav1.Object] interface {
+	Receiver[O]
+	// BeginList returns what takes a new list's objects. commit puts them in place of all earlier ones, if the list comes to its end.
+	BeginList() (list Receiver[O], commit func())
+}
+
+// Watch is an informer for a reader that decides by itself what to keep. Nothing else holds on to an object, even during a list.
+func Watch[O metav1.Object](ctx context.Context, collection Collection, sink Sink[O], report func(error)) {
+	listWatch := newListWatch(&apiSource{collection: collection}, collection.client.watches, report)
+	listWatch.relistAfterBreak = collection.relistAfterBreak
+	runReflector(ctx, listWatch, sink)
+}
+
 // runReflector uses a Reflector and not a SharedInformer, whose back-off grows to a minute and cannot be capped.
-func runReflector[O metav1.Object, M any](ctx context.Context, source *listWatch, transform func(O) *M, into Store[M]) {
+func runReflector[O metav1.Object](ctx context.Context, source *listWatch, sink Sink[O]) {
 	logger := klog.FromContext(ctx)
 	options := cache.ReflectorOptions{Logger: &logger, Backoff: new(backoff)}
-	store := reflectorStore[O, M]{transformer: transform, into: into, replaced: source.replaced}
+	source.newList = func() *pendingList { return listInto(sink) }
+	store := reflectorStore[O]{sink: sink, replaced: source.replaced}
 	run.Restarting(ctx, func(ctx context.Context) {
 		cache.NewReflectorWithOptions(source.forReflector(), nil, store, options).RunWithContext(ctx)
 	}, source.report)
 }
 
-type transformer[O metav1.Object, M any] func(O) *M
+// pendingList is a list under way. Its objects go past the Reflector, which would keep them all until the last has come.
+type pendingList struct {
+	take   func(watch.Event) error
+	commit func()
+}
 
-// apply accepts its own output, as client-go requires.
-func (t transformer[O, M]) apply(value any) (*transformed[M], error) {
-	switch object := value.(type) {
-	case *transformed[M]:
-		return object, nil
-	case O:
-		return &transformed[M]{KeyOf(object), t(object)}, nil
+func listInto[O metav1.Object](sink Sink[O]) *pendingList {
+	list, commit := sink.BeginList()
+	take := func(event watch.Event) error {
+		object, err := as[O](event.Object)
+		switch {
+		case err != nil:
+			return err
+		case event.Type == watch.Deleted:
+			list.Delete(KeyOf(object))
+		default:
+			list.Update(object)
+		}
+		return nil
 	}
-	return nil, fmt.Errorf("the server sent a %T where a %T belongs", value, *new(O))
+	return &pendingList{take, commit}
 }
 
-func (t transformer[O, M]) object(object runtime.Object) (runtime.Object, error) {
-	return t.apply(object)
+// transformer is the Receiver that puts what it makes of each object.
+type transformer[O metav1.Object, M any] struct {
+	transform func(O) *M
+	put       func(model.Key, *M)
 }
 
-// transformed carries an item through the Reflector, which takes only runtime.Objects.
-type transformed[M any] struct {
-	key  model.Key
-	item *M
-}
+func (t transformer[O, M]) Update(object O) { t.put(KeyOf(object), t.transform(object)) }
 
-func (*transformed[M]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (t transformer[O, M]) Delete(key model.Key) { t.put(key, nil) }
 
-// DeepCopyObject can share the item, which is never changed.
-func (t *transformed[M]) DeepCopyObject() runtime.Object { return new(*t) }
-
-// reflectorStore adapts a Store to cache.TransformingStore, whose methods are untyped.
-type reflectorStore[O metav1.Object, M any] struct {
+// storeSink is the Sink that fills a Store.
+type storeSink[O metav1.Object, M any] struct {
 	transformer[O, M]
-	into     Store[M]
+	store Store[M]
+}
+
+func sinkFor[O metav1.Object, M any](store Store[M], transform func(O) *M) Sink[O] {
+	return storeSink[O, M]{transformer[O, M]{transform, store.Put}, store}
+}
+
+func (s storeSink[O, M]) BeginList() (list Receiver[O], commit func()) {
+	all := Items[M]{}
+	return transformer[O, M]{s.transform, all.Put}, func() { s.store.Replace(all) }
+}
+
+// reflectorStore adapts a Sink to cache.ReflectorStore, whose methods are untyped.
+type reflectorStore[O metav1.Object] struct {
+	sink     Sink[O]
 	replaced func()
 }
 
-func (s reflectorStore[O, M]) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) { return s.apply(object) }
-}
+func (s reflectorStore[O]) Add(value any) error { return s.Update(value) }
 
-func (s reflectorStore[O, M]) Add(object any) error { return s.Update(object) }
-
-func (s reflectorStore[O, M]) Update(object any) error {
-	result, err := s.apply(object)
+func (s reflectorStore[O]) Update(value any) error {
+	object, err := as[O](value)
 	if err == nil {
-		s.into.Put(result.key, result.item)
+		s.sink.Update(object)
 	}
 	return err
 }
 
-func (s reflectorStore[O, M]) Delete(object any) error {
-	name, err := cache.ObjectToName(object)
+func (s reflectorStore[O]) Delete(value any) error {
+	name, err := cache.ObjectToName(value)
 	if err == nil {
-		s.into.Put(model.Key(name), nil)
+		s.sink.Delete(model.Key(name))
 	}
 	return err
 }
 
-func (s reflectorStore[O, M]) Replace(objects []any, _ string) error {
-	all := make(map[model.Key]*M, len(objects))
-	for _, object := range objects {
-		result, err := s.apply(object)
-		if err != nil {
-			return err
-		}
-		if result.item != nil {
-			all[result.key] = result.item
-		}
-	}
-	s.into.Replace(all)
+func (s reflectorStore[O]) Replace([]any, string) error {
 	s.replaced()
 	return nil
 }
 
-func (reflectorStore[O, M]) Resync() error { return nil }
+func (reflectorStore[O]) Resync() error { return nil }

@@ -90,21 +90,18 @@ func (s *server) receive(ctx context.Context, isList bool) error {
 	}
 }
 
-func (s *server) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+func (s *server) list(ctx context.Context, each func(runtime.Object) error) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
 	if err := s.receive(ctx, true); err != nil {
-		return nil, err
+		return "", err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return &corev1.ConfigMapList{
-		ListMeta: metav1.ListMeta{ResourceVersion: fmt.Sprint(s.version)},
-		Items:    []corev1.ConfigMap{*s.object()},
-	}, nil
+	return fmt.Sprint(s.version), each(s.object())
 }
 
-func (s *server) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (s *server) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	if err := s.receive(ctx, isStreamingList(options)); err != nil {
 		return nil, err
 	}
@@ -154,7 +151,7 @@ func (s *server) start(t *testing.T) (caches []*Cache[string]) {
 		caches = append(caches, cache)
 		version := func(object *corev1.ConfigMap) *string { return &object.ResourceVersion }
 		running.Go(func() {
-			runReflector(logr.NewContext(t.Context(), logr.Discard()), newListWatch(s, watches, cache.Report), version, cache)
+			runReflector(logr.NewContext(t.Context(), logr.Discard()), newListWatch(s, watches, cache.Report), sinkFor(cache, version))
 		})
 	}
 	return caches

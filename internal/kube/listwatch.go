@@ -23,10 +23,17 @@ const replyTimeout = 6 * time.Second
 
 var errNoReply = fmt.Errorf("no reply for %s", replyTimeout)
 
+// listWatcher is a collection on a server.
+type listWatcher interface {
+	list(ctx context.Context, each func(runtime.Object) error) (resourceVersion string, err error)
+	watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
+}
+
 // listWatch stands between a Reflector and the API server, and adds what a Reflector lacks:
 // it reports every failure, honours Retry-After, and does not wait for ever on a server that hangs.
 type listWatch struct {
-	source     cache.ListerWatcherWithContext
+	source     listWatcher
+	newList    func() *pendingList
 	watches    *openWatches
 	report     func(error)
 	retryAfter retryAfter
@@ -35,10 +42,11 @@ type listWatch struct {
 	mustList         atomic.Bool // the server may have been restored from a backup since the latest list
 
 	mu        sync.Mutex
-	streaming bool // the latest request was a streaming list
+	pending   *pendingList // the latest list, until it is whole
+	streaming bool         // it is a streaming one
 }
 
-func newListWatch(source cache.ListerWatcherWithContext, watches *openWatches, report func(error)) *listWatch {
+func newListWatch(source listWatcher, watches *openWatches, report func(error)) *listWatch {
 	return &listWatch{source: source, watches: watches, report: report}
 }
 
@@ -46,30 +54,32 @@ func (l *listWatch) forReflector() *cache.ListWatch {
 	return &cache.ListWatch{ListWithContextFunc: l.list, WatchFuncWithContext: l.watch}
 }
 
-func (l *listWatch) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	l.setStreaming(false)
+// list ignores the Reflector's options. They ask for the server's cached copy, which comes in one huge page.
+func (l *listWatch) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	list := l.beginList(false)
 	l.mustList.Store(false)
-	objects, err := l.source.ListWithContext(l.retryAfter.await(ctx), options)
+	add := func(object runtime.Object) error { return list.take(watch.Event{Type: watch.Added, Object: object}) }
+	version, err := l.source.list(l.retryAfter.await(ctx), add)
 	if err != nil {
 		l.fail(ctx, err)
+		return nil, err
 	}
-	return objects, err
+	return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
 }
 
 func (l *listWatch) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	streaming := isStreamingList(options)
-	l.setStreaming(streaming)
 	opened, err := l.open(l.retryAfter.await(ctx), options)
 	switch {
 	case err == nil && streaming:
 		l.mustList.Store(false)
-		return l.relay(ctx, opened, true), nil
+		return l.relay(ctx, opened, l.beginList(true)), nil
 	case err == nil && l.mustList.Load():
 		opened.close()
 		return nil, apierrors.NewResourceExpired("the last watch broke")
 	case err == nil:
 		l.report(nil)
-		return l.relay(ctx, opened, false), nil
+		return l.relay(ctx, opened, nil), nil
 	case apierrors.IsTooManyRequests(err): // the Reflector waits, and asks for the same again
 		l.fail(ctx, err)
 		return nil, err
@@ -135,7 +145,7 @@ func (l *listWatch) attempt(ctx, waiting context.Context, options metav1.ListOpt
 
 	opened := &openWatch{cancel: cancel}
 	err := run.Catch(func() (err error) {
-		opened.events, err = l.source.WatchWithContext(ctx, options)
+		opened.events, err = l.source.watch(ctx, options)
 		return err
 	})
 	answeredInTime := stopCancelling()
@@ -149,15 +159,15 @@ func (l *listWatch) attempt(ctx, waiting context.Context, options metav1.ListOpt
 	return opened, nil
 }
 
-// relay passes a watch's events on to the Reflector. streaming says that they begin with a list.
-func (l *listWatch) relay(ctx context.Context, opened *openWatch, streaming bool) watch.Interface {
+// relay passes a watch's events on to the Reflector. If they begin with a list, that takes its objects.
+func (l *listWatch) relay(ctx context.Context, opened *openWatch, list *pendingList) watch.Interface {
 	events := make(chan watch.Event)
 	proxy := watch.NewProxyWatcher(events)
 	go func() {
 		defer close(events)
 		defer opened.close()
 		relay := relay{from: opened.events.ResultChan(), to: events, stopped: proxy.StopChan()}
-		if streaming && !relay.passList() {
+		if list != nil && !relay.passList(list) {
 			return
 		}
 		renew, forget := l.watches.add(l.noteBreak)
@@ -178,20 +188,24 @@ func (l *listWatch) noteBreak() {
 	}
 }
 
-// replaced is called when the Reflector has stored a whole list. A streaming list has its watch open already.
+func (l *listWatch) beginList(streaming bool) *pendingList {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pending = l.newList()
+	l.streaming = streaming
+	return l.pending
+}
+
+// replaced is called when the Reflector has seen the end of a list. A streaming list has its watch open already.
 func (l *listWatch) replaced() {
 	l.mu.Lock()
-	streaming := l.streaming
+	list, streaming := l.pending, l.streaming
+	l.pending = nil
 	l.mu.Unlock()
+	list.commit()
 	if streaming {
 		l.report(nil)
 	}
-}
-
-func (l *listWatch) setStreaming(streaming bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.streaming = streaming
 }
 
 // fail reports an error, unless it comes from shutting down or is only the server's routine call for a new list.

@@ -3,6 +3,8 @@ package kube
 import (
 	"time"
 
+	"github.com/clusterset/clusterset/internal/kube/run"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,9 +18,9 @@ type relay struct {
 	stopped <-chan struct{} // closed when the Reflector has lost interest
 }
 
-// passList copies the objects of a streaming list, and reports whether they all came.
+// passList gives a streaming list its objects, and reports whether they all came.
 // If the stream stalls or ends early it sends an error, on which the Reflector falls back to a paged list.
-func (r relay) passList() bool {
+func (r relay) passList(list *pendingList) bool {
 	stalled := time.NewTimer(replyTimeout)
 	defer stalled.Stop()
 	for {
@@ -29,7 +31,7 @@ func (r relay) passList() bool {
 				return false
 			}
 			last := endsList(event)
-			if !r.send(event) || event.Type == watch.Error {
+			if !r.passListed(event, list) || event.Type == watch.Error {
 				return false
 			}
 			if last {
@@ -43,6 +45,17 @@ func (r relay) passList() bool {
 			return false
 		}
 	}
+}
+
+func (r relay) passListed(event watch.Event, list *pendingList) bool {
+	if event.Type == watch.Bookmark || event.Type == watch.Error {
+		return r.send(event)
+	}
+	err := run.Catch(func() error { return list.take(event) })
+	if err != nil {
+		r.sendError(err)
+	}
+	return err == nil
 }
 
 // passChanges copies events until the watch ends or is due for renewal.

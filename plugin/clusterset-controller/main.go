@@ -27,6 +27,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
 )
@@ -35,6 +36,7 @@ type flags struct {
 	cluster, hub                  kube.Target
 	clusterID, namespaceLabels    string
 	acceptFrom, dnsServer         string
+	memberLimit                   string
 	metricsAddress, healthAddress string
 	probeAddress, probeService    string
 	families, properties          []string
@@ -49,6 +51,7 @@ func parseFlags() (f flags) {
 	pflag.StringVar(&f.hub.Kubeconfig, "hub-kubeconfig", "", "The hub's kubeconfig; without a hub flag the cluster is its own hub")
 	pflag.StringVar(&f.hub.Context, "hub-context", "", "The hub's context, in that kubeconfig or else in the member's")
 	pflag.DurationVar(&f.memberTimeout, "member-timeout", hub.DefaultTimeout, "How long another member may be silent before it is left out")
+	pflag.StringVar(&f.memberLimit, "member-limit", "128Mi", "How much memory another member's exports may take before some are left out")
 	pflag.StringVar(&f.probeAddress, "probe-address", "", "Answer other members' probes on this IP:PORT, and probe them")
 	pflag.StringVar(&f.probeService, "probe-service", "", "Publish the load balancer of this Service, with that port, in place of that IP")
 	pflag.DurationVar(&f.probeTimeout, "probe-timeout", probes.DefaultTimeout, "How long a member may not answer before it is left out")
@@ -98,6 +101,10 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	}
 	options := controller.Options{Log: log}
 	options.MemberTimeout = f.memberTimeout
+	options.MemberLimit, err = parseLimit(f.memberLimit)
+	if err != nil {
+		return err
+	}
 	options.Properties, err = parseProperties(f.properties)
 	if err != nil {
 		return fmt.Errorf("--property: %w", err)
@@ -155,6 +162,14 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 		replica.Run(ctx)
 	})
 	return nil
+}
+
+func parseLimit(text string) (int, error) {
+	limit, err := resource.ParseQuantity(text)
+	if err != nil || limit.CmpInt64(1<<20) < 0 || limit.CmpInt64(1<<40) > 0 {
+		return 0, fmt.Errorf("--member-limit %s: write a size from 1Mi to 1Ti, like 256Mi", model.Quote(text))
+	}
+	return int(limit.Value()), nil
 }
 
 func lookupAt(server string) (export.Lookup, error) {

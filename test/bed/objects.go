@@ -270,6 +270,12 @@ func (c *Cluster) Writes() (total float64) {
 	return total
 }
 
+// LeaseWrites is Writes for Leases, of which the API server renews one itself.
+func (c *Cluster) LeaseWrites() float64 {
+	c.t.Helper()
+	return SumMetric(c.Metrics(), "apiserver_request_total", `resource="leases"`, `verb="PUT"`)
+}
+
 // CreateNode makes a node in a zone, with addresses.
 func (c *Cluster) CreateNode(name, zone string, addrs ...string) {
 	c.t.Helper()

@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/test/bed"
+	"github.com/clusterset/clusterset/test/figures"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -50,5 +51,5 @@ func BenchmarkAllocation(b *testing.B) {
 		}
 		return r.SetImportIPs(b.Context(), claim.Owner, imports[i].ResourceVersion, []string{claim.Addr.String()}, nil)
 	}))
-	newTable().atMost("assigning 1,000 imports, against their 2,000 plain writes", "s", assigning.Seconds(), time.Since(began).Seconds(), 3)
+	figures.NewTable().Ratio("assigning 1,000 imports, against their 2,000 plain writes", "s", assigning.Seconds(), time.Since(began).Seconds(), figures.Goal(3))
 }

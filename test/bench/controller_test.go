@@ -11,6 +11,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/test/bed"
+	"github.com/clusterset/clusterset/test/figures"
 
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,7 @@ type member struct {
 	*rig
 	id, hubConfig string
 	flags         []string
+	program       string // in place of the controller
 	controller    *bed.Controller
 	dns           server
 }
@@ -37,9 +39,15 @@ func newMember(b *testing.B, id, hubConfig string, flags ...string) *member {
 }
 
 func (m *member) startController() {
-	program := bed.Build(m.b, "plugin/clusterset-controller", false)
+	program := cmp.Or(m.program, bed.Build(m.b, "plugin/clusterset-controller", false))
 	m.controller = m.LaunchController(program, append(m.flags, "--cluster-id", m.id, "--hub-kubeconfig", m.hubConfig)...)
 	m.controller.AwaitMetric(1, "leader")
+	await(m.b, 100*time.Millisecond, func() error { return bed.Equal("ready", m.controller.Ready(), true) })
+}
+
+func (m *member) startPlugin() {
+	m.dns = serverOf(m.b, bed.Launch(m.b, bed.Block(m.directive(ours, "allocate 243.0.0.0/16")), binary(m.b)))
+	m.dns.Await("none", "NXDOMAIN")
 }
 
 func (m *member) process() process { return process{m.controller.PID(), m.b} }
@@ -119,15 +127,15 @@ func (c clusterset) settledWrites() float64 {
 }
 
 // BenchmarkController measures services of 15 endpoints, a fifth of them headless.
+// The hub and the two members are an API server each, and share both cores with the rest. A plain write is that of such a slice.
 func BenchmarkController(b *testing.B) {
 	const first = 1000
 	hub := bed.StartCluster(b, bed.ClusterOptions{})
 	c := clusterset{b, hub, newMember(b, "east", hub.Kubeconfig), newMember(b, "west", hub.Kubeconfig)}
 	for _, m := range []*member{c.east, c.west} {
-		m.dns = serverOf(b, bed.Launch(b, bed.Block(m.directive(ours, "allocate 243.0.0.0/16")), binary(b)))
-		m.dns.Await("none", "NXDOMAIN")
+		m.startPlugin()
 	}
-	t := newTable()
+	t := figures.NewTable()
 	c.measureExports(t, first)
 	c.measureChange(t)
 	c.measureChurn(t)
@@ -138,8 +146,8 @@ func BenchmarkController(b *testing.B) {
 	before := c.settledWrites()
 	peak = max(peak, c.east.restart())
 	without := c.west.restart()
-	t.within("writes but Leases, as both controllers restart and rest for 15 s", "", c.settledWrites()-before, 0)
-	t.within("peak memory at 1,000 services", "MiB", max(peak, without), 100)
+	t.Absolute("writes but Leases, as both controllers restart and rest for 15 s", "", c.settledWrites()-before, figures.Goal(0))
+	t.Absolute("peak memory at 1,000 services", "MiB", max(peak, without), figures.Goal(100))
 	c.measureUnexported(t, without)
 
 	c.east.createServices(first, *services, func(i int) *discoveryv1.EndpointSlice { return ownSlice(i, 0) })
@@ -148,7 +156,7 @@ func BenchmarkController(b *testing.B) {
 	c.east.awaitImports(*services)
 	c.west.awaitImports(*services)
 	peak = max(c.east.process().peak(), c.west.process().peak(), c.east.restart())
-	t.within(fmt.Sprintf("peak memory at %d services", *services), "MiB", peak, 256)
+	t.Absolute(fmt.Sprintf("peak memory at %d services", *services), "MiB", peak, figures.Goal(256))
 	const rest = 20 * time.Second
 	used := c.east.process().cpu()
 	time.Sleep(rest)
@@ -158,7 +166,7 @@ func BenchmarkController(b *testing.B) {
 	)
 }
 
-func (c clusterset) measureExports(t table, count int) {
+func (c clusterset) measureExports(t figures.Table, count int) {
 	c.east.createServices(0, count, func(i int) *discoveryv1.EndpointSlice { return ownSlice(i, 0) })
 	before := c.settledWrites()
 	allocatorsBefore := c.east.allocatorWrites() + c.west.allocatorWrites()
@@ -176,9 +184,9 @@ func (c clusterset) measureExports(t table, count int) {
 
 	began = time.Now()
 	createSlices(c.b, c.hub, 10*count, func(i int) *discoveryv1.EndpointSlice { return plainSlice(i, 0) })
-	t.atMost("1,000 exports until all resolve in the other cluster, against 10,000 plain writes", "s",
-		exporting.Seconds(), time.Since(began).Seconds(), 3)
-	t.within("the controllers' writes for each", "", writes/float64(count), 11)
+	t.Ratio("1,000 exports until all resolve in the other cluster, against 10,000 plain writes", "s",
+		exporting.Seconds(), time.Since(began).Seconds(), figures.Bar{Goal: 2.5, Guard: 4})
+	t.Absolute("the controllers' writes for each", "", writes/float64(count), figures.Goal(11))
 }
 
 // plainSlice returns a slice like ownSlice's that nobody watches.
@@ -188,7 +196,7 @@ func plainSlice(i, generation int) *discoveryv1.EndpointSlice {
 	return slice
 }
 
-func (c clusterset) measureChange(t table) {
+func (c clusterset) measureChange(t figures.Table) {
 	const changes = 100
 	before := c.settledWrites()
 	generations := make([]int, 2)
@@ -202,26 +210,26 @@ func (c clusterset) measureChange(t table) {
 		updateSlice(c.b, c.hub, plainSlice(0, generations[who]))
 		return millis(time.Since(began))
 	})
-	t.atMost("from a slice's change to the other cluster's answer, against one plain write", "ms", delays[0].median(), delays[1].median(), 10)
-	t.within("writes for that change", "", (c.settledWrites()-before)/changes-2, 3)
+	t.Ratio("from a slice's change to the other cluster's answer, against one plain write", "ms", delays[0].Median(), delays[1].Median(), figures.Goal(10))
+	t.Absolute("writes for that change", "", (c.settledWrites()-before)/changes-2, figures.Goal(3))
 }
 
 // measureChurn changes one slice as fast as the API server takes it. Without batching, each change would cost three writes.
-func (c clusterset) measureChurn(t table) {
+func (c clusterset) measureChurn(t figures.Table) {
 	const changes = 1000
 	before := c.settledWrites()
 	for i := range changes {
 		updateSlice(c.b, c.east.Cluster, ownSlice(0, i))
 	}
 	c.west.dns.awaitAddress(firstPod(serviceName(0)), ownSlice(0, changes-1).Endpoints[0].Addresses[0])
-	t.within("writes for each of 1,000 changes in a row", "", (c.settledWrites()-before)/changes-1, 1)
+	t.Absolute("writes for each of 1,000 changes in a row", "", (c.settledWrites()-before)/changes-1, figures.Goal(1))
 }
 
 // measureUnexported takes the peak that west has without such endpoints.
-func (c clusterset) measureUnexported(t table, without float64) {
+func (c clusterset) measureUnexported(t figures.Table, without float64) {
 	const first, count, perSlice = 100_000, 1000, 100
 	c.west.createServices(first, first+count, func(i int) *discoveryv1.EndpointSlice {
 		return bed.OwnSlice(serviceName(i), 0, placed(i, bed.Endpoints(nthAddr(1+perSlice*(i-first), 1), 0, perSlice))...)
 	})
-	t.within("more peak memory for 100,000 endpoints that are not exported", "MiB", c.west.restart()-without, 30)
+	t.Absolute("more peak memory for 100,000 endpoints that are not exported", "MiB", c.west.restart()-without, figures.Goal(30))
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/test/bed"
+	"github.com/clusterset/clusterset/test/figures"
 
 	"github.com/miekg/dns"
 )
@@ -79,7 +80,7 @@ func BenchmarkManifestMemory(b *testing.B) {
 		return head + "a: &a " + strings.Repeat("<", 8<<10) + "\nb: [" + strings.Repeat("*a,", count) + "]\n"
 	}
 	flat := func(item string, count int) string { return head + "a: [" + strings.Repeat(item, count) + "]\n" }
-	t := newTable()
+	t := figures.NewTable()
 	for _, file := range []struct{ what, content, logged string }{
 		{"15 KiB of aliases of `<`, refused", aliases(2400), "past the limit"},
 		{"as many of those as are allowed", aliases(380), ""},
@@ -97,7 +98,7 @@ func BenchmarkManifestMemory(b *testing.B) {
 			s.Await("svc-1", nthAddr(2, 0))
 		}
 		s.Await("svc-0", nthAddr(1, 0))
-		t.within("peak memory for "+file.what, "MiB", s.peak(), chartLimit)
+		t.Absolute("peak memory for "+file.what, "MiB", s.peak(), figures.Goal(chartLimit))
 		s.Kill()
 	}
 
@@ -111,7 +112,7 @@ func BenchmarkManifestMemory(b *testing.B) {
 		defer s.Kill()
 		return s.peak()
 	})
-	t.meansAtMost("peak memory for a List of 10,000 imports, against as many documents", "MiB", peaks, 1.1)
+	t.Means("peak memory for a List of 10,000 imports, against as many documents", "MiB", peaks, figures.Goal(1.1))
 }
 
 // BenchmarkManifestEdit edits a file of one import, beside a file of 100,000 others and beside a file of one.
@@ -128,12 +129,12 @@ func BenchmarkManifestEdit(b *testing.B) {
 		servers[i].Await("other/svc-0", nthAddr(edits, 1))
 		return millis(servers[i].cpu() - before)
 	})
-	newTable().meansAtMost("CPU to edit a file of one import among 100,000, against among 2", "ms", cpu, linear)
+	figures.NewTable().Means("CPU to edit a file of one import among 100,000, against among 2", "ms", cpu, figures.Goal(linear))
 }
 
 // BenchmarkManifestCrowds measures costs that grow with the square of the input if each item searches all the others.
 func BenchmarkManifestCrowds(b *testing.B) {
-	t := newTable()
+	t := figures.NewTable()
 	unassigned := newFolder(b, repeat(32_000, func(i int) string { return "---\n" + importYAML("default", i, "") }))
 	pools := []string{"243.1.0.0/18 243.0.0.0/16", "243.0.0.0/16"}
 	cpu := inTurn(2, 2, func(i contender) float64 {
@@ -142,7 +143,7 @@ func BenchmarkManifestCrowds(b *testing.B) {
 		await(b, time.Second, func() error { return bed.Equal("the last import has an address", s.Why("svc-9999"), "") })
 		return s.awaitIdle().Seconds()
 	})
-	t.meansAtMost("CPU to assign 32,000 imports from a /18 that fills and then a /16, against one range", "s", cpu, linear)
+	t.Means("CPU to assign 32,000 imports from a /18 that fills and then a /16, against one range", "s", cpu, figures.Goal(linear))
 
 	counts := []int{20_000, 5000}
 	cpu = inTurn(3, 2, func(size contender) float64 {
@@ -155,5 +156,5 @@ func BenchmarkManifestCrowds(b *testing.B) {
 		s.Await("ns-0/svc-0", "NXDOMAIN")
 		return float64((s.awaitIdle() - before).Microseconds()) / float64(counts[size])
 	})
-	t.meansAtMost("CPU per namespace to remove 20,000, against 5,000", "µs", cpu, linear)
+	t.Means("CPU per namespace to remove 20,000, against 5,000", "µs", cpu, figures.Goal(linear))
 }

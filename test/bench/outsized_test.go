@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/test/bed"
+	"github.com/clusterset/clusterset/test/figures"
 
 	"github.com/miekg/dns"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -32,7 +33,7 @@ func firstPod(service string) string { return "pod-0.east." + bed.Domain(service
 // BenchmarkManyPorts measures the memory that one tenant's headless service can take.
 func BenchmarkManyPorts(b *testing.B) {
 	const perSlice = 1000
-	t := newTable()
+	t := figures.NewTable()
 	for _, size := range []struct{ addresses, ports int }{{2000, 4000}, {50000, 1000}} {
 		r := newRig(b)
 		r.CreateImports(bed.Headless(big))
@@ -53,7 +54,7 @@ func BenchmarkManyPorts(b *testing.B) {
 			return s.peak()
 		})
 		what := fmt.Sprintf("peak memory for %d addresses with %d ports, against the peer", size.addresses, size.ports)
-		t.atMost(what, "MiB", peaks[ours].median(), peaks[peer].median(), 1.2)
+		t.Ratio(what, "MiB", peaks[ours].Median(), peaks[peer].Median(), figures.Goal(1.2))
 		r.askEverythingUnderLimit()
 		r.Server.Kill()
 	}
@@ -107,13 +108,13 @@ func BenchmarkSliceChange(b *testing.B) {
 		return millis(s.cpu()-before) / changes
 	}
 
-	t := newTable()
+	t := figures.NewTable()
 	s, _ := r.start(ours)
 	other, _ := r.start(peer)
 	cpu := warmed(20, 3, func(i contender) float64 { return measure([]server{s, s, other}[i], headless[i%2]) })
 	bed.Must(b, s.Check(dns.TypeA, firstPod("large"), nthAddr(1, generations["large"]%4)))
-	t.meansAtMost("CPU for a change among 20,000 endpoints, against 500", "ms", cpu, 3)
-	t.meansAtMost("the same, against the peer", "ms", []samples{cpu[0], cpu[2]}, 1)
+	t.Means("CPU for a change among 20,000 endpoints, against 500", "ms", cpu, figures.Goal(3))
+	t.Means("the same, against the peer", "ms", []figures.Samples{cpu[0], cpu[2]}, figures.Goal(1))
 	s.Kill()
 	other.Kill()
 
@@ -124,17 +125,17 @@ func BenchmarkSliceChange(b *testing.B) {
 	cpu = warmed(20, 2, func(i contender) float64 { return measure(s, routed[i]) })
 	changes := generations[routed[0]] + generations[routed[1]]
 	bed.Must(b, bed.Equal("most changes were copied by themselves", r.Writes()-before > 1.9*float64(changes), true))
-	t.meansAtMost("the same with a derived Service, against 500", "ms", cpu, 3)
+	t.Means("the same with a derived Service, against 500", "ms", cpu, figures.Goal(3))
 }
 
 // timeGoodImport returns the median of the milliseconds that a change to a small service takes to be answered.
 func (r *rig) timeGoodImport(s server) float64 {
-	var all samples
+	var all figures.Samples
 	for generation := 1; generation <= 40; generation++ {
 		all = append(all, s.timeChange(r.Cluster, nthSlice("good", 0, 1, generation%4), firstPod("good")))
 		time.Sleep(23 * time.Millisecond)
 	}
-	return all.median()
+	return all.Median()
 }
 
 // BenchmarkManySlices measures a service of 40,000 slices, and what its changes do to another's.
@@ -152,10 +153,10 @@ func BenchmarkManySlices(b *testing.B) {
 			defer s.Kill()
 			return float64(s.awaitIdle().Microseconds()) / float64(count)
 		})
-		perSlice = append(perSlice, cpu[0].median())
+		perSlice = append(perSlice, cpu[0].Median())
 	}
-	t := newTable()
-	t.atMost("CPU per slice to start with 40,000 in one service, against 10,000", "µs", perSlice[1], perSlice[0], linear)
+	t := figures.NewTable()
+	t.Ratio("CPU per slice to start with 40,000 in one service, against 10,000", "µs", perSlice[1], perSlice[0], figures.Goal(linear))
 
 	s := launchLimited(b, r.directive(ours))
 	s.awaitCode(big, dns.RcodeSuccess)
@@ -171,7 +172,7 @@ func BenchmarkManySlices(b *testing.B) {
 	delay := r.timeGoodImport(s)
 	done.Store(true)
 	churning.Wait()
-	t.within("from a write to another service's answer, while those change 20 times a second", "ms", delay, noDelay)
+	t.Absolute("from a write to another service's answer, while those change 20 times a second", "ms", delay, figures.Goal(noDelay))
 }
 
 const (
@@ -210,8 +211,8 @@ func BenchmarkWideImports(b *testing.B) {
 		s.Kill()
 		r.Server.Kill()
 	}
-	t := newTable()
-	t.atMost("CPU per port for 12 imports of 20,000 ports with derived Services, against 5,000", "µs", perPort[1], perPort[0], linear)
-	t.within("until an import that comes after them is answered", "s", waits[1], 1)
+	t := figures.NewTable()
+	t.Ratio("CPU per port for 12 imports of 20,000 ports with derived Services, against 5,000", "µs", perPort[1], perPort[0], figures.Goal(linear))
+	t.Absolute("until an import that comes after them is answered", "s", waits[1], figures.Goal(1))
 	fmt.Printf("\nWith those, the peak memory is %.0f MiB.\n", peak)
 }

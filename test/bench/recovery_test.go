@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/test/bed"
+	"github.com/clusterset/clusterset/test/figures"
 )
 
 // gateway is a proxy that can be made to answer every request with a fault.
@@ -47,7 +48,7 @@ func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 // BenchmarkRecovery times how long after the end of a 20 s fault a change made meanwhile is answered.
 func BenchmarkRecovery(b *testing.B) {
 	r := newRig(b)
-	t := newTable()
+	t := figures.NewTable()
 	measure := func(name, address string, begin, end func()) {
 		server := bed.Launch(b, bed.Block("clusterset {\nkubeconfig "+r.KubeconfigFor(bed.Login{Server: address})+"\n}"), binary(b))
 		server.AwaitMetric(1, "source_up")
@@ -59,7 +60,7 @@ func BenchmarkRecovery(b *testing.B) {
 		ended := time.Now()
 		server.Await("late", "243.0.0.1")
 		server.AwaitMetric(1, "source_up")
-		t.within("recovery from "+name, "s", time.Since(ended).Seconds(), 10)
+		t.Absolute("recovery from "+name, "s", time.Since(ended).Seconds(), figures.Goal(10))
 		server.Stop()
 		r.DeleteImport("late")
 	}
@@ -86,12 +87,12 @@ func BenchmarkRecovery(b *testing.B) {
 
 // BenchmarkBlockedImports counts the requests that 300 imports make while one cause blocks them, and times their recovery.
 func BenchmarkBlockedImports(b *testing.B) {
-	t := newTable()
+	t := figures.NewTable()
 	measureBlocked(b, t, "a denied patch", "243.0.0.0/16", "denied")
 	measureBlocked(b, t, "a full Service range", "service", "pool_full")
 }
 
-func measureBlocked(b *testing.B, t table, cause, allocate, outcome string) {
+func measureBlocked(b *testing.B, t figures.Table, cause, allocate, outcome string) {
 	b.Helper()
 	const count = 300
 	cluster := bed.StartCluster(b, bed.ClusterOptions{ServiceRanges: "10.96.0.0/29"})
@@ -115,11 +116,11 @@ func measureBlocked(b *testing.B, t table, cause, allocate, outcome string) {
 	time.Sleep(10 * time.Second) // for their Events
 	before := requests.Load()
 	time.Sleep(time.Minute)
-	t.within("requests for 300 imports blocked by "+cause, "a minute", float64(requests.Load()-before), 600)
+	t.Absolute("requests for 300 imports blocked by "+cause, "a minute", float64(requests.Load()-before), figures.Goal(600))
 
 	allowed.Store(true)
 	ended := time.Now()
 	cluster.Apply("{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: more}, spec: {cidrs: [10.97.0.0/22]}}")
 	server.AwaitMetric(count, "allocations_total", `outcome="assigned"`)
-	t.within("assigning them once that ends", "s", time.Since(ended).Seconds(), 30)
+	t.Absolute("assigning them once that ends", "s", time.Since(ended).Seconds(), figures.Goal(30))
 }

@@ -1,7 +1,9 @@
 //go:build linux
 
-// Package bench measures the plugin beside the kubernetes plugin's multicluster option, and prints each figure beside its target.
-// A target that is missed fails the run. The server has core 0 to itself. The load, the API server and etcd share core 1.
+// Package bench measures the plugin beside the kubernetes plugin's multicluster option, and the controller beside plain writes.
+//
+// A DNS server has core 0 to itself. The load, the API server and etcd share core 1. Contenders warm up and then take turns in
+// short rounds. CPU is the kernel's count for a process, and peak memory its resident set, with the binary's own pages.
 package bench
 
 import (

@@ -5,12 +5,14 @@ package bench
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/test/bed"
+	"github.com/clusterset/clusterset/test/figures"
 
 	"github.com/miekg/dns"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -33,7 +35,7 @@ func BenchmarkScale(b *testing.B) {
 	large.grow(10000)
 	small.confine()
 	large.confine()
-	t := newTable()
+	t := figures.NewTable()
 	large.measureStart(t, "", empty)
 	large.measureFreshness(t)
 	measureGrowth(t, large, small)
@@ -47,22 +49,22 @@ func BenchmarkScale(b *testing.B) {
 }
 
 // measureStart takes the peak once the server has also been under load, when its heap has grown to what the collector allows.
-func (r *rig) measureStart(t table, variant string, empty []samples) {
-	peaks, queries := make([]samples, 2), workloads[0].file(r)
+func (r *rig) measureStart(t figures.Table, variant string, empty []figures.Samples) {
+	peaks, queries := make([]figures.Samples, 2), workloads[0].file(r)
 	seconds := inTurn(3, 2, func(who contender) float64 {
 		s, took := r.start(who)
 		defer s.Kill()
 		s.dnsperf(queries, "-l", "4", "-q", "32")
-		peaks[who] = append(peaks[who], s.peak()-empty[who].median())
+		peaks[who] = append(peaks[who], s.peak()-empty[who].Median())
 		return took.Seconds()
 	})
-	t.atMost("peak memory above empty, against the peer"+variant, "MiB", peaks[ours].median(), peaks[peer].median(), 1.0/3)
-	t.atMost("time to the first answer, against the peer"+variant, "s", seconds[ours].median(), seconds[peer].median(), 1.25)
+	t.Ratio("peak memory above empty, against the peer"+variant, "MiB", peaks[ours].Median(), peaks[peer].Median(), figures.Goal(1.0/3))
+	t.Ratio("time to the first answer, against the peer"+variant, "s", seconds[ours].Median(), seconds[peer].Median(), figures.Goal(1.25))
 }
 
 // measureUnderLimit fails if the kernel kills a server that saves its state, is saturated, and has to list everything again.
 // One that lives only by reading its own code back from disk would show in its speed.
-func (r *rig) measureUnderLimit(t table, restartAPIServer func()) {
+func (r *rig) measureUnderLimit(t figures.Table, restartAPIServer func()) {
 	servers := []server{
 		launchLimited(r.b, "errors", "prometheus {metrics}", r.directive(ours, "state "+r.b.TempDir())),
 		launch(r.b, "errors", "prometheus {metrics}", r.directive(ours, "state "+r.b.TempDir())),
@@ -79,23 +81,23 @@ func (r *rig) measureUnderLimit(t table, restartAPIServer func()) {
 	}
 	queries := workloads[0].file(r)
 	pauses := warmed(2**rounds, len(servers), func(i contender) float64 { return 1e6 / servers[i].saturate(queries).rate })
-	t.meansAtMost(fmt.Sprintf("time per query under a limit of %d MiB, against none", chartLimit), "µs", pauses, 1.2)
+	t.Means(fmt.Sprintf("time per query under a limit of %d MiB, against none", chartLimit), "µs", pauses, figures.Goal(1.2))
 }
 
-func (r *rig) measureFreshness(t table) {
+func (r *rig) measureFreshness(t figures.Table) {
 	generation := 0
 	delays := inTurn(3, 2, func(who contender) float64 {
 		s, _ := r.start(who)
 		defer s.Kill()
 		generation++
-		var all samples
+		var all figures.Samples
 		for i := 0; i < 500; i += 5 {
 			all = append(all, s.timeChange(r.Cluster, sliceOf(i, 0, generation), "pod-0.east."+bed.Domain(serviceName(i))))
 			time.Sleep(10 * time.Millisecond)
 		}
-		return all.median()
+		return all.Median()
 	})
-	t.atMost("from a write to the changed answer, against the peer", "ms", delays[ours].median(), delays[peer].median(), 1.5)
+	t.Ratio("from a write to the changed answer, against the peer", "ms", delays[ours].Median(), delays[peer].Median(), figures.Goal(1.5))
 }
 
 // timeChange writes a slice, and returns the milliseconds until a name has its first address.
@@ -139,7 +141,7 @@ func (r *rig) churn(imported bool) (stop func() int) {
 	}
 }
 
-func measureGrowth(t table, rigs ...*rig) {
+func measureGrowth(t figures.Table, rigs ...*rig) {
 	servers := make([]server, len(rigs))
 	for i, r := range rigs {
 		servers[i], _ = r.start(ours)
@@ -148,18 +150,40 @@ func measureGrowth(t table, rigs ...*rig) {
 	for _, w := range []workload{workloads[0], workloads[2]} {
 		queries := []string{w.file(rigs[0]), w.file(rigs[1])}
 		cpu := warmed(2**rounds, len(rigs), func(i contender) float64 { return servers[i].saturate(queries[i]).micros })
-		t.meansAtMost("CPU per query ("+w.title+"), against 1,000 imports", "µs", cpu, 1.2)
+		t.Means("CPU per query ("+w.title+"), against 1,000 imports", "µs", cpu, figures.Goal(1.2))
 	}
-	cpu := inTurn(5, len(rigs), func(i contender) float64 {
-		before, stop := servers[i].cpu(), rigs[i].churn(true)
-		time.Sleep(4 * time.Second)
-		changes := stop()
-		return float64((servers[i].cpu() - before).Microseconds()) / float64(changes)
-	})
-	t.meansAtMost("CPU per change, against 1,000 imports", "µs", cpu, 1.2)
 }
 
-func (r *rig) measureChurn(t table) {
+// BenchmarkChanges measures the plugin's CPU for a change at 10,000 imports and at 1,000, at 200 changes a second.
+// One garbage collection of the larger takes as long as hundreds of changes. So each round runs from the end of one to the end of another.
+func BenchmarkChanges(b *testing.B) {
+	b.Setenv("GODEBUG", "gctrace=1")
+	rigs := []*rig{newRig(b), newRig(b)}
+	rigs[0].grow(10000)
+	rigs[1].grow(1000)
+	servers := make([]server, len(rigs))
+	for i, r := range rigs {
+		r.confine()
+		servers[i], _ = r.start(ours)
+	}
+	perChange := func(i contender) float64 {
+		before, stop := servers[i].cpu(), rigs[i].churn(true)
+		time.Sleep(3 * time.Second)
+		servers[i].awaitCollection()
+		changes := stop()
+		return float64((servers[i].cpu() - before).Microseconds()) / float64(changes)
+	}
+	inTurn(1, len(rigs), perChange)
+	figures.NewTable().Means("CPU per change at 10,000 imports, against 1,000", "µs", inTurn(8, len(rigs), perChange), figures.Goal(1.2))
+}
+
+// awaitCollection returns when a server that traces its garbage collector has next finished a cycle.
+func (s server) awaitCollection() {
+	cycles := strings.Count(s.Output(), "ms cpu")
+	await(s.b, 20*time.Millisecond, func() error { return bed.Equal("collected", strings.Count(s.Output(), "ms cpu") > cycles, true) })
+}
+
+func (r *rig) measureChurn(t figures.Table) {
 	const rate = 10000
 	s, _ := r.start(ours)
 	defer s.Kill()
@@ -168,5 +192,5 @@ func (r *rig) measureChurn(t table) {
 		defer r.churn(turn == 0)()
 		return s.p99(queries, rate)
 	})
-	t.atMost("p99 under 200 changes/s, against as many that are not imported", "µs", p99[0].median(), p99[1].median(), 1.2)
+	t.Ratio("p99 under 200 changes/s, against as many that are not imported", "µs", p99[0].Median(), p99[1].Median(), figures.Goal(1.2))
 }

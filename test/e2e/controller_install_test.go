@@ -83,7 +83,7 @@ func TestTheCommandsKnowExports(t *testing.T) {
 	o.AwaitIPs("web", 1)
 	o.AwaitCondition("web", "Ready True")
 	o.AwaitReportedFault("")
-	o.ExpectCLI(0, "diagnose", "^No problems found")
+	o.ExpectCLI(0, "diagnose", "^(NOTE .shortcut.*\n.*\n)?No problems found")
 	o.ExpectCLI(0, "explain web", "Export: Exported", `Hub: exported by east \(slices: 1\)`, "Import: present")
 	o.ExpectCLI(0, "verify", "ok +an export reaches the hub", "ok +the export is answered", "ok +a deleted export is gone")
 

@@ -40,7 +40,7 @@ func TestEnableWaitsForEachReplicaOfTheClustersDNS(t *testing.T) {
 	second.Reload(withRule)
 	bed.Must(t, bed.Equal("exit code", enabling.Wait(), 0))
 	bed.Must(t, bed.Equal("it ends in Done", strings.HasSuffix(enabling.Output(), "answer the zone.\nDone.\n"), true))
-	o.ExpectCLI(0, "diagnose", "^No problems found")
+	o.ExpectCLI(0, "diagnose", "^(NOTE .shortcut.*\n.*\n)?No problems found")
 
 	o.Grant("reader", "get, list", "configmaps", "services", "pods", "deployments.apps")
 	expectUnchecked("enable --timeout 0s --kubeconfig "+o.KubeconfigFor(bed.Login{Token: bed.User}), "forbidden")

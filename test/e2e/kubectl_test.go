@@ -107,7 +107,7 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 	bed.Run(t, asked)
 	bed.Must(t, bed.Equal("the rest is untouched", strings.HasSuffix(o.corefile(), "# clusterset: end\n"+stockCorefile), true))
 	o.ExpectCLI(0, "enable --yes", "Nothing to change")
-	o.ExpectCLI(0, "diagnose", `^No problems found`)
+	o.ExpectCLI(0, "diagnose", `^(NOTE .shortcut.*\n.*\n)?No problems found`)
 
 	o.ExpectCLI(
 		0,

@@ -27,7 +27,7 @@ func TestThePolicyKeepsRouteToThePool(t *testing.T) {
 	name := marks.DerivedKey(bed.Key("web")).Name
 	o.Kubectl("wait", "--for=create", "service/"+name)
 	o.Kubectl("wait", "--for=jsonpath={.status.loadBalancer.ingress[0].ip}="+addr, "service/"+name)
-	o.ExpectCLI(0, "diagnose", "^No problems found")
+	o.ExpectCLI(0, "diagnose", "^(NOTE .shortcut.*\n.*\n)?No problems found")
 
 	client, err := kube.Connect(kube.Target{Kubeconfig: o.AccountKubeconfig(bed.ChartNamespace, "clusterset")})
 	bed.Must(t, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
+	"github.com/clusterset/clusterset/test/figures"
 	"github.com/clusterset/clusterset/test/node"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -71,10 +72,11 @@ func benchmarkFailover(b *testing.B, subnet, services int) {
 	writes = (east.Writes() - writes) / float64(services)
 
 	target := failoverAllowance + time.Duration(plainWritesAllowed*float64(plain))
-	fmt.Printf("\n| %d | %.1f s | %.2f s | %.1f s | %.3g |\n", services, took.Seconds(), plain.Seconds(), target.Seconds(), writes)
-	if took < time.Second || took > target || writes > writesPerService {
-		b.Errorf("missed: %s against %s, with %.3g writes a service", took, target, writes)
-	}
+	bed.Must(b, bed.Equal("connections failed at all", took > time.Second, true))
+	t := figures.NewTable()
+	what := fmt.Sprintf("the last failed connection among %d services, against 5 s plus 1.5 times their plain writes", services)
+	t.Ratio(what, "s", took.Seconds(), target.Seconds(), figures.Bar{Goal: 1, Guard: 1.5})
+	t.Absolute("writes for each service", "", writes, figures.Goal(writesPerService))
 }
 
 func exportAll(b *testing.B, cluster *bed.Cluster, services int, pod string) {

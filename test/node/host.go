@@ -98,12 +98,12 @@ func MustHost(t testing.TB, parent *Host, addrs ...string) *Host {
 }
 
 // UseDNS gives the host the resolv.conf of a pod in a namespace.
-func (h *Host) UseDNS(server, namespace string) {
-	bed.WriteFile(
-		h.t,
-		h.resolvConf,
-		fmt.Sprintf("nameserver %s\nsearch %s.svc.cluster.local svc.cluster.local cluster.local\noptions ndots:5\n", server, namespace),
-	)
+func (h *Host) UseDNS(server, namespace string) { h.UseDomain(server, namespace, "cluster.local") }
+
+// UseDomain is UseDNS in a cluster that has another domain.
+func (h *Host) UseDomain(server, namespace, domain string) {
+	const text = "nameserver %s\nsearch %s.svc.%[3]s svc.%[3]s %[3]s\noptions ndots:5\n"
+	bed.WriteFile(h.t, h.resolvConf, fmt.Sprintf(text, server, namespace, domain))
 }
 
 // Command returns a command that runs on the host. Killing it kills all that it has started.

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/clusterset/clusterset/test/figures"
 )
 
 // runVariable has the name of the run's temporary folder and of its cgroup. It is set only inside the namespaces.
@@ -41,7 +43,7 @@ func Main(m *testing.M) {
 	if err != nil {
 		log.Fatalf("cannot set up the test's network, which needs the iproute2 package: %v\n%s", err, output)
 	}
-	os.Exit(m.Run())
+	os.Exit(figures.Run(m))
 }
 
 // runIsolated runs this program again as the first process of new namespaces, which end with it. It returns the exit code.

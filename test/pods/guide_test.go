@@ -27,6 +27,7 @@ var (
 	deploymentBlock = block{"As a Deployment of its own", 0}
 	inCoreDNSBlock  = block{"Inside the cluster's own CoreDNS", 0}
 	ownBuildBlock   = block{"Your own CoreDNS build", 0} // test/packaging covers it
+	shortcutBlock   = block{"Lookups in one round trip", 0}
 	upgradeBlock    = block{"Upgrade", 0}
 	chartFirstBlock = block{"Upgrade", 1}
 	uninstallBlock  = block{"Uninstall", 0}
@@ -57,7 +58,7 @@ func readGuide(t *testing.T, checkout string) map[block][]string {
 func TestTheGuideHasNoBlockThatNoTestFollows(t *testing.T) {
 	followed := []block{
 		joinBlock, exportBlock, teamsBlock, buildBlock, deploymentBlock, inCoreDNSBlock, ownBuildBlock,
-		upgradeBlock, chartFirstBlock, uninstallBlock, leaveBlock,
+		shortcutBlock, upgradeBlock, chartFirstBlock, uninstallBlock, leaveBlock,
 	}
 	for found := range readGuide(t, bed.Repo()) {
 		if !slices.Contains(followed, found) {

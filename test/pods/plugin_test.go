@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/clusterset/clusterset/test/bed"
+
 	"sigs.k8s.io/mcs-api/config/crd"
 )
 
@@ -47,6 +49,23 @@ func (w *world) removePlugin(t *testing.T, c *cluster) {
 	c.expectAnswers(t, getLocal, c.Name)
 }
 
+// countQueries prints how many datagrams a pod sends to look a name up. Nothing else in the web server's pod sends any.
+const countQueries = `sent() { awk '/^Udp: [0-9]/ {print $5}' /proc/net/snmp; }
+before=$(sent)
+timeout 2 wget -q -O /dev/null http://remote.shop.svc.clusterset.local:1/ 2>&1 | grep 'bad address'
+echo $(($(sent) - before))`
+
+func (w *world) takeShortcut(t *testing.T, c *cluster) {
+	t.Helper()
+	count := []string{"-n", "shop", "exec", "deployment/web", "--", "sh", "-c", countQueries}
+	bed.Must(t, bed.Equal("queries without the shortcut", c.kubectl(t, count...), "8\n"))
+	o := w.operator(t, w.current, c)
+	expectOutput(t, o.run("kubectl clusterset diagnose"), "enable --shortcut")
+	expectOutput(t, o.follow(shortcutBlock), `Done\.\n$`)
+	bed.Must(t, bed.Equal("queries with the shortcut", c.kubectl(t, count...), "2\n"))
+	expectOutput(t, o.run("kubectl clusterset diagnose"), "^No problems found")
+}
+
 // Each shape has a cluster to itself, so they run side by side.
 func testThePluginAlone(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
 	t.Run("deployment", func(t *testing.T) {
@@ -58,6 +77,7 @@ func testThePluginAlone(t *testing.T, w *world) { //nolint:thelper // a scenario
 		w.west.awaitAnswers(t, get("remote"), "east")
 		w.west.awaitPods(t)
 		expectOutput(t, install.finish(), "an address is assigned", "a pod resolves it: on the node west")
+		w.takeShortcut(t, w.west)
 		w.removePlugin(t, w.west)
 	})
 
@@ -70,6 +90,7 @@ func testThePluginAlone(t *testing.T, w *world) { //nolint:thelper // a scenario
 		w.east.expectAnswers(t, "wget -q -O - http://remote.shop.svc.clusterset.local:8080/", "west")
 		o.run("kubectl clusterset diagnose")
 		expectOutput(t, o.run("kubectl clusterset verify --from-pod"), "a pod resolves it: on the node east")
+		w.takeShortcut(t, w.east)
 		w.removePlugin(t, w.east)
 		ownNames.stopWithNoLoss("east")
 

@@ -14,10 +14,11 @@ import (
 
 const (
 	releasedCommit = "5689605"
+	releasedTag    = "0.1.0"
 	newTag         = "next"
 )
 
-// ownRegistry keeps the released image apart from the working tree's, which may have the same tag.
+// ownRegistry keeps the released image apart from the working tree's.
 var ownRegistry = swap{"registry.example.com", "upgrade.example.com"}
 
 func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
@@ -72,7 +73,7 @@ func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a sce
 func (w *world) upgradeCharts(t *testing.T) {
 	t.Helper()
 	for _, c := range w.clusters() {
-		w.operator(t, w.current, c).open(chartFirstBlock, swap{"OLD_TAG", version.Number}).runThrough("helm upgrade")
+		w.operator(t, w.current, c).open(chartFirstBlock, swap{"OLD_TAG", releasedTag}).runThrough("helm upgrade")
 	}
 	showReloads := readGuide(t, w.current.dir)[chartFirstBlock][1]
 	for _, c := range w.clusters() {

@@ -58,6 +58,9 @@ spec:
             {{- with .Values.controller.memberTimeout }}
             - --member-timeout={{ . }}
             {{- end }}
+            {{- with .Values.controller.memberLimit }}
+            - --member-limit={{ . }}
+            {{- end }}
             {{- with .Values.controller.namespaceLabels }}
             - {{ printf "--namespace-labels=%s" . | quote }}
             {{- end }}

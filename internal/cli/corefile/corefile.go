@@ -179,6 +179,7 @@ var harmless = []string{
 	"reload",
 	"rewrite",
 	"transfer",
+	"view",
 }
 
 // Redacted returns the text without its comments, and without the arguments of any directive that might take a key or a password.

@@ -31,6 +31,12 @@ func (f *File) Domains() (domains []string) {
 	return domains
 }
 
+// AnswersBeside reports whether the block that has the kubernetes plugin gets the queries for some zones too.
+func (f *File) AnswersBeside(zones []string) bool {
+	home := f.home()
+	return home != nil && home.Find("kubernetes") != nil && home.receives(zones)
+}
+
 // Zones returns those of every server block.
 func (f *File) Zones() (zones []string) {
 	for _, block := range f.Blocks {

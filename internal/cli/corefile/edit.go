@@ -25,10 +25,11 @@ var (
 
 // Wiring is how a cluster's DNS is to answer for the zone.
 type Wiring struct {
-	Zones   []string // with their final dots
-	Forward []string // the addresses of a Deployment of our own; if there are none, the plugin runs in place
-	Options []string // the lines of its block, in place
-	Force   bool     // add a server block even if an imported file might have one for the zone
+	Zones    []string // with their final dots
+	Forward  []string // the addresses of a Deployment of our own; if there are none, the plugin runs in place
+	Options  []string // the lines of its block, in place
+	Shortcut string   // the cluster's domain, if pods' first tries are to be answered
+	Force    bool     // add a server block even if an imported file might have one for the zone
 }
 
 // Enabled returns the text with the wiring in place of any that an earlier call added.
@@ -53,7 +54,7 @@ func (f *File) Unmarked() (*File, error) { return Parse(f.Name, removeMarked(f.T
 
 // DoneByHand reports whether an unmarked file has the wiring already. It is an error to have other lines in its way.
 func (f *File) DoneByHand(wiring Wiring) (bool, error) {
-	if f.Has(config.Directive) && len(wiring.Forward)+len(wiring.Options) == 0 {
+	if f.Has(config.Directive) && len(wiring.Forward)+len(wiring.options()) == 0 {
 		return true, nil
 	}
 	if len(wiring.Forward) > 0 &&
@@ -77,9 +78,8 @@ func (f *File) check(text string) error {
 }
 
 func (f *File) add(wiring Wiring) (string, error) {
-	home := f.home()
-	if home != nil && home.Find("kubernetes") != nil && len(wiring.Forward) == 0 && home.receives(wiring.Zones) {
-		at, indent, startsLine := f.lineStart(home.Find("kubernetes").start)
+	if len(wiring.Forward) == 0 && f.AnswersBeside(wiring.Zones) {
+		at, indent, startsLine := f.lineStart(f.home().Find("kubernetes").start)
 		if startsLine {
 			return f.Text[:at] + f.mark(wiring.directive(), indent) + f.Text[at:], nil
 		}
@@ -99,16 +99,24 @@ func (f *File) ServerBlock(wiring Wiring) (string, error) {
 	if home == nil || (len(wiring.Forward) == 0 && home.Find("kubernetes") == nil) {
 		return "", fmt.Errorf("%s has no kubernetes directive, so it is not the cluster's DNS: name that with --corefile", f.Name)
 	}
-	lines := wiring.directive()
+	lines := f.blockLines(wiring.Zones, wiring.directive())
+	if wiring.Shortcut != "" && len(wiring.Forward) > 0 {
+		lines = append(lines, f.ShortcutBlock(wiring)...)
+	}
+	block := f.mark(lines, "")
+	return block, f.check(block)
+}
+
+func (f *File) blockLines(zones, directives []string) []string {
+	home := f.home()
 	bind := home.Find("bind")
 	if bind != nil {
-		lines = slices.Insert(lines, 0, f.Text[bind.start:bind.end])
+		directives = slices.Insert(directives, 0, f.Text[bind.start:bind.end])
 	}
 	if home.Find("errors") != nil {
-		lines = slices.Insert(lines, 0, "errors")
+		directives = slices.Insert(directives, 0, "errors")
 	}
-	block := f.mark(slices.Concat([]string{wiring.names(home.port()) + " {"}, indented(lines), []string{"}"}), "")
-	return block, f.check(block)
+	return slices.Concat([]string{Wiring{Zones: zones}.names(home.port()) + " {"}, indented(directives), []string{"}"})
 }
 
 func (f *File) mark(lines []string, indent string) string {
@@ -163,10 +171,10 @@ func (w Wiring) directive() []string {
 	if !slices.Equal(w.Zones, []string{config.DefaultZone}) {
 		line += " " + w.names("")
 	}
-	if len(w.Options) == 0 {
+	if len(w.options()) == 0 {
 		return []string{line}
 	}
-	return slices.Concat([]string{line + " {"}, indented(w.Options), []string{"}"})
+	return slices.Concat([]string{line + " {"}, indented(w.options()), []string{"}"})
 }
 
 // Disabled returns the text without the lines that Enabled adds, and without any other clusterset directive.

@@ -52,7 +52,7 @@ func (f *File) Route(zone string) Route {
 	return Route{}
 }
 
-// blockFor passes over blocks on another port than the one that pods ask.
+// blockFor passes over blocks on another port than the one that pods ask, and the shortcut's, which takes only first tries.
 func (f *File) blockFor(zone string) (best *Block) {
 	port := standardPort
 	if f.home() != nil {
@@ -61,7 +61,7 @@ func (f *File) blockFor(zone string) (best *Block) {
 	longest := ""
 	for i, block := range f.Blocks {
 		match := plugin.Zones(block.zones()).Matches(zone)
-		if !block.isSnippet() && cmp.Or(block.port(), standardPort) == port && len(match) > len(longest) {
+		if !block.isSnippet() && !block.isShortcut() && cmp.Or(block.port(), standardPort) == port && len(match) > len(longest) {
 			best = &f.Blocks[i]
 			longest = match
 		}

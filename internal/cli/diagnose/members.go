@@ -27,6 +27,11 @@ func (d *diagnosis) checkMembers(context.Context) error {
 		}
 	}
 	d.noteUnprobed(unprobed, probes)
+	for _, id := range slices.Sorted(maps.Keys(d.Exports.Seen.Excess)) {
+		d.problem("have it export less or, in this cluster's chart, raise controller.memberLimit and the controller's memory with it",
+			"the member %s is past the limit of what one member may make this cluster hold, so %d of its exports and slices are left out",
+			id, d.Exports.Seen.Excess[id])
+	}
 	if len(unprobed) > 0 && d.Exports.Seen.Probing && d.findingFor(survey.HubDown) != nil {
 		d.note("if one of them is down, run `kubectl clusterset drain ID --here`",
 			"without the hub, nothing would notice the death of these members: %s", strings.Join(unprobed, ", "))

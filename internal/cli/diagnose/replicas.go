@@ -17,7 +17,7 @@ func (d *diagnosis) checkReplicas(ctx context.Context) error {
 		if hop.Loaded == nil { // which has been reported
 			continue
 		}
-		roll := replica.CallRoll(ctx, d.Target, hop, d.Settings.Zones)
+		roll := replica.CallRoll(ctx, d.Target, hop, d.Settings.Zones, d.Installs.Shortcut())
 		if err := d.judgeRoll(roll); err != nil || len(roll.Failing) > 0 { // the next hop may only pass this one's replies on
 			return err
 		}

@@ -1,8 +1,10 @@
 package install
 
-import "github.com/miekg/dns"
+import (
+	"github.com/clusterset/clusterset/internal/dns/config"
 
-const defaultDomain = "cluster.local."
+	"github.com/miekg/dns"
+)
 
 // Domains returns the domains of the cluster's own Services. Where none can be found, that is the default.
 func (all All) Domains() (domains []string) {
@@ -18,7 +20,7 @@ func (all All) Domains() (domains []string) {
 		}
 	}
 	if len(domains) == 0 {
-		return []string{defaultDomain}
+		return []string{config.DefaultDomain}
 	}
 	return domains
 }

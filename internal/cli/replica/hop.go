@@ -2,12 +2,14 @@ package replica
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,7 +43,8 @@ type Roll struct {
 }
 
 // CallRoll asks each of a hop's pods for a record that only the plugin has, in each of the forward zones.
-func CallRoll(ctx context.Context, s install.Target, hop *install.Install, zones []string) Roll {
+// Given the cluster's domain for a shortcut, it also asks as a pod first would.
+func CallRoll(ctx context.Context, s install.Target, hop *install.Install, zones []string, shortcut string) Roll {
 	roll := Roll{Hop: hop, Failing: map[string]string{}, Unasked: map[string]string{}}
 	pods, err := runningPods(ctx, s, hop)
 	switch {
@@ -57,7 +60,7 @@ func CallRoll(ctx context.Context, s install.Target, hop *install.Install, zones
 	}
 	var mu sync.Mutex
 	workqueue.ParallelizeUntil(ctx, podsAtOnce, len(pods), func(i int) {
-		instead, err := askPod(ctx, s, pods[i], zones)
+		instead, err := askPod(ctx, s, pods[i], zones, shortcut)
 		name := kube.KeyOf(pods[i]).String()
 		mu.Lock()
 		defer mu.Unlock()
@@ -75,26 +78,48 @@ func CallRoll(ctx context.Context, s install.Target, hop *install.Install, zones
 }
 
 // askPod returns what a pod says in place of the plugin's answer, or "".
-func askPod(ctx context.Context, s install.Target, pod *corev1.Pod, zones []string) (instead string, err error) {
+func askPod(ctx context.Context, s install.Target, pod *corev1.Pod, zones []string, shortcut string) (instead string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
 	server, err := forwardTo(ctx, s, pod)
 	if err != nil {
 		return "", err
 	}
-	for _, zone := range answer.NewZones(zones).Forward() {
-		name := VersionName(zone)
-		reply, err := server.Ask(ctx, name, dns.TypeTXT)
+	for _, sign := range signsOf(zones, shortcut) {
+		reply, err := server.Ask(ctx, sign.name, dns.TypeTXT)
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded): // it has sent the query to a resolver that does not reply
-			return "no reply for " + name, nil
+			return "no reply for " + sign.name, nil
 		case err != nil:
 			return "", fmt.Errorf("the port-forward carries no query: %w", err)
-		case len(reply.Answer) != 1 || DataOf(reply.Answer[0]) != strconv.Quote(answer.SpecVersion):
-			return fmt.Sprintf("%s without the plugin's record for %s", dns.RcodeToString[reply.Rcode], name), nil
+		case !sign.isIn(reply):
+			return fmt.Sprintf("%s without the plugin's record for %s", dns.RcodeToString[reply.Rcode], sign.name), nil
 		}
 	}
 	return "", nil
+}
+
+// sign is a name whose reply shows whether it comes from the plugin.
+type sign struct {
+	name string
+	isIn func(reply *dns.Msg) bool
+}
+
+func signsOf(zones []string, shortcut string) (signs []sign) {
+	for _, zone := range answer.NewZones(zones).Forward() {
+		signs = append(signs, sign{VersionName(zone), func(reply *dns.Msg) bool {
+			return len(reply.Answer) == 1 && DataOf(reply.Answer[0]) == strconv.Quote(answer.SpecVersion)
+		}})
+		if shortcut == "" {
+			continue
+		}
+		// No cache has heard of this name. It is missing either way, but only the plugin says so for the search zone.
+		firstTry := strings.ToLower(rand.Text()[:8]) + ".shortcut-check.svc." + zone + "default.svc." + shortcut
+		signs = append(signs, sign{firstTry, func(reply *dns.Msg) bool {
+			return len(reply.Ns) == 1 && reply.Ns[0].Header().Name == "svc."+shortcut
+		}})
+	}
+	return signs
 }
 
 // VersionName returns the name in a zone that the plugin answers whatever is imported.

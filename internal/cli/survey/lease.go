@@ -58,8 +58,8 @@ func leasesNamed(ctx context.Context, cluster *kube.Client, name string) ([]*coo
 }
 
 const (
-	renewalTime = 2500 * time.Millisecond // enough to see a leader renew its Lease, or a follower take it over
-	expiryTime  = 15 * time.Second        // enough for the Lease of a leader that has just died to lapse
+	takeoverTime = 2500 * time.Millisecond // enough to see a follower take over a Lease that is free
+	expiryTime   = 15 * time.Second        // enough for the Lease of a leader that has just died to lapse
 )
 
 // ErrStillRuns says that a replica would undo a removal.
@@ -84,9 +84,9 @@ func AwaitStopped(ctx context.Context, cluster *kube.Client, names ...string) ([
 		case leader != "" && (renewed || time.Since(began) > expiryTime):
 			return leases, fmt.Errorf("%w (%s), and would put everything back: first `helm uninstall` it or, if it runs in the "+
 				"cluster's own CoreDNS, use --corefile-only; then wait until it has stopped", ErrStillRuns, leader)
-		case leader == "" && time.Since(began) > renewalTime:
+		case leader == "" && time.Since(began) > takeoverTime:
 			return leases, nil
-		case !run.Sleep(ctx, renewalTime/5):
+		case !run.Sleep(ctx, takeoverTime/5):
 			return nil, ctx.Err()
 		}
 	}

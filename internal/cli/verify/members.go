@@ -15,7 +15,7 @@ import (
 )
 
 // freshAnswers is more than the controller can have had, and not yet reported, when a check begins.
-const freshAnswers = 3
+const freshAnswers = 7
 
 // checkMembers waits for new connections to each other member. The controller makes them, as this command is not on the pods' network.
 // Unlike the other checks, it goes on after one that fails.

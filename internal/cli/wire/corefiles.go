@@ -13,6 +13,8 @@ import (
 func (p Planner) wireInPlace(in *install.Install, wiring corefile.Wiring, asked bool) ([]plan.Change, error) {
 	const danger = "CoreDNS without the plugin cannot start with the new Corefile"
 	switch {
+	case len(in.Settings) > 0 && !asked && in.Loaded.Shortcut() != wiring.Shortcut:
+		return p.changeShortcut(in, wiring)
 	case len(in.Settings) > 0 && !asked: // a bare `enable` must not drop the options of an earlier one
 		return p.dropLighthouse(in)
 	case in.IsKubeDNS() || in.IsOpenShift():
@@ -47,6 +49,9 @@ func (p Planner) wire(in *install.Install, wiring corefile.Wiring) ([]plan.Chang
 		return nil, err
 	}
 	if done {
+		if err := checkShortcutByHand(in, others, wiring); err != nil {
+			return nil, err
+		}
 		return p.dropLighthouse(in)
 	}
 	if in.IsOpenShift() {

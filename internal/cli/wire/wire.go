@@ -66,6 +66,8 @@ func (p Planner) Enable(
 		case in.Role == install.NodeCache && passesOn(all, in, wiring.Zones) && len(wiring.Forward) > 0 && !all.Settings().Locality:
 		case in.Role == install.NodeCache && len(wiring.Forward) == 0:
 			after, err = p.wire(in, toClusterDNS(all, in, wiring))
+		case in.Role == install.NodeCache: // it passes first tries on with the cluster's own names
+			after, err = p.wire(in, corefile.Wiring{Zones: wiring.Zones, Forward: wiring.Forward, Force: wiring.Force})
 		case len(wiring.Forward) > 0:
 			stubsWired = stubsWired || in.IsKubeDNS()
 			after, err = p.wire(in, wiring)

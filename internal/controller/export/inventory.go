@@ -39,7 +39,7 @@ func (e *Exporter) Inventory(previous *hub.Inventory) *hub.Inventory {
 	}
 	stamp := e.clock.next()
 	objects := e.hubCache.OfMember(e.local.ClusterID)
-	inventory := hub.InventoryOf(objects, stamp)
+	inventory := hub.InventoryOf(slices.Values(objects), stamp)
 	described := make(map[string]*hub.Object, len(objects))
 	for _, object := range objects {
 		described[object.Name()] = object

@@ -65,6 +65,16 @@ func AcceptFromOf(namespace *corev1.Namespace) (model.AcceptFrom, error) {
 	return accepted, err
 }
 
+// Selected lists the namespaces that the cluster imports into.
+func (l *Local) Selected() (names []string) {
+	for _, namespace := range l.Namespaces.List() {
+		if namespace.Selected {
+			names = append(names, namespace.Name)
+		}
+	}
+	return names
+}
+
 // Importer describes one of the cluster's namespaces, and reports whether the cluster's properties are known.
 func (l *Local) Importer(namespace string) (_ traffic.Importer, propertiesKnown bool) {
 	own := cmp.Or(l.Namespaces.Get(model.Key{Name: namespace}), &Namespace{}).AcceptFrom

@@ -27,6 +27,8 @@ type Handover struct {
 	// AppliedHere has the orders for this cluster alone that its traffic goes by. It is nil in a release that knows none.
 	AppliedHere   map[hub.Subject]hub.Drain `json:"appliedHere"`
 	ServiceDrains map[hub.Subject]hub.Drain `json:"serviceDrains,omitempty"`
+	// Excess counts each member's objects that are left out, as it is past --member-limit.
+	Excess map[string]int `json:"excess,omitempty"`
 }
 
 // ReadHandover returns a zero Handover for a text that it cannot read.
@@ -38,9 +40,14 @@ func ReadHandover(text string) Handover {
 	return read
 }
 
-// Save implements reconcile.Handover.
-func (h *Heartbeat) Save() string {
-	encoded, _ := json.Marshal(Handover{ // it has only plain values
+func (h Handover) String() string {
+	encoded, _ := json.Marshal(h) // it has only plain values
+	return string(encoded)
+}
+
+// Save implements reconcile.Handover. The gist lacks the figures, which change all the time.
+func (h *Heartbeat) Save() (state, gist string) {
+	handover := Handover{
 		Format:        handoverFormat,
 		ClusterID:     h.hubCache.self,
 		Hub:           h.hubCache.Client.Place(),
@@ -52,8 +59,14 @@ func (h *Heartbeat) Save() string {
 		Probes:        h.hubCache.Prober.Records(),
 		AppliedHere:   h.board.applied(),
 		ServiceDrains: h.hubCache.serviceDrains.orders(),
-	})
-	return string(encoded)
+		Excess:        h.hubCache.Excess(),
+	}
+	state = handover.String()
+	for member, record := range handover.Probes {
+		handover.Probes[member] = record.Gist()
+	}
+	handover.Excess = nil
+	return state, handover.String()
 }
 
 // Load implements reconcile.Handover.
@@ -111,7 +124,7 @@ func (h *Heartbeat) forgetFormerMembers() {
 }
 
 func (c *HubCache) knows(member string) bool {
-	return c.LeaseOf(member) != nil || len(c.Drains.ByIndex(marksByMember, member)) > 0 || len(c.OfMember(member)) > 0
+	return c.LeaseOf(member) != nil || len(c.Drains.ByIndex(marksByMember, member)) > 0 || c.intake.has(member)
 }
 
 func (c *HubCache) forget(member string) {

@@ -15,11 +15,10 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
-const confirmEvery = 50 * time.Millisecond
+// awaitNamespacesEvery is how often the watch of the hub's objects looks whether it can start.
+const awaitNamespacesEvery = 50 * time.Millisecond
 
 var (
 	byService = kube.Index[hub.Object]{Name: "service", Values: func(o *hub.Object) []string { return []string{o.Service.String()} }}
@@ -47,6 +46,7 @@ type Listener interface {
 type Settings struct {
 	ClusterID     string
 	MemberTimeout time.Duration
+	MemberLimit   int // on the size of one member's objects
 	Probes        probes.Options
 	Properties    map[string]string
 }
@@ -54,7 +54,7 @@ type Settings struct {
 // HubCache is watch caches of the hub's exports, slices, member Leases and drain marks.
 type HubCache struct {
 	Client  *kube.Client
-	Objects *kube.Cache[hub.Object]
+	Objects *kube.Cache[hub.Object] // its own, and the others' that it has a use for
 	Leases  *kube.Cache[hub.MemberLease]
 	Drains  *kube.Cache[hub.DrainMark]
 	Roster  *Roster
@@ -68,6 +68,8 @@ type HubCache struct {
 	log           logs.Logger
 	shutOut       atomic.Bool
 	serviceDrains *serviceDrains
+	intake        *intake
+	confirmDue    run.Signal
 
 	mu        sync.Mutex
 	changed   map[string]bool // the members whose inventories are worth another look
@@ -75,23 +77,25 @@ type HubCache struct {
 }
 
 // NewHubCache returns a cache that is empty until it is run.
-func NewHubCache(hubClient *kube.Client, settings Settings, listener Listener, log logs.Logger) *HubCache {
+func NewHubCache(hubClient *kube.Client, settings Settings, namespaces Namespaces, listener Listener, log logs.Logger) *HubCache {
 	effects := kube.Effects{Unsynced: "nothing passes to or from the hub", Stale: "imports from the hub may be stale"}
 	c := &HubCache{
-		Client:    hubClient,
-		Roster:    NewRoster(settings.ClusterID, settings.MemberTimeout, listener.StateChanged),
-		Own:       NewOwnProperties(settings.Properties, listener.OwnPropertiesChanged),
-		self:      settings.ClusterID,
-		timeout:   settings.MemberTimeout,
-		listener:  listener,
-		health:    kube.NewHealth(log, effects),
-		log:       log,
-		changed:   map[string]bool{},
-		confirmed: map[string]*ConfirmedInventory{},
+		Client:     hubClient,
+		Roster:     NewRoster(settings.ClusterID, settings.MemberTimeout, listener.StateChanged),
+		Own:        NewOwnProperties(settings.Properties, listener.OwnPropertiesChanged),
+		self:       settings.ClusterID,
+		timeout:    settings.MemberTimeout,
+		listener:   listener,
+		health:     kube.NewHealth(log, effects),
+		log:        log,
+		confirmDue: run.NewSignal(),
+		changed:    map[string]bool{},
+		confirmed:  map[string]*ConfirmedInventory{},
 	}
 	c.serviceDrains = newServiceDrains(listener.ServiceDrainChanged)
 	c.Prober = probes.NewProber(settings.Probes, c.Roster.observeReach)
 	c.Objects = kube.NewCache(c.objectChanged, byService, byMember, byNamespace)
+	c.intake = newIntake(c, namespaces, settings.MemberLimit)
 	c.Leases = kube.NewCache(c.leaseChanged)
 	c.Drains = kube.NewCache(c.drainChanged, marksByMember)
 	return c
@@ -99,22 +103,25 @@ func NewHubCache(hubClient *kube.Client, settings Settings, listener Listener, l
 
 // Run watches the hub until ctx ends.
 func (c *HubCache) Run(ctx context.Context) {
-	exports, leases, drains := hub.Exports(c.Client), hub.Members(c.Client), hub.DrainMarks(c.Client)
+	leases, drains := hub.Members(c.Client), hub.DrainMarks(c.Client)
 	run.Together(ctx,
-		kube.Inform(exports, c.readObject).Into(c.Objects, c.reporter(exports, c.reportObjects)),
+		c.watchObjects,
+		c.intake.runReviews,
 		kube.Inform(leases, hub.ReadMember).Into(c.Leases, c.reporter(leases, c.Leases.Report)),
 		kube.Inform(drains, hub.ReadDrainMark).Into(c.Drains, c.reporter(drains, c.Drains.Report)),
 		c.confirmInventories,
 	)
 }
 
-// readObject keeps only the sum of this member's own endpoints, which it never takes from the hub.
-func (c *HubCache) readObject(configMap *corev1.ConfigMap) *hub.Object {
-	object := hub.ReadObject(configMap)
-	if object != nil && object.Member == c.self && object.Slice != nil {
-		object.Slice.Endpoints = nil
+// watchObjects first waits for the namespaces. Otherwise it would pass over every object, and then fetch each by itself.
+func (c *HubCache) watchObjects(ctx context.Context) {
+	for !c.intake.namespaces.Listed() {
+		if !run.Sleep(ctx, awaitNamespacesEvery) {
+			return
+		}
 	}
-	return object
+	exports := hub.Exports(c.Client)
+	kube.Watch(ctx, exports, c.intake, c.reporter(exports, c.reportObjects))
 }
 
 func (c *HubCache) reporter(collection kube.Collection, toCache func(error)) func(error) {
@@ -184,7 +191,7 @@ func (c *HubCache) OwnExport(service model.Key) *hub.Export {
 	return nil
 }
 
-// OfMember returns all of a member's objects.
+// OfMember returns those of a member's objects that are held.
 func (c *HubCache) OfMember(member string) []*hub.Object { return c.Objects.ByIndex(byMember, member) }
 
 // OfNamespace returns every member's objects for the services of a namespace.
@@ -204,7 +211,6 @@ func (c *HubCache) objectChanged(old, next *hub.Object) {
 	if next != nil && next.Damage != nil && (old == nil || old.Version != next.Version) {
 		c.log.Warningf("Ignoring the hub's ConfigMap %s, from %s for %s: %v", next.Name(), next.Member, next.Service, next.Damage)
 	}
-	c.markChanged(cmp.Or(next, old).Member)
 	c.listener.ObjectChanged(old, next)
 }
 
@@ -254,4 +260,5 @@ func (c *HubCache) markChanged(member string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.changed[member] = true
+	c.confirmDue.Raise()
 }

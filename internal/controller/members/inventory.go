@@ -3,17 +3,21 @@ package members
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
+// confirmPause gathers a burst of changes into one comparison.
+const confirmPause = 50 * time.Millisecond
+
 // ConfirmedInventory is a member's inventory, with the hub objects that matched it. It says exactly what the member
 // exported at its stamp, whatever has happened to the hub since. A nil one says nothing.
 type ConfirmedInventory struct {
 	lease  *hub.MemberLease
-	stamps map[string]hub.Stamp // by object name
+	census *census
 }
 
 // InventoryOf returns the member's latest confirmed inventory, or nil.
@@ -28,26 +32,38 @@ func (i *ConfirmedInventory) Withdraws(service model.Key, since hub.Stamp) bool 
 	if !i.covers(service) {
 		return false
 	}
-	names := hub.ExportNames(i.lease.ID, service)
-	return i.lacks(names[0], since) && i.lacks(names[1], since)
+	export := hub.NewExport(i.lease.ID, service, &hub.Export{})
+	return i.lacks(export, since) && i.lacks(export.Restrict(), since)
 }
 
 // Removes reports whether the member has said, later than it wrote the object, that it has no such object.
 func (i *ConfirmedInventory) Removes(object *hub.Object) bool {
-	return i.covers(object.Service) && i.lacks(object.Name(), object.Stamp)
+	return i.covers(object.Service) && i.lacks(object, object.Stamp)
 }
 
-func (i *ConfirmedInventory) lacks(name string, since hub.Stamp) bool {
-	_, listed := i.stamps[name]
-	return !listed && i.lease.Inventory.Stamp > since
+func (i *ConfirmedInventory) lacks(object *hub.Object, since hub.Stamp) bool {
+	_, listed := i.stampOf(object.Name())
+	return !listed && !i.census.hasStub(object) && i.lease.Inventory.Stamp > since
+}
+
+func (i *ConfirmedInventory) stampOf(name string) (_ hub.Stamp, listed bool) {
+	stamp, listed := i.census.open[name]
+	if !listed && i.lease.Inventory.HasRestricted() {
+		stamp, listed = i.census.restricted[name]
+	}
+	return stamp, listed
 }
 
 // TrueAsOf returns the latest time at which the member is known to have stood by the object.
 func (i *ConfirmedInventory) TrueAsOf(object *hub.Object) hub.Stamp {
-	if i.covers(object.Service) && i.stamps[object.Name()] == object.Stamp {
-		return max(object.Stamp, i.lease.Inventory.Stamp)
+	if !i.covers(object.Service) {
+		return object.Stamp
 	}
-	return object.Stamp
+	stamp, _ := i.stampOf(object.Name())
+	if stamp != object.Stamp {
+		return object.Stamp
+	}
+	return max(stamp, i.lease.Inventory.Stamp)
 }
 
 // predates reports whether the Lease has a later inventory. After a departure any new Lease does, whatever its stamp,
@@ -62,7 +78,7 @@ func (i *ConfirmedInventory) covers(service model.Key) bool {
 
 // confirmInventories compares each new inventory with the objects, until they match or a later one comes.
 func (c *HubCache) confirmInventories(ctx context.Context) {
-	for run.Sleep(ctx, confirmEvery) {
+	for c.confirmDue.Await(ctx) && run.Sleep(ctx, confirmPause) {
 		c.mu.Lock()
 		changed := c.changed
 		c.changed = map[string]bool{}
@@ -86,18 +102,12 @@ func (c *HubCache) confirm(member string) bool {
 	if earlier != nil && !earlier.predates(lease) {
 		return false
 	}
-	objects := c.OfMember(member)
-	if !lease.Inventory.Describes(objects) {
+	census := c.intake.censusOf(member)
+	if census == nil || !lease.Inventory.Matches(census.seen) {
 		return false
-	}
-	confirmed := &ConfirmedInventory{lease: lease, stamps: make(map[string]hub.Stamp, len(objects))}
-	for _, object := range objects {
-		if lease.Inventory.Covers(object) {
-			confirmed.stamps[object.Name()] = object.Stamp
-		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.confirmed[member] = confirmed
+	c.confirmed[member] = &ConfirmedInventory{lease, census}
 	return true
 }

@@ -1,6 +1,7 @@
 package members
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/clusterset/clusterset/internal/hub"
@@ -22,7 +23,8 @@ func (deaf) PropertiesChanged() {}
 func (deaf) OwnPropertiesChanged() {}
 
 func eastsCache() *HubCache {
-	return NewHubCache(&kube.Client{}, Settings{ClusterID: "east", MemberTimeout: hub.DefaultTimeout}, deaf{}, logs.Logger{})
+	settings := Settings{ClusterID: "east", MemberTimeout: hub.DefaultTimeout, MemberLimit: 1 << 20}
+	return NewHubCache(&kube.Client{}, settings, namespaces{"shop": model.AcceptUnset}, deaf{}, logs.Logger{})
 }
 
 func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T) {
@@ -31,7 +33,7 @@ func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T
 	export := hub.NewExport("west", kept, &hub.Export{})
 	export.Stamp = 5
 	export.Version = "1"
-	inventory := hub.InventoryOf([]*hub.Object{export}, 10)
+	inventory := hub.InventoryOf(slices.Values([]*hub.Object{export}), 10)
 	inventory.Unsettled = []model.Key{unsettled}
 	cache := eastsCache()
 	cache.Leases.Put(cache.Key(hub.MemberName("west")), &hub.MemberLease{ID: "west", Inventory: inventory})
@@ -58,7 +60,8 @@ func TestAnEarlierReleasesInventoryWithdrawsWhatALaterOneLeftBehind(t *testing.T
 	service := model.Key{Name: "web"}
 	restricted := hub.NewExport("west", service, &hub.Export{To: model.Audience{"cluster=east"}})
 	restricted.Stamp = 5
-	later, earlier := hub.InventoryOf([]*hub.Object{restricted}, 10), hub.InventoryOf(nil, 10)
+	later := hub.InventoryOf(slices.Values([]*hub.Object{restricted}), 10)
+	earlier := hub.InventoryOf(slices.Values([]*hub.Object{}), 10)
 	for written, withdrawn := range map[*hub.Inventory]bool{later: false, earlier: true} {
 		cache := eastsCache()
 		cache.Leases.Put(cache.Key(hub.MemberName("west")), &hub.MemberLease{ID: "west", Inventory: written})

@@ -175,7 +175,9 @@ func (r *Roster) adopt(standings map[string]hub.Standing) {
 			e := r.entryOf(member)
 			e.Drain = e.Drain.Latest(standing.Drain)
 			e.Elsewhere = e.moved || (standing.Elsewhere && !e.renews)
-			e.Silent = standing.Silent && !e.Renewed.After(standing.Renewed)
+			// A silent member's time is no news, even if it is later: the leader's may be from a restored hub.
+			renewedSince := !e.Silent && e.Renewed.After(standing.Renewed)
+			e.Silent = standing.Silent && !renewedSince
 			if e.Silent {
 				e.Renewed = standing.Renewed
 			}

@@ -77,3 +77,15 @@ func TestAMemberOnAnotherHubIsSparedUntilItRenewsOnThisOne(t *testing.T) {
 		expect("dead", "other-hub,unreachable")
 	})
 }
+
+func TestALeadersWordFromARestoredHubRevivesNobody(t *testing.T) {
+	t.Parallel()
+	roster := NewRoster("east", hub.DefaultTimeout, func(string) {})
+	last := time.Now()
+	for _, renewed := range []time.Time{last, last.Add(-time.Minute)} {
+		roster.adopt(map[string]hub.Standing{"west": {Silent: true, Renewed: renewed}})
+		if roster.State("west") != model.MemberSilent {
+			t.Errorf("west is %s", roster.State("west"))
+		}
+	}
+}

@@ -42,6 +42,14 @@ type Record struct {
 	Failure  string    `json:"failure,omitempty"` // of the latest probe, unless it has answered since
 }
 
+// Gist returns the record without what may change with every probe.
+func (r Record) Gist() Record {
+	r.RoundTrip = 0
+	r.Answers = 0
+	r.Failure = ""
+	return r
+}
+
 // target judges one member. Its durations add up ticks, so they stand still while the prober does.
 type target struct {
 	Record

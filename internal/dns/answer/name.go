@@ -16,6 +16,7 @@ type Responder struct {
 	MaxAnswers  int          // 0 for no cap
 	NameServers []netip.Addr // the addresses of ns.dns.<zone>
 	Clients     Locator      // nil without the locality option
+	Shortcut    string       // the cluster's domain; "" without the shortcut option
 }
 
 // Kind is the sort of name that was asked for.
@@ -63,20 +64,25 @@ type Name struct {
 	qname    string // in lower case
 	below    string // the labels before the service's own
 	domain   string // <service>.<namespace>.svc.<zone>
+
+	searchZone string // svc.<cluster domain>, for a first try
 }
 
-// Find looks qname up. It reports false for a name outside every zone.
+// Find looks qname up. It reports false for a name that is not the plugin's.
 func (r *Responder) Find(snapshot *cache.Snapshot, qname string) (Name, bool) {
 	qname = strings.ToLower(qname)
 	zone, relative := r.Zones.match(qname)
 	name := Name{Zone: zone, snapshot: snapshot, qname: qname}
 	switch {
 	case zone == nil:
-		return name, false
+		found := r.Shortcut != "" && r.findShortcut(&name)
+		return name, found
 	case strings.IndexByte(relative, '\\') >= 0:
 		// No name of ours has a byte that needs escaping. From here on, every dot ends a label.
 	case zone.Reverse:
 		name.findReverse(relative)
+	case strings.HasSuffix(relative, "."+relayLabel):
+		r.findFirstTry(&name, strings.TrimSuffix(relative, "."+relayLabel))
 	default:
 		name.findForward(relative)
 	}

@@ -107,6 +107,9 @@ func (r *reply) fill() {
 		r.Rcode = dns.RcodeNameError
 	}
 	r.answer[0] = r.soa(r.name.Zone, r.name.snapshot.Serial)
+	if r.name.IsFirstTry() { // a resolver believes only the SOA of a zone that the question is in
+		r.answer[0].Header().Name = r.name.searchZone
+	}
 	r.Ns = r.answer[:]
 	r.explain(r.name.WhyEmpty(qtype))
 }

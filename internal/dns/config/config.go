@@ -22,6 +22,9 @@ const Directive = "clusterset"
 // DefaultZone is the zone of a block that names none.
 const DefaultZone = "clusterset.local."
 
+// DefaultDomain is that of a cluster's own Services, unless it has been given another.
+const DefaultDomain = "cluster.local."
+
 // Config is one clusterset block.
 type Config struct {
 	Zones          []string // lower case, with final dots
@@ -36,6 +39,7 @@ type Config struct {
 	StateDir       string
 	Locality       bool
 	ClusterNames   bool
+	Shortcut       string // the cluster's domain, with its final dot; "" for no shortcut
 
 	Allocate   bool
 	Pool       pool.Pool // empty for `allocate service`
@@ -72,6 +76,9 @@ func Parse(d *caddyfile.Dispenser, blockKeys []string) (*Config, error) {
 	}
 	if d.Next() {
 		return nil, d.Errf("%s appears twice in one server block: list all its zones on one line, or use a block for each", Directive)
+	}
+	if err := c.checkShortcut(blockKeys); err != nil {
+		return nil, c.Errorf("shortcut", "shortcut: %w", err)
 	}
 	return c, c.checkCombination()
 }

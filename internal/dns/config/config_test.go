@@ -76,6 +76,10 @@ var wrongBlocks = map[string]string{
 	"route":                   "needs `allocate CIDR...`",
 	"allocate service\nroute": "routes already",
 	"manifests x\nallocate 243.0.0.0/16\nroute": "needs an API server",
+	"shortcut a b":                             "write `shortcut [CLUSTER_DOMAIN]`",
+	"shortcut a..b":                            "not a cluster's domain",
+	"shortcut in-addr.arpa":                    "not a cluster's domain",
+	"shortcut local":                           "in or around one of the plugin's zones",
 	"prefer ,":                                 "it has no tier",
 	"prefer region":                            "is a property",
 	"manifests x\nsubmariner_gateways":         "needs an API server",
@@ -139,4 +143,17 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("accepted the zones %q", c.Zones)
 		}
 	})
+}
+
+func TestTheShortcutNeedsABlockThatGetsTheClustersNames(t *testing.T) {
+	t.Parallel()
+	const text = "clusterset {\nshortcut K8s.Example\n}"
+	c, err := parse(text, "clusterset.local", "k8s.example:53")
+	if err != nil || c.Shortcut != "k8s.example." {
+		t.Errorf("got %+v and %v", c, err)
+	}
+	_, err = parse(text, "clusterset.local")
+	if err == nil || !strings.Contains(err.Error(), "Corefile:2 - shortcut: this server block never receives") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/pool"
 
+	"github.com/miekg/dns"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -119,6 +120,10 @@ var options = []option{
 	}},
 	{"cluster_names", "", 0, 0, false, func(c *Config, _ []string) error {
 		c.ClusterNames = true
+		return nil
+	}},
+	{"shortcut", "[CLUSTER_DOMAIN]", 0, 1, false, func(c *Config, args []string) error {
+		c.Shortcut = dns.CanonicalName(cmp.Or(strings.Join(args, ""), DefaultDomain))
 		return nil
 	}},
 	{"prefer", "TIER[, TIER...]", 1, many, false, func(c *Config, args []string) (err error) {

@@ -23,10 +23,6 @@ func (c *Config) setZones(args, blockKeys []string) error {
 		}
 		c.Zones = zones
 	}
-	var served []string
-	for _, key := range blockKeys {
-		served = append(served, plugin.Host(key).NormalizeExact()...)
-	}
 	for _, zone := range c.Zones {
 		if !usableZone(zone) {
 			return fmt.Errorf(
@@ -35,8 +31,7 @@ func (c *Config) setZones(args, blockKeys []string) error {
 				maxZoneBytes-1,
 			)
 		}
-		receives := func(block string) bool { return dns.IsSubDomain(block, zone) || dns.IsSubDomain(zone, block) }
-		if len(blockKeys) > 0 && !slices.ContainsFunc(served, receives) {
+		if !receives(blockKeys, zone) {
 			return fmt.Errorf(
 				"this server block never receives queries for %s: add that zone to the block's first line, or name one of its zones after %s",
 				zone,
@@ -48,6 +43,34 @@ func (c *Config) setZones(args, blockKeys []string) error {
 		return errors.New("reverse zones need a zone for their records to point into: list clusterset.local too")
 	}
 	return nil
+}
+
+func (c *Config) checkShortcut(blockKeys []string) error {
+	switch {
+	case c.Shortcut == "":
+		return nil
+	case !usableZone(c.Shortcut) || model.IsReverseZone(c.Shortcut):
+		return fmt.Errorf("%s is not a cluster's domain: write one like cluster.local", model.Quote(c.Shortcut))
+	case overlaps(c.Zones, c.Shortcut):
+		return fmt.Errorf("%s lies in or around one of the plugin's zones: write the domain of the cluster's own Services", c.Shortcut)
+	case !receives(blockKeys, "svc."+c.Shortcut):
+		return fmt.Errorf("this server block never receives queries for %s: put the plugin in the block that has the kubernetes plugin",
+			c.Shortcut)
+	}
+	return nil
+}
+
+// receives reports whether a server block gets some of a zone's queries. Without its keys that is not known, and is assumed.
+func receives(blockKeys []string, zone string) bool {
+	var served []string
+	for _, key := range blockKeys {
+		served = append(served, plugin.Host(key).NormalizeExact()...)
+	}
+	return len(blockKeys) == 0 || overlaps(served, zone)
+}
+
+func overlaps(zones []string, zone string) bool {
+	return slices.ContainsFunc(zones, func(other string) bool { return dns.IsSubDomain(other, zone) || dns.IsSubDomain(zone, other) })
 }
 
 // normalise turns names and CIDRs into zones. CoreDNS's own helpers skip what they cannot read.

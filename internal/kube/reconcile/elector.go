@@ -18,7 +18,9 @@ import (
 const (
 	leaseDuration = 10 * time.Second
 	renewDeadline = 6 * time.Second
-	renewEvery    = time.Second
+	// Every replica reads the Lease each readEvery. The leader writes it each renewEvery, or as soon as it has news.
+	readEvery  = time.Second
+	renewEvery = leaseDuration / 2
 	// yieldAfter is how long a leader may be blocked before it offers its Lease. It covers a start or a reload.
 	yieldAfter = 3 * time.Second
 )
@@ -45,8 +47,8 @@ type Elector struct {
 
 // Handover is a little state that travels on the Lease. Whoever takes the Lease has read it first.
 type Handover interface {
-	// Save is called for each write of the Lease.
-	Save() string
+	// Save returns the state, and the gist of it. A change to the rest waits for the next renewal.
+	Save() (state, gist string)
 	// Load is given what another replica, or an earlier process, has saved. resigned says that it has given the Lease up.
 	Load(saved string, resigned bool)
 }
@@ -91,7 +93,7 @@ func (e *Elector) campaign(ctx context.Context) {
 		Lock:            e.lock,
 		LeaseDuration:   leaseDuration,
 		RenewDeadline:   renewDeadline,
-		RetryPeriod:     renewEvery,
+		RetryPeriod:     readEvery,
 		ReleaseOnCancel: true,
 		Callbacks:       leaderelection.LeaderCallbacks{OnStartedLeading: e.lead, OnStoppedLeading: func() {}},
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -86,6 +87,54 @@ func TestTheLeaseMovesOnlyFromAReplicaThatStaysBlockedToOneThatIsNot(t *testing.
 					t.Fatalf("after %+v, replica %d has the term %v and the error %v", step, i, term, err)
 				}
 			}
+		}
+	})
+}
+
+// ticking is a handover with a figure that is never the same twice.
+type ticking struct{ news atomic.Int32 }
+
+func (h *ticking) Save() (state, gist string) {
+	return fmt.Sprint(h.news.Load(), time.Now()), fmt.Sprint(h.news.Load())
+}
+
+func (*ticking) Load(string, bool) {}
+
+func (s *leaseServer) writes() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.version
+}
+
+func TestALeaderAtRestWritesSeldomAndNewsAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, handover := &leaseServer{}, &ticking{}
+		var running sync.WaitGroup
+		t.Cleanup(running.Wait)
+		leader := NewElector(server, model.Key{Name: "lease"}, func(bool) {})
+		leader.Handover = handover
+		leader.SetBlocked(false)
+		running.Go(func() { leader.Run(logr.NewContext(t.Context(), logr.Discard())) })
+		time.Sleep(readEvery / 2)
+
+		before := server.writes()
+		time.Sleep(time.Minute)
+		if writes := server.writes() - before; writes != 12 {
+			t.Errorf("%d writes in a minute", writes)
+		}
+		before = server.writes()
+		handover.news.Add(1)
+		time.Sleep(readEvery)
+		if server.writes() != before+1 {
+			t.Error("the news waits")
+		}
+
+		taken, _ := server.Get(t.Context(), "", metav1.GetOptions{})
+		taken.Spec.HolderIdentity = new("another")
+		_, _ = server.Update(t.Context(), taken, metav1.UpdateOptions{})
+		time.Sleep(readEvery)
+		if term, _ := leader.Term(); term != nil {
+			t.Error("it leads on until its next renewal")
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -25,17 +26,25 @@ const (
 	leaseTimeout = 3 * time.Second // for one request, so that a hung one does not outlast the Lease
 )
 
-// leaseLock is client-go's lock on a Lease, with two additions: it notices denied access,
-// which the elector would only log, and it passes the Lease from a blocked replica to one that can work.
+// leaseLock is client-go's lock on a Lease, with three additions: it notices denied access, which the elector would
+// only log; it passes the Lease from a blocked replica to one that can work; and it reads in place of most renewals.
 type leaseLock struct {
 	leases  coordinationclient.LeaseInterface
 	key     model.Key
 	elector *Elector
 
 	lease   *coordinationv1.Lease // as last read or written
+	sent    renewal               // the latest that was stored
 	problem atomic.Pointer[Problem]
 
 	earlierRelease atomic.Pointer[time.Time]
+}
+
+// renewal is one write of the Lease.
+type renewal struct {
+	lease *coordinationv1.Lease
+	gist  string // of its handover
+	at    time.Time
 }
 
 func (l *leaseLock) Identity() string { return l.elector.identity }
@@ -117,10 +126,8 @@ func (l *leaseLock) mayTakeOver(lease *coordinationv1.Lease, holder string) bool
 }
 
 func (l *leaseLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
-	defer cancel()
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: l.key.Namespace, Name: l.key.Name}}
-	return l.written(l.leases.Create(ctx, l.filled(lease, record), metav1.CreateOptions{}))
+	return l.send(ctx, l.renewalOf(lease, record))
 }
 
 func (l *leaseLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
@@ -132,12 +139,40 @@ func (l *leaseLock) Update(ctx context.Context, record resourcelock.LeaderElecti
 	if record.HolderIdentity == "" && holder != l.Identity() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
-	defer cancel()
-	return l.written(l.leases.Update(ctx, l.filled(l.lease.DeepCopy(), record), metav1.UpdateOptions{}))
+	next := l.renewalOf(l.lease.DeepCopy(), record)
+	if holder == l.Identity() && l.canWait(next) {
+		return l.confirm(ctx)
+	}
+	return l.send(ctx, next)
 }
 
-func (l *leaseLock) filled(lease *coordinationv1.Lease, record resourcelock.LeaderElectionRecord) *coordinationv1.Lease {
+// canWait reports whether a renewal is early, and has no news.
+func (l *leaseLock) canWait(next renewal) bool {
+	if next.at.Sub(l.sent.at) > renewEvery-readEvery/2 || next.gist != l.sent.gist {
+		return false
+	}
+	// Others write on the Lease too, so the rest is compared with what it has now.
+	stored := l.lease.DeepCopy()
+	stored.Spec.RenewTime = next.lease.Spec.RenewTime
+	if stored.Annotations[marks.Handover] == l.sent.lease.Annotations[marks.Handover] {
+		setHandover(stored, next.lease.Annotations[marks.Handover])
+	}
+	return equality.Semantic.DeepEqual(stored, next.lease)
+}
+
+// confirm stands in for a renewal. It reads what others have written, and fails if the Lease is no longer this replica's.
+func (l *leaseLock) confirm(ctx context.Context) error {
+	record, _, err := l.Get(ctx)
+	if err == nil && record.HolderIdentity != l.Identity() {
+		return errors.New("the Lease has another holder")
+	}
+	return err
+}
+
+func (l *leaseLock) renewalOf(lease *coordinationv1.Lease, record resourcelock.LeaderElectionRecord) renewal {
+	next := renewal{lease: lease, at: time.Now()}
+	// The server keeps microseconds, and client-go's own copy of the time has more.
+	record.AcquireTime.Time = record.AcquireTime.Truncate(time.Microsecond)
 	lease.Spec = resourcelock.LeaderElectionRecordToLeaseSpec(&record)
 	for key, value := range marks.Labels() {
 		metav1.SetMetaDataLabel(&lease.ObjectMeta, key, value)
@@ -145,22 +180,32 @@ func (l *leaseLock) filled(lease *coordinationv1.Lease, record resourcelock.Lead
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.Holder, l.Identity())
 	l.amend(lease)
 	if l.elector.Handover != nil {
-		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.Handover, l.elector.Handover.Save())
-		if lease.Annotations[marks.Handover] == "" {
-			delete(lease.Annotations, marks.Handover)
-		}
+		var state string
+		state, next.gist = l.elector.Handover.Save()
+		setHandover(lease, state)
 	}
 	delete(lease.Annotations, marks.BlockedLeader)
 	_, yielding := l.elector.ability()
 	if yielding {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.BlockedLeader, l.Identity())
 	}
-	return lease
+	return next
 }
 
-func (l *leaseLock) written(lease *coordinationv1.Lease, err error) error {
+func setHandover(lease *coordinationv1.Lease, state string) {
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.Handover, state)
+	if state == "" {
+		delete(lease.Annotations, marks.Handover)
+	}
+}
+
+func (l *leaseLock) send(ctx context.Context, next renewal) error {
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	stored, err := kube.Save(ctx, l.leases, next.lease)
 	if err == nil {
-		l.lease = lease
+		l.lease = stored
+		l.sent = next
 	}
 	l.note(err)
 	return err

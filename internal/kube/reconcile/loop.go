@@ -4,7 +4,7 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
@@ -15,6 +15,7 @@ import (
 const (
 	workers     = 12
 	checkEvery  = 100 * time.Millisecond // for a change of leader, or of what blocks all work
+	restEvery   = time.Second            // the same, for a leader that has nothing to do
 	repairEvery = 5 * time.Minute
 	syncTimeout = 10 * time.Second
 )
@@ -48,7 +49,11 @@ type Loop struct {
 	queue      *Queue
 	leadership Leadership
 	reconciler Reconciler
-	status     atomic.Pointer[status]
+
+	mu       sync.Mutex
+	status   status
+	checked  time.Time
+	repaired time.Time
 }
 
 // status is whether this replica may work.
@@ -60,9 +65,7 @@ type status struct {
 
 // NewLoop returns a loop that does nothing until it is run.
 func NewLoop(queue *Queue, leadership Leadership, reconciler Reconciler) *Loop {
-	l := &Loop{queue: queue, leadership: leadership, reconciler: reconciler}
-	l.status.Store(&status{blocked: kube.ErrNotSynced})
-	return l
+	return &Loop{queue: queue, leadership: leadership, reconciler: reconciler, status: status{blocked: kube.ErrNotSynced}}
 }
 
 // Run works until ctx ends, and then shuts the queue down.
@@ -74,35 +77,49 @@ func (l *Loop) Run(ctx context.Context) {
 	run.Together(ctx, jobs...)
 }
 
-// supervise starts a repair whenever the replica's status changes, and now and then besides.
 func (l *Loop) supervise(ctx context.Context) {
-	repaired := time.Now()
-	for run.Sleep(ctx, checkEvery) {
-		next := l.assess()
-		if ctx.Err() != nil { // a request that the shutdown cut off is no trouble to report
-			return
-		}
-		previous := l.status.Swap(next)
-		newReason := ReasonOf(next.blocked) != ReasonOf(previous.blocked)
-		if newReason && ReasonOf(next.blocked) != "" {
-			l.reconciler.BlockedChanged(next.blocked)
-		}
-		changed := newReason || next.term != previous.term || (next.blocked == nil) != (previous.blocked == nil)
-		if changed || time.Since(repaired) > repairEvery {
-			repaired = time.Now()
-			l.queue.Add(l.reconciler.Keys()...)
+	for pause := checkEvery; run.Sleep(ctx, pause); {
+		now := l.check(ctx)
+		pause = checkEvery
+		if now.term != nil && now.blocked == nil {
+			pause = restEvery
 		}
 	}
 }
 
-func (l *Loop) assess() *status {
+// check returns a status that is at most checkEvery old. It starts a repair whenever that changes, and now and then besides.
+func (l *Loop) check(ctx context.Context) status {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.checked) < checkEvery {
+		return l.status
+	}
+	l.checked = time.Now()
+	previous, next := l.status, l.assess()
+	if ctx.Err() != nil { // a request that the shutdown cut off is no trouble to report
+		return previous
+	}
+	l.status = next
+	newReason := ReasonOf(next.blocked) != ReasonOf(previous.blocked)
+	if newReason && ReasonOf(next.blocked) != "" {
+		l.reconciler.BlockedChanged(next.blocked)
+	}
+	changed := newReason || next.term != previous.term || (next.blocked == nil) != (previous.blocked == nil)
+	if changed || time.Since(l.repaired) > repairEvery {
+		l.repaired = time.Now()
+		l.queue.Add(l.reconciler.Keys()...)
+	}
+	return next
+}
+
+func (l *Loop) assess() status {
 	blocked := l.reconciler.Blocked()
 	l.leadership.SetBlocked(blocked != nil)
 	term, err := l.leadership.Term()
 	if err != nil {
-		return &status{blocked: err, noLeader: true}
+		return status{blocked: err, noLeader: true}
 	}
-	return &status{term: term, blocked: blocked}
+	return status{term: term, blocked: blocked}
 }
 
 func (l *Loop) work(ctx context.Context) {
@@ -118,7 +135,7 @@ func (l *Loop) work(ctx context.Context) {
 
 // process drops a key that cannot be worked on now. The next change of status brings it back.
 func (l *Loop) process(ctx context.Context, key model.Key) {
-	status := l.status.Load()
+	status := l.check(ctx)
 	switch {
 	case status.blocked == nil && status.term != nil:
 		l.sync(ctx, status.term, key)

@@ -1,0 +1,102 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// The first releases that have what the shortcut takes.
+var (
+	coreDNSWithViews    = version.MajorMinor(1, 10)
+	pluginWithShortcuts = version.MajorMinor(0, 2)
+)
+
+// ErrUnknownRelease says that an image's tag does not tell whether it could load the shortcut.
+var ErrUnknownRelease = errors.New("its tag names no release")
+
+var releaseTag = regexp.MustCompile(`:v?(\d+\.\d+)[^/]*$`)
+
+// Shortcut returns the cluster's domain for which its DNS has the shortcut, or "".
+func (all All) Shortcut() string {
+	for _, in := range all.Of(ClusterDNS) {
+		if in.Loaded != nil && in.Loaded.Shortcut() != "" {
+			return in.Loaded.Shortcut()
+		}
+	}
+	return ""
+}
+
+// CheckShortcut says why the cluster's DNS cannot take the shortcut for some zones, or is nil. forwarded says that it does not run the plugin.
+func (all All) CheckShortcut(zones []string, forwarded bool) error {
+	if forwarded && all.Settings().Locality {
+		return errors.New("first tries would come by way of the cluster's DNS, and locality would take that for the client")
+	}
+	var unknown error
+	for _, in := range all {
+		for _, err := range in.shortcutObstacles(zones, forwarded) {
+			if errors.Is(err, ErrUnknownRelease) {
+				unknown = err
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return unknown
+}
+
+func (in *Install) shortcutObstacles(zones []string, forwarded bool) (obstacles []error) {
+	switch {
+	case in.Role == NodeCache || (in.Role == Chart && !forwarded):
+		return nil
+	case in.Role == Chart:
+	case in.IsKubeDNS():
+		return []error{errors.New("kube-dns can forward only whole zones")}
+	case in.IsOpenShift():
+		return []error{errors.New("OpenShift's DNS operator can forward only whole zones")}
+	case in.Loaded == nil || !in.Loaded.Has("kubernetes"):
+		return []error{fmt.Errorf("%s has no kubernetes directive that can be read", in)}
+	case !forwarded && !in.Loaded.AnswersBeside(zones):
+		return []error{fmt.Errorf("in %s the plugin cannot share a server block with the kubernetes plugin", in)}
+	case len(in.Workloads) == 0:
+		return []error{fmt.Errorf("found no image for %s, so %w", in, ErrUnknownRelease)}
+	}
+	for _, w := range in.Workloads {
+		switch {
+		case in.Role == Chart:
+			obstacles = append(obstacles, ignoreUnknown(w.checkRelease("the plugin", pluginWithShortcuts))) // `enable` sees whether it answers
+		case !forwarded && w.HasOurImage():
+			obstacles = append(obstacles, w.checkRelease("the plugin", pluginWithShortcuts))
+		case forwarded && !w.HasOurImage():
+			obstacles = append(obstacles, w.checkRelease("CoreDNS", coreDNSWithViews))
+		}
+	}
+	return obstacles
+}
+
+func ignoreUnknown(err error) error {
+	if errors.Is(err, ErrUnknownRelease) {
+		return nil
+	}
+	return err
+}
+
+func (w Workload) checkRelease(program string, least *version.Version) error {
+	image, _, _ := strings.Cut(w.Image(), "@")
+	tag := releaseTag.FindStringSubmatch(image)
+	var release *version.Version
+	if tag != nil {
+		release, _ = version.ParseGeneric(tag[1])
+	}
+	const needs = "it takes %s %s or later, and %s runs %s"
+	switch {
+	case release == nil:
+		return fmt.Errorf(needs+": %w", program, least, w, w.Image(), ErrUnknownRelease)
+	case release.LessThan(least):
+		return fmt.Errorf(needs, program, least, w, w.Image())
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/cli/corefile"
+	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/plan"
+)
+
+// ShortcutFor returns the domain to give the wiring's shortcut, or says why the cluster cannot take one.
+func ShortcutFor(all, hops install.All, wiring corefile.Wiring) (string, error) {
+	if len(hops.Of(install.ClusterDNS)) == 0 {
+		return "", errors.New("the shortcut belongs in the Corefile of the cluster's DNS: leave out --corefile, or name that one")
+	}
+	err := all.CheckShortcut(wiring.Zones, len(wiring.Forward) > 0)
+	switch {
+	case errors.Is(err, install.ErrUnknownRelease) && !wiring.Force:
+		return "", fmt.Errorf("the shortcut may stop CoreDNS, as %w; if it is recent enough, pass --force", err)
+	case err != nil && !errors.Is(err, install.ErrUnknownRelease):
+		return "", fmt.Errorf("this cluster cannot take the shortcut: %w; with --shortcut=false every name resolves all the same", err)
+	}
+	return all.Domains()[0], nil
+}
+
+// changeShortcut gives it to a plugin that runs in place already, or takes it away. The other options stay.
+func (p Planner) changeShortcut(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
+	options, isMarked := in.File.MarkedOptions()
+	if !isMarked {
+		return nil, fmt.Errorf("this command did not add the clusterset block in %s: add or remove its `shortcut` line by hand", in)
+	}
+	wiring.Zones = in.Settings[0].Zones
+	wiring.Options = options
+	return p.wire(in, wiring)
+}
+
+// checkShortcutByHand is for a Corefile in which the operator has written the zone's rule.
+func checkShortcutByHand(in *install.Install, byHand *corefile.File, wiring corefile.Wiring) error {
+	if wiring.Shortcut == "" || byHand.Shortcut() == wiring.Shortcut {
+		return nil
+	}
+	lines := strings.Join(byHand.ShortcutBlock(wiring), "\n")
+	return fmt.Errorf("this command did not add the zone's rule to %s, so add the shortcut by hand too:\n%s", in, lines)
+}

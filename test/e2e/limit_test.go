@@ -1,0 +1,42 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/clusterset/clusterset/test/bed"
+)
+
+func TestAMemberPastItsLimitIsCutAndReported(t *testing.T) {
+	t.Parallel()
+	// The hub has no streaming lists, like those of Kubernetes 1.33.
+	east := startMember(t, bed.StartCluster(t, bed.ClusterOptions{Flags: []string{"--feature-gates=WatchList=false"}}), "east", "")
+	east.CreateNamespace("later")
+	east.Export(bed.HeadlessService("later/db"), "10.1.0.1")
+	east.Export(bed.HeadlessService("large"), "10.1.0.2")
+	east.dns.Await("later/db", "10.1.0.1")
+	west := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "west", east.Kubeconfig, "--member-limit", "1Mi")
+	west.dns.Await("large", "10.1.0.2")
+
+	t.Log("What it has passed over is fetched when it has a use for it")
+	west.CreateNamespace("later")
+	west.dns.Await("later/db", "10.1.0.1")
+
+	t.Log("Five slices of 1,000 endpoints take more than 1 MiB, and three do not")
+	for i := 1; i <= 5; i++ {
+		east.PutSlices(bed.OwnSlice("large", i, bed.Endpoints(fmt.Sprintf("10.%d.0.1", 10+i), 1000*i, 1000)...))
+	}
+	west.controller.AwaitMetric(2, "excess_records", `member="east"`)
+	west.controller.AwaitOutput("slices of east, which is past the limit of 1 MiB")
+	operator{west.Cluster, t}.awaitCLI("diagnose", "the member east is past the limit .* 2 of its exports and slices are left out")
+	west.controller.AwaitMetric(3002, "ready_endpoints", `cluster="east"`)
+	west.Export(bed.HeadlessService("own"), "10.2.0.1")
+	west.dns.Await("own", "10.2.0.1")
+
+	t.Log("The rest comes once it fits")
+	for i := 1; i <= 5; i++ {
+		east.PutSlices(bed.OwnSlice("large", i, bed.Endpoints(fmt.Sprintf("10.%d.0.1", 10+i), 1000*i, 500)...))
+	}
+	west.controller.AwaitMetric(2502, "ready_endpoints", `cluster="east"`)
+	west.controller.AwaitOutput("east is within its limit again")
+}

@@ -1,0 +1,70 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/clusterset/clusterset/test/bed"
+)
+
+func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
+	t.Parallel()
+	p := newPlatforms(t)
+	kubeadm := p.coreDNS("coredns", "kubeadm.corefile")
+	kubeadm.data["Corefile"] = strings.ReplaceAll(kubeadm.data["Corefile"], "cluster.local", "k8s.example")
+	withImage := func(image string) clusterDNS {
+		other := kubeadm
+		other.image = image
+		return other
+	}
+	expectLife := func(added string) {
+		t.Helper()
+		without := p.configuration()
+		p.ExpectCLI(0, "diagnose", "NOTE .*four round trips.*\n.*enable --shortcut")
+		p.ExpectCLI(0, "enable --yes --shortcut", added)
+		p.ExpectCLI(0, "enable --yes", "Nothing to change")
+		bed.Must(t, bed.Equal("it is still suggested", strings.Contains(p.ExpectCLI(0, "diagnose"), "shortcut"), false))
+		p.ExpectCLI(0, "enable --yes --shortcut=false")
+		bed.Must(t, bed.Equal("without it", p.configuration(), without))
+		p.ExpectCLI(0, "enable --yes --shortcut")
+		p.ExpectCLI(0, "uninstall --corefile-only --yes")
+		bed.Must(t, bed.Equal("a trace of it", strings.Contains(p.configuration(), "clusterset"), false))
+	}
+
+	p.become("In place", withImage("example.com/clusterset:0.1.0"))
+	p.ExpectCLI(0, "enable --yes --option cluster_names")
+	p.ExpectCLI(1, "enable --yes --shortcut", "it takes the plugin 0.2 or later")
+	p.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "dns=example.com/clusterset:0.2.0")
+	p.ExpectCLI(0, "enable --yes --shortcut", `\+ +shortcut k8s.example`)
+	p.ExpectCLI(0, "enable --yes", "Nothing to change")
+	p.ExpectCLI(0, "enable --yes --option locality", "- +cluster_names")
+	bed.Must(t, bed.Equal("it has stayed", strings.Contains(p.configuration(), "shortcut k8s.example"), true))
+
+	p.install()
+	p.become("The chart's Deployment, behind NodeLocal DNS", kubeadm, p.nodeCache())
+	p.ExpectCLI(0, "enable --yes")
+	p.ExpectCLI(1, "enable --yes --shortcut --corefile kube-system/node-local-dns", "belongs in the Corefile of the cluster's DNS")
+	expectLife(`\+svc.k8s.example:53 \{`)
+
+	k3s := p.coreDNS("coredns", "k3s.corefile")
+	k3s.mounts = map[string]string{"/etc/coredns/custom": "coredns-custom"}
+	p.become("k3s", k3s)
+	p.ExpectCLI(0, "enable --yes")
+	expectLife("update ConfigMap kube-system/coredns-custom")
+
+	gke := p.coreDNS("kube-dns", "kubeadm.corefile")
+	gke.data = map[string]string{"stubDomains": "{}"}
+	openShift := p.coreDNS("dns-default", "kubeadm.corefile")
+	openShift.namespace = "openshift-dns"
+	for cause, platform := range map[string]clusterDNS{
+		"kube-dns can forward only whole zones":     gke,
+		"operator can forward only whole zones":     openShift,
+		"it takes CoreDNS 1.10 or later":            withImage("registry.k8s.io/coredns/coredns:v1.9.3"),
+		"its tag names no release; .* pass --force": withImage("example.com/coredns:latest"),
+	} {
+		p.become(cause, platform)
+		before := p.configuration()
+		p.ExpectCLI(1, "enable --yes --shortcut", cause)
+		bed.Must(t, bed.Equal("after the refusal", p.configuration(), before))
+	}
+}
