@@ -90,6 +90,8 @@ type Object struct {
 	Damage       error
 	LaterFormat  bool // so it must be left alone, even by its member
 	UID, Version string
+
+	storedAs string // its name, if it has been read
 }
 
 // Exports returns all the members' exports and slices.
@@ -141,6 +143,7 @@ func ExportNames(member string, service model.Key) [2]string {
 func (o *Object) Restrict() *Object {
 	restricted := *o
 	restricted.Restricted = true
+	restricted.storedAs = ""
 	return &restricted
 }
 
@@ -159,6 +162,9 @@ func hash(text string) string {
 
 // Name returns the ConfigMap's name.
 func (o *Object) Name() string {
+	if o.storedAs != "" {
+		return o.storedAs
+	}
 	id := o.ID
 	if o.Restricted {
 		id = restrictedMark + id

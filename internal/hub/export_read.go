@@ -35,7 +35,7 @@ func ReadName(name string) *Object {
 	if parts == nil || CheckMemberID(parts[4]) != nil {
 		return nil
 	}
-	return &Object{Kind: Kind(parts[1]), Restricted: parts[2] != "", ID: parts[3], Member: parts[4]}
+	return &Object{Kind: Kind(parts[1]), Restricted: parts[2] != "", ID: parts[3], Member: parts[4], storedAs: name}
 }
 
 // ReadHeader is ReadObject without the content, which is the costly part.

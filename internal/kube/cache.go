@@ -118,7 +118,8 @@ func (c *Cache[M]) ByIndex(index Index[M], value string) []*M {
 	slices.Sort(keys)
 	items := make([]*M, len(keys))
 	for i, key := range keys {
-		items[i] = c.get(model.ParseKey(key))
+		item, _ := c.items.Get(key)
+		items[i] = itemOf[M](item)
 	}
 	return items
 }

@@ -45,21 +45,24 @@ type gathered struct {
 	ownSource    string        // the latest among the cluster's own imported slices that differ from the offer
 }
 
-func (g gathered) exports() (exports []merge.Export) {
-	for _, member := range slices.Sorted(maps.Keys(g.sources)) {
-		exports = append(exports, g.sources[member].Export)
+func (g gathered) exports() []merge.Export {
+	exports := make([]merge.Export, 0, len(g.sources))
+	for _, source := range g.sources {
+		exports = append(exports, source.Export)
 	}
 	return exports
 }
 
 // contributors lists the members that have an export or a slice in the service, some perhaps twice.
 func (g gathered) contributors() []string {
-	members := slices.Collect(maps.Keys(g.sources))
+	members := slices.AppendSeq(make([]string, 0, len(g.sources)), maps.Keys(g.sources))
 	for _, slice := range g.imported {
-		members = append(members, slice.member)
+		if _, exports := g.sources[slice.member]; !exports {
+			members = append(members, slice.member)
+		}
 	}
 	if len(g.sources) == 0 { // the import names them for as long as it outlives their exports
-		for _, remembered := range g.memory.sources() {
+		for _, remembered := range g.memory.sources {
 			members = append(members, remembered.Cluster)
 		}
 	}
@@ -99,7 +102,8 @@ func (e *evidence) add(object *hub.Object) {
 }
 
 func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered {
-	all := map[string]*evidence{}
+	memory := memoryOf(existing)
+	all := make(map[string]*evidence, len(memory.sources))
 	shutOut := i.hubCache.ShutOut() // then the cache must not bring back what `leave` removes
 	for _, object := range i.hubCache.OfService(key) {
 		if !shutOut && object.Damage == nil && object.Member != i.local.ClusterID {
@@ -112,9 +116,8 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 			evidenceOf(all, object.Member).add(object)
 		}
 	}
-	memory := memoryOf(existing)
-	for _, remembered := range memory.sources() {
-		evidenceOf(all, remembered.Cluster).remembered = &remembered
+	for n := range memory.sources {
+		evidenceOf(all, memory.sources[n].Cluster).remembered = &memory.sources[n]
 	}
 	imported := i.slicesOf(key)
 	for _, slice := range imported {
@@ -122,7 +125,7 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 		e.imported = append(e.imported, slice)
 	}
 
-	found := gathered{sources: map[string]stampedExport{}, imported: imported, memory: memory, offer: offer}
+	found := gathered{sources: make(map[string]stampedExport, len(all)), imported: imported, memory: memory, offer: offer}
 	importer, propertiesKnown := i.local.Importer(key.Namespace)
 	for _, member := range slices.Sorted(maps.Keys(all)) {
 		e := all[member]

@@ -57,7 +57,8 @@ type Importer struct {
 	lagged     model.Key        // the import that last kept Applied from being true; only the heartbeat calls that
 
 	mu         sync.Mutex
-	remembered map[model.Key]bool // services for which the hub lacks something that the cluster has
+	remembered map[model.Key]bool      // services for which the hub lacks something that the cluster has
+	updating   map[model.Key]slicePlan // the slices whose updates a sync waits for
 }
 
 // NewImporter returns an importer whose caches are empty until it is run. Without families it finds the cluster's by itself.
@@ -75,6 +76,7 @@ func NewImporter(
 		log:        log,
 		crd:        &crd{log: log, dropped: map[string]time.Time{}},
 		remembered: map[model.Key]bool{},
+		updating:   map[model.Key]slicePlan{},
 		orphaned:   reconcile.NewGrace(handoverTime, queue.AddAfter),
 		unassigned: reconcile.NewGrace(addressTime, queue.AddAfter),
 		underived:  reconcile.NewGrace(derivedTime, queue.AddAfter),
@@ -85,7 +87,11 @@ func NewImporter(
 		queue.Add(key)
 		importChanged(key)
 	}, importsByNamespace, importsByMember, importsWithTiers)
-	i.slices = kube.NewCache(func(old, next *importedSlice) { queue.Add(cmp.Or(next, old).service) }, slicesByService, slicesByNamespace)
+	i.slices = kube.NewCache(func(old, next *importedSlice) {
+		if !i.isEcho(old, next) {
+			queue.Add(cmp.Or(next, old).service)
+		}
+	}, slicesByService, slicesByNamespace)
 	return i
 }
 

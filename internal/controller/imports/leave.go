@@ -73,7 +73,7 @@ func keepOnly(ctx context.Context, cluster *kube.Client, key model.Key, self str
 		return err
 	}
 	before := memoryOf(imp)
-	sources := before.sources()
+	sources := before.sources
 	i := slices.IndexFunc(sources, func(s stampedExport) bool { return s.Cluster == self })
 	if i < 0 {
 		return cluster.Imports.Delete(ctx, key, kube.RefOf(imp).IfUnchanged())

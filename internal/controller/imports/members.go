@@ -56,10 +56,15 @@ func (i *Importer) showStates(
 	return written, kube.AwaitWrite(ctx, i.Imports, written)
 }
 
+// mayLeaveOut is false for an import that is nil, or whose members are all live and in no order.
+func mayLeaveOut(imp *kube.ServiceImport) bool {
+	return imp != nil && imp.Annotations[marks.Members]+imp.Annotations[marks.Prefer]+imp.Annotations[marks.Weights] != ""
+}
+
 // leftOut says of each of an import's slices whether it should show its endpoints as left out. The import may be nil.
 func (i *Importer) leftOut(imp *kube.ServiceImport, imported []*importedSlice) []bool {
 	leftOut := make([]bool, len(imported))
-	if imp == nil || imp.Annotations[marks.Members]+imp.Annotations[marks.Prefer]+imp.Annotations[marks.Weights] == "" {
+	if !mayLeaveOut(imp) {
 		return leftOut
 	}
 	service := outline(imp, imported)

@@ -12,6 +12,8 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+
+	"k8s.io/utils/lru"
 )
 
 const memoryFormat = 1
@@ -26,7 +28,13 @@ type memory struct {
 	// The keys that came from the exports. Any others are someone else's, and stay.
 	Labels      []string `json:"labels,omitempty"`
 	Annotations []string `json:"annotations,omitempty"`
+
+	text    string          // that it was read from
+	sources []stampedExport // without whatever an edit by hand has made invalid
 }
+
+// recentMemories spares a service that many members export a parse of its memory for each change of an endpoint.
+var recentMemories = lru.New(32)
 
 type rememberedMember struct {
 	ID      string         `json:"id"`
@@ -38,17 +46,27 @@ type rememberedMember struct {
 	Addrs   []netip.Addr   `json:"addrs,omitempty"`
 }
 
-// memoryOf returns an empty memory for an import that is nil, or whose annotation cannot be read.
+// memoryOf returns an empty memory for an import that is nil, or whose annotation cannot be read. It must not be changed.
 func memoryOf(imp *kube.ServiceImport) memory {
-	var read memory
-	if imp == nil || json.Unmarshal([]byte(imp.Annotations[marks.Exports]), &read) != nil || read.Format != memoryFormat {
+	if imp == nil {
 		return memory{}
 	}
+	text := imp.Annotations[marks.Exports]
+	recent, _ := recentMemories.Get(text)
+	read, isRecent := recent.(memory)
+	if isRecent {
+		return read
+	}
+	if json.Unmarshal([]byte(text), &read) != nil || read.Format != memoryFormat {
+		return memory{}
+	}
+	read.text = text
+	read.sources = read.validSources()
+	recentMemories.Add(text, read)
 	return read
 }
 
-// sources leaves out whatever an edit by hand has made invalid.
-func (m memory) sources() (sources []stampedExport) {
+func (m memory) validSources() (sources []stampedExport) {
 	valid := make([]bool, len(m.Services))
 	for i := range m.Services {
 		m.Services[i].DropOwnership() // an earlier release let more through
@@ -63,16 +81,19 @@ func (m memory) sources() (sources []stampedExport) {
 	return sources
 }
 
-// next returns the memory for new sources. One that says the same as before keeps its stamp, which saves a write.
-func (m memory) next(sources map[string]stampedExport, merged exported.Service) memory {
-	earlier := map[string]stampedExport{}
-	for _, old := range m.sources() {
-		earlier[old.Cluster] = old
-	}
+// next returns the annotation for new sources. One that says the same as before keeps its stamp, which saves a write.
+func (m memory) next(sources map[string]stampedExport, merged exported.Service) string {
 	next := memory{
 		Format:      memoryFormat,
 		Labels:      slices.Sorted(maps.Keys(merged.Labels)),
 		Annotations: slices.Sorted(maps.Keys(merged.Annotations)),
+	}
+	if m.has(sources) && slices.Equal(m.Labels, next.Labels) && slices.Equal(m.Annotations, next.Annotations) {
+		return m.text
+	}
+	earlier := map[string]stampedExport{}
+	for _, old := range m.sources {
+		earlier[old.Cluster] = old
 	}
 	for _, id := range slices.Sorted(maps.Keys(sources)) {
 		current := sources[id]
@@ -98,7 +119,21 @@ func (m memory) next(sources map[string]stampedExport, merged exported.Service) 
 			},
 		)
 	}
-	return next
+	return next.String()
+}
+
+// has reports whether it has just those sources, each once, and nothing invalid.
+func (m memory) has(sources map[string]stampedExport) bool {
+	if len(sources) == 0 || len(m.sources) != len(sources) || len(m.Members) != len(sources) {
+		return false
+	}
+	for n, old := range m.sources {
+		current, known := sources[old.Cluster]
+		if !known || !old.says(current) || (n > 0 && m.sources[n-1].Cluster >= old.Cluster) {
+			return false
+		}
+	}
+	return true
 }
 
 func (m memory) String() string {

@@ -28,11 +28,12 @@ func TestVersion1(t *testing.T) {
 
 	before := memoryOf(&stored.Import)
 	sources := map[string]stampedExport{}
-	for _, remembered := range before.sources() {
+	for _, remembered := range before.sources {
 		remembered.stamp += 100 // said again, unchanged
 		sources[remembered.Cluster] = remembered
 	}
-	written := before.next(sources, sources["east"].Service).String()
+	before.Members = nil // or it would not be written anew
+	written := before.next(sources, sources["east"].Service)
 	if written != stored.Import.Annotations[marks.Exports] {
 		t.Errorf("it is written as %s", written)
 	}

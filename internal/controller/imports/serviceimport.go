@@ -108,7 +108,7 @@ func (i *Importer) syncImport(
 ) error {
 	before := found.memory
 	key := kube.KeyOf(wanted)
-	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Exports, before.next(found.sources, result.Service).String())
+	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Exports, before.next(found.sources, result.Service))
 	var written *kube.ServiceImport
 	var err error
 	if existing == nil {
@@ -165,7 +165,7 @@ func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceIm
 		Annotations: changes(
 			existing.Annotations,
 			wanted.Annotations,
-			append(before.Annotations, marks.Weights, marks.Properties, marks.Frontends),
+			append(slices.Clip(before.Annotations), marks.Weights, marks.Properties, marks.Frontends),
 		),
 	}
 	spec := patchFor(wanted.Spec)

@@ -2,6 +2,7 @@ package imports
 
 import (
 	"context"
+	"slices"
 
 	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -46,11 +47,16 @@ type slicePlan struct {
 }
 
 // planSlices gives the fresh and the kept slices the ports that the merge leaves each member.
-func planSlices(found gathered, result merge.Result) (plans []slicePlan) {
-	routes := map[string]*merge.Routes{}
+func planSlices(found gathered, result merge.Result) []slicePlan {
+	routes := make(map[string]*merge.Routes, len(found.sources))
+	usual := result.RoutesTo(merge.Export{Service: result.Service})
 	for member, source := range found.sources {
-		routes[member] = result.RoutesTo(source.Export)
+		routes[member] = usual
+		if !slices.Equal(source.Service.Ports, result.Service.Ports) {
+			routes[member] = result.RoutesTo(source.Export)
+		}
 	}
+	plans := make([]slicePlan, 0, len(found.fresh)+len(found.kept))
 	for _, from := range found.fresh {
 		plans = append(plans, slicePlan{fresh: from, routes: routes[from.Member]})
 	}
@@ -58,6 +64,13 @@ func planSlices(found gathered, result merge.Result) (plans []slicePlan) {
 		plans = append(plans, slicePlan{kept: slice, routes: routes[slice.member]})
 	}
 	return plans
+}
+
+func (p slicePlan) ready() int {
+	if p.kept != nil {
+		return p.kept.ready
+	}
+	return p.fresh.Ready
 }
 
 // summary returns what will be known of the slice once it is written, as far as the traffic decision looks.
@@ -79,34 +92,74 @@ func (p slicePlan) summary() *importedSlice {
 // The import may be nil.
 func (i *Importer) syncSlices(ctx context.Context, imp *kube.ServiceImport, found gathered, result merge.Result) error {
 	plans := planSlices(found, result)
+	i.planLeavingOut(imp, plans)
+	wanted := make([]wantedSlice, len(plans))
+	for n, plan := range plans {
+		if plan.kept != nil {
+			wanted[n] = i.wantKept(ctx, plan)
+		} else {
+			wanted[n] = i.wantFresh(plan)
+		}
+		wanted[n].Urgent = func(existing *importedSlice) bool {
+			return existing.leftOut != plan.leftOut || existing.ready > plan.ready()
+		}
+	}
+	defer i.expectNoEchoes(found.imported)
+	return i.writer().Apply(ctx, wanted, found.imported)
+}
+
+func (i *Importer) planLeavingOut(imp *kube.ServiceImport, plans []slicePlan) {
+	if !mayLeaveOut(imp) {
+		return
+	}
 	planned := make([]*importedSlice, len(plans))
 	for n, plan := range plans {
 		planned[n] = plan.summary()
 	}
-	leftOut := i.leftOut(imp, planned)
-	wanted := make([]wantedSlice, len(plans))
-	for n, plan := range plans {
-		plan.leftOut = leftOut[n]
-		if plan.kept != nil {
-			wanted[n] = i.wantKept(ctx, plan)
-		} else {
-			wanted[n] = wantFresh(plan)
-		}
-		wanted[n].Urgent = func(existing *importedSlice) bool {
-			return existing.leftOut != plan.leftOut || existing.ready > planned[n].ready
-		}
+	for n, leftOut := range i.leftOut(imp, planned) {
+		plans[n].leftOut = leftOut
 	}
-	return i.writer().Apply(ctx, wanted, found.imported)
 }
 
 func (i *Importer) deleteSlices(ctx context.Context, key model.Key) error {
 	return i.writer().Apply(ctx, nil, i.slicesOf(key))
 }
 
-func wantFresh(plan slicePlan) wantedSlice {
+// isCarriedOut reports whether a slice, which may be nil, is as a plan for a fresh one has it.
+func (p slicePlan) isCarriedOut(slice *importedSlice) bool {
+	return slice != nil && slice.labelsRight && slice.says(p.fresh) && slice.follows(p)
+}
+
+// isEcho reports whether the watch has only brought back this replica's own update, which needs no further sync.
+func (i *Importer) isEcho(old, next *importedSlice) bool {
+	if old == nil {
+		return false
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	plan, wasUpdated := i.updating[old.Key]
+	delete(i.updating, old.Key)
+	return wasUpdated && plan.isCarriedOut(next)
+}
+
+// expectNoEchoes ends a sync's writes. Any that the watch shows later is taken for news.
+func (i *Importer) expectNoEchoes(imported []*importedSlice) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	for _, slice := range imported {
+		delete(i.updating, slice.Key)
+	}
+}
+
+func (i *Importer) wantFresh(plan slicePlan) wantedSlice {
 	return wantedSlice{Key: sliceKey(plan.fresh), Build: func(existing *importedSlice) (*discoveryv1.EndpointSlice, error) {
-		if existing != nil && existing.labelsRight && existing.says(plan.fresh) && existing.follows(plan) {
+		if plan.isCarriedOut(existing) {
 			return nil, reconcile.ErrUpToDate
+		}
+		if existing != nil {
+			i.mu.Lock()
+			i.updating[existing.Key] = plan
+			i.mu.Unlock()
 		}
 		object := sliceFor(plan.fresh, plan.routes)
 		if plan.leftOut {

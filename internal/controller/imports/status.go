@@ -30,7 +30,7 @@ func lacksAddress(imp *kube.ServiceImport) bool {
 func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clusters []string, done progress) (*kube.ServiceImport, error) {
 	wanted := &kube.ServiceImport{}
 	wanted.Status = statusOf(imp, clusters, done)
-	if equality.Semantic.DeepEqual(wanted.Status, i.crd.fillIn(imp, wanted).Status) {
+	if isSameStatus(wanted.Status, i.crd.fillIn(imp, wanted).Status) {
 		return imp, nil
 	}
 	written, err := writeStatus(ctx, i.local.Cluster, imp, wanted.Status)
@@ -38,6 +38,11 @@ func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clus
 		i.crd.noteWrite(wanted, written)
 	}
 	return written, err
+}
+
+func isSameStatus(a, b mcs.ServiceImportStatus) bool {
+	return slices.Equal(a.Clusters, b.Clusters) && a.EndpointSliceObjects == b.EndpointSliceObjects &&
+		equality.Semantic.DeepEqual(a.Conditions, b.Conditions)
 }
 
 // statusOf keeps any conditions that others have set.

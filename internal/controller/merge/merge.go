@@ -37,10 +37,11 @@ type Conflict struct {
 
 // Merge takes at least one export. The oldest wins each conflict, and of two that are as old, the one with the lower cluster ID.
 func Merge(exports []Export) Result {
-	exports = slices.SortedFunc(slices.Values(exports), func(a, b Export) int {
+	exports = slices.Clone(exports)
+	slices.SortFunc(exports, func(a, b Export) int {
 		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Cluster, b.Cluster))
 	})
-	result := Result{Service: exports[0].Service}
+	result := Result{Service: exports[0].Service, Clusters: make([]string, 0, len(exports))}
 	union, firstClash := unionOfPorts(exports)
 	result.Service.Ports = union
 	result.Service.Families = unionOfFamilies(exports)
