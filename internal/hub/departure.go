@@ -165,7 +165,12 @@ func (s *State) markDeparted(ctx context.Context, id string) error {
 	if last.Inventory != nil {
 		stamp = max(stamp, last.Inventory.Stamp+1)
 	}
-	departed := MemberLease{ID: id, Inventory: InventoryOf(slices.Values([]*Object{}), stamp), Status: Status{Departed: true}, Version: last.Version}
+	departed := MemberLease{
+		ID:        id,
+		Inventory: InventoryOf(slices.Values([]*Object{}), stamp),
+		Status:    Status{Departed: true},
+		Version:   last.Version,
+	}
 	return departed.Store(ctx, s.Client)
 }
 

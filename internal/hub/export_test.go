@@ -43,7 +43,8 @@ func TestVersion1Member(t *testing.T) {
 			t.Errorf("with the export at version %s: want %t", version, want)
 		}
 	}
-	if inventory.Matches(InventoryOf(slices.Values([]*Object{}), 0)) || inventory.Stamp != export.Stamp+1 || inventory.Unsettled[0].Name != "db" {
+	if inventory.Matches(InventoryOf(slices.Values([]*Object{}), 0)) || inventory.Stamp != export.Stamp+1 ||
+		inventory.Unsettled[0].Name != "db" {
 		t.Errorf("got %+v", inventory)
 	}
 	lease.Annotations["clusterset.local/format"] = "2"

@@ -51,5 +51,11 @@ func BenchmarkAllocation(b *testing.B) {
 		}
 		return r.SetImportIPs(b.Context(), claim.Owner, imports[i].ResourceVersion, []string{claim.Addr.String()}, nil)
 	}))
-	figures.NewTable().Ratio("assigning 1,000 imports, against their 2,000 plain writes", "s", assigning.Seconds(), time.Since(began).Seconds(), figures.Goal(3))
+	figures.NewTable().Ratio(
+		"assigning 1,000 imports, against their 2,000 plain writes",
+		"s",
+		assigning.Seconds(),
+		time.Since(began).Seconds(),
+		figures.Goal(3),
+	)
 }

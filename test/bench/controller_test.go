@@ -210,7 +210,13 @@ func (c clusterset) measureChange(t figures.Table) {
 		updateSlice(c.b, c.hub, plainSlice(0, generations[who]))
 		return millis(time.Since(began))
 	})
-	t.Ratio("from a slice's change to the other cluster's answer, against one plain write", "ms", delays[0].Median(), delays[1].Median(), figures.Goal(10))
+	t.Ratio(
+		"from a slice's change to the other cluster's answer, against one plain write",
+		"ms",
+		delays[0].Median(),
+		delays[1].Median(),
+		figures.Goal(10),
+	)
 	t.Absolute("writes for that change", "", (c.settledWrites()-before)/changes-2, figures.Goal(3))
 }
 

@@ -212,7 +212,13 @@ func BenchmarkWideImports(b *testing.B) {
 		r.Server.Kill()
 	}
 	t := figures.NewTable()
-	t.Ratio("CPU per port for 12 imports of 20,000 ports with derived Services, against 5,000", "µs", perPort[1], perPort[0], figures.Goal(linear))
+	t.Ratio(
+		"CPU per port for 12 imports of 20,000 ports with derived Services, against 5,000",
+		"µs",
+		perPort[1],
+		perPort[0],
+		figures.Goal(linear),
+	)
 	t.Absolute("until an import that comes after them is answered", "s", waits[1], figures.Goal(1))
 	fmt.Printf("\nWith those, the peak memory is %.0f MiB.\n", peak)
 }

@@ -41,7 +41,8 @@ func (r *rig) clusterDNS(wiring cli.Wiring) server {
 	return s
 }
 
-// lookups writes the A and AAAA queries that a pod would send for each name, up to the one that the shape answers. It returns how many a name takes.
+// lookups writes the A and AAAA queries that a pod would send for each name, up to the one that the shape answers.
+// It also returns how many a name takes.
 func (r *rig) lookups(through shape, name func(n int) string) (file string, queries int) {
 	tries := 1
 	for len(through[0].Ask(bed.Question{Type: dns.TypeA, Name: name(0) + searchList[tries-1]}).Answer) == 0 {

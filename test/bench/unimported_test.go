@@ -57,7 +57,7 @@ func BenchmarkLargeSet(b *testing.B) {
 	t.Absolute("from a new namespace until its 990 services are imported", "s", time.Since(began).Seconds(), figures.Goal(30))
 }
 
-// BenchmarkGreedyMember runs a controller under the chart's limit, and has one member give it a damaged slice, and then a million endpoints.
+// BenchmarkGreedyMember runs a controller under the chart's limit. One member gives it a damaged slice, and then a million endpoints.
 func BenchmarkGreedyMember(b *testing.B) {
 	center := bed.StartCluster(b, bed.ClusterOptions{})
 	home := &member{rig: newRig(b), id: "home", hubConfig: center.Kubeconfig, program: limitedController(b)}
@@ -82,5 +82,10 @@ func BenchmarkGreedyMember(b *testing.B) {
 	home.startPlugin()
 	modest.export("modest", 1)
 	home.dns.Await("modest", nthAddr(1, 0))
-	t.Absolute("peak memory while another member exports 1,000,000 endpoints", "MiB", peak, figures.Bar{Goal: controllerLimit, Guard: controllerLimit})
+	t.Absolute(
+		"peak memory while another member exports 1,000,000 endpoints",
+		"MiB",
+		peak,
+		figures.Bar{Goal: controllerLimit, Guard: controllerLimit},
+	)
 }

@@ -30,7 +30,8 @@ func (all All) Shortcut() string {
 	return ""
 }
 
-// CheckShortcut says why the cluster's DNS cannot take the shortcut for some zones, or is nil. forwarded says that it does not run the plugin.
+// CheckShortcut says why the cluster's DNS cannot take the shortcut for some zones, or is nil.
+// forwarded says that it does not run the plugin.
 func (all All) CheckShortcut(zones []string, forwarded bool) error {
 	if forwarded && all.Settings().Locality {
 		return errors.New("first tries would come by way of the cluster's DNS, and locality would take that for the client")

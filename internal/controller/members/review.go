@@ -121,7 +121,12 @@ func (in *intake) dropUnwanted(member string) map[digest]model.Audience {
 	return audiences
 }
 
-func (in *intake) findMissing(member string, selected map[digest]string, audiences map[digest]model.Audience, missing map[digest][]hub.Object) {
+func (in *intake) findMissing(
+	member string,
+	selected map[digest]string,
+	audiences map[digest]model.Audience,
+	missing map[digest][]hub.Object,
+) {
 	share := in.current.shares[member]
 	share.excess = share.lost
 	room := in.limit - share.size
