@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"maps"
+
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -90,13 +92,23 @@ func newMetrics(c *Controller) *metrics {
 		credential.NewCollector(metricPrefix, c.heartbeat.State),
 		probeCollector(c.hubCache.Prober, c.leading),
 		byLabel("ready_endpoints", "Imported endpoints that are ready, by source cluster.", "cluster", c.importer.ReadyEndpoints),
-		byLabel("excess_records", "A member's exports and slices that are left out, as it is past its limit.", "member", c.hubCache.Excess),
+		byLabel("excess_records", "A member's exports and slices that are left out, as it is past its limit.", "member", c.excess),
 	)
 	syncs := factory.NewCounterVec(prometheus.CounterOpts{
 		Name: metricPrefix + "syncs_total",
 		Help: "Syncs of one service, by stage and result.",
 	}, []string{"stage", "result"})
 	return &metrics{registry, syncs}
+}
+
+// excess has a count for every member, so that each series starts at zero.
+func (c *Controller) excess() map[string]int {
+	counts := map[string]int{}
+	for member := range c.hubCache.Roster.Standings() {
+		counts[member] = 0
+	}
+	maps.Copy(counts, c.hubCache.Excess())
+	return counts
 }
 
 // byLabel returns a gauge that has a value for each of the counts.

@@ -85,6 +85,13 @@ groups:
         annotations:
           summary: The hub has exports or slices that this controller cannot read.
           description: They are damaged, or a later release wrote them. The controller's log names each.
+      - alert: ClustersetMemberPastLimit
+        expr: max by (job, member) (clusterset_controller_excess_records) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A member exports more than this cluster will hold of one, so some of that is left out.
+          description: Have it export less, or raise controller.memberLimit and the controller's memory.
       - alert: ClustersetSyncsFailing
         expr: sum by (job, stage) (rate(clusterset_controller_syncs_total{result="failed"}[5m])) > 0
         for: 15m

@@ -83,10 +83,13 @@ tests:
       - {series: 'clusterset_controller_exports{job="ill",state="invalid"}', values: 1x40}
       - {series: 'clusterset_controller_syncs_total{job="ill",stage="import",result="failed"}', values: 0+1x40}
       - {series: 'clusterset_controller_unreadable_records{job="ill"}', values: 1x40}
+      - {series: 'clusterset_controller_excess_records{job="well",member="west"}', values: 0x40}
+      - {series: 'clusterset_controller_excess_records{job="ill",member="west"}', values: 1x40}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 35m
         exp_samples:
           - {labels: '{alertname="ClustersetExportsNotReady",job="ill"}', value: 1}
           - {labels: '{alertname="ClustersetUnreadableRecords",job="ill"}', value: 1}
+          - {labels: '{alertname="ClustersetMemberPastLimit",job="ill"}', value: 1}
           - {labels: '{alertname="ClustersetSyncsFailing",job="ill"}', value: 1}
