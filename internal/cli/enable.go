@@ -51,7 +51,9 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	own := installs.Chart()
-	if own != nil && !o.inPlace && len(o.wiring.Forward) == 0 {
+	keepsBlock := o.changesOnlyTheShortcut(installs)
+	o.inPlace = o.inPlace && !keepsBlock
+	if own != nil && !o.inPlace && !keepsBlock && len(o.wiring.Forward) == 0 {
 		o.wiring.Zones, o.wiring.Forward, err = s.forwardingTo(ctx, own)
 		if err != nil {
 			return err
@@ -103,6 +105,12 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 	}
 	s.out.Say("Done.")
 	return nil
+}
+
+// changesOnlyTheShortcut reports whether a plugin that runs in place should stay there, with its options.
+func (o *enableOptions) changesOnlyTheShortcut(installs install.All) bool {
+	runsInPlace := installs.Of(install.ClusterDNS).Serving() != nil
+	return runsInPlace && o.flags.Changed("shortcut") && len(o.wiring.Options)+len(o.wiring.Forward) == 0
 }
 
 // shortcutFor does not ask again whether a Corefile can take a shortcut that it has.

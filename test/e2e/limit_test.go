@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"testing"
 
 	"github.com/clusterset/clusterset/test/bed"
@@ -39,4 +40,16 @@ func TestAMemberPastItsLimitIsCutAndReported(t *testing.T) {
 	}
 	west.controller.AwaitMetric(2502, "ready_endpoints", `cluster="east"`)
 	west.controller.AwaitOutput("east is within its limit again")
+
+	t.Log("A slice that outgrows the limit is removed, and not left as it was")
+	for i := 1; i <= 5; i++ {
+		east.PutSlices(bed.OwnSlice("large", i, bed.Endpoints(fmt.Sprintf("10.%d.0.1", 20+i), 1000*i, 1000)...))
+	}
+	bed.Eventually(t, func() error {
+		addrs := west.Kubectl("get", "endpointslices", "-o", "jsonpath={.items[*].endpoints[0].addresses[0]}")
+		return bed.Equal("old addresses among "+addrs, regexp.MustCompile(`10\.1\d\.`).MatchString(addrs), false)
+	})
+	bed.Eventually(t, func() error {
+		return bed.Equal("some is left out", bed.SumMetric(west.controller.Metrics(), "clusterset_controller_excess_records") > 0, true)
+	})
 }

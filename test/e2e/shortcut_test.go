@@ -34,6 +34,10 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 	p.become("In place", withImage("example.com/clusterset:0.1.0"))
 	p.ExpectCLI(0, "enable --yes --option cluster_names")
 	p.ExpectCLI(1, "enable --yes --shortcut", "it takes the plugin 0.2 or later")
+	for _, ownBuild := range []string{"example.com/coredns:0.2.0", "example.com/coredns-clusterset:1.15.0"} {
+		p.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "dns="+ownBuild)
+		p.ExpectCLI(1, "enable --yes --shortcut", "may stop CoreDNS.* pass --force")
+	}
 	p.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "dns=example.com/clusterset:0.2.0")
 	p.ExpectCLI(0, "enable --yes --shortcut", `\+ +shortcut k8s.example`)
 	p.ExpectCLI(0, "enable --yes", "Nothing to change")
@@ -41,6 +45,19 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 	bed.Must(t, bed.Equal("it has stayed", strings.Contains(p.configuration(), "shortcut k8s.example"), true))
 
 	p.install()
+	inPlace := p.configuration()
+	p.ExpectCLI(0, "enable --yes --shortcut=false")
+	p.ExpectCLI(0, "enable --yes --in-place --shortcut")
+	bed.Must(t, bed.Equal("beside the chart's Deployment", p.configuration(), inPlace))
+
+	p.become("A rule that the operator has written", kubeadm)
+	rule := "clusterset.local {\nforward . " + p.Kubectl("get", "service", "-n", "clusterset", "clusterset", "-o", "jsonpath={.spec.clusterIP}") + "\n}\n"
+	p.setCorefile("kube-system", "coredns", rule+kubeadm.data["Corefile"])
+	_, block, _ := strings.Cut(p.ExpectCLI(1, "enable --yes --shortcut"), "by hand too:\n")
+	p.setCorefile("kube-system", "coredns", block+rule+kubeadm.data["Corefile"])
+	p.ExpectCLI(0, "enable --yes --shortcut", "Nothing to change")
+	p.ExpectCLI(1, "enable --yes --shortcut=false", "remove it by hand")
+
 	p.become("The chart's Deployment, behind NodeLocal DNS", kubeadm, p.nodeCache())
 	p.ExpectCLI(0, "enable --yes")
 	p.ExpectCLI(1, "enable --yes --shortcut --corefile kube-system/node-local-dns", "belongs in the Corefile of the cluster's DNS")
@@ -57,10 +74,10 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 	openShift := p.coreDNS("dns-default", "kubeadm.corefile")
 	openShift.namespace = "openshift-dns"
 	for cause, platform := range map[string]clusterDNS{
-		"kube-dns can forward only whole zones":     gke,
-		"operator can forward only whole zones":     openShift,
-		"it takes CoreDNS 1.10 or later":            withImage("registry.k8s.io/coredns/coredns:v1.9.3"),
-		"its tag names no release; .* pass --force": withImage("example.com/coredns:latest"),
+		"kube-dns can forward only whole zones": gke,
+		"operator can forward only whole zones": openShift,
+		"it takes CoreDNS 1.10 or later":        withImage("registry.k8s.io/coredns/coredns:v1.9.3"),
+		"is not known; .* pass --force":         withImage("example.com/coredns:latest"),
 	} {
 		p.become(cause, platform)
 		before := p.configuration()

@@ -16,7 +16,7 @@ var (
 )
 
 // ErrUnknownRelease says that an image's tag does not tell whether it could load the shortcut.
-var ErrUnknownRelease = errors.New("its tag names no release")
+var ErrUnknownRelease = errors.New("which release that has is not known")
 
 var releaseTag = regexp.MustCompile(`:v?(\d+\.\d+)[^/]*$`)
 
@@ -63,16 +63,16 @@ func (in *Install) shortcutObstacles(zones []string, forwarded bool) (obstacles 
 	case !forwarded && !in.Loaded.AnswersBeside(zones):
 		return []error{fmt.Errorf("in %s the plugin cannot share a server block with the kubernetes plugin", in)}
 	case len(in.Workloads) == 0:
-		return []error{fmt.Errorf("found no image for %s, so %w", in, ErrUnknownRelease)}
+		return []error{fmt.Errorf("found no image for %s: %w", in, ErrUnknownRelease)}
 	}
 	for _, w := range in.Workloads {
 		switch {
 		case in.Role == Chart:
-			obstacles = append(obstacles, ignoreUnknown(w.checkRelease("the plugin", pluginWithShortcuts))) // `enable` sees whether it answers
-		case !forwarded && w.HasOurImage():
-			obstacles = append(obstacles, w.checkRelease("the plugin", pluginWithShortcuts))
-		case forwarded && !w.HasOurImage():
-			obstacles = append(obstacles, w.checkRelease("CoreDNS", coreDNSWithViews))
+			obstacles = append(obstacles, ignoreUnknown(w.checkPlugin())) // `enable` sees whether it answers
+		case !forwarded:
+			obstacles = append(obstacles, w.checkPlugin())
+		case !w.HasOurImage():
+			obstacles = append(obstacles, w.checkRelease("CoreDNS", w.release(), coreDNSWithViews))
 		}
 	}
 	return obstacles
@@ -85,13 +85,27 @@ func ignoreUnknown(err error) error {
 	return err
 }
 
-func (w Workload) checkRelease(program string, least *version.Version) error {
+// release returns the one that its image's tag names, or nil.
+func (w Workload) release() *version.Version {
 	image, _, _ := strings.Cut(w.Image(), "@")
 	tag := releaseTag.FindStringSubmatch(image)
-	var release *version.Version
-	if tag != nil {
-		release, _ = version.ParseGeneric(tag[1])
+	if tag == nil {
+		return nil
 	}
+	release, _ := version.ParseGeneric(tag[1])
+	return release
+}
+
+// checkPlugin does not take the tag of somebody's own build for the plugin's. It is more likely CoreDNS's.
+func (w Workload) checkPlugin() error {
+	release := w.release()
+	if !w.HasOurImage() || (release != nil && release.Major() > pluginWithShortcuts.Major()) {
+		release = nil
+	}
+	return w.checkRelease("the plugin", release, pluginWithShortcuts)
+}
+
+func (w Workload) checkRelease(program string, release, least *version.Version) error {
 	const needs = "it takes %s %s or later, and %s runs %s"
 	switch {
 	case release == nil:

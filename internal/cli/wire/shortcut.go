@@ -38,8 +38,11 @@ func (p Planner) changeShortcut(in *install.Install, wiring corefile.Wiring) ([]
 
 // checkShortcutByHand is for a Corefile in which the operator has written the zone's rule.
 func checkShortcutByHand(in *install.Install, byHand *corefile.File, wiring corefile.Wiring) error {
-	if wiring.Shortcut == "" || byHand.Shortcut() == wiring.Shortcut {
+	if byHand.Shortcut() == wiring.Shortcut {
 		return nil
+	}
+	if wiring.Shortcut == "" || len(wiring.Forward) == 0 {
+		return fmt.Errorf("this command did not add the shortcut in %s: change or remove it by hand", in)
 	}
 	lines := strings.Join(byHand.ShortcutBlock(wiring), "\n")
 	return fmt.Errorf("this command did not add the zone's rule to %s, so add the shortcut by hand too:\n%s", in, lines)

@@ -133,6 +133,9 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 			found.addOwn(e)
 			continue
 		}
+		if i.dropExcess(key, member, e) {
+			continue
+		}
 		inventory := i.hubCache.InventoryOf(member)
 		listing := found.addExport(key, member, e, inventory)
 		to := found.sources[member].to
@@ -147,6 +150,18 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 		found.addSlices(key, listing, e, inventory)
 	}
 	return found
+}
+
+// dropExcess leaves out the imported slices whose new versions are past their member's limit, as their addresses may since be other pods'.
+// It reports whether the export itself is.
+func (i *Importer) dropExcess(key model.Key, member string, e *evidence) bool {
+	isExcess := func(object *hub.Object) bool {
+		return i.hubCache.IsExcess(object) || i.hubCache.IsExcess(object.Restrict())
+	}
+	e.imported = slices.DeleteFunc(e.imported, func(slice *importedSlice) bool {
+		return e.slices[slice.id] == nil && isExcess(&hub.Object{Kind: hub.KindSlice, ID: slice.id, Member: member})
+	})
+	return e.export == nil && isExcess(hub.NewExport(member, key, &hub.Export{}))
 }
 
 func stampedExportOf(object *hub.Object) stampedExport {

@@ -102,7 +102,7 @@ func (h holdings) Update(configMap *corev1.ConfigMap) {
 		h.held.Put(h.cache.Key(object.Name()), object)
 		return
 	}
-	share.addStub(object)
+	share.addStub(object, wanted)
 	h.held.Put(h.cache.Key(object.Name()), nil)
 	if wanted || share.lost > 0 {
 		h.review(share)
@@ -147,8 +147,13 @@ func (h holdings) read(header *hub.Object, configMap *corev1.ConfigMap) *hub.Obj
 	return header
 }
 
+// fits lets an object that is in use grow a little past the limit, so that a member at its limit loses only what is new.
 func (h holdings) fits(object *hub.Object, share *share) bool {
-	return object.Member == h.cache.self || share.size+object.Size <= h.limit
+	limit := h.limit
+	if h.cache.Objects.Get(h.cache.Key(object.Name())) != nil {
+		limit += h.limit / 4
+	}
+	return object.Member == h.cache.self || share.size+object.Size <= limit
 }
 
 // wants takes an object that is too damaged to name its service, so that it is reported.

@@ -21,6 +21,9 @@ const (
 	fetchers     = 8
 	fetchTimeout = 10 * time.Second
 	retryFetch   = time.Second
+	// A review begins no further service of a member's after fetchBatch objects, and stops at mostFetches. So none holds the others up.
+	fetchBatch  = 500
+	mostFetches = 5000
 	// restPerReview keeps a member that changes all the time, and is past its limit, from keeping a core busy with reviews.
 	restPerReview = 9
 )
@@ -43,6 +46,13 @@ func (c *HubCache) Excess() map[string]int {
 		}
 	}
 	return excess
+}
+
+// IsExcess reports whether the hub has an object, of which only the name matters, that is left out for its member's limit.
+func (c *HubCache) IsExcess(object *hub.Object) bool {
+	c.intake.mu.Lock()
+	defer c.intake.mu.Unlock()
+	return cmp.Or(c.intake.current.shares[object.Member], &share{}).stubs[stubIDOf(object)].isExcess
 }
 
 func (h holdings) reviewAll() {
@@ -98,11 +108,16 @@ func (in *intake) reviewShares() map[digest][]hub.Object {
 	}
 	missing := map[digest][]hub.Object{}
 	for member, share := range in.current.shares {
-		if share.unreviewed && member != in.cache.self {
-			audiences := in.dropUnwanted(member)
-			in.findMissing(member, selected, audiences, missing)
+		if !share.unreviewed || member == in.cache.self {
+			continue
 		}
+		audiences := in.dropUnwanted(member)
 		share.unreviewed = false
+		in.findMissing(member, selected, audiences, missing)
+		if share.lost > 0 && len(share.stubs) < mostStubs/2 && !share.relisting {
+			share.relisting = true
+			in.cache.Client.Relist()
+		}
 	}
 	return missing
 }
@@ -112,7 +127,7 @@ func (in *intake) dropUnwanted(member string) map[digest]model.Audience {
 	audiences := map[digest]model.Audience{}
 	for _, object := range in.cache.OfMember(member) {
 		if !in.current.wants(object) {
-			in.current.release(object).addStub(object)
+			in.current.release(object).addStub(object, false)
 			in.cache.Objects.Put(in.cache.Key(object.Name()), nil)
 		} else if len(audienceOf(object)) > 0 {
 			audiences[digestOf(object.Service)] = audienceOf(object)
@@ -129,7 +144,7 @@ func (in *intake) findMissing(
 ) {
 	share := in.current.shares[member]
 	share.excess = share.lost
-	room := in.limit - share.size
+	room, fetches := in.limit-share.size, 0
 	for id, stub := range share.stubs {
 		namespace, isSelected := selected[stub.namespace]
 		var to model.Audience
@@ -138,10 +153,14 @@ func (in *intake) findMissing(
 		}
 		switch {
 		case !isSelected || !in.hasUseFor(id.kind(), member, namespace, to):
-		case stub.size > room:
+		case int(stub.size) > room:
 			share.excess++
+		case fetches >= mostFetches || (fetches >= fetchBatch && missing[stub.service] == nil):
+			room -= int(stub.size)
+			in.review(share)
 		default:
-			room -= stub.size
+			room -= int(stub.size)
+			fetches++
 			missing[stub.service] = append(missing[stub.service], id.object(member, stub))
 		}
 	}

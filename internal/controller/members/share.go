@@ -16,9 +16,10 @@ const mostStubs = 250_000
 
 // share is one member's part of the hub.
 type share struct {
-	size  int // of its objects that are held
-	stubs map[stubID]stub
-	lost  int // how often an object could not even have a stub
+	size      int // of its objects that are held
+	stubs     map[stubID]stub
+	lost      int  // how often an object could not even have a stub
+	relisting bool // to find those
 
 	unreviewed bool    // some object may be held that should not be, or the other way round
 	excess     int     // its objects that were wanted and did not fit, at the latest review
@@ -35,7 +36,8 @@ type stubID struct {
 type stub struct {
 	namespace, service digest
 	version            uint64
-	size               int
+	size               int32
+	isExcess           bool // it was wanted, and did not fit
 }
 
 // digest stands for a name, in a fraction of its memory.
@@ -53,9 +55,10 @@ func stubIDOf(object *hub.Object) stubID {
 	return id
 }
 
-func stubOf(object *hub.Object) stub {
+func stubOf(object *hub.Object, isExcess bool) stub {
 	version, _ := strconv.ParseUint(object.Version, 10, 64) // the API promises a number
-	return stub{digestOf(object.Service.Namespace), digestOf(object.Service), version, object.Size}
+	size := int32(object.Size)                              //nolint:gosec // a ConfigMap has at most 1 MiB
+	return stub{digestOf(object.Service.Namespace), digestOf(object.Service), version, size, isExcess}
 }
 
 // object returns as much of one as a stub has.
@@ -76,9 +79,9 @@ func (id stubID) kind() hub.Kind {
 	return hub.KindExport
 }
 
-func (s *share) addStub(object *hub.Object) {
+func (s *share) addStub(object *hub.Object, isExcess bool) {
 	if len(s.stubs) < mostStubs {
-		s.stubs[stubIDOf(object)] = stubOf(object)
+		s.stubs[stubIDOf(object)] = stubOf(object, isExcess)
 	} else {
 		s.lost++
 	}
