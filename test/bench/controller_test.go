@@ -156,7 +156,7 @@ func BenchmarkController(b *testing.B) {
 	c.east.awaitImports(*services)
 	c.west.awaitImports(*services)
 	peak = max(c.east.process().peak(), c.west.process().peak(), c.east.restart())
-	t.Absolute(fmt.Sprintf("peak memory at %d services", *services), "MiB", peak, figures.Goal(256))
+	t.Absolute(fmt.Sprintf("peak memory at %d services", *services), "MiB", peak, figures.Bar{Goal: controllerLimit, Guard: controllerLimit})
 	const rest = 20 * time.Second
 	used := c.east.process().cpu()
 	time.Sleep(rest)
@@ -185,7 +185,7 @@ func (c clusterset) measureExports(t figures.Table, count int) {
 	began = time.Now()
 	createSlices(c.b, c.hub, 10*count, func(i int) *discoveryv1.EndpointSlice { return plainSlice(i, 0) })
 	t.Ratio("1,000 exports until all resolve in the other cluster, against 10,000 plain writes", "s",
-		exporting.Seconds(), time.Since(began).Seconds(), figures.Bar{Goal: 2.5, Guard: 4})
+		exporting.Seconds(), time.Since(began).Seconds(), figures.Bar{Goal: 2.5, Guard: 3.5})
 	t.Absolute("the controllers' writes for each", "", writes/float64(count), figures.Goal(11))
 }
 

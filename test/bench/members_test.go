@@ -86,11 +86,15 @@ func freeAddress(b *testing.B) string {
 	return fmt.Sprint("127.0.0.1:", bed.FreePort(b))
 }
 
-// realMembers returns members of a hub that probe one another. The first exports 20 services, and the second has the plugin.
+// realMembers returns members of a hub that probe one another. The first, east, exports 20 services, and the second has the plugin.
 func realMembers(b *testing.B, hub *bed.Cluster, count int) (all []*member) {
 	b.Helper()
 	for i := range count {
-		all = append(all, newMember(b, fmt.Sprint("real-", i), hub.Kubeconfig, "--probe-address", freeAddress(b)))
+		id := fmt.Sprint("real-", i)
+		if i == 0 {
+			id = "east"
+		}
+		all = append(all, newMember(b, id, hub.Kubeconfig, "--probe-address", freeAddress(b)))
 	}
 	all[0].createServices(0, 20, func(i int) *discoveryv1.EndpointSlice { return ownSlice(i, 0) })
 	all[0].createExports(0, 20)
