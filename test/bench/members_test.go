@@ -154,6 +154,6 @@ func BenchmarkCrowd(b *testing.B) {
 	time.Sleep(rest)
 	t := figures.NewTable()
 	t.Ratio("from a change to another member's answer, among 250 members against 2", "ms", delays[0].Median(), delays[1].Median(),
-		figures.Bar{Goal: 2, Guard: 4})
+		figures.Bar{Goal: 2, Guard: 3})
 	t.Absolute("a controller at rest among them", "% of a core", 100*float64(controller.cpu()-before)/float64(rest), figures.Goal(5))
 }

@@ -51,7 +51,15 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 	bed.Must(t, bed.Equal("beside the chart's Deployment", p.configuration(), inPlace))
 
 	p.become("A rule that the operator has written", kubeadm)
-	rule := "clusterset.local {\nforward . " + p.Kubectl("get", "service", "-n", "clusterset", "clusterset", "-o", "jsonpath={.spec.clusterIP}") + "\n}\n"
+	rule := "clusterset.local {\nforward . " + p.Kubectl(
+		"get",
+		"service",
+		"-n",
+		"clusterset",
+		"clusterset",
+		"-o",
+		"jsonpath={.spec.clusterIP}",
+	) + "\n}\n"
 	p.setCorefile("kube-system", "coredns", rule+kubeadm.data["Corefile"])
 	_, block, _ := strings.Cut(p.ExpectCLI(1, "enable --yes --shortcut"), "by hand too:\n")
 	p.setCorefile("kube-system", "coredns", block+rule+kubeadm.data["Corefile"])
