@@ -12,9 +12,14 @@ app.kubernetes.io/name: clusterset
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
+{{/* The image's, if its tag will do for a label. So a new chart with the old image restarts no pod. */}}
+{{- define "clusterset.version" -}}
+{{ regexFind "^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$" (.Values.image.tag | default "") | default .Chart.AppVersion }}
+{{- end -}}
+
 {{- define "clusterset.labels" -}}
 {{ include "clusterset.selector" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/version: {{ include "clusterset.version" . | quote }}
 {{- end -}}
 
 {{- define "clusterset.metadata" -}}
@@ -46,7 +51,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{- define "clusterset.controllerLabels" -}}
 {{ include "clusterset.controllerSelector" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/version: {{ include "clusterset.version" . | quote }}
 {{- end -}}
 
 {{- define "clusterset.controllerMetadata" -}}
