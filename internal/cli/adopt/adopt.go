@@ -157,7 +157,7 @@ func (a *Adoption) handOver(service model.Service) kube.MetadataPatch {
 		patch.Annotations[key] = nil
 	}
 	if needsLocalFirst(service) {
-		patch.Annotations[marks.Prefer] = new("local")
+		patch.Annotations[marks.Prefer] = new(model.Local)
 	}
 	if hasLighthousesAddr(service) {
 		patch.Annotations[marks.DerivedAddrs] = new(model.Assigned{Mode: a.survey.Settings.Mode(), Addrs: imp.Addrs}.String())

@@ -29,7 +29,7 @@ type setting struct {
 }
 
 func (a *Adoption) readSetting(ctx context.Context) error {
-	controllers, err := a.Workloads(ctx, "", "app.kubernetes.io/name=clusterset-controller")
+	controllers, err := a.Workloads(ctx, "", install.ControllerLabel)
 	var families, namespaces string
 	for _, controller := range controllers {
 		families = controller.Flag("--ip-families")

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -37,7 +38,7 @@ type hosts struct {
 	lookup  Lookup
 	changed func(service model.Key)
 	log     logs.Logger
-	added   chan struct{}
+	added   run.Signal
 
 	mu     sync.Mutex
 	byName map[string]*host
@@ -60,7 +61,7 @@ type resolution struct {
 }
 
 func newHosts(lookup Lookup, changed func(model.Key), log logs.Logger) *hosts {
-	return &hosts{lookup: lookup, changed: changed, log: log, added: make(chan struct{}, 1), byName: map[string]*host{}}
+	return &hosts{lookup: lookup, changed: changed, log: log, added: run.NewSignal(), byName: map[string]*host{}}
 }
 
 // get never waits. earlier has the addresses that were published before this process knew any.
@@ -71,10 +72,7 @@ func (h *hosts) get(name string, service model.Key, earlier []netip.Addr) (found
 	if entry == nil {
 		entry = &host{services: sets.New[model.Key](), complaint: h.log.Trouble("Cannot resolve the load balancer " + model.Quote(name))}
 		h.byName[name] = entry
-		select {
-		case h.added <- struct{}{}:
-		default:
-		}
+		h.added.Raise()
 	}
 	entry.services.Insert(service)
 	entry.asked = time.Now()
