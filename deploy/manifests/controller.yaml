@@ -426,10 +426,11 @@ spec:
         variables.resource != 'serviceimports' || object == null || (oldObject == null ?
           !has(object.spec.ips) && !has(object.metadata.finalizers) :
           object.spec.?ips == oldObject.spec.?ips && object.metadata.?finalizers == oldObject.metadata.?finalizers)
+    # No Service has a dot in its name.
     - message: the controller may change only its own slices, and put none behind a Service
       expression: >-
         variables.resource != 'endpointslices' || (variables.name.endsWith('.clusterset') &&
-          (object == null || !object.metadata.?labels[?'kubernetes.io/service-name'].hasValue()))
+          (object == null || object.metadata.?labels[?'kubernetes.io/service-name'].orValue('.').contains('.')))
     - message: the controller may change only its own Leases and hub objects
       expression: >-
         !(variables.resource in ['configmaps', 'leases']) || variables.name == 'clusterset-controller' ||

@@ -149,7 +149,7 @@ func (l link) RoundTrip(r *http.Request) (*http.Response, error) {
 			return response, r.Context().Err()
 		}
 	}
-	if r.URL.Query().Get("labelSelector") == discoveryv1.LabelServiceName {
+	if r.URL.Query().Get("labelSelector") == export.NotImported {
 		return l.to.serve(l.from.id, r, l.laggingGate), nil
 	}
 	return l.to.serve(l.from.id, r, l.gate), nil

@@ -38,7 +38,12 @@ func (v *Verifier) createHeadlessImport(ctx context.Context, key model.Key) erro
 		return err
 	}
 	for i, addr := range podAddrs {
-		imported := labels.Merge(marks.Labels(), labels.Set{mcs.LabelServiceName: key.Name, mcs.LabelSourceCluster: fmt.Sprint("verify-", i)})
+		cluster := fmt.Sprint("verify-", i)
+		imported := labels.Merge(marks.Labels(), labels.Set{
+			mcs.LabelServiceName:         key.Name,
+			mcs.LabelSourceCluster:       cluster,
+			discoveryv1.LabelServiceName: marks.UnboundServiceName(key.Name, cluster),
+		})
 		if err := v.createSlice(ctx, fmt.Sprint(v.name, "-", i), imported, addr); err != nil {
 			return err
 		}

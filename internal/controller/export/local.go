@@ -33,6 +33,9 @@ type service struct {
 	ignored               []ignored
 }
 
+// NotImported selects the slices that stand behind a Service.
+const NotImported = discoveryv1.LabelServiceName + ",!" + mcs.LabelSourceCluster
+
 // serviceSlice is what is kept of a slice that stands behind a Service.
 type serviceSlice struct {
 	own         *hub.Object // unless it is a copy of an imported one
@@ -143,7 +146,7 @@ func (l *Local) Run(ctx context.Context, health *kube.Health) {
 	run.Together(ctx,
 		kube.Follow(l.Cluster.Exports.Collection(), readExport, l.Exports, health, access),
 		kube.Follow(l.Cluster.Core("services", ""), readService, l.services, health, access),
-		kube.Follow(l.Cluster.Slices(discoveryv1.LabelServiceName), l.readServiceSlice, l.slices, health, access),
+		kube.Follow(l.Cluster.Slices(NotImported), l.readServiceSlice, l.slices, health, access),
 		kube.Follow(l.Cluster.Namespaces(), l.readNamespace, l.Namespaces, health, access),
 		l.hosts.run,
 	)

@@ -43,10 +43,10 @@ func (s *importedSlice) says(other *hub.Object) bool {
 	return s.sum == other.SliceSum && slices.Equal(s.ownPorts, other.Slice.Ports)
 }
 
-// follows reports whether the slice is left out as planned, and has what the plan's routes make of the member's own ports.
+// follows reports whether the slice is as planned in all but its endpoints: in its labels, its ports, and whether it is left out.
 func (s *importedSlice) follows(plan slicePlan) bool {
 	routed := plan.routes == nil || (s.portsLost == plan.routes.AllLost && slices.Equal(s.ports, plan.routes.Apply(s.ownPorts)))
-	return routed && s.leftOut == plan.leftOut
+	return routed && s.labelsRight && s.leftOut == plan.leftOut
 }
 
 var slicesByService = kube.Index[importedSlice]{
@@ -59,11 +59,12 @@ func IsOurSlice(slice metav1.Object) bool { return sliceName.MatchString(slice.G
 
 func sliceLabels(service, member string) labels.Set {
 	return labels.Set{
-		mcs.LabelServiceName:       service,
-		mcs.LabelSourceCluster:     member,
-		discoveryv1.LabelManagedBy: marks.Controller,
-		marks.ManagedBy:            marks.Controller,
-		corev1.IsHeadlessService:   "", // or kube-proxy logs an error for each change
+		mcs.LabelServiceName:         service,
+		mcs.LabelSourceCluster:       member,
+		discoveryv1.LabelServiceName: marks.UnboundServiceName(service, member),
+		discoveryv1.LabelManagedBy:   marks.Controller,
+		marks.ManagedBy:              marks.Controller,
+		corev1.IsHeadlessService:     "", // This label keeps the slice out of kube-proxy's watch.
 	}
 }
 

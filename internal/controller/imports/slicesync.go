@@ -13,6 +13,7 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 type (
@@ -127,7 +128,7 @@ func (i *Importer) deleteSlices(ctx context.Context, key model.Key) error {
 
 // isCarriedOut reports whether a slice, which may be nil, is as a plan for a fresh one has it.
 func (p slicePlan) isCarriedOut(slice *importedSlice) bool {
-	return slice != nil && slice.labelsRight && slice.says(p.fresh) && slice.follows(p)
+	return slice != nil && slice.says(p.fresh) && slice.follows(p)
 }
 
 // isEcho reports whether the watch has only brought back this replica's own update, which needs no further sync.
@@ -169,7 +170,7 @@ func (i *Importer) wantFresh(plan slicePlan) wantedSlice {
 	}}
 }
 
-// wantKept changes all that it can without the hub, which is the ports and whether the slice is left out.
+// wantKept changes all that it can without the hub, which is the labels, the ports and whether the slice is left out.
 func (i *Importer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
 	slice := plan.kept
 	if slice.follows(plan) {
@@ -181,6 +182,7 @@ func (i *Importer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
 			return nil, err
 		}
 		object = kube.AsExported(object)
+		object.Labels = labels.Merge(object.Labels, sliceLabels(slice.service.Name, slice.member))
 		if plan.routes != nil {
 			routed := exported.Slice{Ports: plan.routes.Apply(slice.ownPorts)}
 			object.Ports = routed.Object().Ports

@@ -154,3 +154,15 @@ func LabelValue(clusterID string) string {
 	sum := sha256.Sum256([]byte(clusterID))
 	return fmt.Sprintf("%.50s-%x", strings.ReplaceAll(clusterID, ".", "-"), sum[:6])
 }
+
+// UnboundServiceName returns the value of kubernetes.io/service-name for a cluster's imported slices of a service.
+//
+// CoreDNS's kubernetes plugin builds a PTR record from that label for every slice that it sees. Without the label the record is
+// malformed, and the query gets no reply at all. The value has a dot, which no Service's name can, so no proxy routes to the slice.
+func UnboundServiceName(service, clusterID string) string {
+	name := clusterID + "." + service
+	if len(name) > validation.LabelValueMaxLength {
+		return "imported.clusterset"
+	}
+	return name
+}
