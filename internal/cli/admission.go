@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"net/url"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/membership"
@@ -17,20 +19,22 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/cert"
 )
 
 // admissionFlags are those that `join` and `invite` share.
 type admissionFlags struct {
 	membership.Admission
-	caFile, proxyURL string
-	consent          plan.Consent
-	flags            *pflag.FlagSet // tells which were given
+	caFile, proxyURL, serverName string
+	consent                      plan.Consent
+	flags                        *pflag.FlagSet // tells which were given
 }
 
 func (o *admissionFlags) AddFlags(flags *pflag.FlagSet) {
 	o.flags = flags
 	flags.StringVar(&o.Way.Server, "hub-server", "", "The URL at which the member's pods reach the hub, if not the kubeconfig's")
+	flags.StringVar(&o.serverName, "hub-server-name", "", "A name in that server's certificate, if its host is not one; empty for its host")
 	flags.StringVar(&o.caFile, "hub-ca", "", "A PEM file with that server's CA, if not the kubeconfig's; empty for the system's roots")
 	flags.StringVar(&o.proxyURL, "hub-proxy-url", "", "The proxy by which the pods reach it, if not the kubeconfig's; empty for none")
 	flags.DurationVar(&o.Life, "token-duration", account.LongestLife, "The life of each token; the hub may shorten it")
@@ -50,6 +54,9 @@ func (o *admissionFlags) validate() error {
 	if o.proxyURL != "" && !isURL(o.proxyURL, "http", "https", "socks5") { // it is not quoted, as it may have a password
 		return errors.New("--hub-proxy-url: write http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT")
 	}
+	if err := o.readServerName(); err != nil {
+		return err
+	}
 	if o.flags.Changed("hub-proxy-url") {
 		o.Way.ProxyURL = &o.proxyURL
 	}
@@ -59,6 +66,18 @@ func (o *admissionFlags) validate() error {
 	ca, err := readCA(o.caFile)
 	o.Way.CA = &ca
 	return err
+}
+
+func (o *admissionFlags) readServerName() error {
+	if !o.flags.Changed("hub-server-name") {
+		return nil
+	}
+	name := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(o.serverName)), ".")
+	if _, notAddr := netip.ParseAddr(name); name != "" && notAddr != nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("--hub-server-name %s: write a DNS name or an IP address, without a scheme or a port", model.Quote(o.serverName))
+	}
+	o.Way.ServerName = &name
+	return nil
 }
 
 func isURL(text string, schemes ...string) bool {

@@ -39,7 +39,8 @@ func (o *joinOptions) AddFlags(flags *pflag.FlagSet) {
 
 // saidByInvitation are the flags that have no use with one.
 var saidByInvitation = []string{
-	"hub-server", "hub-ca", "hub-proxy-url", "hub-context", "hub-kubeconfig", "hub-namespace", "token-duration", "ledger",
+	"hub-server", "hub-server-name", "hub-ca", "hub-proxy-url",
+	"hub-context", "hub-kubeconfig", "hub-namespace", "token-duration", "ledger",
 }
 
 func (o *joinOptions) isInvited() bool { return o.flags.Changed("invitation") }

@@ -124,8 +124,16 @@ func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
 	t.Parallel()
 	center, west := bed.StartCluster(t, bed.ClusterOptions{}), bed.StartCluster(t, bed.ClusterOptions{NoCRD: true})
 	front, frontCA := center.Front()
-	center.ExpectCLI(1, "invite west --yes --hub-server https://"+front, "unknown authority|not kubernetes|wanted to match", "--hub-ca")
+	center.ExpectCLI(1, "invite west --yes --hub-server https://"+front, "not kubernetes|wanted to match", "--hub-server-name")
+	center.ExpectCLI(1, "invite west --yes --hub-server-name= --hub-server https://"+front, "unknown authority", "--hub-ca")
+	center.ExpectCLI(1, "invite west --yes --hub-server-name https://hub:6443", "without a scheme or a port")
 	center.ExpectCLI(1, "invite west --yes --hub-ca "+center.Kubeconfig, "give a PEM file")
+
+	t.Log("A load balancer passes TLS through, at an address that the hub's certificate does not have")
+	balancer := fmt.Sprintf(" --hub-server https://127.0.0.9:%d --hub-proxy-url %s", bed.FreePort(t), bed.StartProxy(t, center.Address()))
+	center.ExpectCLI(1, "invite south --yes --hub-server-name="+balancer, "not 127.0.0.9", "--hub-server-name")
+	center.ExpectCLI(0, "invite south --yes --hub-server-name Kubernetes.Default."+balancer, "tls-server-name: kubernetes.default\n")
+	center.ExpectCLI(0, "forget south --yes")
 
 	// Nothing listens at this address, so only the proxy leads to the hub.
 	way := fmt.Sprintf(" --hub-server https://127.0.0.1:%d --hub-ca %s --hub-proxy-url %s", bed.FreePort(t), frontCA, bed.StartProxy(t, front))

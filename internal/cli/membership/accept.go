@@ -151,7 +151,8 @@ func (a *Accept) checkHub(ctx context.Context, isTraded bool) (usable bool, err 
 		a.Warn("this command cannot reach the hub at %s: %v", a.Invitation.Server, err)
 		return false, nil
 	case fault == credential.Certificate:
-		return false, fmt.Errorf("the invitation's CA is not that of %s, so it needs another --hub-ca: %w", a.Invitation.Server, err)
+		return false, fmt.Errorf("the invitation does not fit the certificate of %s, so `invite` must be given %s: %w",
+			a.Invitation.Server, flagForCertificate(err), err)
 	case fault != "":
 		return false, a.Invitation.Explain(err)
 	}

@@ -3,6 +3,8 @@ package membership
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -19,9 +21,10 @@ import (
 
 // WayFlags is what the operator has said of the way from the member's pods to the hub. What is zero was not said.
 type WayFlags struct {
-	Server   string
-	CA       *[]byte // an empty one stands for the system's roots
-	ProxyURL *string
+	Server     string
+	ServerName *string // An empty name stands for the server's host.
+	CA         *[]byte // An empty CA stands for the system's roots.
+	ProxyURL   *string
 }
 
 func (f WayFlags) over(way credential.Way) credential.Way {
@@ -33,6 +36,7 @@ func (f WayFlags) over(way credential.Way) credential.Way {
 		way.ServerName = ""
 	}
 	way.Server = cmp.Or(f.Server, way.Server)
+	way.ServerName = ptr.Deref(f.ServerName, way.ServerName)
 	way.ProxyURL = ptr.Deref(f.ProxyURL, way.ProxyURL)
 	return way
 }
@@ -75,17 +79,21 @@ func tryCredential(ctx context.Context, t install.Target, wanted credential.Cred
 	defer client.Close()
 	switch err := credential.Probe(ctx, client); {
 	case kube.BadCertificate(err):
-		return fmt.Errorf(
-			"the new credential does not work at %s, so check --hub-server, and pass that server's CA with --hub-ca: %w",
-			wanted.Server,
-			err,
-		)
+		return fmt.Errorf("the new credential does not work at %s, so check --hub-server, and pass %s: %w", wanted.Server, flagForCertificate(err), err)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the new credential does not work at %s, so check --hub-server: %w", wanted.Server, err)
 	case err != nil && !apierrors.IsForbidden(err): // a new account gets its access a moment late
 		t.Warn("the new credential was not tried, as this command cannot reach %s: %v", wanted.Server, err)
 	}
 	return nil
+}
+
+// flagForCertificate names the flag that can make a client accept the certificate that it has refused.
+func flagForCertificate(refusal error) string {
+	if _, isForOtherNames := errors.AsType[x509.HostnameError](refusal); isForOtherNames {
+		return "one of the names in its certificate with --hub-server-name"
+	}
+	return "that server's CA with --hub-ca"
 }
 
 func warnIfLoopback(t install.Target, way credential.Way) {

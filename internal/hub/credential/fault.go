@@ -60,8 +60,8 @@ func (f Fault) Explain() (what, fix string) {
 	switch f {
 	case Certificate:
 		return "the hub's certificate is not one that this cluster trusts",
-			"if the hub's administrator has changed its CA or its address, run `kubectl clusterset join` again with --hub-ca, " +
-				"or apply a new invitation or hub.ca; if not, find out what answers in its place"
+			"if the hub's administrator has changed its CA or its address, run `kubectl clusterset join` again with --hub-ca " +
+				"or --hub-server-name, or apply a new invitation, hub.ca or hub.serverName; if not, find out what answers in its place"
 	case Expired:
 		return "this cluster's credential for the hub has expired", "run `kubectl clusterset join` again, which issues a new one" + orInvite
 	case Revoked:
