@@ -131,8 +131,9 @@ func sayInstall(out *output.Printer, id string, secret *install.HubSecret) {
 	if len(secret.MountedBy) > 0 {
 		return
 	}
-	out.Say("Now install the chart, with your image, and run `kubectl clusterset enable`:")
-	out.Say("  helm install clusterset deploy/chart --namespace %s %s %s --set controller.enabled=true --set allocate.mode=service",
+	out.Say("Now install the chart, with your image's repository in place of the example, and run `kubectl clusterset enable`:")
+	out.Say("  helm install clusterset deploy/chart --namespace %s --set image.repository=registry.example.com/clusterset "+
+		"%s %s --set controller.enabled=true --set allocate.mode=service",
 		secret.Key.Namespace, helmValue("clusterID", id), helmValue("hub.secretName", secret.Key.Name))
 }
 

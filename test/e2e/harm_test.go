@@ -92,6 +92,7 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 	printed := regexp.MustCompile(`helm install clusterset deploy/chart (.*)`).FindStringSubmatch(o.ExpectCLI(0, join+" --yes"))
 	rendered := bed.Run(t, bed.Helm(t, append([]string{"template", bed.Repo("deploy", "chart")}, strings.Fields(printed[1])...)...))
 	bed.Must(t, bed.Equal("the Corefile has the ID", strings.Contains(rendered, "cluster_id 7\n"), true))
+	bed.Must(t, bed.Equal("it has the image", strings.Contains(rendered, `image: "registry.example.com/clusterset:`), true))
 	properties := func() string { return o.Kubectl("get", "clusterproperties", "-o", "jsonpath={.items[*].spec.value}") }
 	bed.Must(t, bed.Equal("the properties", strings.HasPrefix(properties(), "7 clusterset."), true))
 	server := o.deploy("allocate.mode=service", "controller.enabled=true", "hub.secretName=hub")
