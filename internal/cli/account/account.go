@@ -71,11 +71,11 @@ func read(object *corev1.ServiceAccount) Account {
 		ClusterUID: object.Annotations[marks.ClusterUID],
 		Users:      slices.Collect(strings.FieldsSeq(object.Annotations[marks.Users])),
 	}
-	release, fromChart := object.Labels["app.kubernetes.io/instance"]
-	id, isMember := strings.CutPrefix(object.Name, chartName(release)+"-")
-	if fromChart && isMember {
+	// Argo CD puts the instance label on whatever it applies, so that label alone says nothing of the chart.
+	account.FromChart = object.Labels["app.kubernetes.io/name"] == "clusterset"
+	id, isMember := strings.CutPrefix(object.Name, chartName(object.Labels["app.kubernetes.io/instance"])+"-")
+	if account.ID == "" && account.FromChart && isMember {
 		account.ID = id
-		account.FromChart = true
 	}
 	return account
 }

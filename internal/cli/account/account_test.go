@@ -19,10 +19,21 @@ func TestTheChartsAccountsGiveTheirMembersIDs(t *testing.T) {
 		"clusterset-hub-east.eu":             "clusterset-hub",
 		strings.Repeat("r", 49) + "-east.eu": strings.Repeat("r", 49), // cut short, as the chart does
 	} {
-		labels := map[string]string{"app.kubernetes.io/instance": release}
+		labels := map[string]string{"app.kubernetes.io/name": "clusterset", "app.kubernetes.io/instance": release}
 		account := read(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 		if account.ID != "east.eu" || !account.FromChart {
 			t.Errorf("%s: got %+v", name, account)
+		}
+	}
+}
+
+func TestAGitOpsToolsLabelChangesNoMembersID(t *testing.T) {
+	t.Parallel()
+	for _, application := range []string{"clusterset", "clusterset-member", "platform"} {
+		labels := map[string]string{marks.Joined: "west", "app.kubernetes.io/instance": application}
+		account := read(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "clusterset-member-west-809a5117", Labels: labels}})
+		if account.ID != "west" || account.FromChart {
+			t.Errorf("%s: got %+v", application, account)
 		}
 	}
 }
