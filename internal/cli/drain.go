@@ -183,7 +183,7 @@ func (o *drainOptions) runHere(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	order := membership.DrainHere{Cluster: s.Cluster, Subject: o.subject, Drained: o.drained, Timeout: o.timeout}
+	order := membership.DrainHere{Target: s.Target, Subject: o.subject, Drained: o.drained, Timeout: o.timeout}
 	changes, err := order.Plan(v)
 	if err != nil {
 		return err

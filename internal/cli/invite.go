@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/membership"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -36,7 +37,7 @@ func (o *inviteOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(
 		&o.secret,
 		"secret",
-		membership.DefaultNamespace+"/"+membership.DefaultSecret,
+		install.DefaultNamespace+"/"+membership.DefaultSecret,
 		"The invitation's name in the member, as [NAMESPACE/]NAME",
 	)
 	o.admissionFlags.AddFlags(flags)
@@ -47,7 +48,7 @@ func (o *inviteOptions) Validate(args []string) error {
 	o.out.Out = o.out.ErrOut
 	o.out.Format = output.Text
 	o.ID = strings.ToLower(args[0])
-	o.SecretKey = model.Key{Namespace: membership.DefaultNamespace, Name: o.secret}
+	o.SecretKey = model.Key{Namespace: install.DefaultNamespace, Name: o.secret}
 	if strings.Contains(o.secret, "/") {
 		o.SecretKey = model.ParseKey(o.secret)
 	}

@@ -45,7 +45,7 @@ func (o *membersOptions) Run(ctx context.Context, s *session) error {
 func (s *session) readController(ctx context.Context) survey.Controller {
 	ctx, cancel := context.WithTimeout(ctx, install.OptionalTimeout)
 	defer cancel()
-	here, err := survey.ReadController(ctx, s.Cluster)
+	here, err := survey.ReadController(ctx, s.Target)
 	if err != nil {
 		s.out.Warn("probes are not shown, as this cluster cannot be read: %v", kube.Cause(err))
 		return survey.Controller{}

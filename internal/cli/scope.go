@@ -1,9 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"sync"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/membership"
@@ -47,11 +48,25 @@ func (s *session) isOurNamespace(ctx context.Context, namespace string) (bool, e
 	switch {
 	case namespace == metav1.NamespaceDefault: // it has users' services, whatever else it has
 		return false, nil
-	case namespace == membership.DefaultNamespace, s.Hub != nil && s.Hub.Namespace == namespace:
+	case namespace == install.DefaultNamespace, s.Hub != nil && s.Hub.Namespace == namespace:
 		return true, nil
 	case s.HubSecret != nil && s.HubSecret.Key.Namespace == namespace:
 		return true, nil
 	}
-	installs, err := s.FindInstalls(ctx)
-	return slices.ContainsFunc(installs, func(in *install.Install) bool { return in.ConfigMap.Namespace == namespace }), err
+	location, err := s.Locate(ctx)
+	return location.Has(namespace) || namespace == metav1.NamespaceSystem, err
+}
+
+// prepareLocator has a command that changes the install say which one it has found, before it shows its changes.
+func (s *session) prepareLocator(o options) {
+	_, isJoin := o.(*joinOptions)
+	if isJoin { // For `join`, -n names the namespace that the chart is, or will be, installed in.
+		s.InstallNamespace = cmp.Or(s.InstallNamespace, s.overrides.Context.Namespace)
+	}
+	if isJoin || changesEveryNamespace(o) {
+		var once sync.Once
+		s.Located = func(location install.Location) {
+			once.Do(func() { s.out.Remark("Using the install in the namespace %s.", location.Namespaces[0]) })
+		}
+	}
 }

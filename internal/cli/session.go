@@ -40,6 +40,7 @@ func (s *session) addFlags(flags *pflag.FlagSet) {
 		"",
 		"The ConfigMap with the cluster's Corefile, as NAMESPACE/NAME; by default found from its DNS Service",
 	)
+	flags.StringVar(&s.InstallNamespace, "install-namespace", "", "The install's namespace; by default found from the chart's ClusterRoleBindings")
 	flags.StringVar(&s.hubTarget.Kubeconfig, "hub-kubeconfig", "", "The hub's kubeconfig, if the hub cannot be found from the install")
 	flags.StringVar(&s.hubTarget.Context, "hub-context", "", "The hub's context, in that kubeconfig or else in this one")
 	flags.StringVar(&s.hubNamespace, "hub-namespace", "", "The hub's namespace, if not the install's or that context's")
@@ -61,6 +62,7 @@ func (s *session) run(ctx context.Context, o options) error {
 	if err := s.connect(); err != nil {
 		return err
 	}
+	s.prepareLocator(o)
 	if needsHub(o) {
 		if err := s.findHub(ctx); err != nil {
 			return err
@@ -101,6 +103,9 @@ func (s *session) connect() (err error) {
 	s.Corefile.Namespace, s.Corefile.Name, _ = strings.Cut(s.corefileFlag, "/")
 	if s.corefileFlag != "" && (s.Corefile.Namespace == "" || s.Corefile.Name == "") {
 		return fmt.Errorf("--corefile %q: write NAMESPACE/NAME", s.corefileFlag)
+	}
+	if s.InstallNamespace != "" && !model.IsLabel(s.InstallNamespace) {
+		return fmt.Errorf("--install-namespace %s is not a namespace's name", model.Quote(s.InstallNamespace))
 	}
 	s.Cluster, s.Config, err = dial(s.kubeconfig, &s.overrides)
 	return err

@@ -39,7 +39,7 @@ func (o *verifyOptions) Run(ctx context.Context, s *session) error {
 		return fmt.Errorf("%w; name a DNS server with --server", err)
 	}
 	s.out.Say("Asking %s.", server.Name)
-	verifier := verify.Verifier{Options: o.Options, Cluster: s.Cluster, Settings: installs.Settings(), Server: server, Say: s.out.Say}
+	verifier := verify.Verifier{Options: o.Options, Target: s.Target, Settings: installs.Settings(), Server: server, Say: s.out.Say}
 	checks, err := verifier.Run(ctx)
 	err = errors.Join(output.Show(s.out, map[string][]verify.Check{"checks": checks}, func() {}), err)
 	if err == nil && slices.ContainsFunc(checks, func(check verify.Check) bool { return !check.Passed }) {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub/credential"
@@ -87,7 +88,7 @@ func (c *Cluster) AwaitReportedReach(member string, reach model.Reach) {
 // controllerReport changes only when the Lease is renewed, up to a second after the controller's metrics and answers.
 func (c *Cluster) controllerReport() members.Handover {
 	c.t.Helper()
-	controller, err := survey.ReadController(c.t.Context(), c.Client)
+	controller, err := survey.ReadController(c.t.Context(), install.Target{Cluster: c.Client})
 	Must(c.t, err)
 	return controller.Seen
 }

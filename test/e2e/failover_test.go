@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/cases"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -296,7 +297,7 @@ func TestALeaderIsJudgedByTheAPIServersClock(t *testing.T) {
 	t.Log("Its node is an hour ahead, and it has died")
 	renew(time.Hour, 1)
 	bed.Eventually(t, func() error {
-		controller, err := survey.ReadController(t.Context(), cluster.Client)
+		controller, err := survey.ReadController(t.Context(), install.Target{Cluster: cluster.Client})
 		return cmp.Or(err, bed.Equal("the leader", controller.Leader, ""))
 	})
 	cluster.ExpectCLI(1, "diagnose", noLeader)

@@ -29,7 +29,7 @@ type setting struct {
 }
 
 func (a *Adoption) readSetting(ctx context.Context) error {
-	controllers, err := a.Workloads(ctx, "", install.ControllerLabel)
+	controllers, err := a.Controllers(ctx)
 	var families, namespaces string
 	for _, controller := range controllers {
 		families = controller.Flag("--ip-families")
@@ -86,7 +86,7 @@ func (a *Adoption) readUnselected(ctx context.Context, flag string) error {
 }
 
 func (a *Adoption) readAllocator(ctx context.Context) error {
-	leases, err := kube.List[*coordinationv1.Lease](ctx, a.Cluster.Leases(marks.Ours).Named(marks.Lease))
+	leases, err := a.Leases(ctx, marks.Lease)
 	a.earlierAllocator = a.survey.Leader != "" && slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool {
 		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
 		return holder != "" && lease.Annotations[marks.Holder] != holder

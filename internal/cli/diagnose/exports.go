@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -16,7 +15,7 @@ func (d *diagnosis) checkController(ctx context.Context) error {
 	if d.Snapshot == nil { // without the ServiceImport CRD, nothing was surveyed
 		return nil
 	}
-	deployments, err := d.Workloads(ctx, "", install.ControllerLabel)
+	deployments, err := d.Controllers(ctx)
 	if err != nil || (len(deployments) == 0 && !d.Exports.HasRun) {
 		return err
 	}

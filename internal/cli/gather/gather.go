@@ -163,7 +163,9 @@ func (a *Archive) addInstall(ctx context.Context, s install.Target, in *install.
 }
 
 func (a *Archive) addController(ctx context.Context, s install.Target) {
-	pods, err := kube.ListIfAllowed[*corev1.Pod](ctx, s.Cluster.Core("pods", install.ControllerLabel))
+	controllers, err := s.Controllers(ctx)
+	a.note("the controller's Deployment", err)
+	pods, err := s.Pods(ctx, &install.Install{Workloads: controllers})
 	a.note("the controller's pods", err)
 	a.addPods(ctx, s, "controller/", pods)
 }

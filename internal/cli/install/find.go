@@ -41,16 +41,16 @@ type finder struct {
 
 // FindInstalls returns the chart's Corefiles, the cluster's own DNS and any cache on the nodes. What the user may not list is left out.
 func (s Target) FindInstalls(ctx context.Context) (All, error) {
+	location, err := s.Locate(ctx)
+	if err != nil {
+		return nil, err
+	}
 	f := &finder{Target: s, workloads: map[string][]Workload{}}
 	named := f.add(ctx, ClusterDNS, f.configMap(ctx, s.Corefile))
-	if named != nil && named.Loaded != nil && !named.Loaded.Has("kubernetes") &&
-		named.ConfigMap.Labels["app.kubernetes.io/name"] != "clusterset" {
+	if named != nil && named.Loaded != nil && !named.Loaded.Has("kubernetes") && named.ConfigMap.Labels[nameLabel] != "clusterset" {
 		named.Role = NodeCache
 	}
-	charts, err := kube.ListIfAllowed[*corev1.ConfigMap](ctx, s.Cluster.Core("configmaps", ChartLabel))
-	for _, configMap := range charts {
-		f.add(ctx, Chart, configMap)
-	}
+	f.findCharts(ctx, location)
 	services := f.dnsServices(ctx)
 	if s.Corefile == (model.Key{}) || (named != nil && named.Role == NodeCache) {
 		f.findClusterDNS(ctx, services)
@@ -63,7 +63,15 @@ func (s Target) FindInstalls(ctx context.Context) (All, error) {
 	}
 	f.fillInClusterID(ctx)
 	slices.SortStableFunc(f.found, func(a, b *Install) int { return cmp.Compare(a.Role, b.Role) })
-	return f.found, cmp.Or(err, f.err)
+	return f.found, f.err
+}
+
+func (f *finder) findCharts(ctx context.Context, location Location) {
+	configMaps, err := kube.ListIfAllowed[*corev1.ConfigMap](ctx, f.Cluster.Core("configmaps", ChartLabel))
+	f.err = cmp.Or(f.err, err)
+	for _, configMap := range keepInstalled(f.Target, location, "ConfigMap", configMaps) {
+		f.add(ctx, Chart, configMap)
+	}
 }
 
 // fillInClusterID gives the ClusterProperty's ID to the blocks that would read it.

@@ -50,7 +50,11 @@ func (s Target) JoinedID() string {
 
 // FindHubSecret returns the Secret that the chart's pods mount, or else the one from `join` or `invite`, or nil.
 func (s Target) FindHubSecret(ctx context.Context) (*HubSecret, error) {
-	workloads, err := s.Workloads(ctx, "", "app.kubernetes.io/name in (clusterset, clusterset-controller)")
+	location, err := s.Locate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	workloads, err := s.workloadsAt(ctx, location, eitherProgram)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +62,7 @@ func (s Target) FindHubSecret(ctx context.Context) (*HubSecret, error) {
 	var found *HubSecret
 	switch {
 	case len(workloads) == 0:
-		found, err = s.findUnmounted(ctx)
+		found, err = s.findUnmounted(ctx, location)
 	case hubVolumeOf(workloads[0]).audience != "":
 		found, err = s.readFederated(ctx, workloads)
 	default:
@@ -70,8 +74,9 @@ func (s Target) FindHubSecret(ctx context.Context) (*HubSecret, error) {
 	return found, s.ReadOwn(ctx, found)
 }
 
-func (s Target) findUnmounted(ctx context.Context) (*HubSecret, error) {
+func (s Target) findUnmounted(ctx context.Context, location Location) (*HubSecret, error) {
 	secrets, err := kube.ListIfAllowed[*corev1.Secret](ctx, s.Cluster.Core("secrets", marks.Ours+","+marks.Joined))
+	secrets = keepInstalled(s, location, "Secret", secrets)
 	if len(secrets) == 0 {
 		return nil, err
 	}

@@ -1,4 +1,5 @@
-// Package install finds the Corefiles on a pod's way to the plugin, and what runs them.
+// Package install locates the install in a cluster, and finds the Corefiles on a pod's way to the plugin and what runs them.
+// It trusts a label only in a namespace that a cluster-scoped object or the operator has named.
 package install
 
 import (
@@ -36,6 +37,11 @@ type Target struct {
 	Corefile  model.Key    // a ConfigMap that the operator has named, or zero
 	Only      string       // the one namespace that the user may read, or ""
 	Warn      func(format string, args ...any)
+
+	// InstallNamespace is the namespace that the operator has named for the install, or "".
+	InstallNamespace string
+	// Located, if it is not nil, is told where the install was found.
+	Located func(Location)
 }
 
 // Role is an install's place on a query's way.

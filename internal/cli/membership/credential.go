@@ -29,8 +29,12 @@ func findSecret(ctx context.Context, t install.Target, named model.Key) (*instal
 	if installed.IsOwnAlone() {
 		installed = &install.HubSecret{Key: model.Key{Namespace: installed.Key.Namespace}}
 	}
+	location, err := t.Locate(ctx)
+	if err != nil {
+		return nil, err
+	}
 	key := model.Key{
-		Namespace: cmp.Or(named.Namespace, installed.Key.Namespace, DefaultNamespace),
+		Namespace: cmp.Or(named.Namespace, installed.Key.Namespace, location.Namespaces[0]),
 		Name:      cmp.Or(named.Name, installed.Key.Name, DefaultSecret),
 	}
 	switch {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -21,7 +22,7 @@ import (
 
 // DrainHere is an order to drain or undrain a subject for one cluster's clients. It needs no hub.
 type DrainHere struct {
-	Cluster *kube.Client
+	install.Target
 	Subject hub.Subject
 	Drained bool
 	Timeout time.Duration
@@ -62,7 +63,7 @@ func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 }
 
 func (d *DrainHere) store(ctx context.Context) error {
-	controller, err := survey.ReadController(ctx, d.Cluster)
+	controller, err := survey.ReadController(ctx, d.Target)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (d *DrainHere) store(ctx context.Context) error {
 func (d *DrainHere) await(ctx context.Context) error {
 	const pollEvery = 250 * time.Millisecond
 	for deadline := time.Now().Add(d.Timeout); ; {
-		controller, err := survey.ReadController(ctx, d.Cluster)
+		controller, err := survey.ReadController(ctx, d.Target)
 		switch {
 		case err != nil || controller.Seen.AppliedHere[d.Subject] == d.stored:
 			return err

@@ -100,7 +100,7 @@ func (j *Join) planDrains(ctx context.Context, secret *install.HubSecret) (chang
 	if err != nil {
 		return nil, err
 	}
-	controller, err := survey.ReadController(ctx, j.Cluster)
+	controller, err := survey.ReadController(ctx, j.Target)
 	isMoving := controller.Seen.Hub != "" && controller.Seen.Hub != kube.Place(way.Server, j.Hub.Namespace)
 	if !isMoving && (j.isAgain() || len(j.member.state.Members) > 0) {
 		return nil, nil

@@ -57,7 +57,7 @@ func (l *Leave) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.controller, err = survey.ReadController(ctx, l.Cluster)
+	l.controller, err = survey.ReadController(ctx, l.Target)
 	known = cmp.Or(known, l.controller.Seen.ClusterID)
 	l.ClusterID = strings.ToLower(cmp.Or(l.ClusterID, known))
 	if known != "" && l.ClusterID != known {
@@ -165,7 +165,7 @@ func (l *Leave) dropHandover(ctx context.Context) error {
 // dropOthers waits until no controller here takes anything from the hub, since one that did would put it all back.
 func (l *Leave) dropOthers(ctx context.Context) error {
 	for deadline := time.Now().Add(noticeTime); ; {
-		controller, err := survey.ReadController(ctx, l.Cluster)
+		controller, err := survey.ReadController(ctx, l.Target)
 		if err != nil {
 			return err
 		}

@@ -64,7 +64,7 @@ func (m *member) checkOwn(ctx context.Context, t install.Target) error {
 		return nil
 	}
 	// A copy of a cluster has its UID too, and only its controller can tell.
-	controller, err := survey.ReadController(ctx, t.Cluster)
+	controller, err := survey.ReadController(ctx, t)
 	if controller.Seen.Fault == credential.IDTaken && controller.Seen.ClusterID == m.id {
 		return fmt.Errorf("%w %s", errOtherCluster, m.id)
 	}
@@ -130,7 +130,7 @@ func ownID(ctx context.Context, t install.Target) (string, error) {
 	if t.JoinedID() != "" {
 		return t.JoinedID(), nil
 	}
-	controller, err := survey.ReadController(ctx, t.Cluster)
+	controller, err := survey.ReadController(ctx, t)
 	if err != nil || (controller.Leader != "" && controller.Seen.ClusterID != "") {
 		return controller.Seen.ClusterID, err
 	}

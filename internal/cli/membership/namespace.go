@@ -8,22 +8,21 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Where the docs install the chart, and the Secret that its pods mount there.
-const (
-	DefaultNamespace = "clusterset"
-	DefaultSecret    = "hub"
-)
+// DefaultSecret is the Secret that the chart's pods mount in the docs.
+const DefaultSecret = "hub"
 
 // HubNamespaces lists those that hold a hub, in order and as far as the user may see. It looks in the client's, or for "" in all.
 func HubNamespaces(ctx context.Context, client *kube.Client) ([]string, error) {
@@ -40,7 +39,27 @@ func HubNamespaces(ctx context.Context, client *kube.Client) ([]string, error) {
 	for _, pool := range pools {
 		namespaces.Insert(pool.Namespace)
 	}
-	return sets.List(namespaces), cmp.Or(accountsErr, leasesErr, poolsErr)
+	err := cmp.Or(accountsErr, leasesErr, poolsErr)
+	if client.Namespace != "" || err != nil {
+		return sets.List(namespaces), err
+	}
+	approved, err := approvedNamespaces(ctx, client)
+	return sets.List(namespaces.Intersection(approved)), err
+}
+
+// approvedNamespaces returns those that a cluster-scoped object names for a hub. A tenant can imitate a hub's objects in any other.
+func approvedNamespaces(ctx context.Context, client *kube.Client) (sets.Set[string], error) {
+	approved := sets.New(install.DefaultNamespace)
+	grants, grantsErr := install.ChartGrants(ctx, client)
+	for _, grant := range grants {
+		approved.Insert(grant.Release)
+	}
+	collection := client.Collect(client.AdmissionregistrationV1().RESTClient(), "validatingadmissionpolicybindings", marks.Joined)
+	bindings, bindingsErr := kube.ListIfAllowed[*admissionv1.ValidatingAdmissionPolicyBinding](ctx, collection)
+	for _, binding := range bindings {
+		approved.Insert(binding.Name[strings.LastIndexByte(binding.Name, '.')+1:]) // The name ends in the hub's namespace.
+	}
+	return approved, cmp.Or(grantsErr, bindingsErr)
 }
 
 func (a *Admission) chooseNamespace(ctx context.Context) error {
@@ -62,7 +81,7 @@ func (a *Admission) chooseNamespace(ctx context.Context) error {
 // placeNewHub starts a clusterset only on a cluster that has none.
 func (a *Admission) placeNewHub(ctx context.Context) error {
 	if a.Hub.Namespace == metav1.NamespaceDefault { // members read all of the hub's namespace, so it should be one of their own
-		a.Hub = a.Hub.In(DefaultNamespace)
+		a.Hub = a.Hub.In(install.DefaultNamespace)
 	}
 	others, err := HubNamespaces(ctx, a.Hub.In(""))
 	if len(others) > 0 && !slices.Contains(others, a.Hub.Namespace) {

@@ -92,6 +92,11 @@ func (p *Printer) Say(format string, args ...any) {
 	fmt.Fprintln(to, logs.Printable(fmt.Sprintf(format, args...)))
 }
 
+// Remark prints one line on standard error, so that it cannot end up in a document on standard output.
+func (p *Printer) Remark(format string, args ...any) {
+	fmt.Fprintln(p.ErrOut, logs.Printable(fmt.Sprintf(format, args...)))
+}
+
 // Warn prints one line on standard error, unless it has just been printed.
 func (p *Printer) Warn(format string, args ...any) {
 	line := logs.Printable(fmt.Sprintf(format, args...))

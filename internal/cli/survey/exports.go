@@ -42,7 +42,7 @@ func TakeExports(ctx context.Context, s install.Target) (*Exports, error) {
 	for _, object := range exports {
 		e.Exports[kube.KeyOf(object)] = object
 	}
-	e.Controller, err = ReadController(ctx, s.Cluster)
+	e.Controller, err = ReadController(ctx, s)
 	if err != nil {
 		return nil, err
 	}

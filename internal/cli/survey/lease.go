@@ -7,12 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 )
 
@@ -27,12 +29,12 @@ type Controller struct {
 }
 
 // ReadController reads that Lease.
-func ReadController(ctx context.Context, cluster *kube.Client) (Controller, error) {
-	leases, err := leasesNamed(ctx, cluster, marks.ControllerLease)
+func ReadController(ctx context.Context, s install.Target) (Controller, error) {
+	leases, err := leasesIfAllowed(ctx, s, marks.ControllerLease)
 	if len(leases) == 0 {
 		return Controller{}, err
 	}
-	leader, err := cluster.LeaderOf(ctx, leases)
+	leader, err := s.Cluster.LeaderOf(ctx, leases)
 	lease := leases[0]
 	return Controller{
 		HasRun:     true,
@@ -45,16 +47,20 @@ func ReadController(ctx context.Context, cluster *kube.Client) (Controller, erro
 }
 
 // AllocatorLeader returns the replica of the plugin that assigns addresses, or "".
-func AllocatorLeader(ctx context.Context, cluster *kube.Client) (string, error) {
-	leases, err := leasesNamed(ctx, cluster, marks.Lease)
+func AllocatorLeader(ctx context.Context, s install.Target) (string, error) {
+	leases, err := leasesIfAllowed(ctx, s, marks.Lease)
 	if err != nil {
 		return "", err
 	}
-	return cluster.LeaderOf(ctx, leases)
+	return s.Cluster.LeaderOf(ctx, leases)
 }
 
-func leasesNamed(ctx context.Context, cluster *kube.Client, name string) ([]*coordinationv1.Lease, error) {
-	return kube.ListIfAllowed[*coordinationv1.Lease](ctx, cluster.Leases(marks.Ours).Named(name))
+func leasesIfAllowed(ctx context.Context, s install.Target, name string) ([]*coordinationv1.Lease, error) {
+	leases, err := s.Leases(ctx, name)
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return leases, err
 }
 
 const (

@@ -23,7 +23,6 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -130,7 +129,7 @@ func (v *Survey) readClaims(ctx context.Context, s install.Target) (err error) {
 }
 
 func (v *Survey) readLeader(ctx context.Context, s install.Target) error {
-	leases, err := kube.List[*coordinationv1.Lease](ctx, s.Cluster.Leases(marks.Ours).Named(marks.Lease))
+	leases, err := s.Leases(ctx, marks.Lease)
 	v.LeasesHidden = apierrors.IsForbidden(err)
 	if v.LeasesHidden {
 		return nil

@@ -20,7 +20,7 @@ const freshAnswers = 7
 // checkMembers waits for new connections to each other member. The controller makes them, as this command is not on the pods' network.
 // Unlike the other checks, it goes on after one that fails.
 func (v *Verifier) checkMembers(ctx context.Context) (failed error) {
-	before, err := survey.ReadController(ctx, v.Cluster)
+	before, err := survey.ReadController(ctx, v.Target)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (v *Verifier) checkMembers(ctx context.Context) (failed error) {
 }
 
 func (v *Verifier) reaches(ctx context.Context, id string, answers int) (detail string, err error) {
-	now, err := survey.ReadController(ctx, v.Cluster)
+	now, err := survey.ReadController(ctx, v.Target)
 	if err != nil {
 		return "", kube.Cause(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/config"
@@ -42,7 +43,7 @@ type Check struct {
 // Verifier makes the checks in the namespace of its Cluster.
 type Verifier struct {
 	Options
-	Cluster  *kube.Client
+	install.Target
 	Settings *config.Config
 	Server   replica.Server
 	Say      func(format string, args ...any)
@@ -101,7 +102,7 @@ func (v *Verifier) checkImports(ctx context.Context) error {
 
 // importService makes a ClusterSetIP import, and returns its first address.
 func (v *Verifier) importService(ctx context.Context, key model.Key) (addr string, err error) {
-	leader, err := survey.AllocatorLeader(ctx, v.Cluster)
+	leader, err := survey.AllocatorLeader(ctx, v.Target)
 	if err != nil {
 		return "", err
 	}
@@ -126,7 +127,7 @@ func (v *Verifier) importService(ctx context.Context, key model.Key) (addr strin
 
 // checkExport checks the way from a ServiceExport to an answer, if the cluster has our controller.
 func (v *Verifier) checkExport(ctx context.Context) error {
-	ours, err := survey.ReadController(ctx, v.Cluster)
+	ours, err := survey.ReadController(ctx, v.Target)
 	if err != nil || !ours.HasRun {
 		return err
 	}

@@ -1,0 +1,45 @@
+package install
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/clusterset/clusterset/internal/model"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestTheInstallIsWhereTheChartsBindingsSay(t *testing.T) {
+	t.Parallel()
+	grant := func(program, binding, account string) Grant {
+		meta := metav1.ObjectMeta{Name: binding, Labels: map[string]string{nameLabel: program}}
+		return readGrant(&rbacv1.ClusterRoleBinding{ObjectMeta: meta}, model.ParseKey(account))
+	}
+	plugin := grant("clusterset", "clusterset.dns", "dns/clusterset")
+	controller := grant(controllersName, "controller.clusterset.dns", "dns/clusterset-controller")
+	inPlace := grant("clusterset", "clusterset.mcs", "kube-system/coredns")
+	hub := grant("clusterset", "clusterset-hub.fleet", "fleet/clusterset-hub-east.eu")
+	second := grant("clusterset", "my.clusterset.other", "other/my.clusterset")
+	beside := grant("clusterset", "b-clusterset.dns", "dns/b-clusterset")
+	for name, test := range map[string]struct {
+		grants      []Grant
+		named, want string
+	}{
+		"nothing":                 {nil, "", "{[clusterset] true}"},
+		"nothing, but named":      {nil, "dns", "{[dns] false}"},
+		"one release":             {[]Grant{controller, plugin}, "", "{[dns] false}"},
+		"in the cluster's DNS":    {[]Grant{inPlace}, "", "{[mcs kube-system] false}"},
+		"both shapes":             {[]Grant{inPlace, plugin}, "", "{[dns mcs kube-system] false}"},
+		"a hub is no install":     {[]Grant{hub, plugin}, "", "{[dns] false}"},
+		"two":                     {[]Grant{plugin, second}, "", "--install-namespace, as dns or other"},
+		"two, and one is named":   {[]Grant{plugin, controller, second}, "other", "{[other] false}"},
+		"two in one namespace":    {[]Grant{plugin, beside}, "dns", "two installs"},
+		"a namespace without one": {[]Grant{plugin}, "aaa", `in the namespace dns, and not in "aaa"`},
+	} {
+		if got := fmt.Sprint(locate(test.grants, test.named)); !strings.Contains(got, test.want) {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
