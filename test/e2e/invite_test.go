@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/membership"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -132,7 +134,9 @@ func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
 	t.Log("A load balancer passes TLS through, at an address that the hub's certificate does not have")
 	balancer := fmt.Sprintf(" --hub-server https://127.0.0.9:%d --hub-proxy-url %s", bed.FreePort(t), bed.StartProxy(t, center.Address()))
 	center.ExpectCLI(1, "invite south --yes --hub-server-name="+balancer, "not 127.0.0.9", "--hub-server-name")
-	center.ExpectCLI(0, "invite south --yes --hub-server-name Kubernetes.Default."+balancer, "tls-server-name: kubernetes.default\n")
+	named, _ := center.Document("invite south --yes --hub-server-name Kubernetes.Default." + balancer)
+	invitation, err := membership.ReadInvitation(strings.NewReader(named))
+	bed.Must(t, errors.Join(err, bed.Equal("the name in the invitation", invitation.ServerName, "kubernetes.default")))
 	center.ExpectCLI(0, "forget south --yes")
 
 	// Nothing listens at this address, so only the proxy leads to the hub.
