@@ -12,6 +12,8 @@ type Change struct {
 	Diff   string `json:"diff,omitempty"`
 
 	Apply func(context.Context) error `json:"-"`
+	// Try, if it is not nil, asks the API server whether it would accept the change, and changes nothing.
+	Try func(context.Context) error `json:"-"`
 }
 
 // Deletion returns the change that deletes one of a collection's objects. kind says what it is.

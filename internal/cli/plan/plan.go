@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // Change is one write that a command means to make.
@@ -49,6 +50,9 @@ func (c *Consent) Make(ctx context.Context, out *output.Printer, changes []Chang
 	if err := output.Show(out, map[string][]Change{"changes": changes}, func() { describe(out, changes) }); err != nil {
 		return err
 	}
+	if err := c.tryAll(ctx, changes); err != nil {
+		return err
+	}
 	switch {
 	case len(changes) == 0:
 		out.Say("Nothing to change.")
@@ -63,6 +67,27 @@ func (c *Consent) Make(ctx context.Context, out *output.Printer, changes []Chang
 		if err := change.Apply(ctx); err != nil {
 			const stopped = "stopped after %d of %d changes, and it is safe to run this again: %s %s: %w"
 			return fmt.Errorf(stopped, i, len(changes), change.Action, change.Object, err)
+		}
+	}
+	return nil
+}
+
+// tryAll finds a change that can never be made before another one is, as that would leave the cluster half changed.
+func (c *Consent) tryAll(ctx context.Context, changes []Change) error {
+	for _, change := range changes {
+		if change.Try == nil {
+			continue
+		}
+		err := change.Try(ctx)
+		if apierrors.IsForbidden(err) && c.IsDryRun() { // A user who may only read can still look at the plan.
+			continue
+		}
+		if kube.Refused(err) {
+			return fmt.Errorf("%s cannot be edited, so nothing was changed: make the change shown above wherever that object comes from, "+
+				"and run this again: %w", change.Object, err)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
