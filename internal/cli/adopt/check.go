@@ -55,7 +55,6 @@ func (a *Adoption) checkStopped(ctx context.Context) error {
 func (a *Adoption) checkInstall() error {
 	v := a.survey
 	fault, fix := v.Exports.HubFault()
-	forwardsToLighthouse := func(in *install.Install) bool { return in.Loaded != nil && in.Loaded.HasLighthouse() }
 	switch {
 	case v.Exports.Leader == "":
 		return errors.New("our controller does not run here: `kubectl clusterset join`, and install the chart with controller.enabled=true")
@@ -67,7 +66,7 @@ func (a *Adoption) checkInstall() error {
 		return errors.New("this cluster runs an earlier release, which cannot adopt: upgrade its controller and its plugin")
 	case v.Installs.Serving() == nil:
 		return errors.New("no Corefile with the plugin was found: install it, or name its ConfigMap with --corefile")
-	case slices.ContainsFunc(v.Installs, forwardsToLighthouse):
+	case slices.ContainsFunc(v.Installs, (*install.Install).AsksLighthouse):
 		return errors.New(
 			"the cluster's DNS still forwards to Lighthouse's, which cannot answer from our objects: run `kubectl clusterset enable`",
 		)

@@ -31,6 +31,7 @@ type File struct {
 type Block struct {
 	Keys       []string
 	Directives []Directive
+	start, end int
 }
 
 // Directive is a plugin's line, with its own block if it has one.
@@ -61,8 +62,12 @@ func Parse(name, text string) (*File, error) {
 			if t.startsLine && len(block.Keys) > 0 && block.Keys[0] == "import" {
 				block.Keys = nil
 			}
+			if len(block.Keys) == 0 {
+				block.start = t.start
+			}
 			block.Keys = append(block.Keys, strings.TrimSuffix(t.text, ","))
 		case depth == 1 && t.text == "}":
+			block.end = t.end
 			file.Blocks, block, depth = append(file.Blocks, block), Block{}, 0
 		default:
 			if depth == 1 && (t.startsLine || len(block.Directives) == 0) {

@@ -18,10 +18,7 @@ const (
 	endMark   = "# clusterset: end"
 )
 
-var (
-	marked     = regexp.MustCompile(`(?ms)^[ \t]*` + beginMark + `\r?\n.*?^[ \t]*` + endMark + `\r?(?:\n|\z)`)
-	lighthouse = regexp.MustCompile(`(?ms)^#lighthouse-start.*?^#lighthouse-end[^\n]*\n?`)
-)
+var marked = regexp.MustCompile(`(?ms)^[ \t]*` + beginMark + `\r?\n.*?^[ \t]*` + endMark + `\r?(?:\n|\z)`)
 
 // Wiring is how a cluster's DNS is to answer for the zone.
 type Wiring struct {
@@ -50,7 +47,7 @@ func (f *File) Enabled(wiring Wiring) (string, error) {
 }
 
 // Unmarked returns the file without the lines that Enabled adds.
-func (f *File) Unmarked() (*File, error) { return Parse(f.Name, removeMarked(f.Text)) }
+func (f *File) Unmarked() (*File, error) { return Parse(f.Name, WithoutMarked(f.Text)) }
 
 // DoneByHand reports whether an unmarked file has the wiring already. It is an error to have other lines in its way.
 func (f *File) DoneByHand(wiring Wiring) (bool, error) {
@@ -89,8 +86,13 @@ func (f *File) add(wiring Wiring) (string, error) {
 		return "", fmt.Errorf(danger, f.Name, wiring.names(""))
 	}
 	block, err := f.ServerBlock(wiring)
-	at := len(f.Text) - len(strings.TrimPrefix(f.Text, byteOrderMark)) // the start, where it does not matter how the file ends
-	return f.Text[:at] + block + f.Text[at:], err
+	return Prepend(block, f.Text), err
+}
+
+// Prepend puts a server block at the start of a file's text, where it does not matter how the file ends.
+func Prepend(block, text string) string {
+	rest := strings.TrimPrefix(text, byteOrderMark)
+	return text[:len(text)-len(rest)] + block + rest
 }
 
 // ServerBlock returns the wiring as a marked block of its own, which listens where the file's main block does.
@@ -120,33 +122,14 @@ func (f *File) blockLines(zones, directives []string) []string {
 }
 
 func (f *File) mark(lines []string, indent string) string {
-	newline := "\n"
+	return indent + strings.Join(slices.Concat([]string{beginMark}, lines, []string{endMark}), f.newline()+indent) + f.newline()
+}
+
+func (f *File) newline() string {
 	if strings.Contains(f.Text, "\r\n") {
-		newline = "\r\n"
+		return "\r\n"
 	}
-	return indent + strings.Join(slices.Concat([]string{beginMark}, lines, []string{endMark}), newline+indent) + newline
-}
-
-// HasLighthouse reports whether the file has the block that Submariner's operator writes.
-func (f *File) HasLighthouse() bool { return lighthouse.MatchString(f.Text) }
-
-// LighthouseZones returns the zones that its blocks forward: clusterset.local, and Submariner's customDomains.
-func (f *File) LighthouseZones() (zones []string) {
-	for _, text := range lighthouse.FindAllString(f.Text, -1) {
-		part, err := Parse(f.Name, text)
-		if err != nil {
-			continue // then WithoutLighthouse fails too
-		}
-		for _, block := range part.Blocks {
-			zones = append(zones, block.zones()...)
-		}
-	}
-	return zones
-}
-
-// WithoutLighthouse returns the file without it.
-func (f *File) WithoutLighthouse() (*File, error) {
-	return Parse(f.Name, lighthouse.ReplaceAllString(f.Text, ""))
+	return "\n"
 }
 
 // names spells the zones out, each with the suffix.
@@ -187,36 +170,46 @@ func (f *File) Disabled() (string, error) {
 	for _, block := range slices.Backward(clean.Blocks) {
 		directive := block.Find(config.Directive)
 		if directive != nil {
-			start, end := directive.start, directive.end
-			lineEnd := min(indexFrom(text, end, "\n")+1, len(text))
-			at, _, startsLine := clean.lineStart(start)
-			if startsLine && strings.TrimSpace(text[end:lineEnd]) == "" {
-				start, end = at, lineEnd
-			}
-			text = text[:start] + text[end:]
+			text = cut(text, directive.start, directive.end)
 		}
 	}
 	return text, nil
 }
 
+// cut removes a part of a text, with its lines if nothing else stands on them.
+func cut(text string, start, end int) string {
+	lineStart := strings.LastIndexByte(text[:start], '\n') + 1
+	lineEnd := min(indexFrom(text, end, "\n")+1, len(text))
+	if strings.TrimSpace(text[lineStart:start]+text[end:lineEnd]) == "" {
+		start, end = lineStart, lineEnd
+	}
+	return text[:start] + text[end:]
+}
+
 // DisabledImport is Disabled for a file that a Corefile imports, at its top or into a block.
 func DisabledImport(name, text string, inBlock bool) (string, error) {
-	var before, after string
-	if inBlock {
-		before, after = ". {\n", "}"
-	}
+	text = WithoutMarked(text)
 	if !strings.Contains(text, config.Directive) {
 		return text, nil
 	}
-	file, err := Parse(name, before+strings.TrimSuffix(text, "\n")+"\n"+after)
+	var before, after string
+	if inBlock {
+		before, after = ". {\n", "\n}"
+	}
+	file, err := Parse(name, before+text+after)
 	if err != nil {
 		return "", err
 	}
 	text, err = file.Disabled()
-	return strings.TrimSuffix(strings.TrimPrefix(text, before), after), err
+	if err != nil {
+		return "", err
+	}
+	// A directive on the last line takes that line's end with it, so the two additions may now overlap.
+	return text[len(before):max(len(before), len(text)-len(after))], nil
 }
 
-func removeMarked(text string) string {
+// WithoutMarked returns a text without the lines that Enabled adds.
+func WithoutMarked(text string) string {
 	rest := strings.TrimPrefix(text, byteOrderMark)
 	return text[:len(text)-len(rest)] + marked.ReplaceAllString(rest, "")
 }

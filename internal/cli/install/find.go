@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/clusterset/clusterset/internal/kube"
@@ -18,15 +17,12 @@ import (
 
 const (
 	dnsLabel           = "k8s-app"
-	nodeCacheName      = "node-local-dns"
 	kubeDNSName        = "kube-dns"
 	openShiftNamespace = "openshift-dns"
 )
 
 // usualCorefiles are tried where the cluster has no DNS Service that can be read.
 var usualCorefiles = []string{"coredns", "rke2-coredns-rke2-coredns"}
-
-var nodeCacheLabels = []string{nodeCacheName, "nodelocaldns"}
 
 // ErrUnreadable says that a Corefile on a pod's way is hidden from the user.
 var ErrUnreadable = errors.New("you may not read it")
@@ -46,21 +42,24 @@ func (s Target) FindInstalls(ctx context.Context) (All, error) {
 		return nil, err
 	}
 	f := &finder{Target: s, workloads: map[string][]Workload{}}
-	named := f.add(ctx, ClusterDNS, f.configMap(ctx, s.Corefile))
+	named := f.addNamed(ctx, s.Corefile)
 	if named != nil && named.Loaded != nil && !named.Loaded.Has("kubernetes") && named.ConfigMap.Labels[nameLabel] != "clusterset" {
 		named.Role = NodeCache
 	}
 	f.findCharts(ctx, location)
-	services := f.dnsServices(ctx)
+	services := f.systemServices(ctx)
 	if s.Corefile == (model.Key{}) || (named != nil && named.Role == NodeCache) {
 		f.findClusterDNS(ctx, services)
 	}
-	f.findNodeCache(ctx)
 	for _, in := range f.found.Of(ClusterDNS) {
 		for _, service := range services {
-			in.Addrs = append(in.Addrs, service.Spec.ClusterIPs...)
+			if isDNSService(service) || slices.ContainsFunc(in.Workloads, func(w Workload) bool { return w.IsBehind(service) }) {
+				in.Addrs = append(in.Addrs, service.Spec.ClusterIPs...)
+			}
 		}
 	}
+	f.findNodeCaches(ctx)
+	f.findLighthouse(ctx)
 	f.fillInClusterID(ctx)
 	slices.SortStableFunc(f.found, func(a, b *Install) int { return cmp.Compare(a.Role, b.Role) })
 	return f.found, f.err
@@ -96,28 +95,32 @@ func (s Target) NoClusterDNS() error {
 	if s.Corefile != (model.Key{}) {
 		return fmt.Errorf("cannot read ConfigMap %s: name the one with the cluster's Corefile with --corefile", s.Corefile)
 	}
-	return errors.New("found no Corefile behind the cluster's DNS Service: name its ConfigMap with --corefile")
+	return errors.New("found no Corefile behind the cluster's DNS Service: name its ConfigMap with --corefile. " +
+		"If the platform runs DNS itself and has no Corefile, as EKS Auto Mode does, either have the resolver behind that DNS " +
+		"forward the zone to the chart's Service, made an internal load balancer, or run a CoreDNS of your own for pods to name in dnsConfig")
 }
 
-// dnsServices looks only where no tenant can make one.
-func (f *finder) dnsServices(ctx context.Context) (services []*corev1.Service) {
+// systemServices looks only where no tenant can make one.
+func (f *finder) systemServices(ctx context.Context) (services []*corev1.Service) {
 	for _, namespace := range []string{metav1.NamespaceSystem, openShiftNamespace} {
 		all, err := kube.ListIfAllowed[*corev1.Service](ctx, f.Cluster.Core("services", "").In(namespace))
 		f.err = cmp.Or(f.err, err)
-		services = append(services, slices.DeleteFunc(all, func(service *corev1.Service) bool {
-			return service.Labels[dnsLabel] != kubeDNSName && service.Name != kubeDNSName && service.Name != "dns-default"
-		})...)
+		services = append(services, all...)
 	}
 	return services
+}
+
+func isDNSService(service *corev1.Service) bool {
+	return service.Labels[dnsLabel] == kubeDNSName || service.Name == kubeDNSName || service.Name == "dns-default"
 }
 
 func (f *finder) findClusterDNS(ctx context.Context, services []*corev1.Service) {
 	selected := false
 	for _, service := range services {
 		for _, w := range f.workloadsIn(ctx, service.Namespace) {
-			if w.IsBehind(service) {
+			if isDNSService(service) && w.IsBehind(service) {
 				selected = true
-				f.addMounted(ctx, ClusterDNS, w)
+				f.addClusterDNS(ctx, w)
 			}
 		}
 	}
@@ -128,70 +131,79 @@ func (f *finder) findClusterDNS(ctx context.Context, services []*corev1.Service)
 	}
 }
 
-// findNodeCache takes one outside kube-system only on the node's own network, where a tenant cannot put it.
-func (f *finder) findNodeCache(ctx context.Context) {
-	inSystem := f.workloadsIn(ctx, metav1.NamespaceSystem)
-	for _, w := range inSystem {
-		if w.Name == nodeCacheName || slices.Contains(nodeCacheLabels, w.Pod.Labels[dnsLabel]) {
-			f.addMounted(ctx, NodeCache, w)
-		}
-	}
-	if len(inSystem) == 0 { // the user may not list them
-		f.add(ctx, NodeCache, f.configMap(ctx, model.Key{Namespace: metav1.NamespaceSystem, Name: nodeCacheName}))
-	}
-	labelled, err := f.Workloads(ctx, "", dnsLabel+" in ("+strings.Join(nodeCacheLabels, ",")+")")
-	f.err = cmp.Or(f.err, err)
-	for _, w := range labelled {
-		if w.Namespace != metav1.NamespaceSystem && w.Pod.Spec.HostNetwork {
-			f.addMounted(ctx, NodeCache, w)
-		}
-	}
-}
-
-// addMounted adds a workload's Corefile. kube-dns has none, and only its stub domains count.
-func (f *finder) addMounted(ctx context.Context, role Role, w Workload) {
-	var denied []model.Key
-	for _, key := range w.configMaps() {
-		configMap, known := f.readConfigMap(ctx, key)
-		if configMap != nil && configMap.Data[CorefileKey] != "" {
-			f.add(ctx, role, configMap)
-			return
-		}
-		if !known {
-			denied = append(denied, key)
-		}
-	}
+// addClusterDNS adds a workload's Corefile. kube-dns has none, and only its stub domains count.
+func (f *finder) addClusterDNS(ctx context.Context, w Workload) {
+	configMap, key, hidden := f.corefileOf(ctx, w)
 	stubs := model.Key{Namespace: w.Namespace, Name: kubeDNSName}
 	switch {
-	case len(denied) > 0:
-		err := fmt.Errorf("ConfigMap %s of %s: %w", denied[0], w, ErrUnreadable)
-		f.found = append(f.found, &Install{Role: role, ConfigMap: missingConfigMap(denied[0]), Err: err})
-	case role == ClusterDNS && slices.Contains(w.configMaps(), stubs):
-		f.load(ctx, role, cmp.Or(f.configMap(ctx, stubs), missingConfigMap(stubs)))
+	case configMap != nil:
+		f.keep(f.load(ctx, ClusterDNS, configMap, key))
+	case len(hidden) > 0:
+		f.keep(unreadable(ClusterDNS, w, hidden[0]))
+	case slices.Contains(w.configMaps(), stubs):
+		f.keep(f.load(ctx, ClusterDNS, cmp.Or(f.configMap(ctx, stubs), missingConfigMap(stubs)), ""))
 	}
 }
 
-// add passes over a ConfigMap that is nil or has no Corefile.
+// corefileOf returns the ConfigMap with a workload's Corefile and its key there, or else the ConfigMaps that the user may not read.
+func (f *finder) corefileOf(ctx context.Context, w Workload) (_ *corev1.ConfigMap, key string, hidden []model.Key) {
+	for _, candidate := range w.corefileCandidates() {
+		configMap, known := f.readConfigMap(ctx, candidate.configMap)
+		if configMap != nil && configMap.Data[candidate.key] != "" {
+			return configMap, candidate.key, nil
+		}
+		if !known {
+			hidden = append(hidden, candidate.configMap)
+		}
+	}
+	return nil, "", hidden
+}
+
+func unreadable(role Role, w Workload, configMap model.Key) *Install {
+	return &Install{Role: role, ConfigMap: missingConfigMap(configMap), Err: fmt.Errorf("ConfigMap %s of %s: %w", configMap, w, ErrUnreadable)}
+}
+
+// addNamed adds the ConfigMap that the operator has named, if there is one, with the key that its pods load.
+func (f *finder) addNamed(ctx context.Context, name model.Key) *Install {
+	configMap := f.configMap(ctx, name)
+	if configMap == nil {
+		return nil
+	}
+	for _, w := range f.workloadsIn(ctx, name.Namespace) {
+		for _, candidate := range w.corefileCandidates() {
+			if candidate.configMap == name && configMap.Data[candidate.key] != "" {
+				return f.keep(f.load(ctx, ClusterDNS, configMap, candidate.key))
+			}
+		}
+	}
+	return f.add(ctx, ClusterDNS, configMap)
+}
+
+// add passes over a ConfigMap that is nil or has no Corefile under the usual key.
 func (f *finder) add(ctx context.Context, role Role, configMap *corev1.ConfigMap) *Install {
 	if configMap == nil || configMap.Data[CorefileKey] == "" {
 		return nil
 	}
-	return f.load(ctx, role, configMap)
+	return f.keep(f.load(ctx, role, configMap, CorefileKey))
 }
 
-func (f *finder) load(ctx context.Context, role Role, configMap *corev1.ConfigMap) *Install {
-	key := kube.KeyOf(configMap)
-	if slices.ContainsFunc(f.found, func(in *Install) bool { return kube.KeyOf(in.ConfigMap) == key }) {
-		return nil
-	}
-	in := &Install{Role: role, ConfigMap: configMap}
-	for _, w := range f.workloadsIn(ctx, key.Namespace) {
-		if slices.Contains(w.configMaps(), key) {
+func (f *finder) load(ctx context.Context, role Role, configMap *corev1.ConfigMap, key string) *Install {
+	in := &Install{Role: role, ConfigMap: configMap, Key: key}
+	for _, w := range f.workloadsIn(ctx, configMap.Namespace) {
+		if slices.Contains(w.configMaps(), kube.KeyOf(configMap)) {
 			in.Workloads = append(in.Workloads, w)
 		}
 	}
 	in.Err = f.parse(ctx, in)
-	if in.Err != nil {
+	return in
+}
+
+// keep adds an install to those that were found. It returns nil if that ConfigMap is among them already.
+func (f *finder) keep(in *Install) *Install {
+	if slices.ContainsFunc(f.found, func(other *Install) bool { return kube.KeyOf(other.ConfigMap) == kube.KeyOf(in.ConfigMap) }) {
+		return nil
+	}
+	if in.Err != nil && !errors.Is(in.Err, ErrUnreadable) {
 		f.Warn("going by the plugin's defaults, not by %v", in.Err)
 	}
 	f.found = append(f.found, in)

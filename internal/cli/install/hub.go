@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub/credential"
@@ -181,17 +180,6 @@ func hubVolumeOf(w Workload) (found hubVolume) {
 		}
 	}
 	return found
-}
-
-// Flag returns the value of one of its first container's, or "".
-func (w Workload) Flag(flag string) string {
-	for _, arg := range w.Pod.Spec.Containers[0].Args {
-		value, found := strings.CutPrefix(arg, flag+"=")
-		if found {
-			return value
-		}
-	}
-	return ""
 }
 
 // OptionalTimeout bounds a read of a cluster that a command can do without, and that may be dead.

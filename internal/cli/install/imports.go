@@ -25,13 +25,16 @@ type Import struct {
 	ConfigMap *corev1.ConfigMap
 	Keys      []string // that match now
 	InBlock   bool
-	NewKey    string // a key that would match, for lines of ours; "" if the line or the volume allows none
+	// UsersKey is the key in which other parties can put their lines, or "". It is a new one if the import has a wildcard.
+	UsersKey string
+	// KeysMayGo is true if CoreDNS and the kubelet do without any one key.
+	KeysMayGo bool
 }
 
 // parse fills in an install's files and settings.
 func (f *finder) parse(ctx context.Context, in *Install) (err error) {
 	name := kube.KeyOf(in.ConfigMap).String()
-	in.File, err = corefile.Parse(name, in.ConfigMap.Data[CorefileKey])
+	in.File, err = corefile.Parse(name, in.ConfigMap.Data[in.Key])
 	if err != nil {
 		return err
 	}
@@ -91,8 +94,13 @@ func (f *finder) follow(ctx context.Context, in *Install, pattern string, inBloc
 			imported.Keys = append(imported.Keys, file.Key)
 		}
 	}
-	if len(volume.Items) == 0 && strings.Count(glob, "*") == 1 && !strings.ContainsAny(glob, "?[") {
-		imported.NewKey = strings.Replace(glob, "*", "clusterset", 1)
+	hasWildcard := strings.ContainsAny(glob, "*?[")
+	imported.KeysMayGo = hasWildcard && len(volume.Items) == 0
+	switch {
+	case imported.KeysMayGo && strings.Count(glob, "*") == 1 && !strings.ContainsAny(glob, "?["):
+		imported.UsersKey = strings.Replace(glob, "*", "clusterset", 1)
+	case !hasWildcard && len(imported.Keys) == 1:
+		imported.UsersKey = imported.Keys[0]
 	}
 	return imported, known
 }
@@ -139,16 +147,7 @@ func StubDomains(configMap *corev1.ConfigMap) (map[string][]string, error) {
 }
 
 // IsKubeDNS reports whether the install is kube-dns, which has stub domains in place of a Corefile.
-func (in *Install) IsKubeDNS() bool { return in.ConfigMap.Data[CorefileKey] == "" }
-
-// Custom returns the import that is meant for other parties' server blocks, or nil.
-func (in *Install) Custom() *Import {
-	i := slices.IndexFunc(in.Imports, func(imported Import) bool { return !imported.InBlock && imported.NewKey != "" })
-	if i < 0 {
-		return nil
-	}
-	return &in.Imports[i]
-}
+func (in *Install) IsKubeDNS() bool { return in.Key == "" }
 
 func (all All) imports(configMap model.Key) bool {
 	return slices.ContainsFunc(all, func(in *Install) bool {

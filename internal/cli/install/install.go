@@ -23,7 +23,7 @@ const (
 	ChartLabel = "app.kubernetes.io/name=clusterset"
 	// ControllerLabel is on all that it installs for the controller.
 	ControllerLabel = "app.kubernetes.io/name=clusterset-controller"
-	// CorefileKey is where a ConfigMap has its Corefile.
+	// CorefileKey is where a ConfigMap usually has its Corefile.
 	CorefileKey = "Corefile"
 )
 
@@ -58,6 +58,7 @@ const (
 type Install struct {
 	Role      Role
 	ConfigMap *corev1.ConfigMap
+	Key       string // Key is where the ConfigMap has the Corefile. It is "" for kube-dns, which has none.
 	Workloads []Workload
 	Addrs     []string // of the Services in front of the cluster's DNS
 
@@ -66,6 +67,8 @@ type Install struct {
 	Imports    []Import
 	Unresolved []string          // the imports that cannot
 	Stubs      *corev1.ConfigMap // kube-dns's settings, if its workload goes by them
+
+	LighthouseAddrs []string // LighthouseAddrs are where Lighthouse's DNS is known to be.
 
 	Settings []*config.Config // its clusterset blocks
 	Err      error            // why it cannot be parsed, or its blocks cannot

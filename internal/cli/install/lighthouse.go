@@ -2,7 +2,9 @@ package install
 
 import (
 	"context"
+	"slices"
 
+	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/kube"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -28,3 +30,54 @@ func (s Target) PodsOf(ctx context.Context, deployment *appsv1.Deployment) ([]*c
 	pods.Fields = "status.phase!=Succeeded,status.phase!=Failed"
 	return kube.List[*corev1.Pod](ctx, pods)
 }
+
+// lighthouseKey is where Submariner's operator writes its blocks in a ConfigMap for custom ones.
+const lighthouseKey = "lighthouse.server"
+
+// findLighthouse tells the Corefiles on a pod's way where Lighthouse's DNS is, so that they can tell which blocks lead there.
+func (f *finder) findLighthouse(ctx context.Context) {
+	hops := slices.DeleteFunc(f.found.OnTheWay(), func(in *Install) bool { return in.Loaded == nil })
+	if len(hops) == 0 || f.err != nil {
+		return
+	}
+	var services []*corev1.Service
+	services, f.err = kube.ListIfAllowed[*corev1.Service](ctx, f.Cluster.Core("services", "").Named(LighthouseDNS))
+	var addrs []string
+	for _, service := range services {
+		addrs = append(addrs, service.Spec.ClusterIPs...)
+	}
+	for _, in := range hops {
+		addrs = append(addrs, in.operatorsTargets()...)
+	}
+	for _, in := range hops {
+		in.LighthouseAddrs = addrs
+	}
+}
+
+// operatorsTargets returns where the blocks under the operator's own key forward to. They are Lighthouse's even if its Service is gone.
+func (in *Install) operatorsTargets() (targets []string) {
+	for _, source := range in.Sources() {
+		if source.Key != lighthouseKey {
+			continue
+		}
+		file, err := corefile.Parse(source.Key, source.Text)
+		if err != nil {
+			continue
+		}
+		for _, block := range file.Blocks {
+			targets = append(targets, block.ForwardTargets()...)
+		}
+	}
+	return targets
+}
+
+// LighthouseZones returns the zones that the Corefile, with its imports, forwards to Lighthouse's DNS.
+func (in *Install) LighthouseZones() []string {
+	if in.Loaded == nil {
+		return nil
+	}
+	return in.Loaded.LighthouseZones(in.LighthouseAddrs)
+}
+
+// AsksLighthouse reports whether there are any.
+func (in *Install) AsksLighthouse() bool { return len(in.LighthouseZones()) > 0 }

@@ -3,7 +3,6 @@ package install
 import (
 	"cmp"
 	"context"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,13 +33,25 @@ func (s Target) Workloads(ctx context.Context, namespace, selector string) (all 
 	apps := s.Cluster.AppsV1().RESTClient()
 	deployments, deploymentsErr := kube.ListIfAllowed[*appsv1.Deployment](ctx, s.Cluster.Collect(apps, "deployments", selector).In(namespace))
 	for _, d := range deployments {
-		all = append(all, Workload{kube.KeyOf(d), "Deployment", d.Spec.Selector, d.Spec.Template, d.Status.ReadyReplicas})
+		all = append(all, Workload{
+			Key: kube.KeyOf(d), Kind: "Deployment", Selector: d.Spec.Selector, Pod: d.Spec.Template, Ready: d.Status.ReadyReplicas,
+		})
 	}
-	daemonSets, daemonSetsErr := kube.ListIfAllowed[*appsv1.DaemonSet](ctx, s.Cluster.Collect(apps, "daemonsets", selector).In(namespace))
+	daemonSets, daemonSetsErr := s.daemonSets(ctx, namespace, selector)
+	return append(all, daemonSets...), cmp.Or(deploymentsErr, daemonSetsErr)
+}
+
+const kindDaemonSet = "DaemonSet"
+
+func (s Target) daemonSets(ctx context.Context, namespace, selector string) (all []Workload, err error) {
+	collection := s.Cluster.Collect(s.Cluster.AppsV1().RESTClient(), "daemonsets", selector).In(namespace)
+	daemonSets, err := kube.ListIfAllowed[*appsv1.DaemonSet](ctx, collection)
 	for _, d := range daemonSets {
-		all = append(all, Workload{kube.KeyOf(d), "DaemonSet", d.Spec.Selector, d.Spec.Template, d.Status.NumberReady})
+		all = append(all, Workload{
+			Key: kube.KeyOf(d), Kind: kindDaemonSet, Selector: d.Spec.Selector, Pod: d.Spec.Template, Ready: d.Status.NumberReady,
+		})
 	}
-	return all, cmp.Or(deploymentsErr, daemonSetsErr)
+	return all, err
 }
 
 // Account returns the ServiceAccount that its pods run as.
@@ -73,26 +84,20 @@ func (w Workload) IsBehind(service *corev1.Service) bool {
 	return service.Namespace == w.Namespace && len(selector) > 0 && labels.SelectorFromSet(selector).Matches(labels.Set(w.Pod.Labels))
 }
 
-func (w Workload) configMaps() (keys []model.Key) {
-	for _, volume := range w.Pod.Spec.Volumes {
-		if volume.ConfigMap != nil {
-			keys = append(keys, model.Key{Namespace: w.Namespace, Name: volume.ConfigMap.Name})
+// Flag returns the value of a flag of its main container, or "". The value may follow an equals sign or be the next argument.
+func (w Workload) Flag(flag string) string {
+	args := slices.Concat(w.container().Command, w.container().Args)
+	for i, arg := range args {
+		name, value, hasValue := strings.Cut(arg, "=")
+		switch {
+		case !strings.HasPrefix(name, "-") || strings.TrimLeft(name, "-") != strings.TrimLeft(flag, "-"):
+		case hasValue:
+			return value
+		case i+1 < len(args):
+			return args[i+1]
 		}
 	}
-	return keys
-}
-
-// folders returns the ConfigMaps that its DNS container has as folders, by path.
-func (w Workload) folders() map[string]*corev1.ConfigMapVolumeSource {
-	folders := map[string]*corev1.ConfigMapVolumeSource{}
-	for _, mount := range w.container().VolumeMounts {
-		for _, volume := range w.Pod.Spec.Volumes {
-			if volume.Name == mount.Name && volume.ConfigMap != nil && mount.SubPath == "" {
-				folders[path.Clean(mount.MountPath)] = volume.ConfigMap
-			}
-		}
-	}
-	return folders
+	return ""
 }
 
 // Pods returns the pods that run an install, which may be nil.

@@ -10,34 +10,39 @@ import (
 
 	"github.com/pmezard/go-difflib/difflib"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
-// EditConfigMap returns the change that gives some keys of a ConfigMap new texts, if they have others. "" removes a key.
+// EditConfigMap returns the change that gives some keys of a ConfigMap new texts, if they have others. A nil text removes its key.
 // It creates a ConfigMap that has no UID, and deletes one of ours that it leaves empty.
-func EditConfigMap(cluster *kube.Client, configMap *corev1.ConfigMap, texts map[string]string) []Change {
+func EditConfigMap(cluster *kube.Client, configMap *corev1.ConfigMap, texts map[string]*string) []Change {
 	edited := configMap.DeepCopy()
 	edited.Data = map[string]string{}
 	maps.Copy(edited.Data, configMap.Data)
 	var diff string
 	for _, key := range slices.Sorted(maps.Keys(texts)) {
-		if texts[key] == configMap.Data[key] {
+		text := ptr.Deref(texts[key], "")
+		if text == configMap.Data[key] {
 			continue
 		}
-		lines := difflib.UnifiedDiff{A: difflib.SplitLines(configMap.Data[key]), B: difflib.SplitLines(texts[key]), Context: 2}
-		part, _ := difflib.GetUnifiedDiffString(lines) // it writes to memory
+		lines := difflib.UnifiedDiff{A: difflib.SplitLines(configMap.Data[key]), B: difflib.SplitLines(text), Context: 2}
+		part, _ := difflib.GetUnifiedDiffString(lines) // It writes to memory, which cannot fail.
 		diff += part
-		edited.Data[key] = texts[key]
-		if texts[key] == "" {
+		edited.Data[key] = text
+		if texts[key] == nil {
 			delete(edited.Data, key)
 		}
 	}
 	if diff == "" {
 		return nil
 	}
-	change := Change{Action: "update", Object: "ConfigMap " + kube.KeyOf(edited).String(), Apply: func(ctx context.Context) error {
-		_, err := kube.Save(ctx, cluster.CoreV1().ConfigMaps(edited.Namespace), edited)
-		return err
-	}}
+	change := Change{
+		Action: "update",
+		Object: "ConfigMap " + kube.KeyOf(edited).String(),
+		Apply:  func(ctx context.Context) error { return saveConfigMap(ctx, cluster, edited) },
+		Try:    func(ctx context.Context) error { return saveConfigMap(ctx, cluster, edited, metav1.DryRunAll) },
+	}
 	switch {
 	case edited.UID == "":
 		change.Action = "create"
@@ -47,4 +52,14 @@ func EditConfigMap(cluster *kube.Client, configMap *corev1.ConfigMap, texts map[
 	}
 	change.Diff = diff
 	return []Change{change}
+}
+
+func saveConfigMap(ctx context.Context, cluster *kube.Client, configMap *corev1.ConfigMap, dryRun ...string) (err error) {
+	api := cluster.CoreV1().ConfigMaps(configMap.Namespace)
+	if configMap.UID == "" {
+		_, err = api.Create(ctx, configMap, metav1.CreateOptions{DryRun: dryRun})
+	} else {
+		_, err = api.Update(ctx, configMap, metav1.UpdateOptions{DryRun: dryRun})
+	}
+	return err
 }

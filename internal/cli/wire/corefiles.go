@@ -3,10 +3,13 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
+
+	"k8s.io/utils/ptr"
 )
 
 // wireInPlace runs the plugin in the cluster's own CoreDNS, provided that its image has it.
@@ -16,7 +19,7 @@ func (p Planner) wireInPlace(in *install.Install, wiring corefile.Wiring, asked 
 	case len(in.Settings) > 0 && !asked && in.Loaded.Shortcut() != wiring.Shortcut:
 		return p.changeShortcut(in, wiring)
 	case len(in.Settings) > 0 && !asked: // a bare `enable` must not drop the options of an earlier one
-		return p.dropLighthouse(in)
+		return p.keepRule(in, wiring)
 	case in.IsKubeDNS() || in.IsOpenShift():
 		return nil, errors.New("this cluster's DNS cannot run the plugin: install the chart's Deployment first")
 	case len(in.Workloads) == 0 && !wiring.Force:
@@ -40,7 +43,7 @@ func (p Planner) wire(in *install.Install, wiring corefile.Wiring) ([]plan.Chang
 	if in.IsKubeDNS() {
 		return p.wireStubs(in.Stubs, wiring)
 	}
-	others, err := withoutOurs(in.Loaded)
+	others, err := withoutOurs(in)
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +55,14 @@ func (p Planner) wire(in *install.Install, wiring corefile.Wiring) ([]plan.Chang
 		if err := checkShortcutByHand(in, others, wiring); err != nil {
 			return nil, err
 		}
-		return p.dropLighthouse(in)
+		return p.keepRule(in, wiring)
 	}
 	if in.IsOpenShift() {
-		return nil, errors.New("the DNS operator owns " + in.String() + ", so give it the rule:\n" + in.OpenShiftPatch(wiring))
+		return nil, errOpenShift(in, wiring)
+	}
+	// Whoever made an immutable ConfigMap may have put our lines anywhere in it, and they could not be moved.
+	if isThere, _ := in.Loaded.DoneByHand(wiring); isThere && ptr.Deref(in.ConfigMap.Immutable, false) && in.Loaded.Shortcut() == wiring.Shortcut {
+		return p.keepRule(in, wiring)
 	}
 	wiring.Force = wiring.Force || len(in.Unresolved) == 0
 	changes, err := p.wireCorefile(in, wiring)
@@ -65,50 +72,66 @@ func (p Planner) wire(in *install.Install, wiring corefile.Wiring) ([]plan.Chang
 	return changes, err
 }
 
-// dropLighthouse is for a Corefile that has the plugin's rule already, which Lighthouse's block would hide.
-func (p Planner) dropLighthouse(in *install.Install) ([]plan.Change, error) {
-	file, err := in.File.WithoutLighthouse()
+func errOpenShift(in *install.Install, wiring corefile.Wiring) error {
+	first := ""
+	if in.AsksLighthouse() {
+		first = "remove its server for Lighthouse with `kubectl edit dns.operator/default`, and then "
+	}
+	return fmt.Errorf("the DNS operator owns %s, so %sgive it the rule:\n%s", in, first, in.OpenShiftPatch(wiring))
+}
+
+// keepRule is for a Corefile that has the plugin's rule already, and may still need the changes that go with it.
+func (p Planner) keepRule(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
+	if in.IsOpenShift() {
+		return nil, nil
+	}
+	sources, err := sourcesWithoutLighthouse(in)
 	if err != nil {
 		return nil, err
 	}
-	return plan.EditConfigMap(p.Cluster, in.ConfigMap, map[string]string{install.CorefileKey: file.Text}), nil
+	return p.finish(in, wiring, sources, 0)
 }
 
-// withoutOurs drops the lines that `enable` replaces: its own, and Lighthouse's.
-func withoutOurs(file *corefile.File) (*corefile.File, error) {
-	file, err := file.WithoutLighthouse()
+// withoutOurs returns all that a hop loads, less the lines that `enable` replaces: its own, and Lighthouse's.
+func withoutOurs(in *install.Install) (*corefile.File, error) {
+	file, err := in.Loaded.WithoutLighthouse(in.LighthouseAddrs)
 	if err != nil {
 		return nil, err
 	}
 	return file.Unmarked()
 }
 
-// wireCorefile clears the Corefile before it writes to an imported ConfigMap, so that CoreDNS never sees two blocks.
+// wireCorefile puts a forwarding rule in the file for users, if the platform has one.
 // The plugin's own directive stays in the Corefile: a platform that puts back its stock image must take that away too.
 func (p Planner) wireCorefile(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
-	main, err := withoutOurs(in.File)
+	sources, err := clearedSources(in)
 	if err != nil {
 		return nil, err
 	}
-	custom := in.Custom()
-	hasCustom := custom != nil && custom.ConfigMap.Name != in.ConfigMap.Name
-	if hasCustom && wiring.Force && len(wiring.Forward) > 0 {
-		block, err := main.ServerBlock(wiring)
-		cleared := plan.EditConfigMap(p.Cluster, in.ConfigMap, map[string]string{install.CorefileKey: main.Text})
-		return append(cleared, plan.EditConfigMap(p.Cluster, custom.ConfigMap, map[string]string{custom.NewKey: block})...), err
-	}
-	text, err := main.Enabled(wiring)
+	main, err := corefile.Parse(in.File.Name, sources[0].Text)
 	if err != nil {
 		return nil, err
 	}
-	changes := plan.EditConfigMap(p.Cluster, in.ConfigMap, map[string]string{install.CorefileKey: text})
-	revert := in.Revert(text, wiring)
-	if len(changes) > 0 && revert != "" {
+	target := 0
+	if in.HasUsersFile() && wiring.Force && len(wiring.Forward) > 0 {
+		target = slices.IndexFunc(sources, func(source install.Source) bool { return source.ForUsers })
+		var block string
+		block, err = main.ServerBlock(wiring)
+		sources[target].Text = corefile.Prepend(block, sources[target].Text)
+	} else {
+		sources[0].Text, err = main.Enabled(wiring)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.finish(in, wiring, sources, target)
+}
+
+// finish returns the changes that store a hop's new files, of which the one at the index target has the rule.
+func (p Planner) finish(in *install.Install, wiring corefile.Wiring, sources []install.Source, target int) ([]plan.Change, error) {
+	revert := in.Revert(sources[0].Text, wiring)
+	if target == 0 && sources[0].Text != in.File.Text && revert != "" {
 		p.Warn("%s", revert)
 	}
-	if hasCustom {
-		rest, err := corefile.DisabledImport(custom.NewKey, custom.ConfigMap.Data[custom.NewKey], false)
-		return append(plan.EditConfigMap(p.Cluster, custom.ConfigMap, map[string]string{custom.NewKey: rest}), changes...), err
-	}
-	return changes, nil
+	return p.save(sources, target), nil
 }

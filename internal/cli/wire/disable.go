@@ -1,14 +1,11 @@
 package wire
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // Disable removes our lines from some hops, and from what each imports.
@@ -34,27 +31,16 @@ func (p Planner) Disable(hops install.All) (changes []plan.Change, err error) {
 }
 
 func (p Planner) unwireCorefile(in *install.Install) (changes []plan.Change, err error) {
-	text, err := in.File.Disabled()
-	if err != nil {
-		return nil, err
-	}
-	configMaps := map[string]*corev1.ConfigMap{in.ConfigMap.Name: in.ConfigMap}
-	texts := map[string]map[string]string{in.ConfigMap.Name: {install.CorefileKey: text}}
-	for _, imported := range in.Imports {
-		name := imported.ConfigMap.Name
-		if configMaps[name] == nil {
-			configMaps[name] = imported.ConfigMap
-			texts[name] = map[string]string{}
+	sources := in.Sources()
+	for i, source := range sources {
+		if i == 0 {
+			sources[i].Text, err = in.File.Disabled()
+		} else {
+			sources[i].Text, err = corefile.DisabledImport(source.Key, source.Text, source.InBlock)
 		}
-		for _, key := range imported.Keys {
-			texts[name][key], err = corefile.DisabledImport(key, imported.ConfigMap.Data[key], imported.InBlock)
-			if err != nil {
-				return nil, err
-			}
+		if err != nil {
+			return nil, err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		changes = append(changes, plan.EditConfigMap(p.Cluster, configMaps[name], texts[name])...)
-	}
-	return changes, nil
+	return p.save(sources, 0), nil
 }

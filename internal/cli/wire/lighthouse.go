@@ -24,9 +24,7 @@ func KeepLighthouseZones(all, hops install.All, wiring corefile.Wiring, inPlace 
 	}
 	var lost []string
 	for _, in := range hops {
-		if in.Loaded != nil {
-			lost = append(lost, in.Loaded.LighthouseZones()...)
-		}
+		lost = append(lost, in.LighthouseZones()...)
 	}
 	slices.Sort(lost)
 	lost = slices.DeleteFunc(slices.Compact(lost), func(zone string) bool { return slices.Contains(served, zone) })
@@ -51,5 +49,5 @@ func KeepLighthouseZones(all, hops install.All, wiring corefile.Wiring, inPlace 
 // NeedsClusterNames reports whether the wiring replaces Lighthouse's DNS with a plugin that lacks its names for clusters.
 func NeedsClusterNames(all, hops install.All, wiring corefile.Wiring) bool {
 	hasOption := all.Settings().ClusterNames || slices.Contains(wiring.Options, "cluster_names")
-	return !hasOption && slices.ContainsFunc(hops, func(in *install.Install) bool { return in.Loaded != nil && in.Loaded.HasLighthouse() })
+	return !hasOption && slices.ContainsFunc(hops, (*install.Install).AsksLighthouse)
 }

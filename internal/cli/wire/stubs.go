@@ -46,21 +46,26 @@ func (p Planner) wireStubs(configMap *corev1.ConfigMap, wiring corefile.Wiring) 
 	if len(ours) == 0 {
 		delete(noted.Annotations, marks.StubDomains)
 	}
-	text, err := json.Marshal(domains)
+	encoded, err := json.Marshal(domains)
+	text := new(string(encoded))
 	if len(domains) == 0 {
 		text = nil
 	}
-	return plan.EditConfigMap(p.Cluster, noted, map[string]string{install.StubDomainsKey: string(text)}), err
+	return plan.EditConfigMap(p.Cluster, noted, map[string]*string{install.StubDomainsKey: text}), err
 }
 
 // makeRoomForStubs is for a cache on the node that turns each stub domain into a block, and so may have no other for the zone.
 func (p Planner) makeRoomForStubs(cache *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
-	file, err := withoutOurs(cache.File)
+	sources, err := clearedSources(cache)
+	if err != nil {
+		return nil, err
+	}
+	file, err := corefile.Parse(cache.File.Name, sources[0].Text)
 	if err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(file.Blocks, func(block corefile.Block) bool { return slices.ContainsFunc(wiring.Zones, block.Serves) }) {
 		return nil, fmt.Errorf("%s has a block for the zone, and would get a second from kube-dns's stub domains: remove it", cache)
 	}
-	return plan.EditConfigMap(p.Cluster, cache.ConfigMap, map[string]string{install.CorefileKey: file.Text}), nil
+	return p.save(sources, 0), nil
 }

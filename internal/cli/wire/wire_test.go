@@ -32,7 +32,7 @@ func hop(t *testing.T, role install.Role, name, image, text string) *install.Ins
 	if err != nil {
 		t.Fatal(err)
 	}
-	in := &install.Install{Role: role, File: file, Loaded: file, Workloads: make([]install.Workload, 1)}
+	in := &install.Install{Role: role, Key: install.CorefileKey, File: file, Loaded: file, Workloads: make([]install.Workload, 1)}
 	in.ConfigMap = &corev1.ConfigMap{Data: map[string]string{install.CorefileKey: text}}
 	in.ConfigMap.ObjectMeta = metav1.ObjectMeta{Namespace: "kube-system", Name: name, UID: "uid"}
 	in.Workloads[0].Pod.Spec.Containers = []corev1.Container{{Image: image}}
@@ -47,7 +47,7 @@ func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 	clusterDNS := func(image, text string) *install.Install { return hop(t, install.ClusterDNS, "coredns", image, text) }
 	cache := func(text string) *install.Install { return hop(t, install.NodeCache, "cache", theirs, text) }
 	kubeDNS := hop(t, install.ClusterDNS, "kube-dns", theirs, "")
-	kubeDNS.Stubs = kubeDNS.ConfigMap
+	kubeDNS.Stubs, kubeDNS.Key = kubeDNS.ConfigMap, ""
 	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:1"}, "") // planning makes no request
 	if err != nil {
 		t.Fatal(err)

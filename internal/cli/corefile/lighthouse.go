@@ -1,0 +1,50 @@
+package corefile
+
+import (
+	"regexp"
+	"slices"
+)
+
+// lighthouseMarks matches what Submariner's operator writes into a Corefile. It writes no marks into a ConfigMap for custom blocks.
+var lighthouseMarks = regexp.MustCompile(`(?ms)^#lighthouse-start.*?^#lighthouse-end[^\n]*\n?`)
+
+// LighthouseZones returns the zones that are forwarded to Lighthouse's DNS, which is at some addresses or is named between its marks.
+func (f *File) LighthouseZones(addrs []string) (zones []string) {
+	marks := lighthouseMarks.FindAllStringIndex(f.Text, -1)
+	for _, block := range f.Blocks {
+		isMarked := slices.ContainsFunc(marks, func(span []int) bool { return span[0] <= block.start && block.end <= span[1] })
+		if isMarked || block.onlyForwardsTo(addrs) {
+			zones = append(zones, block.zones()...)
+		}
+	}
+	return zones
+}
+
+// WithoutLighthouse returns the file without the blocks for those zones.
+func (f *File) WithoutLighthouse(addrs []string) (*File, error) {
+	unmarked, err := Parse(f.Name, lighthouseMarks.ReplaceAllString(f.Text, ""))
+	if err != nil {
+		return nil, err
+	}
+	text := unmarked.Text
+	for _, block := range slices.Backward(unmarked.Blocks) {
+		if block.onlyForwardsTo(addrs) {
+			text = cut(text, block.start, block.end)
+		}
+	}
+	return Parse(f.Name, text)
+}
+
+// onlyForwardsTo reports whether the block exists to send its own zones to some addresses.
+func (b Block) onlyForwardsTo(addrs []string) bool {
+	return !b.isSnippet() && !b.Serves(".") && b.Find("kubernetes") == nil && Route{Targets: b.ForwardTargets()}.Reaches(addrs)
+}
+
+// ForwardTargets returns where the block's first forward directive sends queries.
+func (b Block) ForwardTargets() []string {
+	forward := b.Find("forward")
+	if forward == nil || len(forward.arguments()) == 0 {
+		return nil
+	}
+	return forward.arguments()[1:]
+}

@@ -1,0 +1,71 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/cli/corefile"
+	"github.com/clusterset/clusterset/internal/model"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// usualNodeCache is the ConfigMap of NodeLocal DNS, which is tried for a user who may not list DaemonSets.
+var usualNodeCache = model.Key{Namespace: metav1.NamespaceSystem, Name: "node-local-dns"}
+
+// findNodeCaches finds the DaemonSets that stand between pods and the cluster's DNS, whatever they are called.
+// One outside kube-system counts only on the node's own network, since pods could not reach it otherwise.
+func (f *finder) findNodeCaches(ctx context.Context) {
+	daemonSets, err := f.daemonSets(ctx, "", "")
+	f.err = cmp.Or(f.err, err)
+	inSystem := f.workloadsIn(ctx, metav1.NamespaceSystem)
+	if len(inSystem) == 0 {
+		f.add(ctx, NodeCache, f.configMap(ctx, usualNodeCache))
+	}
+	elsewhere := slices.DeleteFunc(daemonSets, func(w Workload) bool { return w.Namespace == metav1.NamespaceSystem || !w.Pod.Spec.HostNetwork })
+	for _, w := range slices.Concat(inSystem, elsewhere) {
+		if w.Kind == kindDaemonSet {
+			f.addIfNodeCache(ctx, w)
+		}
+	}
+}
+
+func (f *finder) addIfNodeCache(ctx context.Context, w Workload) {
+	configMap, key, hidden := f.corefileOf(ctx, w)
+	if configMap == nil {
+		if len(hidden) > 0 && w.servesDNS() {
+			f.keep(unreadable(NodeCache, w, hidden[0]))
+		}
+		return
+	}
+	in := f.load(ctx, NodeCache, configMap, key)
+	if w.Namespace != metav1.NamespaceSystem {
+		in.Settings = nil // A tenant can write such a DaemonSet, even if its pods are refused, so it never speaks for the install.
+	}
+	if (in.Loaded == nil && w.servesDNS()) || (in.Loaded != nil && f.found.isCachedBy(in)) {
+		f.keep(in)
+	}
+}
+
+// isCachedBy reports whether a Corefile passes the cluster's own names on, which is what a cache on the node is for.
+func (all All) isCachedBy(in *Install) bool {
+	if in.Loaded.Has("kubernetes") {
+		return false
+	}
+	for _, block := range in.Loaded.Blocks {
+		route := corefile.Route{Targets: block.ForwardTargets()}
+		if route.Reaches(all.ClusterDNSAddrs()) || (len(route.Targets) > 0 && slices.ContainsFunc(all.Domains(), block.Serves)) {
+			return true
+		}
+	}
+	return false
+}
+
+// servesDNS is all that there is to go by when a workload's Corefile cannot be read.
+func (w Workload) servesDNS() bool {
+	const dnsPort = 53
+	return slices.ContainsFunc(w.container().Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == dnsPort }) ||
+		w.Flag("-localip") != ""
+}
