@@ -160,7 +160,7 @@ func (w Wiring) directive() []string {
 	return slices.Concat([]string{line + " {"}, indented(w.options()), []string{"}"})
 }
 
-// Disabled returns the text without the lines that Enabled adds, and without any other clusterset directive.
+// Disabled returns the text without what Enabled and WithSelector add, and without any other clusterset directive.
 func (f *File) Disabled() (string, error) {
 	clean, err := f.Unmarked()
 	if err != nil {
@@ -173,7 +173,7 @@ func (f *File) Disabled() (string, error) {
 			text = cut(text, directive.start, directive.end)
 		}
 	}
-	return text, nil
+	return withoutSelector(text), nil
 }
 
 // cut removes a part of a text, with its lines if nothing else stands on them.

@@ -127,15 +127,40 @@ func (d Directive) arguments() []string {
 
 // option returns the arguments of one of the lines in a directive's own block.
 func (f *File) option(directive Directive, name string) (arguments []string) {
-	inOption := false
-	for _, t := range tokenise(f.Text[directive.start:directive.end]) {
-		if t.startsLine || t.text == "}" {
-			inOption = t.text == name
-		} else if inOption {
+	for _, line := range f.optionLines(directive, name) {
+		for _, t := range line {
 			arguments = append(arguments, t.text)
 		}
 	}
 	return arguments
+}
+
+// optionLines returns the arguments of each line with that name in a directive's own block.
+func (f *File) optionLines(directive Directive, name string) (lines [][]token) {
+	tokens := f.tokensOf(directive)
+	inOption := false
+	for i := 1; i < len(tokens); i++ {
+		switch {
+		case tokens[i].startsLine || tokens[i].text == "}" || tokens[i-1].text == "{":
+			inOption = tokens[i].text == name
+			if inOption {
+				lines = append(lines, nil)
+			}
+		case inOption:
+			lines[len(lines)-1] = append(lines[len(lines)-1], tokens[i])
+		}
+	}
+	return lines
+}
+
+// tokensOf returns a directive's tokens, with their offsets in the file.
+func (f *File) tokensOf(directive Directive) []token {
+	tokens := tokenise(f.Text[directive.start:directive.end])
+	for i := range tokens {
+		tokens[i].start += directive.start
+		tokens[i].end += directive.start
+	}
+	return tokens
 }
 
 func matches(names []string, zone string) bool {

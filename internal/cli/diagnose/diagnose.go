@@ -59,6 +59,7 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 		{"imports", d.checkWriters},
 		{"exports", d.checkExports},
 		{"trust", d.checkTrust},
+		{"selector", d.checkSelector},
 		{"shortcut", d.checkShortcut},
 	} {
 		d.check = check.name

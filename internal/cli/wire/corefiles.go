@@ -128,7 +128,17 @@ func (p Planner) wireCorefile(in *install.Install, wiring corefile.Wiring) ([]pl
 }
 
 // finish returns the changes that store a hop's new files, of which the one at the index target has the rule.
+// It also hides our slices from the kubernetes plugin, unless that would be the only edit to a Corefile that the platform owns.
 func (p Planner) finish(in *install.Install, wiring corefile.Wiring, sources []install.Source, target int) ([]plan.Change, error) {
+	if in.Role == install.ClusterDNS && (!in.HasUsersFile() || len(wiring.Forward) == 0) {
+		main, err := corefile.Parse(in.File.Name, sources[0].Text)
+		if err == nil {
+			sources[0].Text, err = main.WithSelector()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	revert := in.Revert(sources[0].Text, wiring)
 	if target == 0 && sources[0].Text != in.File.Text && revert != "" {
 		p.Warn("%s", revert)

@@ -22,6 +22,7 @@ import (
 
 const (
 	stock     = ".:53 {\n  kubernetes cluster.local\n  forward . 192.0.2.53\n  reload\n}\n"
+	hiding    = ".:53 {\n  kubernetes cluster.local {\n labels " + corefile.Selector + "\n}\n  reload\n}\n"
 	nodeCache = ".:53 {\n  bind 169.254.20.10\n  forward . 192.0.2.53\n  reload\n}\n"
 	passingOn = ".:53 {\n  forward . __PILLAR__CLUSTER__DNS__\n  reload\n}\n"
 )
@@ -62,7 +63,8 @@ func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 		"in place":                {install.All{clusterDNS(ours, stock)}, nil, 1, `\+ +clusterset\n`},
 		"a stock image":           {install.All{clusterDNS(theirs, stock)}, nil, 0, "which lacks the plugin"},
 		"an unknown image":        {install.All{clusterDNS("example.com/dns:1", stock)}, nil, 0, "pass --force"},
-		"done by hand":            {install.All{clusterDNS(theirs, "clusterset.local {\nforward . 10.96.0.53\n}\n"+stock)}, plugin, 0, "^$"},
+		"done by hand":            {install.All{clusterDNS(theirs, "clusterset.local {\nforward . 10.96.0.53\n}\n"+hiding)}, plugin, 0, "^$"},
+		"by hand, no selector":    {install.All{clusterDNS(theirs, "clusterset.local {\nforward . 10.96.0.53\n}\n"+stock)}, plugin, 1, `\+ +labels endpoint`},
 		"another's block":         {install.All{clusterDNS(theirs, "clusterset.local {\nforward . 10.96.9.9\n}\n"+stock)}, plugin, 0, "did not add"},
 		"no reload":               {install.All{clusterDNS(theirs, strings.Replace(stock, "reload", "", 1))}, plugin, 1, "restart its pods"},
 		"stub domains":            {install.All{kubeDNS}, plugin, 1, `\+\{"clusterset.local":\["10.96.0.53"\]\}`},
