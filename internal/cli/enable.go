@@ -80,6 +80,7 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 		s.out.Warn("Lighthouse answers CLUSTER.SERVICE names, and the plugin does only with cluster_names: " +
 			"set the chart's clusterNames=true, or pass --option cluster_names")
 	}
+	o.askForPlugin(ctx, s, hops)
 	changes, changed, err := s.planner().Enable(installs, hops, o.wiring, o.inPlace)
 	if err != nil {
 		return err
@@ -105,6 +106,18 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 	}
 	s.out.Say("Done.")
 	return nil
+}
+
+// askForPlugin learns whether the cluster's CoreDNS has the plugin, if it is about to be given the directive.
+func (o *enableOptions) askForPlugin(ctx context.Context, s *session, hops install.All) {
+	for _, in := range hops.Of(install.ClusterDNS) {
+		if len(o.wiring.Forward) > 0 || o.wiring.Force || (len(in.Settings) > 0 && !o.inPlace) {
+			continue
+		}
+		for i := range in.Workloads {
+			replica.AskForPlugin(ctx, s.Target, &in.Workloads[i])
+		}
+	}
 }
 
 // changesOnlyTheShortcut reports whether a plugin that runs in place should stay there, with its options.

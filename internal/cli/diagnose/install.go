@@ -8,12 +8,13 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 )
 
 func (d *diagnosis) checkCorefiles(ctx context.Context) error {
 	for _, in := range d.Installs {
-		d.checkCorefile(in)
+		d.checkCorefile(ctx, in)
 	}
 	serving := d.Installs.Serving()
 	if serving == nil && !slices.ContainsFunc(d.Installs, func(in *install.Install) bool { return in.Err != nil }) {
@@ -32,7 +33,7 @@ func (d *diagnosis) checkCorefiles(ctx context.Context) error {
 	return err
 }
 
-func (d *diagnosis) checkCorefile(in *install.Install) {
+func (d *diagnosis) checkCorefile(ctx context.Context, in *install.Install) {
 	if errors.Is(in.Err, corefile.ErrVariables) {
 		d.unknown("read its pods' logs", "not checked: %v", in.Err)
 		return
@@ -65,10 +66,10 @@ func (d *diagnosis) checkCorefile(in *install.Install) {
 	if zone != "" {
 		d.problem("remove one of them: CoreDNS refuses to load it", "%s, with what it imports, has two blocks for %s", in, zone)
 	}
-	d.checkWorkloads(in)
+	d.checkWorkloads(ctx, in)
 }
 
-func (d *diagnosis) checkWorkloads(in *install.Install) {
+func (d *diagnosis) checkWorkloads(ctx context.Context, in *install.Install) {
 	if len(in.Workloads) == 0 {
 		d.unknown("name the ConfigMap that is in use with --corefile, or run `kubectl clusterset verify --from-pod`",
 			"no Deployment or DaemonSet was found that mounts %s, so it may not be in use", in)
@@ -79,19 +80,29 @@ func (d *diagnosis) checkWorkloads(in *install.Install) {
 		if !ready {
 			d.symptom(causeOfUnready(in), "read its pods' logs and Events", "%s has no ready replica", w)
 		}
-		switch {
-		case len(in.Settings) == 0:
-		case w.HasStockImage():
-			d.problem("use an image with the plugin before any pod restarts",
-				"%s has a clusterset directive, but %s runs %s, which lacks the plugin", in, w, w.Image())
-		case in.Role != install.Chart && !w.HasOurImage(): // pods that refuse a reload stay ready
-			d.unknown("run `kubectl clusterset verify`, or put clusterset in the image's name",
-				"%s has a clusterset directive, and whether %s has the plugin is not known", in, w.Image())
+		if len(in.Settings) > 0 {
+			d.checkImage(ctx, in, w)
 		}
 	}
 	if in.Role != install.Chart && !in.Reloads() {
 		d.note("add reload and restart its pods one at a time, or run `kubectl clusterset verify --from-pod`",
 			"%s has no reload directive, so its pods may run an earlier Corefile", in)
+	}
+}
+
+// checkImage cannot go by readiness in the cluster's own CoreDNS, whose pods stay ready when they refuse a new Corefile.
+func (d *diagnosis) checkImage(ctx context.Context, in *install.Install, w install.Workload) {
+	isUnknown := func() bool { return in.Role != install.Chart && !w.HasPlugin() && w.ImageWithoutPlugin() == "" }
+	if isUnknown() {
+		replica.AskForPlugin(ctx, d.Target, &w)
+	}
+	switch {
+	case w.ImageWithoutPlugin() != "":
+		d.problem("use an image with the plugin before any pod restarts",
+			"%s has a clusterset directive, but %s runs %s, which lacks the plugin", in, w, w.ImageWithoutPlugin())
+	case isUnknown():
+		d.unknown("run `kubectl clusterset verify`, or run this as a user who may exec in its pods",
+			"%s has a clusterset directive, and whether %s has the plugin is not known", in, w.Image())
 	}
 }
 

@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ type Workload struct {
 	Selector *metav1.LabelSelector
 	Pod      corev1.PodTemplateSpec
 	Ready    int32
+	// Asked says, for each image whose pod has listed its plugins, whether ours was among them.
+	Asked map[string]bool
 }
 
 func (w Workload) String() string { return w.Kind + " " + w.Key.String() }
@@ -62,8 +65,11 @@ func (w Workload) Account() model.Key {
 // Image returns that of its DNS container.
 func (w Workload) Image() string { return w.container().Image }
 
-func (w Workload) container() corev1.Container {
-	containers := w.Pod.Spec.Containers
+func (w Workload) container() corev1.Container { return DNSContainer(w.Pod.Spec) }
+
+// DNSContainer returns the container that is named coredns, or else the first.
+func DNSContainer(pod corev1.PodSpec) corev1.Container {
+	containers := pod.Containers
 	return containers[max(0, slices.IndexFunc(containers, func(container corev1.Container) bool { return container.Name == "coredns" }))]
 }
 
@@ -72,11 +78,30 @@ var stockImage = regexp.MustCompile(
 	`^((registry\.k8s\.io|k8s\.gcr\.io|mcr\.microsoft\.com)/.*|(docker\.io/)?(coredns|rancher)/.*|.*/eks/)(coredns|node-cache)[:@]`,
 )
 
-// HasOurImage reports whether its image is named after the plugin.
-func (w Workload) HasOurImage() bool { return strings.Contains(w.Image(), config.Directive) }
+// ourImage matches a repository whose last part is the project's name. A registry's host, a folder or a tag says nothing of the contents.
+var ourImage = regexp.MustCompile(`(^|/)` + config.Directive + `([:@][^/]*)?$`)
 
-// HasStockImage reports whether it runs an image that is known to lack the plugin.
-func (w Workload) HasStockImage() bool { return stockImage.MatchString(w.Image()) }
+// HasOurImage reports whether its image is named as the project's own is.
+func (w Workload) HasOurImage() bool { return ourImage.MatchString(w.Image()) }
+
+// HasPlugin reports whether its image is known to have the plugin. It goes by the image's name only if no pod was asked.
+func (w Workload) HasPlugin() bool {
+	has, wasAsked := w.Asked[w.Image()]
+	return has || (!wasAsked && w.HasOurImage())
+}
+
+// ImageWithoutPlugin returns an image that it runs, or will run, and that is known to lack the plugin. It is "" if there is none.
+func (w Workload) ImageWithoutPlugin() string {
+	for _, image := range slices.Sorted(maps.Keys(w.Asked)) {
+		if !w.Asked[image] {
+			return image
+		}
+	}
+	if !w.HasPlugin() && stockImage.MatchString(w.Image()) {
+		return w.Image()
+	}
+	return ""
+}
 
 // IsBehind reports whether a Service selects its pods.
 func (w Workload) IsBehind(service *corev1.Service) bool {

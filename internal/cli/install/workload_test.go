@@ -19,8 +19,33 @@ func TestOnlyImagesThatAreKnownToLackThePluginAreStock(t *testing.T) {
 	} {
 		var w Workload
 		w.Pod.Spec.Containers = []corev1.Container{{Name: "sidecar", Image: "coredns/coredns:1"}, {Name: "coredns", Image: image}}
-		if w.HasStockImage() != want {
+		if (w.ImageWithoutPlugin() == image) != want {
 			t.Errorf("%s: stock is %t", image, !want)
+		}
+	}
+}
+
+func TestOnlyTheLastPartOfAnImagesNameSpeaksForThePlugin(t *testing.T) {
+	t.Parallel()
+	for image, want := range map[string]bool{
+		"clusterset": true,
+		"registry.example:5000/team/clusterset:0.2.0":       true,
+		"registry.example/clusterset:0.2.0@sha256:0123":     true,
+		"mirror.example.com/clusterset-prod/coredns":        false,
+		"mirror.example.com/clusterset/coredns:v1.12.1":     false,
+		"mirror.example.com/clusterset-prod-coredns:1":      false,
+		"mirror.example.com/coredns:v1.12.1-clusterset":     false,
+		"clusterset:5000/coredns:v1.12.1":                   false,
+		"clusterset.example.com/coredns/coredns@sha256:012": false,
+	} {
+		var w Workload
+		w.Pod.Spec.Containers = []corev1.Container{{Image: image}}
+		if w.HasPlugin() != want {
+			t.Errorf("%s: by its name, got %t", image, !want)
+		}
+		w.Asked = map[string]bool{image: !want}
+		if w.HasPlugin() == want {
+			t.Errorf("%s: its name counts for more than its pod's answer", image)
 		}
 	}
 }

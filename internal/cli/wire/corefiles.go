@@ -27,12 +27,13 @@ func (p Planner) wireInPlace(in *install.Install, wiring corefile.Wiring, asked 
 	}
 	for _, w := range in.Workloads {
 		switch {
-		case wiring.Force || w.HasOurImage():
-		case w.HasStockImage():
-			const fix = "change the image first, or install the chart's Deployment"
-			return nil, fmt.Errorf("%s runs %s, which lacks the plugin, and %s: %s", w, w.Image(), danger, fix)
-		default:
-			return nil, fmt.Errorf("%s runs %s, and %s: if that image has the plugin, pass --force", w, w.Image(), danger)
+		case wiring.Force:
+		case w.ImageWithoutPlugin() != "":
+			const fix = "change the image and let its rollout finish first, or install the chart's Deployment"
+			return nil, fmt.Errorf("%s runs %s, which lacks the plugin, and %s: %s", w, w.ImageWithoutPlugin(), danger, fix)
+		case !w.HasPlugin():
+			const fix = "if that image has the plugin, pass --force"
+			return nil, fmt.Errorf("%s runs %s, no pod of it could be asked for its plugins, and %s: %s", w, w.Image(), danger, fix)
 		}
 	}
 	return p.wire(in, wiring)
