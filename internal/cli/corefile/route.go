@@ -8,6 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/dns/config"
 
 	"github.com/coredns/coredns/plugin"
+	"github.com/miekg/dns"
 )
 
 const standardPort = ":53"
@@ -50,6 +51,47 @@ func (f *File) Route(zone string) Route {
 		}
 	}
 	return Route{}
+}
+
+// NamesInside returns the names below a zone that have a rule of their own: a server block or a forward directive.
+func (f *File) NamesInside(zone string) (names []string) {
+	for _, block := range f.Blocks {
+		names = append(names, block.zones()...)
+		for _, directive := range block.Directives {
+			if directive.Words[0] == "forward" && len(directive.arguments()) > 0 {
+				names = append(names, Block{Keys: directive.arguments()[:1]}.zones()...)
+			}
+		}
+	}
+	return strictlyBelow(zone, names)
+}
+
+// HasOwnRoute reports whether pods' queries for a name go another way than those for the zone around it.
+func (f *File) HasOwnRoute(name, zone string) bool {
+	return f.blockFor(name) != f.blockFor(zone) || !slices.Equal(f.Route(name).Targets, f.Route(zone).Targets)
+}
+
+// NamesAnsweredFirst returns the names below a zone that hosts or template answers in the zone's block. Both come before the plugin.
+func (f *File) NamesAnsweredFirst(zone string) (names []string) {
+	for _, directive := range cmp.Or(f.blockFor(zone), &Block{}).Directives {
+		switch directive.Words[0] {
+		case "hosts":
+			names = append(names, directive.Words[1:]...)
+		case "template":
+			names = append(names, directive.arguments()...)
+		}
+	}
+	return strictlyBelow(zone, names)
+}
+
+func strictlyBelow(zone string, names []string) (below []string) {
+	for _, name := range names {
+		name = dns.CanonicalName(name)
+		if name != zone && dns.IsSubDomain(zone, name) && !slices.Contains(below, name) {
+			below = append(below, name)
+		}
+	}
+	return below
 }
 
 // blockFor passes over blocks on another port than the one that pods ask, and the shortcut's, which takes only first tries.

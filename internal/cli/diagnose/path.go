@@ -114,11 +114,12 @@ func (p queryPath) checkHop(in *install.Install, zone string) {
 	if in.Loaded == nil { // which has been reported
 		return
 	}
-	route := in.Loaded.Route(zone)
-	passesOn := in.Role == install.NodeCache && route.Reaches(p.Installs.ClusterDNSAddrs())
+	for _, name := range p.Installs.Diverted(in, []string{zone}, p.pluginAddrs) {
+		p.problem("remove the lines for that name", "%s has its own rule for %s, which takes that name from the plugin", in, name)
+	}
 	hasBlock := slices.ContainsFunc(in.Loaded.Blocks, func(block corefile.Block) bool { return block.Serves(zone) })
 	switch {
-	case route.Plugin || route.Reaches(p.pluginAddrs) || passesOn:
+	case p.Installs.LeadsToPlugin(in, zone, p.pluginAddrs):
 	case len(in.Unresolved) > 0 && !hasBlock:
 		p.unknown("run `kubectl clusterset verify --from-pod`",
 			"%s has no rule for %s, and its imports of %s cannot be followed", in, zone, strings.Join(in.Unresolved, ", "))
