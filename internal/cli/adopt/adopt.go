@@ -53,7 +53,7 @@ func (a *Adoption) Plan(ctx context.Context) ([]plan.Change, error) {
 	if err := a.readSetting(ctx); err != nil {
 		return nil, err
 	}
-	unfit := a.checkInstall()
+	unfit := a.checkInstall(ctx)
 	if unfit == nil { // so that all can be put right while Lighthouse still runs
 		unfit = a.checkServices()
 		a.warnOfDifferences()

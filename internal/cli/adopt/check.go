@@ -52,7 +52,7 @@ func (a *Adoption) checkStopped(ctx context.Context) error {
 }
 
 // checkInstall refuses unless our controller and our DNS are in use already.
-func (a *Adoption) checkInstall() error {
+func (a *Adoption) checkInstall(ctx context.Context) error {
 	v := a.survey
 	fault, fix := v.Exports.HubFault()
 	switch {
@@ -66,10 +66,34 @@ func (a *Adoption) checkInstall() error {
 		return errors.New("this cluster runs an earlier release, which cannot adopt: upgrade its controller and its plugin")
 	case v.Installs.Serving() == nil:
 		return errors.New("no Corefile with the plugin was found: install it, or name its ConfigMap with --corefile")
-	case slices.ContainsFunc(v.Installs, (*install.Install).AsksLighthouse):
-		return errors.New(
-			"the cluster's DNS still forwards to Lighthouse's, which cannot answer from our objects: run `kubectl clusterset enable`",
-		)
+	}
+	return a.checkPath(ctx)
+}
+
+// checkPath refuses unless pods' queries go to the plugin. Any other server may be Lighthouse's, which cannot answer from our objects.
+func (a *Adoption) checkPath(ctx context.Context) error {
+	installs := a.survey.Installs
+	var pluginAddrs []string
+	if installs.Serving().Role == install.Chart {
+		service, err := a.ServiceOf(ctx, installs.Serving())
+		if err != nil {
+			return err
+		}
+		pluginAddrs = service.Spec.ClusterIPs
+	}
+	if len(installs.Of(install.ClusterDNS)) == 0 {
+		a.Warn("whether pods still ask Lighthouse is not checked: %v", a.NoClusterDNS())
+	}
+	const fix = "run `kubectl clusterset enable`"
+	for _, in := range installs.OnTheWay() {
+		switch zone := a.survey.Zone(); {
+		case in.Loaded == nil:
+			return fmt.Errorf("cannot check that pods ask the plugin: %w", in.Err)
+		case in.AsksLighthouse():
+			return fmt.Errorf("%s still forwards to Lighthouse's DNS, which cannot answer from our objects: %s", in, fix)
+		case !installs.LeadsToPlugin(in, zone, pluginAddrs) && !in.Loaded.HasOurRule(zone):
+			return fmt.Errorf("%s does not send %s to the plugin, so pods may still ask Lighthouse: %s", in, zone, fix)
+		}
 	}
 	return nil
 }

@@ -49,6 +49,14 @@ func (f *File) Enabled(wiring Wiring) (string, error) {
 // Unmarked returns the file without the lines that Enabled adds.
 func (f *File) Unmarked() (*File, error) { return Parse(f.Name, WithoutMarked(f.Text)) }
 
+// HasOurRule reports whether Enabled has given the file a server block for a zone, wherever that leads.
+func (f *File) HasOurRule(zone string) bool {
+	return slices.ContainsFunc(marked.FindAllStringIndex(f.Text, -1), func(span []int) bool {
+		block := f.blockFor(zone)
+		return block != nil && span[0] <= block.start && block.end <= span[1]
+	})
+}
+
 // DoneByHand reports whether an unmarked file has the wiring already. It is an error to have other lines in its way.
 func (f *File) DoneByHand(wiring Wiring) (bool, error) {
 	if f.Has(config.Directive) && len(wiring.Forward)+len(wiring.options()) == 0 {
