@@ -71,7 +71,7 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	if o.shortcut || (!o.flags.Changed("shortcut") && hops.Shortcut() != "") {
-		o.wiring.Shortcut, err = o.shortcutFor(installs, hops)
+		o.wiring.Shortcut, err = o.shortcutFor(ctx, s, installs, hops)
 		if err != nil {
 			return err
 		}
@@ -80,6 +80,7 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 		s.out.Warn("Lighthouse answers CLUSTER.SERVICE names, and the plugin does only with cluster_names: " +
 			"set the chart's clusterNames=true, or pass --option cluster_names")
 	}
+	o.warnOfDiversions(s, installs, hops)
 	o.askForPlugin(ctx, s, hops)
 	changes, changed, err := s.planner().Enable(installs, hops, o.wiring, o.inPlace)
 	if err != nil {
@@ -108,6 +109,15 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 	return nil
 }
 
+// warnOfDiversions looks at the Corefiles as they are before the change, in which any rule for a name inside the zone stands out.
+func (o *enableOptions) warnOfDiversions(s *session, installs, hops install.All) {
+	for _, in := range hops {
+		for _, name := range installs.Diverted(in, o.wiring.Zones, o.wiring.Forward) {
+			s.out.Warn("%s has its own rule for %s, which takes that name from the plugin: remove those lines by hand", in, name)
+		}
+	}
+}
+
 // askForPlugin learns whether the cluster's CoreDNS has the plugin, if it is about to be given the directive.
 func (o *enableOptions) askForPlugin(ctx context.Context, s *session, hops install.All) {
 	for _, in := range hops.Of(install.ClusterDNS) {
@@ -127,12 +137,24 @@ func (o *enableOptions) changesOnlyTheShortcut(installs install.All) bool {
 }
 
 // shortcutFor does not ask again whether a Corefile can take a shortcut that it has.
-func (o *enableOptions) shortcutFor(installs, hops install.All) (string, error) {
+func (o *enableOptions) shortcutFor(ctx context.Context, s *session, installs, hops install.All) (string, error) {
 	wasForwarded := len(hops.Of(install.ClusterDNS)) > 0 && len(hops[0].Settings) == 0
 	if !o.shortcut && wasForwarded == (len(o.wiring.Forward) > 0) {
 		return hops.Shortcut(), nil
 	}
-	return wire.ShortcutFor(installs, hops, o.wiring)
+	domain, err := wire.ShortcutFor(installs, hops, o.wiring)
+	if err != nil {
+		return "", err
+	}
+	policy, err := s.PolicyAgainstShortcut(ctx, o.wiring.Zones, domain)
+	switch {
+	case policy != "":
+		return "", wire.ErrNoShortcut(errors.New(policy))
+	case kube.Denied(err):
+		s.out.Warn("not checked for Cilium's toFQDNs rules, which the shortcut stops from matching: %v", err)
+		return domain, nil
+	}
+	return domain, err
 }
 
 func (o *enableOptions) waiter(s *session, installs install.All) *wire.Waiter {

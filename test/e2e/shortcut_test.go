@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/clusterset/clusterset/test/bed"
+
+	"sigs.k8s.io/yaml"
 )
 
 func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
@@ -63,6 +65,7 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 	p.setCorefile("kube-system", "coredns", rule+kubeadm.data["Corefile"])
 	_, block, _ := strings.Cut(p.ExpectCLI(1, "enable --yes --shortcut"), "by hand too:\n")
 	p.setCorefile("kube-system", "coredns", block+rule+kubeadm.data["Corefile"])
+	p.ExpectCLI(0, "enable --yes --shortcut", `\+ +labels `)
 	p.ExpectCLI(0, "enable --yes --shortcut", "Nothing to change")
 	p.ExpectCLI(1, "enable --yes --shortcut=false", "remove it by hand")
 
@@ -92,4 +95,44 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 		p.ExpectCLI(1, "enable --yes --shortcut", cause)
 		bed.Must(t, bed.Equal("after the refusal", p.configuration(), before))
 	}
+	p.expectUnsafeShortcutsRefused()
+}
+
+func (p platforms) expectShortcutUnsafe(cause string, appear, vanish func()) {
+	p.t.Helper()
+	appear()
+	before := p.configuration()
+	p.ExpectCLI(1, "enable --yes --shortcut --force", "cannot take the shortcut", cause)
+	bed.Must(p.t, bed.Equal("after the refusal", p.configuration(), before))
+	bed.Must(p.t, bed.Equal("it is suggested", strings.Contains(p.ExpectCLI(0, "diagnose"), "shortcut"), false))
+	vanish()
+	p.ExpectCLI(0, "enable --yes --shortcut")
+	p.ExpectCLI(0, "diagnose")
+	appear()
+	p.ExpectCLI(1, "diagnose", `PROBLEM \(shortcut\): .*`+cause, "enable --shortcut=false")
+	p.ExpectCLI(0, "enable --yes --shortcut=false")
+	p.ExpectCLI(0, "diagnose")
+	vanish()
+}
+
+// expectUnsafeShortcutsRefused is a step of the test above, whose cluster it shares.
+func (p platforms) expectUnsafeShortcutsRefused() {
+	p.become("A cache on the nodes that serves stale answers", p.coreDNS("coredns", "kubeadm.corefile"), p.nodeCache())
+	p.ExpectCLI(0, "enable --yes")
+	var stale struct{ Cache string }
+	bed.Must(p.t, yaml.Unmarshal([]byte(platformFile(p.t, "shortcut-stale.yaml")), &stale))
+	plain := p.Kubectl("get", "configmap", "-n", "kube-system", "node-local-dns", "-o", "jsonpath={.data.Corefile}")
+	setCache := func(lines string) func() {
+		return func() { p.setCorefile("kube-system", "node-local-dns", strings.Replace(plain, "cache 30\n", lines, 1)) }
+	}
+	p.expectShortcutUnsafe("node-local-dns has serve_stale", setCache(stale.Cache), setCache("cache 30\n"))
+
+	p.t.Log("A policy of Cilium's that allows a clusterset name")
+	p.serveKind("cilium.io", "v2", "ciliumnetworkpolicies", "CiliumNetworkPolicy")
+	allow := func(name string) func() {
+		return func() {
+			p.Apply(`{apiVersion: cilium.io/v2, kind: CiliumNetworkPolicy, metadata: {name: out}, spec: {egress: [{toFQDNs: [{matchName: ` + name + `}]}]}}`)
+		}
+	}
+	p.expectShortcutUnsafe("CiliumNetworkPolicy default/out allows .* by toFQDNs", allow("web.shop.svc.clusterset.local"), allow("example.com"))
 }

@@ -170,11 +170,16 @@ func (d Directive) arguments() []string {
 // option returns the arguments of one of the lines in a directive's own block.
 func (f *File) option(directive Directive, name string) (arguments []string) {
 	for _, line := range f.optionLines(directive, name) {
-		for _, t := range line {
-			arguments = append(arguments, t.text)
-		}
+		arguments = append(arguments, textsOf(line)...)
 	}
 	return arguments
+}
+
+func textsOf(tokens []token) (texts []string) {
+	for _, t := range tokens {
+		texts = append(texts, t.text)
+	}
+	return texts
 }
 
 // optionLines returns the arguments of each line with that name in a directive's own block.

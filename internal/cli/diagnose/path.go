@@ -160,24 +160,3 @@ func (d *diagnosis) checkSubmariner(ctx context.Context) error {
 	}
 	return err
 }
-
-// checkShortcut suggests one only where all else is well, and `enable` would take it.
-func (d *diagnosis) checkShortcut(context.Context) error {
-	serving := d.Installs.Serving()
-	if serving == nil || len(d.Installs.Of(install.ClusterDNS)) == 0 {
-		return nil
-	}
-	domain, domains := d.Installs.Shortcut(), d.Installs.Domains()
-	obstacle := d.Installs.CheckShortcut(d.Settings.Zones, serving.Role == install.Chart)
-	isWell := !slices.ContainsFunc(d.findings, func(f Finding) bool { return f.Severity != SeverityNote })
-	switch {
-	case domain == "" && obstacle == nil && isWell:
-		d.note("run `kubectl clusterset enable --shortcut`",
-			"a pod's lookup of a clusterset name takes four round trips through its search list, and could take one")
-	case domain != "" && !slices.Contains(domains, domain):
-		d.problem("run `kubectl clusterset enable --shortcut`", "the shortcut is for %s, but the cluster's domain is %s", domain, domains[0])
-	case domain != "" && serving.Role == install.Chart && d.Settings.Locality:
-		d.problem("run `kubectl clusterset enable --shortcut=false`", "the shortcut cannot go with locality: %v", obstacle)
-	}
-	return nil
-}

@@ -36,6 +36,9 @@ func (all All) CheckShortcut(zones []string, forwarded bool) error {
 	if forwarded && all.Settings().Locality {
 		return errors.New("first tries would come by way of the cluster's DNS, and locality would take that for the client")
 	}
+	if err := all.CheckCaches(forwarded); err != nil {
+		return err
+	}
 	var unknown error
 	for _, in := range all {
 		for _, err := range in.shortcutObstacles(zones, forwarded) {
@@ -47,6 +50,21 @@ func (all All) CheckShortcut(zones []string, forwarded bool) error {
 		}
 	}
 	return unknown
+}
+
+// CheckCaches returns an error if a cache would keep the answer to a first try for too long. Such a name lies in the cluster's own domain,
+// so it passes through the caches that are set up for that domain. A pod would then still be sent to a cluster that has been drained.
+func (all All) CheckCaches(forwarded bool) error {
+	for _, in := range all.OnTheWay() {
+		if in.Loaded == nil || (in.Role == ClusterDNS && (forwarded || !in.Loaded.HidesCacheFromPlugin())) {
+			continue
+		}
+		setting := in.Loaded.OverstaysTTL("svc."+all.Domains()[0], int(all.Settings().TTL))
+		if setting != "" {
+			return fmt.Errorf("the cache in %s has %s, so pods would get old answers after a drain or a failover", in, setting)
+		}
+	}
+	return nil
 }
 
 func (in *Install) shortcutObstacles(zones []string, forwarded bool) (obstacles []error) {

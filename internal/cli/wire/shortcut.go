@@ -20,9 +20,14 @@ func ShortcutFor(all, hops install.All, wiring corefile.Wiring) (string, error) 
 	case errors.Is(err, install.ErrUnknownRelease) && !wiring.Force:
 		return "", fmt.Errorf("the shortcut may stop CoreDNS, as %w; if it is recent enough, pass --force", err)
 	case err != nil && !errors.Is(err, install.ErrUnknownRelease):
-		return "", fmt.Errorf("this cluster cannot take the shortcut: %w; with --shortcut=false every name resolves all the same", err)
+		return "", ErrNoShortcut(err)
 	}
 	return all.Domains()[0], nil
+}
+
+// ErrNoShortcut returns the refusal of the shortcut for a cause.
+func ErrNoShortcut(cause error) error {
+	return fmt.Errorf("this cluster cannot take the shortcut: %w; with --shortcut=false every name resolves all the same", cause)
 }
 
 // changeShortcut gives it to a plugin that runs in place already, or takes it away. The other options stay.

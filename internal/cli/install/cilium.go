@@ -1,0 +1,101 @@
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/model"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// fqdnSelector is one entry of toFQDNs in a Cilium network policy.
+type fqdnSelector struct{ MatchName, MatchPattern string }
+
+// ciliumRule is the part of such a policy that allows connections by the name that a pod has looked up.
+type ciliumRule struct {
+	Egress []struct{ ToFQDNs []fqdnSelector }
+}
+
+// ciliumPolicy is a CiliumNetworkPolicy or a CiliumClusterwideNetworkPolicy.
+type ciliumPolicy struct {
+	Kind     string
+	Metadata model.Key
+	Spec     ciliumRule
+	Specs    []ciliumRule
+}
+
+// PolicyAgainstShortcut describes a Cilium policy that the shortcut would break, or is "".
+// Cilium allows an address for the name that was asked for, and with the shortcut that name ends in the pod's search domain.
+func (s Target) PolicyAgainstShortcut(ctx context.Context, zones []string, domain string) (string, error) {
+	for _, resource := range []string{"ciliumnetworkpolicies", "ciliumclusterwidenetworkpolicies"} {
+		body, err := s.Cluster.Discovery().RESTClient().Get().AbsPath("/apis/cilium.io/v2", resource).DoRaw(ctx)
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
+			return "", fmt.Errorf("listing %s: %w", resource, err)
+		}
+		var list struct{ Items []ciliumPolicy }
+		if err := json.Unmarshal(body, &list); err != nil {
+			return "", fmt.Errorf("listing %s: %w", resource, err)
+		}
+		for _, policy := range list.Items {
+			if broken := policy.brokenSelector(zones, domain); broken != "" {
+				return fmt.Sprintf("the %s %s allows %s by toFQDNs, which does not match the longer name that a pod tries first",
+					policy.Kind, strings.TrimPrefix(policy.Metadata.String(), "/"), model.Quote(broken)), nil
+			}
+		}
+	}
+	return "", nil
+}
+
+// brokenSelector returns a name or a pattern that matches names in one of the zones, and not those in the cluster's domain.
+func (p ciliumPolicy) brokenSelector(zones []string, domain string) string {
+	for _, rule := range append(p.Specs, p.Spec) {
+		for _, egress := range rule.Egress {
+			for _, selector := range egress.ToFQDNs {
+				pattern := strings.ToLower(strings.TrimSpace(selector.MatchName + selector.MatchPattern))
+				matchesZone := slices.ContainsFunc(zones, func(zone string) bool { return mayMatchBelow(pattern, "svc."+zone) })
+				if matchesZone && !matchesAllBelow(pattern, "svc."+domain) {
+					return pattern
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// splitPattern returns a pattern's labels from the last, and whether any number of labels may stand before them.
+// To Cilium, a star stays within one label, unless it is the whole pattern or is one of two that make up the first label.
+func splitPattern(pattern string) (labels []string, isOpen bool) {
+	labels = strings.Split(strings.TrimSuffix(pattern, "."), ".")
+	isOpen = strings.Trim(labels[0], "*") == "" && (len(labels[0]) > 1 || (len(labels) == 1 && labels[0] != ""))
+	if isOpen {
+		labels = labels[1:]
+	}
+	slices.Reverse(labels)
+	return labels, isOpen
+}
+
+// mayMatchBelow reports whether a pattern matches some name below a domain.
+func mayMatchBelow(pattern, domain string) bool {
+	wanted, isOpen := splitPattern(pattern)
+	labels, _ := splitPattern(domain)
+	for i := range min(len(wanted), len(labels)) {
+		if matched, _ := path.Match(wanted[i], labels[i]); !matched {
+			return false
+		}
+	}
+	return isOpen || len(wanted) > len(labels)
+}
+
+// matchesAllBelow reports whether a pattern matches every name below a domain.
+func matchesAllBelow(pattern, domain string) bool {
+	wanted, isOpen := splitPattern(pattern)
+	return isOpen && len(wanted) <= strings.Count(domain, ".") && mayMatchBelow(pattern, domain)
+}
