@@ -2,22 +2,20 @@ package derived
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"sync/atomic"
 
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
-	"github.com/clusterset/clusterset/internal/traffic"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -32,7 +30,8 @@ type sliceCopy struct {
 	weighted string // the cluster that its Service is for, or ""
 	digest   [sha256.Size]byte
 	size     int // in endpoints
-	leftOut  bool
+	shown    kube.Showing
+	ready    bool                   // ready is true if proxies see a ready endpoint in it.
 	madeFrom atomic.Pointer[recipe] // set once this version is known to be what a recipe gives
 }
 
@@ -46,32 +45,29 @@ type recipe struct {
 	slice                    *model.Slice
 	weighted                 string
 	ports                    []model.Port // those that the copy has
-	leftOut                  bool
+	shown                    kube.Showing
 	importUID, importVersion string
 	traffic                  model.Traffic
 }
 
 func (r *recipe) equal(other *recipe) bool {
 	sameImport := r.importUID == other.importUID && r.importVersion == other.importVersion && r.traffic == other.traffic
-	sameDecision := r.weighted == other.weighted && r.leftOut == other.leftOut && slices.Equal(r.ports, other.ports)
+	sameDecision := r.weighted == other.weighted && r.shown.Stage == other.shown.Stage && slices.Equal(r.ports, other.ports)
 	return r.slice == other.slice && sameImport && sameDecision
 }
 
-func recipeFor(slice *model.Slice, imp *model.Import, weighted string, decision traffic.Decision) *recipe {
-	r := &recipe{
-		slice:         slice,
-		weighted:      weighted,
-		ports:         decision.Ports(slice),
-		importUID:     imp.UID,
-		importVersion: imp.Version,
-		traffic:       imp.Traffic,
-	}
-	if decision.LeftOut(slice) {
-		r.leftOut = true
+// recipeFor takes the ports that the traffic decision gives the slice, which are none if it is left out.
+func recipeFor(slice *model.Slice, imp *model.Import, weighted string, ports []model.Port, shown kube.Showing) *recipe {
+	switch {
+	case shown.Stage != kube.Routed:
 		// kube-proxy keeps a UDP flow on its endpoint for as long as that is serving, and a busy flow never ends.
-		r.ports = slices.DeleteFunc(slices.Clone(slice.Ports), func(port model.Port) bool { return port.Protocol == "UDP" })
+		ports = slices.DeleteFunc(slices.Clone(slice.Ports), func(port model.Port) bool { return port.Protocol == "UDP" })
+	case len(ports) == 0: // It keeps the traffic until another slice can take it.
+		ports = slice.Ports
 	}
-	return r
+	return &recipe{
+		slice: slice, weighted: weighted, ports: ports, shown: shown, importUID: imp.UID, importVersion: imp.Version, traffic: imp.Traffic,
+	}
 }
 
 func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
@@ -98,7 +94,8 @@ func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
 		weighted: marks.WeightedOf(object),
 		digest:   sha256.Sum256(content),
 		size:     len(object.Endpoints),
-		leftOut:  kube.IsLeftOut(object),
+		shown:    kube.ShowingOf(object),
+		ready:    slices.ContainsFunc(object.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }),
 	}
 }
 
@@ -121,16 +118,16 @@ func copyOf(from *recipe, imp *model.Import, ports []discoveryv1.EndpointPort, c
 	own(&object.ObjectMeta, imp)
 	for _, endpoint := range slice.Endpoints {
 		if !endpoint.Secondary {
-			object.Endpoints = append(object.Endpoints, copyEndpoint(endpoint, slice.In(clusterID), imp.Traffic))
+			copied := copyEndpoint(endpoint, slice.In(clusterID))
+			copied.Hints = hintsFor(copied, imp.Traffic, from.shown.Stage)
+			object.Endpoints = append(object.Endpoints, copied)
 		}
 	}
-	if from.leftOut {
-		kube.LeaveOut(object)
-	}
+	from.shown.Apply(object)
 	return object
 }
 
-func copyEndpoint(endpoint model.Endpoint, local bool, policy model.Traffic) discoveryv1.Endpoint {
+func copyEndpoint(endpoint model.Endpoint, local bool) discoveryv1.Endpoint {
 	object := discoveryv1.Endpoint{
 		Addresses:  []string{endpoint.Addr.String()},
 		Conditions: discoveryv1.EndpointConditions{Ready: &endpoint.Ready, Serving: &endpoint.Serving, Terminating: &endpoint.Terminating},
@@ -146,13 +143,24 @@ func copyEndpoint(endpoint model.Endpoint, local bool, policy model.Traffic) dis
 	if zone != "" {
 		object.Zone = &zone
 	}
-	if policy.PrefersZone() {
-		object.Hints = &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: zoneHint(zone)}}}
-	}
-	if policy.PrefersNode() {
-		object.Hints.ForNodes = []discoveryv1.ForNode{{Name: node}}
-	}
 	return object
+}
+
+// hintsFor never hints a left-out endpoint for a real zone or node, where Calico and Cilium would prefer it to the ready ones elsewhere.
+// A terminating one has no hints, as a deleted pod has none. Afterwards it needs one again, or Cilium would ignore all the others' for good.
+func hintsFor(endpoint discoveryv1.Endpoint, policy model.Traffic, stage kube.Stage) *discoveryv1.EndpointHints {
+	if !policy.PrefersZone() || stage == kube.Terminating {
+		return nil
+	}
+	node, zone := ptr.Deref(endpoint.NodeName, nowhere), zoneHint(ptr.Deref(endpoint.Zone, ""))
+	if stage == kube.NotServing {
+		node, zone = nowhere, nowhere
+	}
+	hints := &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: zone}}}
+	if policy.PrefersNode() {
+		hints.ForNodes = []discoveryv1.ForNode{{Name: node}}
+	}
+	return hints
 }
 
 // zoneHint allows for the API server checking a hint's zone more strictly than an endpoint's.
@@ -161,52 +169,4 @@ func zoneHint(zone string) string {
 		return nowhere
 	}
 	return cmp.Or(zone, nowhere)
-}
-
-// syncCopies makes the copies behind one of an import's Services show which slices get its traffic. weighted is "" for its own Service.
-func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted string, ports []port) error {
-	existing := d.copiesBehind(imp.Key, weighted)
-	bySource := make(map[*model.Slice]*sliceCopy, len(existing))
-	for _, c := range existing {
-		known := c.madeFrom.Load()
-		if known != nil {
-			bySource[known.slice] = c
-		}
-	}
-	decision := traffic.Decide(imp.Service, d.ClusterID)
-	if weighted != "" {
-		decision = decision.For(weighted)
-	}
-	index := indexPorts(ports)
-	wanted := make([]wantedCopy, 0, len(imp.Service.Slices))
-	for _, slice := range imp.Service.Slices {
-		current := recipeFor(slice, imp.Import, weighted, decision)
-		c := bySource[slice]
-		if c != nil && c.madeFrom.Load().equal(current) {
-			wanted = append(wanted, wantedCopy{Key: c.Key})
-			continue
-		}
-		targets := index.targets(current.ports)
-		// One that is left out has a copy even without ports, so that its return needs no room in a quota.
-		if len(targets) > 0 || (current.leftOut && len(index.targets(slice.Ports)) > 0) {
-			wanted = append(wanted, d.wantCopy(imp.Import, current, targets))
-		}
-	}
-	return d.writer.Apply(ctx, wanted, existing)
-}
-
-func (d *deriver) wantCopy(imp *model.Import, from *recipe, ports []discoveryv1.EndpointPort) wantedCopy {
-	remember := func(c *sliceCopy) { c.madeFrom.Store(from) }
-	build := func(existing *sliceCopy) (*discoveryv1.EndpointSlice, error) {
-		object := copyOf(from, imp, ports, d.ClusterID)
-		if existing != nil && existing.digest == readCopy(object).digest {
-			remember(existing)
-			return nil, reconcile.ErrUpToDate
-		}
-		return object, nil
-	}
-	urgent := func(existing *sliceCopy) bool {
-		return existing.leftOut != from.leftOut || existing.size > len(from.slice.Endpoints)
-	}
-	return wantedCopy{Key: marks.CopyKey(from.slice, from.weighted), Build: build, Urgent: urgent, Written: remember}
 }

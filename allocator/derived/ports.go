@@ -93,6 +93,14 @@ func indexPorts(ports []port) portIndex {
 	return index
 }
 
+// hasAny reports whether the Service has any of a slice's ports.
+func (index portIndex) hasAny(offered []model.Port) bool {
+	return slices.ContainsFunc(offered, func(port model.Port) bool {
+		_, known := index.position[model.Port{Name: port.Name, Protocol: port.Protocol}]
+		return known
+	})
+}
+
 // targets returns those of a slice's ports that the Service has, in the Service's order. Of two with one name the first counts.
 func (index portIndex) targets(offered []model.Port) (targets []discoveryv1.EndpointPort) {
 	numbers := map[int]uint16{}

@@ -1,6 +1,9 @@
 package kube
 
 import (
+	"slices"
+	"time"
+
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -15,26 +18,65 @@ const (
 	wasTerminating
 )
 
-// LeaveOut shows a slice's ready endpoints as terminating, so that proxies stop new connections to them and keep the open ones.
-// An annotation has the conditions that they had, in a digit for each endpoint.
-func LeaveOut(slice *discoveryv1.EndpointSlice) {
+// Stage is how far a slice's endpoints have come on the way that a deleted pod's would go. Every proxy is built for that way.
+type Stage uint8
+
+const (
+	// Routed endpoints have the conditions that they were exported with.
+	Routed Stage = iota
+	// Terminating endpoints are still serving, so proxies keep their open connections and make no new ones.
+	Terminating
+	// NotServing endpoints are neither ready, serving nor terminating.
+	NotServing
+)
+
+// Showing is what a slice shows to proxies.
+type Showing struct {
+	Stage Stage
+	Until time.Time // Until is when the stage may end. It is zero if the stage may end at any time.
+}
+
+// ShowingOf reads what Apply has written.
+func ShowingOf(slice *discoveryv1.EndpointSlice) Showing {
+	if !IsLeftOut(slice) {
+		return Showing{}
+	}
+	until, _ := time.Parse(time.RFC3339Nano, slice.Annotations[marks.LeftOutUntil])
+	isServing := func(endpoint discoveryv1.Endpoint) bool { return bitsOf(endpoint.Conditions)&wasServing != 0 }
+	if slices.ContainsFunc(slice.Endpoints, isServing) {
+		return Showing{Terminating, until}
+	}
+	return Showing{NotServing, until}
+}
+
+// Apply gives the stage to a slice that is as it was exported. An annotation keeps the conditions that it had, in a digit for each endpoint.
+func (s Showing) Apply(slice *discoveryv1.EndpointSlice) {
+	if s.Stage == Routed {
+		return
+	}
 	digits := make([]byte, len(slice.Endpoints))
 	for i, endpoint := range slice.Endpoints {
 		digits[i] = '0' + bitsOf(endpoint.Conditions)
-		if digits[i]&wasReady != 0 {
+		switch {
+		case s.Stage == NotServing:
+			slice.Endpoints[i].Conditions = conditionsOf(0)
+		case digits[i]&wasReady != 0:
 			slice.Endpoints[i].Conditions = conditionsOf(wasServing | wasTerminating)
 		}
 	}
 	metav1.SetMetaDataAnnotation(&slice.ObjectMeta, marks.LeftOut, string(digits))
+	if !s.Until.IsZero() {
+		slice.Annotations[marks.LeftOutUntil] = s.Until.UTC().Format(time.RFC3339Nano)
+	}
 }
 
-// IsLeftOut reports whether LeaveOut was applied to a slice.
+// IsLeftOut reports whether a slice is at any stage but Routed.
 func IsLeftOut(slice *discoveryv1.EndpointSlice) bool {
 	_, leftOut := slice.Annotations[marks.LeftOut]
 	return leftOut
 }
 
-// AsExported returns the slice as it was before LeaveOut, and does not change the given one.
+// AsExported returns the slice as it was before Apply, and does not change the given one.
 // If an edit has added or removed endpoints since, all keep the conditions that they show.
 func AsExported(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	if !IsLeftOut(slice) {
@@ -43,6 +85,7 @@ func AsExported(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	digits := slice.Annotations[marks.LeftOut]
 	restored := slice.DeepCopy()
 	delete(restored.Annotations, marks.LeftOut)
+	delete(restored.Annotations, marks.LeftOutUntil)
 	if len(digits) == len(restored.Endpoints) {
 		for i := range restored.Endpoints {
 			restored.Endpoints[i].Conditions = conditionsOf(digits[i] - '0')

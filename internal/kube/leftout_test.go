@@ -16,7 +16,7 @@ func TestLeavingOutChangesOnlyReadyEndpointsAndCanBeUndone(t *testing.T) {
 		exported.Endpoints = append(exported.Endpoints, discoveryv1.Endpoint{Conditions: conditionsOf(bits)})
 	}
 	slice := exported.DeepCopy()
-	LeaveOut(slice)
+	Showing{Stage: Terminating}.Apply(slice)
 	for i, endpoint := range slice.Endpoints {
 		want := exported.Endpoints[i].Conditions
 		if *want.Ready {

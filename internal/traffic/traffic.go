@@ -219,6 +219,11 @@ func (d Decision) LeftOut(slice *model.Slice) bool {
 	return !slices.ContainsFunc(slice.Ports, func(port model.Port) bool { return !givesWay(routeTo(slice.Family, port)) })
 }
 
+// IsUp reports whether the slice's cluster is thought to answer, so that the connections to it are worth keeping when it is left out.
+func (d Decision) IsUp(slice *model.Slice) bool {
+	return d.classOf(slice.Cluster) < healthClasses[model.MemberSilent]
+}
+
 // InAnswers reports whether the slice's addresses are among those that DNS gives for the service's own name.
 func (d Decision) InAnswers(slice *model.Slice) bool {
 	fromSlices := d.service.Import.Headless || (d.serviceIPs && slice.ServiceIPs)

@@ -42,7 +42,8 @@ func (m *member) awaitShown(want string) {
 
 func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 	t.Parallel()
-	const both, withoutWest = "10.1.0.2 true true false, 10.2.0.2 true true false", "10.1.0.2 true true false, 10.2.0.2 false true true"
+	const both, withoutWest = "10.1.0.2 true true false, 10.2.0.2 true true false", "10.1.0.2 true true false, 10.2.0.2 false false false"
+	const westDraining = "10.1.0.2 true true false, 10.2.0.2 false true true"
 	center := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true})
 	hubFlag := " --hub-kubeconfig " + center.Kubeconfig
 	eastFlag, westFlag := probeFlag(t), probeFlag(t)
@@ -94,7 +95,7 @@ func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 	east.ExpectCLI(1, "drain north --here --yes", `knows no member "north"`)
 	east.ExpectCLI(0, "drain west --here --yes"+hubFlag, "Another live member can take over", "Done")
 	bed.Must(t, east.checkRouted("10.1.0.2"))
-	bed.Must(t, bed.Equal("what gateways read", east.conditions(mcs.LabelServiceName+"=web"), withoutWest))
+	bed.Must(t, bed.Equal("what gateways read", east.conditions(mcs.LabelServiceName+"=web"), westDraining))
 	bed.Must(t, west.checkRouted("10.1.0.2, 10.2.0.2"))
 	east.ExpectCLI(0, "status"+hubFlag, "west +drained-here")
 	east.ExpectCLI(0, "undrain west --here --yes", "Done")

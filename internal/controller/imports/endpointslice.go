@@ -34,7 +34,7 @@ type importedSlice struct {
 	portsLost   bool
 	sum         exported.Sum
 	ready       int // as exported
-	leftOut     bool
+	shown       kube.Showing
 	labelsRight bool
 }
 
@@ -43,10 +43,10 @@ func (s *importedSlice) says(other *hub.Object) bool {
 	return s.sum == other.SliceSum && slices.Equal(s.ownPorts, other.Slice.Ports)
 }
 
-// follows reports whether the slice is as planned in all but its endpoints: in its labels, its ports, and whether it is left out.
+// follows reports whether the slice is as planned in all but its endpoints: in its labels, its ports, and its stage.
 func (s *importedSlice) follows(plan slicePlan) bool {
 	routed := plan.routes == nil || (s.portsLost == plan.routes.AllLost && slices.Equal(s.ports, plan.routes.Apply(s.ownPorts)))
-	return routed && s.labelsRight && s.leftOut == plan.leftOut
+	return routed && s.labelsRight && s.shown.Stage == plan.shown.Stage
 }
 
 var slicesByService = kube.Index[importedSlice]{
@@ -91,7 +91,7 @@ func readSlice(object *discoveryv1.EndpointSlice) *importedSlice {
 		portsLost:   hub.HasLostItsPorts(object),
 		sum:         content.Sum(),
 		ready:       content.CountReady(),
-		leftOut:     kube.IsLeftOut(object),
+		shown:       kube.ShowingOf(object),
 		labelsRight: sliceLabels(name[1], name[2]).AsSelectorPreValidated().Matches(labels.Set(object.Labels)),
 	}
 }

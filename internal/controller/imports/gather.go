@@ -32,6 +32,7 @@ func (e stampedExport) says(other stampedExport) bool {
 // Another member's comes from the hub, unless the cluster already has something that the member said later.
 // So a hub that is down, emptied or restored takes nothing away.
 type gathered struct {
+	key      model.Key
 	sources  map[string]stampedExport // by member
 	fresh    []*hub.Object            // slices whose content is known
 	kept     []*importedSlice         // slices for which the cluster's copy is the best that there is
@@ -125,7 +126,7 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 		e.imported = append(e.imported, slice)
 	}
 
-	found := gathered{sources: make(map[string]stampedExport, len(all)), imported: imported, memory: memory, offer: offer}
+	found := gathered{key: key, sources: make(map[string]stampedExport, len(all)), imported: imported, memory: memory, offer: offer}
 	importer, propertiesKnown := i.local.Importer(key.Namespace)
 	for _, member := range slices.Sorted(maps.Keys(all)) {
 		e := all[member]

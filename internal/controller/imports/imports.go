@@ -50,6 +50,7 @@ type Importer struct {
 	crd      *crd
 	families *clusterFamilies
 	log      logs.Logger
+	wake     func(model.Key, time.Duration) // wake has a service synced again after some time.
 
 	orphaned   *reconcile.Grace // for an import without exports
 	unassigned *reconcile.Grace // for a new import without an address
@@ -74,6 +75,7 @@ func NewImporter(
 		local:      local,
 		hubCache:   hubCache,
 		log:        log,
+		wake:       queue.AddAfter,
 		crd:        &crd{log: log, dropped: map[string]time.Time{}},
 		remembered: map[model.Key]bool{},
 		updating:   map[model.Key]slicePlan{},

@@ -61,21 +61,27 @@ func mayLeaveOut(imp *kube.ServiceImport) bool {
 	return imp != nil && imp.Annotations[marks.Members]+imp.Annotations[marks.Prefer]+imp.Annotations[marks.Weights] != ""
 }
 
-// leftOut says of each of an import's slices whether it should show its endpoints as left out. The import may be nil.
-func (i *Importer) leftOut(imp *kube.ServiceImport, imported []*importedSlice) []bool {
-	leftOut := make([]bool, len(imported))
+// goals returns the stage that each of an import's slices should go to, as kube.Transition has it. The import may be nil.
+func (i *Importer) goals(imp *kube.ServiceImport, imported []*importedSlice) []kube.Stage {
+	goals := make([]kube.Stage, len(imported))
 	if !mayLeaveOut(imp) {
-		return leftOut
+		return goals
 	}
 	service := outline(imp, imported)
 	if service.Import == nil {
-		return leftOut
+		return goals
 	}
 	decision := traffic.Decide(service, i.local.ClusterID)
 	for n, slice := range service.Slices {
-		leftOut[n] = imported[n].ready > 0 && decision.LeftOut(slice)
+		switch {
+		case !decision.LeftOut(slice):
+		case decision.IsUp(slice):
+			goals[n] = kube.Terminating
+		default:
+			goals[n] = kube.NotServing
+		}
 	}
-	return leftOut
+	return goals
 }
 
 var importsByMember = kube.Index[kube.ServiceImport]{Name: "member", Values: func(imp *kube.ServiceImport) (members []string) {
@@ -135,8 +141,8 @@ func (i *Importer) lags(imp *kube.ServiceImport, member string) bool {
 // slicesLag reports whether gateways have yet to be shown what an import says.
 func (i *Importer) slicesLag(imp *kube.ServiceImport) bool {
 	imported := i.slicesOf(kube.KeyOf(imp))
-	for n, leftOut := range i.leftOut(imp, imported) {
-		if imported[n].leftOut != leftOut {
+	for n, goal := range i.goals(imp, imported) {
+		if (imported[n].shown.Stage == kube.Routed) != (goal == kube.Routed) {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package imports
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -41,10 +42,10 @@ func (i *Importer) slicesOf(key model.Key) []*importedSlice {
 
 // slicePlan is what one of a service's slices should be.
 type slicePlan struct {
-	fresh   *hub.Object    // or else
-	kept    *importedSlice // as its endpoints cannot be had from the hub
-	routes  *merge.Routes  // nil if its export is not known
-	leftOut bool
+	fresh  *hub.Object    // or else
+	kept   *importedSlice // as its endpoints cannot be had from the hub
+	routes *merge.Routes  // nil if its export is not known
+	shown  kube.Showing
 }
 
 // planSlices gives the fresh and the kept slices the ports that the merge leaves each member.
@@ -81,6 +82,7 @@ func (p slicePlan) summary() *importedSlice {
 		slice = *p.kept
 	} else {
 		slice = importedSlice{member: p.fresh.Member, family: p.fresh.Slice.Family, ownPorts: p.fresh.Slice.Ports, ready: p.fresh.Ready}
+		slice.Key = sliceKey(p.fresh)
 	}
 	if p.routes != nil {
 		slice.ports = p.routes.Apply(slice.ownPorts)
@@ -93,7 +95,7 @@ func (p slicePlan) summary() *importedSlice {
 // The import may be nil.
 func (i *Importer) syncSlices(ctx context.Context, imp *kube.ServiceImport, found gathered, result merge.Result) error {
 	plans := planSlices(found, result)
-	i.planLeavingOut(imp, plans)
+	wait := i.planStages(imp, plans, found.imported)
 	wanted := make([]wantedSlice, len(plans))
 	for n, plan := range plans {
 		if plan.kept != nil {
@@ -102,24 +104,44 @@ func (i *Importer) syncSlices(ctx context.Context, imp *kube.ServiceImport, foun
 			wanted[n] = i.wantFresh(plan)
 		}
 		wanted[n].Urgent = func(existing *importedSlice) bool {
-			return existing.leftOut != plan.leftOut || existing.ready > plan.ready()
+			return existing.shown.Stage != plan.shown.Stage || existing.ready > plan.ready()
 		}
 	}
 	defer i.expectNoEchoes(found.imported)
-	return i.writer().Apply(ctx, wanted, found.imported)
+	err := i.writer().Apply(ctx, wanted, found.imported)
+	if wait > 0 && err == nil { // A sync that has failed is tried again anyway.
+		i.wake(found.key, wait)
+	}
+	return err
 }
 
-func (i *Importer) planLeavingOut(imp *kube.ServiceImport, plans []slicePlan) {
-	if !mayLeaveOut(imp) {
-		return
+// planStages gives each plan what its slice should show now. It returns the time after which that will change by itself, or 0.
+func (i *Importer) planStages(imp *kube.ServiceImport, plans []slicePlan, imported []*importedSlice) time.Duration {
+	isLeftOut := func(slice *importedSlice) bool { return slice.shown.Stage != kube.Routed }
+	if !mayLeaveOut(imp) && !slices.ContainsFunc(imported, isLeftOut) {
+		return 0
 	}
 	planned := make([]*importedSlice, len(plans))
 	for n, plan := range plans {
 		planned[n] = plan.summary()
 	}
-	for n, leftOut := range i.leftOut(imp, planned) {
-		plans[n].leftOut = leftOut
+	byKey := make(map[model.Key]*importedSlice, len(imported))
+	for _, slice := range imported {
+		byKey[slice.Key] = slice
 	}
+	transitions := make([]kube.Transition, len(plans))
+	for n, goal := range i.goals(imp, planned) {
+		transitions[n] = kube.Transition{Family: planned[n].family, Goal: goal, Ready: planned[n].ready > 0}
+		if existing := byKey[planned[n].Key]; existing != nil {
+			transitions[n].Exists, transitions[n].Shown = true, existing.shown
+			transitions[n].ShownReady = existing.ready > 0 && !isLeftOut(existing)
+		}
+	}
+	shown, wait := kube.Advance(transitions, time.Now())
+	for n := range plans {
+		plans[n].shown = shown[n]
+	}
+	return wait
 }
 
 func (i *Importer) deleteSlices(ctx context.Context, key model.Key) error {
@@ -163,14 +185,12 @@ func (i *Importer) wantFresh(plan slicePlan) wantedSlice {
 			i.mu.Unlock()
 		}
 		object := sliceFor(plan.fresh, plan.routes)
-		if plan.leftOut {
-			kube.LeaveOut(object)
-		}
+		plan.shown.Apply(object)
 		return object, nil
 	}}
 }
 
-// wantKept changes all that it can without the hub, which is the labels, the ports and whether the slice is left out.
+// wantKept changes all that it can without the hub, which is the labels, the ports and the stage.
 func (i *Importer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
 	slice := plan.kept
 	if slice.follows(plan) {
@@ -188,9 +208,7 @@ func (i *Importer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
 			object.Ports = routed.Object().Ports
 			hub.Origin{Stamp: slice.stamp, Source: slice.source, Ports: slice.ownPorts}.Annotate(object, plan.routes.AllLost)
 		}
-		if plan.leftOut {
-			kube.LeaveOut(object)
-		}
+		plan.shown.Apply(object)
 		return object, nil
 	}}
 }

@@ -107,8 +107,11 @@ const Format = Manager + "/format"
 // Origin is an annotation on the controller's slices. It says what each was made from.
 const Origin = Manager + "/origin"
 
-// LeftOut is an annotation on an imported slice, or a copy of one, that gets no new connections. See kube.LeaveOut.
+// LeftOut is an annotation on an imported slice, or a copy of one, that gets no new connections. See kube.Showing.
 const LeftOut = Manager + "/left-out"
+
+// LeftOutUntil goes with LeftOut. It has the time until which the slice must stay as it is shown now, if there is one.
+const LeftOutUntil = Manager + "/left-out-until"
 
 // BlockedLeader is an annotation on a Lease. Its value is the holder's identity, while the holder cannot work.
 const BlockedLeader = Manager + "/blocked"

@@ -1,0 +1,121 @@
+package derived
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+)
+
+// copySet is the copies behind one of an import's Services.
+type copySet struct {
+	service   model.Service
+	weighted  string // weighted is the cluster that the Service is for, or "" for the import's own.
+	clusterID string
+	ports     portIndex
+	existing  []*sliceCopy
+}
+
+// syncCopies makes the copies behind one of an import's Services show which slices get its traffic.
+func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted string, ports []port) error {
+	set := copySet{imp.Service, weighted, d.ClusterID, indexPorts(ports), d.copiesBehind(imp.Key, weighted)}
+	wanted, wait := set.plan(time.Now())
+	err := d.writer.Apply(ctx, wanted, set.existing)
+	if wait > 0 && err == nil { // A sync that has failed is tried again anyway.
+		d.Schedule.AddAfter(imp.Key, wait)
+	}
+	return err
+}
+
+// plan returns the copies that there should be now, and the time after which that will change by itself, or 0.
+func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
+	whole := traffic.Decide(s.service, s.clusterID)
+	decision := whole
+	if s.weighted != "" {
+		decision = whole.For(s.weighted)
+	}
+	find := s.finder()
+	var copied []*model.Slice
+	var existing []*sliceCopy
+	var transitions []kube.Transition
+	for _, slice := range s.service.Slices {
+		c := find(slice)
+		transition := kube.Transition{Family: slice.Family, Ready: slices.ContainsFunc(slice.Endpoints, isReady), Exists: c != nil}
+		if c != nil {
+			transition.Shown, transition.ShownReady = c.shown, c.ready
+		}
+		ports := decision.Ports(slice)
+		if decision.LeftOut(slice) { // It has a copy all the same, so that its return needs no room in a quota.
+			transition.Goal, ports = s.firstStageOut(slice, whole), slice.Ports
+		}
+		if s.ports.hasAny(ports) {
+			copied, existing, transitions = append(copied, slice), append(existing, c), append(transitions, transition)
+		}
+	}
+	shown, wait := kube.Advance(transitions, now)
+	for i, slice := range copied {
+		wanted = append(wanted, s.want(recipeFor(slice, s.service.Import, s.weighted, decision.Ports(slice), shown[i]), existing[i]))
+	}
+	return wanted, wait
+}
+
+func isReady(endpoint model.Endpoint) bool { return endpoint.Ready && !endpoint.Secondary }
+
+// finder returns a function that finds a slice's copy, or nil. It spares the hash of the copy's name where the source is known.
+func (s copySet) finder() func(*model.Slice) *sliceCopy {
+	bySource := make(map[*model.Slice]*sliceCopy, len(s.existing))
+	byKey := make(map[model.Key]*sliceCopy, len(s.existing))
+	for _, c := range s.existing {
+		byKey[c.Key] = c
+		if known := c.madeFrom.Load(); known != nil {
+			bySource[known.slice] = c
+		}
+	}
+	return func(slice *model.Slice) *sliceCopy {
+		if c := bySource[slice]; c != nil {
+			return c
+		}
+		return byKey[marks.CopyKey(slice, s.weighted)]
+	}
+}
+
+// firstStageOut returns Terminating only for endpoints that answer, and that no other Service here sends new connections to.
+// Cilium keeps one state for an address across Services, so a terminating copy of a pod would mark it for the pod's own Service too.
+// Without a cluster ID, any slice may be this cluster's own.
+func (s copySet) firstStageOut(slice *model.Slice, whole traffic.Decision) kube.Stage {
+	mayBeOwn := s.clusterID == "" || slice.In(s.clusterID)
+	if whole.IsUp(slice) && whole.LeftOut(slice) && !mayBeOwn {
+		return kube.Terminating
+	}
+	return kube.NotServing
+}
+
+// want returns the copy for a recipe. The existing one may be nil.
+func (s copySet) want(from *recipe, existing *sliceCopy) wantedCopy {
+	if existing != nil {
+		if known := existing.madeFrom.Load(); known != nil && known.equal(from) {
+			return wantedCopy{Key: existing.Key}
+		}
+	}
+	remember := func(c *sliceCopy) { c.madeFrom.Store(from) }
+	build := func(existing *sliceCopy) (*discoveryv1.EndpointSlice, error) {
+		object := copyOf(from, s.service.Import, s.ports.targets(from.ports), s.clusterID)
+		if existing != nil && existing.digest == readCopy(object).digest {
+			remember(existing)
+			return nil, reconcile.ErrUpToDate
+		}
+		return object, nil
+	}
+	urgent := func(existing *sliceCopy) bool {
+		return existing.shown.Stage != from.shown.Stage || existing.size > len(from.slice.Endpoints)
+	}
+	return wantedCopy{Key: marks.CopyKey(from.slice, from.weighted), Build: build, Urgent: urgent, Written: remember}
+}

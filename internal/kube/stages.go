@@ -1,0 +1,106 @@
+package kube
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+const (
+	// TerminatingTime is how long endpoints that have lost their traffic go on serving. It is a pod's default grace period.
+	TerminatingTime = 30 * time.Second
+	// returnPause is how long endpoints are not serving between terminating and being ready again. Up to 1.17, Cilium never takes
+	// a terminating backend back, so it must see the backend go, and it merges changes that follow closely on one another.
+	returnPause = time.Second
+	// takeoverPause is how long a slice is left alone after the one that takes its traffic has been written.
+	takeoverPause = 10 * time.Millisecond
+)
+
+// Transition is one of a service's slices, on its way to the stage that the traffic decision wants for it.
+type Transition struct {
+	Family model.Family
+	// Goal is Routed for a slice that should get traffic. For one that should not, it is the first stage that it may go to.
+	Goal Stage
+	// Ready is true if the slice has a ready endpoint as it was exported.
+	Ready bool
+
+	// Exists is false for a slice that has yet to be made. The other two then mean nothing.
+	Exists     bool
+	Shown      Showing
+	ShownReady bool // ShownReady is true if proxies see a ready endpoint in it now.
+}
+
+// Advance returns what each of a service's slices should show now. Once those are written, it must be called again after wait, unless that is 0.
+//
+// No slice loses its traffic before proxies have another of its family to send that to, so that no order of writes leaves them with none.
+func Advance(transitions []Transition, now time.Time) (next []Showing, wait time.Duration) {
+	isWanted, isShown := map[model.Family]bool{}, map[model.Family]bool{}
+	for _, t := range transitions {
+		if t.Goal == Routed && t.Ready {
+			isWanted[t.Family] = true
+			isShown[t.Family] = isShown[t.Family] || (t.Exists && t.ShownReady)
+		}
+	}
+	next = make([]Showing, len(transitions))
+	waitAtMost := func(limit time.Duration) {
+		if limit > 0 && (wait == 0 || limit < wait) {
+			wait = limit
+		}
+	}
+	for i, t := range transitions {
+		if t.Exists && t.Goal != Routed && isWanted[t.Family] && !isShown[t.Family] {
+			next[i] = t.Shown
+			continue
+		}
+		var left time.Duration
+		next[i], left = t.step(now)
+		waitAtMost(left)
+		if t.Ready && next[i].Stage == Routed && !isShown[t.Family] && hasLeaver(transitions, t.Family) {
+			waitAtMost(takeoverPause)
+		}
+	}
+	return next, wait
+}
+
+func hasLeaver(transitions []Transition, family model.Family) bool {
+	return slices.ContainsFunc(transitions, func(t Transition) bool {
+		return t.Family == family && t.Exists && t.Goal != Routed && t.Shown.Stage != NotServing
+	})
+}
+
+// step returns what the slice should show now, and for how long if that is to change by itself.
+func (t Transition) step(now time.Time) (Showing, time.Duration) {
+	switch {
+	case t.Goal == Routed && (!t.Exists || t.Shown.Stage == Routed):
+		return Showing{}, 0
+	case !t.Exists || (t.Shown.Stage == Routed && t.Goal == NotServing):
+		return Showing{Stage: NotServing}, 0
+	case t.Shown.Stage == Routed:
+		return Showing{Terminating, now.Add(TerminatingTime)}, TerminatingTime
+	case t.Shown.Stage == Terminating:
+		left := t.Shown.timeLeft(now, TerminatingTime)
+		if t.Goal == Terminating && left > 0 {
+			return t.Shown, left
+		}
+		if t.Goal == Routed {
+			return Showing{NotServing, now.Add(returnPause)}, returnPause
+		}
+		return Showing{NotServing, now.Add(returnPause)}, 0
+	case t.Goal != Routed:
+		return t.Shown, 0
+	}
+	if left := t.Shown.timeLeft(now, returnPause); left > 0 {
+		return t.Shown, left
+	}
+	return Showing{}, 0
+}
+
+// timeLeft returns how much of a period is left. A time far ahead comes from a replica whose clock is wrong, and holds nothing up.
+func (s Showing) timeLeft(now time.Time, period time.Duration) time.Duration {
+	left := s.Until.Sub(now)
+	if left > 2*period {
+		return 0
+	}
+	return max(left, 0)
+}
