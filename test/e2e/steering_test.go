@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os/exec"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/miekg/dns"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
 // steer gives a member's export an annotation of its own, or for a key that belongs there, one for the import.
@@ -81,7 +83,12 @@ func TestAServiceIsSteeredByOrderWeightAndItsOwnDrain(t *testing.T) {
 	}
 	east.dns.Await("db", "10.1.0.1")
 	west.dns.Await("db", "10.2.0.1")
-	east.awaitShown("10.1.0.2 false true true, 10.2.0.2 true true false")
+	bed.Eventually(t, func() error {
+		return errors.Join(
+			bed.Equal("what gateways read", east.conditions(mcs.LabelServiceName+"=web"), "10.1.0.2 false true true, 10.2.0.2 true true false"),
+			bed.Equal("what kube-proxy reads", east.conditions(marks.Import+"=web"), "10.1.0.2 false false false, 10.2.0.2 true true false"),
+		)
+	})
 	east.ExpectCLI(0, "explain web", `east +2 +live +1 +<none> +0% +not_preferred`, `west +1 +live +1 +<none> +100% +chosen`)
 	east.ExpectCLI(
 		0,
