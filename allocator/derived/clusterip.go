@@ -94,7 +94,7 @@ func (r *reconciler) Sync(ctx context.Context, key model.Key) error {
 }
 
 func (r *reconciler) derive(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
-	ports, problems := servicePorts(imp.Import)
+	ports, problems := r.portsOf(imp.Import)
 	if imp.Import.Traffic.NodeOnly && r.ClusterID == "" {
 		problems = errors.Join(problems, reconcile.Lastingf(outcome.ReasonLocalWithoutID, "internalTrafficPolicy is Local, but without "+
 			"`cluster_id` no endpoint is known to be local, so all traffic is dropped: set it in the Corefile"))

@@ -18,6 +18,7 @@ import (
 // copySet is the copies behind one of an import's Services.
 type copySet struct {
 	service   model.Service
+	name      string // name is the Service's.
 	weighted  string // weighted is the cluster that the Service is for, or "" for the import's own.
 	clusterID string
 	ports     portIndex
@@ -26,7 +27,10 @@ type copySet struct {
 
 // syncCopies makes the copies behind one of an import's Services show which slices get its traffic.
 func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted string, ports []port) error {
-	set := copySet{imp.Service, weighted, d.ClusterID, indexPorts(ports), d.copiesBehind(imp.Key, weighted)}
+	set := copySet{
+		service: imp.Service, name: d.serviceName(imp.Key, weighted), weighted: weighted, clusterID: d.ClusterID,
+		ports: indexPorts(ports), existing: d.copiesBehind(imp.Key, weighted),
+	}
 	wanted, wait := set.plan(time.Now())
 	err := d.writer.Apply(ctx, wanted, set.existing)
 	if wait > 0 && err == nil { // A sync that has failed is tried again anyway.
@@ -62,7 +66,7 @@ func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
 	}
 	shown, wait := kube.Advance(transitions, now)
 	for i, slice := range copied {
-		wanted = append(wanted, s.want(recipeFor(slice, s.service.Import, s.weighted, decision.Ports(slice), shown[i]), existing[i]))
+		wanted = append(wanted, s.want(s.recipeFor(slice, decision.Ports(slice), shown[i]), existing[i]))
 	}
 	return wanted, wait
 }

@@ -79,7 +79,7 @@ func (r *reconciler) awaitFreeing(ctx context.Context, imp *owner.Owner, had []n
 	services, err := kube.List[*corev1.Service](ctx, r.cluster.Core("services", ""))
 	for _, service := range services {
 		has := slices.ContainsFunc(kube.ClusterIPs(service), func(addr netip.Addr) bool { return slices.Contains(had, addr) })
-		if has && kube.KeyOf(service) != marks.DerivedKey(imp.Key) {
+		if has && (!marks.IsDerived(service) || marks.ImportOf(service) != imp.Key || marks.WeightedOf(service) != "") {
 			r.freeing.Note(imp.Key, false)
 			return nil
 		}

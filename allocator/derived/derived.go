@@ -106,8 +106,36 @@ func (d *deriver) hasObjects(key model.Key) bool {
 	return len(d.services.ByIndex(servicesByImport, key.String()))+len(d.copiesOf(key)) > 0
 }
 
-func (d *deriver) serviceOf(key model.Key) *corev1.Service {
-	return d.services.Get(marks.DerivedKey(key))
+func (d *deriver) serviceOf(key model.Key) *corev1.Service { return d.serviceFor(key, "") }
+
+// serviceFor returns an import's Service for a weighted cluster or, for "", its own. It is nil if there is none.
+// Of two that a race has left, the one with the longer name is the older, and has the published address.
+func (d *deriver) serviceFor(key model.Key, weighted string) (found *corev1.Service) {
+	for _, service := range d.services.ByIndex(servicesByImport, key.String()) {
+		if marks.WeightedOf(service) == weighted && (found == nil || len(service.Name) > len(found.Name)) {
+			found = service
+		}
+	}
+	return found
+}
+
+// serviceName returns the name that such a Service has, or would be made with.
+func (d *deriver) serviceName(key model.Key, weighted string) string {
+	if service := d.serviceFor(key, weighted); service != nil {
+		return service.Name
+	}
+	return marks.ServiceKey(key, weighted).Name
+}
+
+// portsOf returns the ports of an import's Services, with names that fit beside the longest of their own.
+func (d *deriver) portsOf(imp *model.Import) ([]port, error) {
+	longest := len(marks.DerivedKey(imp.Key).Name)
+	for _, service := range d.services.ByIndex(servicesByImport, imp.Key.String()) {
+		longest = max(longest, len(service.Name))
+	}
+	ports, problem := servicePorts(imp)
+	shortenNames(ports, marks.MaxPortID-len(imp.Namespace+"/:")-longest)
+	return ports, problem
 }
 
 func (d *deriver) watch(ctx context.Context, reportServices func(error)) {

@@ -43,7 +43,8 @@ type (
 // recipe is all that a copy is made from. A sync makes and compares only the copies whose recipe has changed.
 type recipe struct {
 	slice                    *model.Slice
-	weighted                 string
+	service, weighted        string
+	longestPortName          int          // The ports' names change with it.
 	ports                    []model.Port // those that the copy has
 	shown                    kube.Showing
 	importUID, importVersion string
@@ -52,12 +53,13 @@ type recipe struct {
 
 func (r *recipe) equal(other *recipe) bool {
 	sameImport := r.importUID == other.importUID && r.importVersion == other.importVersion && r.traffic == other.traffic
-	sameDecision := r.weighted == other.weighted && r.shown.Stage == other.shown.Stage && slices.Equal(r.ports, other.ports)
-	return r.slice == other.slice && sameImport && sameDecision
+	sameService := r.service == other.service && r.weighted == other.weighted && r.longestPortName == other.longestPortName
+	sameDecision := r.shown.Stage == other.shown.Stage && slices.Equal(r.ports, other.ports)
+	return r.slice == other.slice && sameImport && sameService && sameDecision
 }
 
 // recipeFor takes the ports that the traffic decision gives the slice, which are none if it is left out.
-func recipeFor(slice *model.Slice, imp *model.Import, weighted string, ports []model.Port, shown kube.Showing) *recipe {
+func (s copySet) recipeFor(slice *model.Slice, ports []model.Port, shown kube.Showing) *recipe {
 	switch {
 	case shown.Stage != kube.Routed:
 		// kube-proxy keeps a UDP flow on its endpoint for as long as that is serving, and a busy flow never ends.
@@ -65,8 +67,10 @@ func recipeFor(slice *model.Slice, imp *model.Import, weighted string, ports []m
 	case len(ports) == 0: // It keeps the traffic until another slice can take it.
 		ports = slice.Ports
 	}
+	imp := s.service.Import
 	return &recipe{
-		slice: slice, weighted: weighted, ports: ports, shown: shown, importUID: imp.UID, importVersion: imp.Version, traffic: imp.Traffic,
+		slice: slice, service: s.name, weighted: s.weighted, longestPortName: s.ports.longestName, ports: ports, shown: shown,
+		importUID: imp.UID, importVersion: imp.Version, traffic: imp.Traffic,
 	}
 }
 
@@ -102,12 +106,11 @@ func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
 // copyOf returns the slice that puts an imported one behind a derived Service.
 func copyOf(from *recipe, imp *model.Import, ports []discoveryv1.EndpointPort, clusterID string) *discoveryv1.EndpointSlice {
 	slice := from.slice
-	service := marks.ServiceKey(imp.Key, from.weighted)
 	object := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: service.Namespace,
+			Namespace: imp.Namespace,
 			Name:      marks.CopyKey(slice, from.weighted).Name,
-			Labels:    map[string]string{discoveryv1.LabelServiceName: service.Name, discoveryv1.LabelManagedBy: marks.Manager},
+			Labels:    map[string]string{discoveryv1.LabelServiceName: from.service, discoveryv1.LabelManagedBy: marks.Manager},
 		},
 		AddressType: discoveryv1.AddressType(slice.Family.String()),
 		Ports:       ports,

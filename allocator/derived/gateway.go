@@ -28,18 +28,18 @@ type gateways struct {
 }
 
 // missing returns the annotation if the import should be given it now, and else an empty map.
-func (g *gateways) missing(imp *model.Import) map[string]*string {
+func (g *gateways) missing(imp *model.Import, service string) map[string]*string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if imp.Derived.Shown || imp.Foreign || time.Since(g.refused) < quietFor || time.Since(g.earlierRelease()) < quietFor {
+	if imp.Derived.ShownAs == service || imp.Foreign || time.Since(g.refused) < quietFor || time.Since(g.earlierRelease()) < quietFor {
 		return map[string]*string{}
 	}
-	return map[string]*string{marks.GatewayService: new(marks.DerivedKey(imp.Key).Name)}
+	return map[string]*string{marks.GatewayService: &service}
 }
 
 // annotate writes an import's addresses and annotations, with the gateways' one if that is missing and allowed.
 func (d *deriver) annotate(ctx context.Context, imp *owner.Owner, addrs []netip.Addr, notes map[string]*string, restored bool) error {
-	all := d.gateways.missing(imp.Import)
+	all := d.gateways.missing(imp.Import, d.serviceName(imp.Key, ""))
 	if len(all) == 0 {
 		return d.Imports.Write(ctx, imp, addrs, notes, restored)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
@@ -64,6 +65,30 @@ func servicePorts(imp *model.Import) (ports []port, problem error) {
 	return ports, problem
 }
 
+// shortenNames renames the ports whose names are longer than room. A new name keeps the start of the old one, by which Istio tells
+// the protocol, and ends in the port's number. Where not even that fits, it is the port's position.
+func shortenNames(ports []port, room int) {
+	taken := sets.New[string]()
+	for _, p := range ports {
+		taken.Insert(p.name)
+	}
+	for i, p := range ports {
+		if len(p.name) <= room {
+			continue
+		}
+		suffix := fmt.Sprint("-", strings.ToLower(p.Protocol[:1]), p.Number)
+		name := strings.TrimPrefix(strings.TrimRight(p.name[:max(0, room-len(suffix))], "-")+suffix, "-")
+		if len(name) > room {
+			name = strconv.FormatInt(int64(i), 36)
+		}
+		for position := 0; taken.Has(name); position++ {
+			name = strconv.FormatInt(int64(position), 36)
+		}
+		ports[i].name = name
+		taken.Insert(name)
+	}
+}
+
 // faultOf says why a Service could not have the port beside the earlier ones, or is "".
 func faultOf(candidate model.Port, numberTaken, nameTaken bool) string {
 	switch {
@@ -81,14 +106,16 @@ func faultOf(candidate model.Port, numberTaken, nameTaken bool) string {
 
 // portIndex finds a Service's ports as slices name them, so that a slice costs its own ports and not the import's.
 type portIndex struct {
-	ports    []port
-	position map[model.Port]int // by name and protocol
+	ports       []port
+	position    map[model.Port]int // by name and protocol
+	longestName int
 }
 
 func indexPorts(ports []port) portIndex {
-	index := portIndex{ports, make(map[model.Port]int, len(ports))}
+	index := portIndex{ports: ports, position: make(map[model.Port]int, len(ports))}
 	for i, p := range ports {
 		index.position[model.Port{Name: p.Name, Protocol: p.Protocol}] = i
+		index.longestName = max(index.longestName, len(p.name))
 	}
 	return index
 }

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 func TestOnlyPortsThatAServiceAcceptsAreKept(t *testing.T) {
@@ -52,5 +55,31 @@ func TestPortsPastTheLimitAreNamed(t *testing.T) {
 	ports, problem := servicePorts(imp)
 	if len(ports) != maxPorts || problem == nil || !strings.HasPrefix(problem.Error(), "port 1001 and those after it") {
 		t.Errorf("got %d ports and %v", len(ports), problem)
+	}
+}
+
+func TestANewServiceAndItsPortsFitIntoAnNftablesComment(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("x", 58)
+	for length := 1; length <= 63; length++ {
+		imp := &model.Import{Key: model.Key{Namespace: strings.Repeat("n", length), Name: long}}
+		for i, name := range []string{"http-" + long, "grpc-" + long, "0", "metrics", long[:20] + "-t1", ""} {
+			imp.Ports = append(imp.Ports, model.Port{Name: name, Protocol: "TCP", Number: uint16(1 + i)})
+		}
+		const storedName = 62
+		for _, name := range []int{len(marks.DerivedKey(imp.Key).Name), storedName} {
+			ports, _ := servicePorts(imp)
+			room := marks.MaxPortID - length - len("/:") - name
+			shortenNames(ports, room)
+			names := sets.New[string]()
+			for _, p := range ports {
+				isRenamed := p.name != p.Name && p.Name != ""
+				mustStay := len(p.Name) <= room || (name != storedName && length <= 41)
+				if len(p.name) > room || !model.IsLabel(p.name) || names.Has(p.name) || (isRenamed && mustStay) {
+					t.Errorf("with a namespace of %d and a name of %d characters, %q became %q", length, name, p.Name, p.name)
+				}
+				names.Insert(p.name)
+			}
+		}
 	}
 }

@@ -118,7 +118,7 @@ func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1
 }
 
 func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Service, addrs []netip.Addr) (err error) {
-	ports, problems := servicePorts(imp.Import)
+	ports, problems := r.portsOf(imp.Import)
 	if service == nil {
 		service, err = r.create(ctx, imp, ports)
 	} else {
@@ -140,7 +140,7 @@ func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Ser
 		return problems
 	}
 	problems = errors.Join(problems, checkFamilies(service, addrs), r.setIngress(ctx, service, addrs))
-	if len(addrs) == 0 || len(r.gateways.missing(imp.Import)) == 0 {
+	if len(addrs) == 0 || len(r.gateways.missing(imp.Import, service.Name)) == 0 {
 		return problems
 	}
 	return errors.Join(problems, r.annotate(ctx, imp, imp.Addrs, nil, false))

@@ -33,7 +33,7 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 	noted := imp.Import.Derived
 	addrs, ours, problems := chooseAddrs(imp, service)
 	upToDate := slices.Equal(addrs, imp.Addrs) && noted.Service == service.Name && slices.Equal(ours, noted.Addrs)
-	if upToDate && len(r.gateways.missing(imp.Import)) == 0 {
+	if upToDate && len(r.gateways.missing(imp.Import, service.Name)) == 0 {
 		return errors.Join(problems, r.notePublished(ctx, service, ours))
 	}
 	erased := len(imp.Addrs) < len(addrs) || noted.Service == ""

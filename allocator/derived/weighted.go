@@ -160,7 +160,7 @@ func (d *deriver) retire(ctx context.Context, imp *owner.Owner, own, service *co
 // removeStrayCopies deletes those whose weighted Service is gone.
 func (d *deriver) removeStrayCopies(ctx context.Context, key model.Key) error {
 	stray := slices.DeleteFunc(d.copiesOf(key), func(c *sliceCopy) bool {
-		return c.weighted == "" || d.services.Get(marks.ServiceKey(key, c.weighted)) != nil
+		return c.weighted == "" || d.serviceFor(key, c.weighted) != nil
 	})
 	return d.writer.Apply(ctx, nil, stray)
 }

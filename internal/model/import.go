@@ -58,7 +58,7 @@ func (f Family) AcceptedBy(families []Family) bool {
 type Derived struct {
 	Service string       `json:"service,omitempty"`
 	Addrs   []netip.Addr `json:"addrs,omitempty"`
-	Shown   bool         `json:"shown,omitempty"` // to gateways, under the key that they read
+	ShownAs string       `json:"-"` // ShownAs is the Service that gateways are told of. Only the allocator needs it, which never works from saved state.
 }
 
 // Traffic says which endpoints a client should reach.

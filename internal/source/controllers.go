@@ -43,7 +43,7 @@ func isBookkeeping(imp *mcs.ServiceImport) bool {
 // isForeign spots an import whose address Lighthouse, Cilium, AWS Cloud Map or the MCS reference controller provides.
 func isForeign(imp *mcs.ServiceImport) bool {
 	for key := range imp.Annotations {
-		ours := key == marks.DerivedService || (key == marks.GatewayService && marks.ShowsOurService(imp))
+		ours := key == marks.DerivedService || (key == marks.GatewayService && marks.ShownService(imp) != "")
 		if key == lighthouseUseClusterSetIP || (strings.HasSuffix(key, "/derived-service") && !ours) {
 			return true
 		}

@@ -48,7 +48,7 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 		Derived: model.Derived{
 			Service: object.Annotations[marks.DerivedService],
 			Addrs:   model.SplitAddrs(object.Annotations[marks.DerivedAddrs]),
-			Shown:   marks.ShowsOurService(object),
+			ShownAs: marks.ShownService(object),
 		},
 	}
 	for _, name := range spec.IPFamilies {

@@ -85,7 +85,8 @@ func (d Decision) StillRouted(copies Copies) (routed []*model.Slice) {
 		stillRouted := func(port model.Port) bool {
 			return !d.judge(slice, routeTo(slice.Family, port)).Serves() && slices.Contains(copied, port.Name)
 		}
-		if slices.ContainsFunc(slice.Ports, stillRouted) {
+		// A copy may have other names for its ports, so one that is left out altogether goes by having any.
+		if slices.ContainsFunc(slice.Ports, stillRouted) || (len(copied) > 0 && d.LeftOut(slice)) {
 			routed = append(routed, slice)
 		}
 	}

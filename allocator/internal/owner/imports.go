@@ -139,7 +139,7 @@ func DerivedNote(service string, addrs []netip.Addr) map[string]*string {
 // Hiding returns the annotations to remove before an import's derived Services go, so that neither gateways nor DNS lead to them.
 func Hiding(imp *model.Import) map[string]*string {
 	annotations := map[string]*string{}
-	if imp.Derived.Shown {
+	if imp.Derived.ShownAs != "" {
 		annotations[marks.GatewayService] = nil
 	}
 	if len(imp.Weighted) > 0 {

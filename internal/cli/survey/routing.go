@@ -21,7 +21,7 @@ import (
 // Derived is what kube-proxy reads for the imports: their derived Services, and the copies of their slices.
 type Derived struct {
 	Services map[model.Key]*corev1.Service // by import
-	Weighted map[model.Key]*corev1.Service // by their own keys
+	Weighted map[model.Key]*corev1.Service // by marks.ServiceKey
 	Ports    map[model.Key][]string        // their names, by copy
 }
 
@@ -41,7 +41,7 @@ func (v *Survey) readDerived(ctx context.Context, s install.Target) (*Derived, e
 		if marks.WeightedOf(service) == "" {
 			derived.Services[marks.ImportOf(service)] = service
 		} else {
-			derived.Weighted[kube.KeyOf(service)] = service
+			derived.Weighted[marks.ServiceKey(marks.ImportOf(service), marks.WeightedOf(service))] = service
 		}
 	}
 	for _, slice := range made.Copies {

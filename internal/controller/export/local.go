@@ -197,7 +197,12 @@ func (l *Local) Copies(imp model.Key) map[string]traffic.Copies {
 
 // DefaultOrder returns the tiers that the Corefile gives an import, as its derived Service shows them, or "".
 func (l *Local) DefaultOrder(imp model.Key) string {
-	return cmp.Or(l.services.Get(marks.DerivedKey(imp)), &service{}).defaultOrder
+	for _, derived := range l.services.ByIndex(derivedByImport, imp.String()) {
+		if derived.weighted == "" {
+			return derived.defaultOrder
+		}
+	}
+	return ""
 }
 
 // readSlice keeps only a Service's own slices. Exporting one that came from an import would send it round for ever.

@@ -10,29 +10,50 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// DerivedKey names an import's own Service.
+// MaxPortID is the most bytes that NAMESPACE/SERVICE:PORT may have. Before 1.37, kube-proxy writes that text as an nftables comment
+// for a Service without endpoints. nft refuses a longer comment, and with it every other change on the node.
+const MaxPortID = 128
+
+// longestStem is the most characters of an import's name that fit into its Service's.
+const longestStem = 40
+
+// DerivedKey names a new Service of an import's own.
 func DerivedKey(imp model.Key) model.Key { return ServiceKey(imp, "") }
 
-// ServiceKey names an import's Service for a weighted cluster or, for "", its own.
-// The hash keeps long names apart, and clear of users' own.
+// ServiceKey names a new Service of an import's, for a weighted cluster or, for "", its own.
+// The name leaves room within MaxPortID for the longest port name, unless the namespace's name alone prevents that.
 func ServiceKey(imp model.Key, weighted string) model.Key {
-	sum := sha256.Sum256([]byte(strings.TrimSuffix(imp.Name+"/"+weighted, "/")))
-	return model.Key{Namespace: imp.Namespace, Name: fmt.Sprintf("clusterset-%.40s-%x", imp.Name, sum[:5])}
+	room := MaxPortID - len(imp.Namespace+"/:") - validation.DNS1123LabelMaxLength - len(serviceName(imp.Name, weighted, 0))
+	return model.Key{Namespace: imp.Namespace, Name: serviceName(imp.Name, weighted, min(max(room, 0), longestStem))}
 }
 
-// ShowsOurService reports whether an import's GatewayService annotation is ours.
-func ShowsOurService(imp metav1.Object) bool {
-	name, set := imp.GetAnnotations()[GatewayService]
-	return set && name == DerivedKey(model.Key{Name: imp.GetName()}).Name
+// serviceName has the first characters of the import's name, and a hash that keeps long names apart and clear of users' own.
+func serviceName(imp, weighted string, stem int) string {
+	sum := sha256.Sum256([]byte(strings.TrimSuffix(imp+"/"+weighted, "/")))
+	return fmt.Sprintf("clusterset-%.*s-%x", stem, imp, sum[:5])
+}
+
+// isServiceName also accepts the name with the longest stem, which stored Services may have in any namespace.
+func isServiceName(name string, imp model.Key, weighted string) bool {
+	return name == ServiceKey(imp, weighted).Name || name == serviceName(imp.Name, weighted, longestStem)
+}
+
+// ShownService returns the Service that an import's GatewayService annotation names, or "" if that is not ours.
+func ShownService(imp metav1.Object) string {
+	name, isSet := imp.GetAnnotations()[GatewayService]
+	if !isSet || !isServiceName(name, model.Key{Namespace: imp.GetNamespace(), Name: imp.GetName()}, "") {
+		return ""
+	}
+	return name
 }
 
 // CopyKey names the copy of an imported slice behind one of those Services. The hash has the family, which a slice cannot change.
 func CopyKey(slice *model.Slice, weighted string) model.Key {
-	service := ServiceKey(slice.ServiceKey(), weighted)
 	sum := sha256.Sum256([]byte(slice.Family.String() + slice.Name))
-	return model.Key{Namespace: service.Namespace, Name: service.Name + "-" + hex.EncodeToString(sum[:6])}
+	return model.Key{Namespace: slice.Namespace, Name: serviceName(slice.Service, weighted, longestStem) + "-" + hex.EncodeToString(sum[:6])}
 }
 
 // ImportOf names the import that a derived Service or a copied slice was made for.
@@ -53,5 +74,5 @@ func MadeFor(object metav1.Object) string {
 
 // IsDerived tells an import's Service from someone's copy of it, which has our labels and another name.
 func IsDerived(service metav1.Object) bool {
-	return service.GetName() == ServiceKey(ImportOf(service), WeightedOf(service)).Name
+	return isServiceName(service.GetName(), ImportOf(service), WeightedOf(service))
 }
