@@ -52,6 +52,18 @@ func TestThePolicyKeepsRouteToThePool(t *testing.T) {
 		expectError(t, err, "only Services of its own load-balancer class")
 	}
 
+	t.Log("k3s's ServiceLB cannot wipe the address, and `route` is refused where nothing would stop it")
+	o.Kubectl("create", "serviceaccount", "-n", "kube-system", "svclb")
+	expectRefusal(t, o.Kubeconfig, "only clusterset may take an address off",
+		"patch", "service", name, "--subresource=status", "-p", `{"status":{"loadBalancer":{"ingress":null}}}`)
+	o.ExpectCLI(0, "diagnose")
+	unguarded, err := bed.Helm(t, "upgrade", "clusterset", bed.Repo("deploy", "chart"), "--kubeconfig", o.Kubeconfig,
+		"--namespace", bed.ChartNamespace, "--reuse-values", "--set", "admissionPolicy=false").CombinedOutput()
+	bed.Must(t, bed.Equal("the chart refuses", err != nil && strings.Contains(string(unguarded), "ServiceLB would wipe"), true))
+	o.Kubectl("delete", "validatingadmissionpolicybinding", "route.clusterset.clusterset")
+	o.ExpectCLI(1, "diagnose", "k3s's ServiceLB wipes the address")
+	o.Kubectl("delete", "serviceaccount", "-n", "kube-system", "svclb")
+
 	t.Log("What cannot be routed is told")
 	o.CreateImports(bed.Import("twin", addr), withFamilies(bed.Import("six"), "IPv6"))
 	o.PatchImport("web", `{"spec":{"internalTrafficPolicy":"Local"}}`)

@@ -51,6 +51,7 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 		{"hub", d.checkHub},
 		{"members", d.checkMembers},
 		{"allocation", d.checkAllocator},
+		{"allocation", d.checkServiceLB},
 		{"ledger", d.checkLedger},
 		{"leftovers", d.checkLeftovers},
 		{"controller", d.checkController},

@@ -2,9 +2,16 @@ package diagnose
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/kube"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // This file holds the checks that we do no harm to the cluster's own programs, nor they to us.
@@ -27,4 +34,25 @@ func (d *diagnosis) checkSelector(context.Context) error {
 			"and an exported pod has further PTR names beside its own", in)
 	}
 	return nil
+}
+
+// checkServiceLB finds k3s's load balancer by the account that it makes for itself, and the chart's policy that keeps it off our Services.
+func (d *diagnosis) checkServiceLB(ctx context.Context) error {
+	if !d.Settings.Route {
+		return nil
+	}
+	accounts, err := kube.List[*corev1.ServiceAccount](ctx, d.Cluster.Core("serviceaccounts", "").In(metav1.NamespaceSystem).Named("svclb"))
+	if len(accounts) == 0 {
+		return err
+	}
+	collection := d.Cluster.Collect(d.Cluster.AdmissionregistrationV1().RESTClient(), "validatingadmissionpolicybindings", install.ChartLabel)
+	bindings, err := kube.List[*admissionv1.ValidatingAdmissionPolicyBinding](ctx, collection)
+	isForRoute := func(binding *admissionv1.ValidatingAdmissionPolicyBinding) bool {
+		return strings.HasPrefix(binding.Name, "route.")
+	}
+	if err == nil && !slices.ContainsFunc(bindings, isForRoute) {
+		d.problem("upgrade the chart with allocate.route and admissionPolicy on, or use `allocate service`",
+			"k3s's ServiceLB wipes the address that `route` puts in a Service's status whenever its endpoints change, and no policy stops it")
+	}
+	return err
 }
