@@ -83,6 +83,14 @@ labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
+{{/* Helm reads a number in a values file as a float, which has 15 exact digits and prints as 1.23456789012e+11. */}}
+{{- define "clusterset.text" -}}
+{{- if not (kindIs "float64" .) }}{{ . }}
+{{- else if or (ge . 1e15) (le . -1e15) }}{{ fail (printf "the number %.0f is too long for Helm to keep exactly: put it in quotes" .) }}
+{{- else }}{{ int64 . }}
+{{- end }}
+{{- end -}}
+
 {{/* Fails on a text that is not a CIDR. The plugin checks the rest, such as overlaps. */}}
 {{- define "clusterset.checkCIDR" -}}
 {{- $octet := "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])" }}

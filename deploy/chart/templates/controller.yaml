@@ -47,7 +47,7 @@ spec:
             - --cluster-id={{ . }}
             {{- end }}
             {{- range $key, $value := .Values.properties }}
-            - {{ printf "--property=%s=%v" $key $value | replace "$" "$$" | quote }}
+            - {{ printf "--property=%s=%s" $key (include "clusterset.text" $value) | replace "$" "$$" | quote }}
             {{- end }}
             {{- with .Values.controller.ipFamilies }}
             - --ip-families={{ join "," . }}
@@ -64,7 +64,9 @@ spec:
             {{- with .Values.controller.namespaceLabels }}
             - {{ printf "--namespace-labels=%s" . | quote }}
             {{- end }}
-            {{- $accepted := dig "acceptFrom" (list "*") .Values.controller | join "," }}
+            {{- $ids := list }}
+            {{- range dig "acceptFrom" (list "*") .Values.controller }}{{ $ids = append $ids (include "clusterset.text" .) }}{{ end }}
+            {{- $accepted := join "," $ids }}
             {{- if ne $accepted "*" }}
             {{- if contains "*" $accepted }}{{ fail "controller.acceptFrom has * beside IDs: write one or the other" }}{{ end }}
             - --accept-from={{ $accepted }}
