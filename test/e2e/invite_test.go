@@ -200,7 +200,7 @@ func TestAFederatedMemberNeedsNoSecretAndFollowsTheHubsCA(t *testing.T) {
 	westsCA, err := os.ReadFile(west.CertFile())
 	bed.Must(t, err)
 	trust := saveAs(t, "authentication.yaml", fmt.Sprintf(`
-apiVersion: apiserver.config.k8s.io/v1
+apiVersion: apiserver.config.k8s.io/v1beta1
 kind: AuthenticationConfiguration
 jwt:
   - issuer: {url: %q, audiences: [%s], certificateAuthority: %q}
