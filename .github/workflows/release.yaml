@@ -13,7 +13,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
-        with: {go-version-file: go.mod}
+        with: {go-version: 1.26.x, check-latest: true} # go.mod names the oldest release that builds, which lacks later security fixes.
       - name: Build
         run: |
           REPOSITORY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/clusterset make dist
