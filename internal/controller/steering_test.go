@@ -2,6 +2,8 @@ package controller
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +12,8 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -61,6 +65,51 @@ func TestOrderWeightsAndAServicesDrainOutlastARestartWithoutTheHub(t *testing.T)
 		one.expectRouted(t, "on the emptied hub", "one=drained", "two")
 		setDrained(false)
 		one.expectRouted(t, "undrained", "", "one", "two")
+		w.expectNoViolations(t)
+	})
+}
+
+func TestAZoneOfAnotherRegionIsAnotherZone(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1, nil)
+		one, three := w.byID["one"], w.byID["three"]
+		setRegion := func(m *member, region string) {
+			m.properties = map[string]string{"region": region}
+			w.restart(t, m)
+			time.Sleep(settleTime)
+		}
+		expectZones := func(when, want string) {
+			t.Helper()
+			var zones []string
+			for _, stored := range one.list("endpointslices") {
+				if slice := typed[discoveryv1.EndpointSlice](stored); slice.Labels[mcsapi.LabelServiceName] != "" {
+					zones = append(zones, slice.Labels[mcsapi.LabelSourceCluster]+"="+*slice.Endpoints[0].Zone)
+				}
+			}
+			if got := strings.Join(slices.Sorted(slices.Values(zones)), " "); got != want {
+				t.Errorf("%s, the zones are %s", when, got)
+			}
+		}
+		for i, m := range w.members {
+			m.export("a", 0, fmt.Sprint("10.0.0.", i+1))
+			slice := typed[discoveryv1.EndpointSlice](m.list("endpointslices")[0])
+			slice.Endpoints[0].Zone = new("default")
+			m.set("endpointslices", "a0", slice)
+			m.set("services", "a", &corev1.Service{Spec: corev1.ServiceSpec{TrafficDistribution: new(model.PreferSameZone)}})
+		}
+		setRegion(three, "us")
+		expectZones("without a region of its own", "one=default three=default two=default")
+		setRegion(one, "eu")
+		expectZones("in two regions", "one=default three=us/default two=default")
+
+		w.emptyHub()
+		one.partitioned.Store(true)
+		setRegion(one, "eu")
+		expectZones("after a restart without the hub", "one=default three=us/default two=default")
+		one.partitioned.Store(false)
+		setRegion(three, "eu")
+		expectZones("in one region", "one=default three=default two=default")
 		w.expectNoViolations(t)
 	})
 }

@@ -64,7 +64,7 @@ func (t triggers) ServiceDrainChanged(service model.Key) {
 	t.importQueue.AddChanged(service, reconcile.Failover)
 }
 
-func (t triggers) PropertiesChanged() { t.syncBoth(t.importer.WithTiers()) }
+func (t triggers) PropertiesChanged() { t.syncBoth(t.importer.GoingByProperties()) }
 
 // OwnPropertiesChanged syncs everything, as they say whom this cluster's exports are for, and which others' are for it.
 func (t triggers) OwnPropertiesChanged() {

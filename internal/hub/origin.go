@@ -16,6 +16,8 @@ type Origin struct {
 	Stamp  Stamp           `json:"stamp,omitempty"`
 	Source string          `json:"source,omitempty"`
 	Ports  []exported.Port `json:"ports,omitempty"` // as the member has them, so that they can be routed anew without the hub
+	// Region is the member's, if it stands before the name of each endpoint's zone.
+	Region string `json:"region,omitempty"`
 	// PortsLost is given for a slice without ports. It says whether that is because all of its cluster's have lost a conflict.
 	PortsLost *bool `json:"portsLost,omitempty"`
 }

@@ -29,6 +29,7 @@ type importedSlice struct {
 
 	stamp       hub.Stamp
 	source      string
+	region      string
 	ownPorts    []exported.Port
 	ports       []exported.Port
 	portsLost   bool
@@ -43,10 +44,10 @@ func (s *importedSlice) says(other *hub.Object) bool {
 	return s.sum == other.SliceSum && slices.Equal(s.ownPorts, other.Slice.Ports)
 }
 
-// follows reports whether the slice is as planned in all but its endpoints: in its labels, its ports, and its stage.
+// follows reports whether the slice is as planned in all but its endpoints: in its labels, its ports, its region and its stage.
 func (s *importedSlice) follows(plan slicePlan) bool {
 	routed := plan.routes == nil || (s.portsLost == plan.routes.AllLost && slices.Equal(s.ports, plan.routes.Apply(s.ownPorts)))
-	return routed && s.labelsRight && s.shown.Stage == plan.shown.Stage
+	return routed && s.labelsRight && s.region == plan.region && s.shown.Stage == plan.shown.Stage
 }
 
 var slicesByService = kube.Index[importedSlice]{
@@ -73,8 +74,13 @@ func readSlice(object *discoveryv1.EndpointSlice) *importedSlice {
 	if name == nil {
 		return nil
 	}
-	content, _ := exported.SliceOf(kube.AsExported(object))
 	origin, readable := hub.OriginOf(object)
+	asExported := kube.AsExported(object)
+	if origin.Region != "" {
+		asExported = asExported.DeepCopy()
+		requalifyZones(asExported, origin.Region, "")
+	}
+	content, _ := exported.SliceOf(asExported)
 	if !readable {
 		origin.Ports = content.Ports
 	}
@@ -86,6 +92,7 @@ func readSlice(object *discoveryv1.EndpointSlice) *importedSlice {
 		family:      content.Family,
 		stamp:       origin.Stamp,
 		source:      origin.Source,
+		region:      origin.Region,
 		ownPorts:    origin.Ports,
 		ports:       content.Ports,
 		portsLost:   hub.HasLostItsPorts(object),

@@ -88,7 +88,7 @@ func NewImporter(
 		key := kube.KeyOf(cmp.Or(next, old))
 		queue.Add(key)
 		importChanged(key)
-	}, importsByNamespace, importsByMember, importsWithTiers)
+	}, importsByNamespace, importsByMember, importsByProperties)
 	i.slices = kube.NewCache(func(old, next *importedSlice) {
 		if !i.isEcho(old, next) {
 			queue.Add(cmp.Or(next, old).service)

@@ -97,7 +97,7 @@ func (p previewer) outline(key model.Key, all map[string]*evidence, exporters []
 		e := all[export.Cluster]
 		for _, id := range e.export.Export.Slices {
 			if e.slices[id] != nil {
-				imported = append(imported, readSlice(sliceFor(e.slices[id], result.RoutesTo(export))))
+				imported = append(imported, readSlice(sliceFor(e.slices[id], result.RoutesTo(export), "")))
 			}
 		}
 	}

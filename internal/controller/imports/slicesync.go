@@ -45,6 +45,7 @@ type slicePlan struct {
 	fresh  *hub.Object    // or else
 	kept   *importedSlice // as its endpoints cannot be had from the hub
 	routes *merge.Routes  // nil if its export is not known
+	region string         // region stands before its zones' names, unless it is "".
 	shown  kube.Showing
 }
 
@@ -66,6 +67,13 @@ func planSlices(found gathered, result merge.Result) []slicePlan {
 		plans = append(plans, slicePlan{kept: slice, routes: routes[slice.member]})
 	}
 	return plans
+}
+
+func (p slicePlan) member() string {
+	if p.kept != nil {
+		return p.kept.member
+	}
+	return p.fresh.Member
 }
 
 func (p slicePlan) ready() int {
@@ -95,6 +103,9 @@ func (p slicePlan) summary() *importedSlice {
 // The import may be nil.
 func (i *Importer) syncSlices(ctx context.Context, imp *kube.ServiceImport, found gathered, result merge.Result) error {
 	plans := planSlices(found, result)
+	if result.Service.TrafficDistribution != "" {
+		i.planRegions(plans, found.imported)
+	}
 	wait := i.planStages(imp, plans, found.imported)
 	wanted := make([]wantedSlice, len(plans))
 	for n, plan := range plans {
@@ -184,13 +195,13 @@ func (i *Importer) wantFresh(plan slicePlan) wantedSlice {
 			i.updating[existing.Key] = plan
 			i.mu.Unlock()
 		}
-		object := sliceFor(plan.fresh, plan.routes)
+		object := sliceFor(plan.fresh, plan.routes, plan.region)
 		plan.shown.Apply(object)
 		return object, nil
 	}}
 }
 
-// wantKept changes all that it can without the hub, which is the labels, the ports and the stage.
+// wantKept changes all that it can without the hub, which is the labels, the ports, the region and the stage.
 func (i *Importer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
 	slice := plan.kept
 	if slice.follows(plan) {
@@ -203,11 +214,13 @@ func (i *Importer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
 		}
 		object = kube.AsExported(object)
 		object.Labels = labels.Merge(object.Labels, sliceLabels(slice.service.Name, slice.member))
+		portsLost := slice.portsLost
 		if plan.routes != nil {
 			routed := exported.Slice{Ports: plan.routes.Apply(slice.ownPorts)}
-			object.Ports = routed.Object().Ports
-			hub.Origin{Stamp: slice.stamp, Source: slice.source, Ports: slice.ownPorts}.Annotate(object, plan.routes.AllLost)
+			object.Ports, portsLost = routed.Object().Ports, plan.routes.AllLost
 		}
+		requalifyZones(object, slice.region, plan.region)
+		hub.Origin{Stamp: slice.stamp, Source: slice.source, Ports: slice.ownPorts, Region: plan.region}.Annotate(object, portsLost)
 		plan.shown.Apply(object)
 		return object, nil
 	}}
@@ -218,12 +231,13 @@ func sliceKey(from *hub.Object) model.Key {
 }
 
 // sliceFor returns the imported slice for one of a member's.
-func sliceFor(from *hub.Object, routes *merge.Routes) *discoveryv1.EndpointSlice {
+func sliceFor(from *hub.Object, routes *merge.Routes, region string) *discoveryv1.EndpointSlice {
 	content := *from.Slice
 	content.Ports = routes.Apply(from.Slice.Ports)
 	key := sliceKey(from)
 	object := content.Object()
 	object.ObjectMeta = metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: sliceLabels(from.Service.Name, from.Member)}
-	hub.Origin{Stamp: from.Stamp, Source: from.Source, Ports: from.Slice.Ports}.Annotate(object, routes.AllLost)
+	requalifyZones(object, "", region)
+	hub.Origin{Stamp: from.Stamp, Source: from.Source, Ports: from.Slice.Ports, Region: region}.Annotate(object, routes.AllLost)
 	return object
 }

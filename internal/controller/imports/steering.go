@@ -28,15 +28,17 @@ const (
 	derivedTime = 10 * time.Second
 )
 
-var importsWithTiers = kube.Index[kube.ServiceImport]{Name: "tiers", Values: func(imp *kube.ServiceImport) []string {
-	if imp.Annotations[marks.Prefer] == "" {
+var importsByProperties = kube.Index[kube.ServiceImport]{Name: "properties", Values: func(imp *kube.ServiceImport) []string {
+	if imp.Annotations[marks.Prefer] == "" && imp.Spec.TrafficDistribution == nil {
 		return nil
 	}
 	return []string{""}
 }}
 
-// WithTiers lists the imports that a change of some member's properties may bear on.
-func (i *Importer) WithTiers() []model.Key { return i.Imports.KeysByIndex(importsWithTiers, "") }
+// GoingByProperties lists the imports that a change of some member's properties may bear on.
+func (i *Importer) GoingByProperties() []model.Key {
+	return i.Imports.KeysByIndex(importsByProperties, "")
+}
 
 // orderOn returns the annotations that will order an import's clusters once it is written: those from the exports, and else a user's own.
 // The existing import may be nil.

@@ -30,7 +30,7 @@ type client struct {
 }
 
 func (c client) distanceTo(address cache.Address) distance {
-	// Node names repeat across clusters; zone names mean the same in all.
+	// Node names repeat across clusters. A zone's name means the same in all, as the controller qualifies those of another region.
 	onNode := address.Local && address.Place.Node() == c.node
 	switch {
 	case onNode && (c.traffic.NodeOnly || c.traffic.PrefersNode()):
