@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
@@ -142,4 +143,31 @@ func TestEnableKeepsSubmarinersCustomDomains(t *testing.T) {
 		"would stop resolving: fleet.test",
 		"zones={clusterset.local.?,fleet.test.?}",
 	)
+}
+
+// The test does what Lighthouse's agent does: it writes its own Valid condition over each Valid=False that is not its own.
+func TestTwoControllersDoNotRewriteEachOthersValidCondition(t *testing.T) {
+	t.Parallel()
+	m := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "east", "")
+	m.CreateExport("web")
+	for _, theirs := range []string{"False", "True"} {
+		m.AwaitCondition("web", "Valid False")
+		m.Kubectl("patch", "serviceexport", "web", "--subresource=status", "--type=json", "-p",
+			`[{"op":"replace","path":"/status/conditions/0","value":{"type":"Valid","status":"`+theirs+
+				`","reason":"Theirs","message":"Their text","lastTransitionTime":"2026-01-01T00:00:00Z"}}]`)
+		bed.Consistently(t, 2*time.Second, func() error {
+			valid := m.Kubectl("get", "serviceexport", "web", "-o", `jsonpath={.status.conditions[?(@.type=="Valid")].reason}`)
+			return bed.Equal("the reason", valid, "Theirs")
+		})
+		m.AwaitCondition("web", "Ready False")
+
+		t.Log("A new cause is written once")
+		if theirs == "False" {
+			m.Kubectl("create", "service", "externalname", "web", "--external-name", "example.com")
+			m.AwaitCondition("web", "Valid False InvalidServiceType")
+		}
+	}
+	m.Kubectl("delete", "service", "web")
+	m.CreateService(bed.Service("web"))
+	m.AwaitCondition("web", "Valid True Valid")
 }

@@ -30,6 +30,7 @@ type Exporter struct {
 	heartbeat *members.Heartbeat
 	conflicts func(model.Key) []merge.Conflict
 	clock     clock
+	refusals  refusals
 }
 
 // NewExporter returns an exporter. conflicts gives those of a service's merged exports.
@@ -39,7 +40,9 @@ func NewExporter(
 	heartbeat *members.Heartbeat,
 	conflicts func(model.Key) []merge.Conflict,
 ) *Exporter {
-	return &Exporter{local: local, hubCache: hubCache, heartbeat: heartbeat, conflicts: conflicts}
+	return &Exporter{
+		local: local, hubCache: hubCache, heartbeat: heartbeat, conflicts: conflicts, refusals: refusals{messages: map[model.Key]string{}},
+	}
 }
 
 // Keys lists the services that the cluster exports, or has objects on the hub for.
@@ -66,12 +69,19 @@ func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 	if hubErr == nil {
 		err = e.publish(ctx, key, offer)
 	}
+	if export == nil {
+		e.refusals.note(key, nil)
+	}
 	if export == nil || kube.Outdated(err) || errors.Is(err, reconcile.ErrMore) {
 		return err
 	}
 	conditions := conditionsFor(export, attempt{offer, invalid, hubErr, err}, e.conflicts(key))
 	conditions = append(conditions, e.ignoredCondition(export)...)
-	return errors.Join(err, e.writeStatus(ctx, export, conditions))
+	statusErr := e.writeStatus(ctx, export, e.refusals.yield(export, conditions))
+	if statusErr == nil {
+		e.refusals.note(key, invalid)
+	}
+	return errors.Join(err, statusErr)
 }
 
 // publish makes the member's objects for a service those of the offer, which is nil if it has none.
