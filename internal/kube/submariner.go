@@ -17,6 +17,7 @@ type SubmarinerGateway struct {
 		LocalEndpoint tunnelEndpoint `json:"localEndpoint"`
 		Connections   []struct {
 			Status   string         `json:"status"`
+			UsingIP  string         `json:"usingIP"` // UsingIP is the far end's address, whose family is the tunnel's.
 			Endpoint tunnelEndpoint `json:"endpoint"`
 		} `json:"connections"`
 	} `json:"status"`

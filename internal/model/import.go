@@ -32,6 +32,8 @@ type Import struct {
 	Ports    []Port       `json:"ports,omitempty"`
 	Traffic  Traffic      `json:"traffic,omitzero"`
 	Members  Members      `json:"members,omitempty"`
+	// LostFamily has the source clusters that cannot be reached in one IP family, whatever their state in the other.
+	LostFamily map[string]Family `json:"-"`
 
 	Frontends  Frontends     `json:"frontends,omitempty"`
 	Properties Properties    `json:"properties,omitempty"`
@@ -47,6 +49,14 @@ type Import struct {
 
 	Unusable bool   `json:"unusable,omitempty"` // it cannot be served at all; Dropped says why
 	Dropped  []Drop `json:"dropped,omitempty"`
+}
+
+// StateOf returns the state of a slice's cluster, in the slice's IP family.
+func (i *Import) StateOf(slice *Slice) MemberState {
+	if lost, hasLostOne := i.LostFamily[slice.Cluster]; hasLostOne && lost == slice.Family {
+		return MemberUnreachable
+	}
+	return i.Members.State(slice.Cluster)
 }
 
 // AcceptedBy reports whether something that asks for the families, or for none in particular, may have an address of this one.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -14,7 +15,13 @@ import (
 // gateway is what is kept of one of Submariner's.
 type gateway struct {
 	cluster   string
-	connected map[string]bool // by cluster ID; empty unless it is the active one
+	connected map[tunnel]bool // It is empty unless the gateway is the active one.
+}
+
+// tunnel carries one IP family to one cluster.
+type tunnel struct {
+	cluster string
+	family  model.Family
 }
 
 func (g *gateway) equal(other *gateway) bool {
@@ -23,14 +30,20 @@ func (g *gateway) equal(other *gateway) bool {
 
 func convertGateway(object *kube.SubmarinerGateway) *gateway {
 	status := object.Status
-	g := &gateway{cluster: strings.ToLower(status.LocalEndpoint.ClusterID), connected: map[string]bool{}}
+	g := &gateway{cluster: strings.ToLower(status.LocalEndpoint.ClusterID), connected: map[tunnel]bool{}}
 	if g.cluster == "" { // it has yet to report
 		return nil
 	}
 	for _, connection := range status.Connections {
-		if status.HAStatus == "active" {
-			cluster := strings.ToLower(connection.Endpoint.ClusterID)
-			g.connected[cluster] = g.connected[cluster] || connection.Status == "connected"
+		families := model.Families[:]
+		if addr, err := netip.ParseAddr(connection.UsingIP); err == nil {
+			families = []model.Family{model.FamilyOf(addr)}
+		}
+		for _, family := range families {
+			if status.HAStatus == "active" {
+				t := tunnel{strings.ToLower(connection.Endpoint.ClusterID), family}
+				g.connected[t] = g.connected[t] || connection.Status == "connected"
+			}
 		}
 	}
 	return g
@@ -51,22 +64,30 @@ func (s *Store) loadGateways(ctx context.Context, client *kube.Client) error {
 	return err
 }
 
-// withTunnels marks the clusters whose tunnels are down as unreachable.
+// withTunnels marks the clusters whose tunnels are down as unreachable, altogether or in one IP family.
 func (s *Store) withTunnels(service model.Service) model.Service {
-	down := model.Members{}
+	lost, isUp := map[string]model.Family{}, map[string]bool{}
 	for _, slice := range slices.Concat(service.Slices, service.Outgoing) {
 		if s.isTunnelDown(slice) {
-			down[slice.Cluster] = model.MemberUnreachable
+			lost[slice.Cluster] = slice.Family
+		} else {
+			isUp[slice.Cluster] = true
 		}
 	}
-	if len(down) == 0 {
+	if len(lost) == 0 {
 		return service
+	}
+	down := model.Members{}
+	for cluster := range lost {
+		if !isUp[cluster] {
+			down[cluster] = model.MemberUnreachable
+		}
 	}
 	for cluster, state := range service.Import.Members {
 		down[cluster] = cmp.Or(down[cluster], state)
 	}
 	service.Import = new(*service.Import)
-	service.Import.Members = down
+	service.Import.Members, service.Import.LostFamily = down, lost
 	return service
 }
 
@@ -74,7 +95,7 @@ func (s *Store) withTunnels(service model.Service) model.Service {
 func (s *Store) isTunnelDown(slice *model.Slice) bool {
 	needsTunnel := slice.ServiceIPs && len(s.gateways.items) > 0
 	for _, g := range s.gateways.items {
-		connected, known := g.connected[slice.Cluster]
+		connected, known := g.connected[tunnel{slice.Cluster, slice.Family}]
 		if connected || slice.In(g.cluster) {
 			return false
 		}

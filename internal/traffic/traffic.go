@@ -90,7 +90,7 @@ func Decide(service model.Service, importer string) Decision {
 	if d.serviceIPs && len(d.tiers) == 0 {
 		d.tiers = []model.Tier{{Key: model.ClusterProperty}}
 	}
-	if len(d.tiers)+len(imp.Members)+len(imp.Weights) == 0 && !slices.ContainsFunc(service.Slices, d.lostItsPorts) {
+	if len(d.tiers)+len(imp.Members)+len(imp.LostFamily)+len(imp.Weights) == 0 && !slices.ContainsFunc(service.Slices, d.lostItsPorts) {
 		return d
 	}
 	minReady := max(1, int(imp.Traffic.MinReady))
@@ -130,7 +130,7 @@ func cutAmong(reached []candidate, minReady int) cut {
 }
 
 func (d Decision) rankOf(slice *model.Slice) rank {
-	r := rank{health: d.classOf(slice.Cluster), tier: d.tierOf(slice.Cluster), weightless: d.service.Import.Weights.Of(slice.Cluster) == 0}
+	r := rank{health: d.classOf(slice), tier: d.tierOf(slice.Cluster), weightless: d.service.Import.Weights.Of(slice.Cluster) == 0}
 	if d.lostItsPorts(slice) {
 		r.reach = 1
 	}
@@ -140,8 +140,8 @@ func (d Decision) rankOf(slice *model.Slice) rank {
 	return r
 }
 
-func (d Decision) classOf(cluster string) int {
-	return healthClasses[d.service.Import.Members.State(cluster)]
+func (d Decision) classOf(slice *model.Slice) int {
+	return healthClasses[d.service.Import.StateOf(slice)]
 }
 
 // tierOf returns the index of the first tier that a cluster is in. All other clusters come after the last.
@@ -195,7 +195,7 @@ func (d Decision) compare(slice *model.Slice, worst cut) Reason {
 		return Chosen
 	case own.reach > worst.reach:
 		return NoPort
-	case d.classOf(slice.Cluster) > worst.health:
+	case d.classOf(slice) > worst.health:
 		return Unhealthy
 	case own.health > worst.health:
 		return ZeroWeight
@@ -221,7 +221,7 @@ func (d Decision) LeftOut(slice *model.Slice) bool {
 
 // IsUp reports whether the slice's cluster is thought to answer, so that the connections to it are worth keeping when it is left out.
 func (d Decision) IsUp(slice *model.Slice) bool {
-	return d.classOf(slice.Cluster) < healthClasses[model.MemberSilent]
+	return d.classOf(slice) < healthClasses[model.MemberSilent]
 }
 
 // InAnswers reports whether the slice's addresses are among those that DNS gives for the service's own name.

@@ -69,6 +69,17 @@ func TestAnswersThatLighthousesUsersRelyOn(t *testing.T) {
 	setTunnel("connected")
 	awaitRows(t, east, allPeers)
 
+	t.Log("Each IP family has a tunnel of its own")
+	p.CreateImports(bed.Headless("shop/both"))
+	for i, addr := range []string{"10.1.0.90", "fd00:1::90", "10.2.0.90", "fd00:2::90"} {
+		p.PutSlices(bed.Slice("shop/both", []string{"east", "west"}[i/2], i, bed.Endpoints(addr, i, 1)...))
+	}
+	setTunnel(`connected, usingIP: 192.0.2.2}, {endpoint: {cluster_id: west}, usingIP: "2001:db8::2", status: error`)
+	awaitRows(t, east, "A both 10.1.0.90, 10.2.0.90", "AAAA both fd00:1::90", allPeers)
+	setTunnel(`error, usingIP: 192.0.2.2}, {endpoint: {cluster_id: west}, usingIP: "2001:db8::2", status: connected`)
+	awaitRows(t, east, "A both 10.1.0.90", "AAAA both fd00:1::90, fd00:2::90", "A peers 10.1.0.11")
+	setTunnel("connected")
+
 	t.Log("With Globalnet, east's own pods have their own addresses there")
 	pod := bed.Endpoints("10.244.0.5", 0, 1)[0]
 	pod.Hostname = new("db-0")
