@@ -135,6 +135,7 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	}
 	eastsWeb, westsWeb := record(east.dns, "shop/web"), record(west.dns, "shop/web")
 	east.ExpectCLI(0, "status -A", "shop +web .*Frozen")
+	east.expectAdoptionWaitsForTheClustersDNS()
 	east.ExpectCLI(
 		0,
 		"adopt --dry-run",
@@ -186,4 +187,14 @@ func (m *member) restoreLighthouse() {
 	objects := platformFile(m.t, "lighthouse.yaml")
 	m.Apply(objects)
 	m.Kubectl("replace", "--validate=false", "-f", saveAs(m.t, "lighthouse.yaml", objects))
+}
+
+// expectAdoptionWaitsForTheClustersDNS gives the cluster a DNS that still asks Lighthouse, and takes it away again.
+func (m *member) expectAdoptionWaitsForTheClustersDNS() {
+	p := platforms{operator{m.Cluster, m.t}}
+	for key, refusal := range map[string]string{"lighthouse.server:": "still forwards to Lighthouse's DNS", "any.server:": "may still ask Lighthouse"} {
+		p.applyField("lighthouse-custom-map.yaml", "lighthouse.server:", key)
+		m.ExpectCLI(1, "adopt --dry-run", refusal)
+		p.become("The cluster has no DNS again")
+	}
 }

@@ -134,10 +134,11 @@ func (a *Adoption) whyEndpointsLost(service model.Service) string {
 	if len(exports) == 0 {
 		return "no export on the hub reaches this cluster: if nobody exports it any longer, delete the import"
 	}
-	if merge.Merge(exports).Service.Headless != service.Import.Headless {
-		return "the oldest export has another type than the import: make the Services the same in every cluster"
+	merged := merge.Merge(exports).Service
+	if merged.Headless != service.Import.Headless {
+		return "the oldest export has another type than the import: " + alignServices
 	}
-	return ""
+	return cmp.Or(a.whyTrafficMoves(service, merged), a.whyFamilyLost(service.Import, merged))
 }
 
 func (a *Adoption) whySliceLost(key model.Key, theirs *model.Slice) string {

@@ -36,12 +36,24 @@ func TestAnAdoptionIsRefusedIfANameWouldNotKeepWorking(t *testing.T) {
 	web := surveytest.Web
 	easts := func(c cluster) *hub.Export { return c.Exports.OnHub.Objects[0].Export }
 	for want, change := range map[string]func(cluster){
-		"<nil>":                                cluster.Unchanged,
-		`no export from "east"`:                func(c cluster) { c.Exports.OnHub.Objects = c.Exports.OnHub.Objects[1:] },
-		"that reaches this cluster":            func(c cluster) { easts(c).To = model.Audience{"cluster=north"} },
-		"east publishes no endpoints, as x":    func(c cluster) { easts(c).Withheld = "x" },
-		"has another type":                     func(c cluster) { c.Services[web].Import.Headless = true },
-		"with Globalnet":                       func(c cluster) { c.Services[web].Slices[0].Globalnet = true },
+		"<nil>":                             cluster.Unchanged,
+		`no export from "east"`:             func(c cluster) { c.Exports.OnHub.Objects = c.Exports.OnHub.Objects[1:] },
+		"that reaches this cluster":         func(c cluster) { easts(c).To = model.Audience{"cluster=north"} },
+		"east publishes no endpoints, as x": func(c cluster) { easts(c).Withheld = "x" },
+		"has another type":                  func(c cluster) { c.Services[web].Import.Headless = true },
+		"with Globalnet":                    func(c cluster) { c.Services[web].Slices[0].Globalnet = true },
+		"another internalTrafficPolicy":     func(c cluster) { c.Services[web].Import.Traffic.NodeOnly = true },
+		"another trafficDistribution":       func(c cluster) { c.Services[web].Import.Traffic.Distribution = model.PreferClose },
+		"its traffic would reach nothing": func(c cluster) {
+			c.Settings.Pool, c.Settings.Allocate, c.Exports.Seen.ClusterID = nil, true, "north"
+			easts(c).Service.InternalTrafficPolicy = "Local"
+		},
+		"it has IPv6, and no export": func(c cluster) {
+			c.Services[web].Import.Families, easts(c).Service.Families = model.Families[:], model.Families[:1]
+		},
+		"it has IPv6, and the pool has no such range": func(c cluster) {
+			c.Services[web].Import.Families, c.Services[web].Import.Addrs = model.Families[:], nil
+		},
 		"the pool does not cover":              func(c cluster) { c.Settings.Pool = nil },
 		"needs a clusterset IP that is routed": func(c cluster) { c.Services[web].Import.Addrs = nil },
 	} {
