@@ -42,6 +42,8 @@ func TestACommandActsOnTheRealInstallOrStops(t *testing.T) {
 	o.ExpectCLI(1, "enable --yes", "ignoring the ConfigMap aaa/fake", "lacks the plugin")
 	o.ExpectCLI(0, "join --yes --cluster-id east", "ignoring the Secret aaa/hub", "create Secret clusterset/hub", "ServiceAccount clusterset/")
 
+	o.ExpectCLI(1, "drain east --here --yes", "ignoring the Lease aaa/", "its Lease was not found")
+
 	t.Log("The chart is installed")
 	server := o.deploy("clusterID=east", "allocate.mode=service", "controller.enabled=true", "hub.secretName=hub")
 	o.RunChartController(o.MountHubSecret())
@@ -54,7 +56,6 @@ func TestACommandActsOnTheRealInstallOrStops(t *testing.T) {
 	o.ExpectCLI(0, "undrain east --here --yes", "Done")
 	said := o.ExpectCLI(0, "members", "east +live") + o.ExpectCLI(0, "diagnose", "No problems found")
 	bed.Must(t, bed.Equal("a command speaks of the tenant's objects", strings.Contains(said, "aaa") || strings.Contains(said, "south"), false))
-	o.ExpectCLI(1, "enable --yes --install-namespace aaa", "the install is in the namespace clusterset")
 	bed.Must(t, bed.Equal("the tenant's objects", tenants(), before))
 
 	t.Log("There is a second install")

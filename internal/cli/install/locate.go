@@ -29,10 +29,12 @@ const (
 
 // Location says which namespaces hold the install. An object with our labels counts only there, since a tenant can make one anywhere else.
 type Location struct {
-	// Namespaces is never empty. The first is that of the chart's release.
+	// Namespaces is never empty. The first is the one that the operator has named, or else that of the chart's release.
 	Namespaces []string
 	// Guessed is true if neither the cluster nor the operator has named a namespace, so that Namespaces has only the default.
 	Guessed bool
+	// HasController is true if the chart has installed the controller.
+	HasController bool
 }
 
 // Has reports whether a namespace is one of the install's.
@@ -120,14 +122,16 @@ func locate(grants []Grant, named string) (Location, error) {
 	switch {
 	case len(grants) == 0 && named == "":
 		return Location{Namespaces: []string{DefaultNamespace}, Guessed: true}, nil
-	case len(grants) == 0:
-		return Location{Namespaces: []string{named}}, nil
-	case len(chosen) == 0:
-		return Location{}, fmt.Errorf("the install is in the namespace %s, and not in %s", grants[0].Release, model.Quote(named))
+	case len(chosen) == 0: // The operator has named a namespace in which something runs without the chart.
+		chosen = grants
 	}
 	slices.SortStableFunc(chosen, func(a, b Grant) int { return cmp.Compare(a.Part, b.Part) })
 	var location Location
+	if named != "" {
+		location.Namespaces = []string{named}
+	}
 	for i, grant := range chosen {
+		location.HasController = location.HasController || grant.Part == PartController
 		if i > 0 && chosen[i-1].Part == grant.Part {
 			return Location{}, errTwoInstalls(chosen[i-1], grant)
 		}
@@ -169,20 +173,17 @@ func (s Target) workloadsAt(ctx context.Context, location Location, selector str
 }
 
 // Leases returns the install's leader-election Leases of one name.
-// Programs that run without the chart have no ClusterRoleBinding to be found by, so their Lease counts wherever it is, if it is the only one.
+// A program that the chart has not installed keeps its Lease in kube-system if it is the cluster's DNS, and in default if it is run by hand.
 func (s Target) Leases(ctx context.Context, name string) ([]*coordinationv1.Lease, error) {
 	location, err := s.Locate(ctx)
 	if err != nil {
 		return nil, err
 	}
 	leases, err := kube.List[*coordinationv1.Lease](ctx, s.Cluster.Leases(marks.Ours).Named(name))
-	switch {
-	case !location.Guessed:
-		return slices.DeleteFunc(leases, func(lease *coordinationv1.Lease) bool {
-			return !location.Has(lease.Namespace) && lease.Namespace != metav1.NamespaceSystem
-		}), err
-	case len(leases) > 1:
-		return nil, fmt.Errorf("the namespaces %s and %s both have a Lease %s: %s", leases[0].Namespace, leases[1].Namespace, name, NameTheInstall)
+	location.Namespaces = append(location.Namespaces, metav1.NamespaceSystem)
+	isThere := slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool { return location.Has(lease.Namespace) })
+	if !isThere && (location.Guessed || (name == marks.ControllerLease && !location.HasController)) {
+		location = Location{Namespaces: []string{metav1.NamespaceDefault}, Guessed: true}
 	}
-	return leases, err
+	return keepInstalled(s, location, "Lease", leases), err
 }

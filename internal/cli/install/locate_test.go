@@ -27,16 +27,16 @@ func TestTheInstallIsWhereTheChartsBindingsSay(t *testing.T) {
 		grants      []Grant
 		named, want string
 	}{
-		"nothing":                 {nil, "", "{[clusterset] true}"},
-		"nothing, but named":      {nil, "dns", "{[dns] false}"},
-		"one release":             {[]Grant{controller, plugin}, "", "{[dns] false}"},
-		"in the cluster's DNS":    {[]Grant{inPlace}, "", "{[mcs kube-system] false}"},
-		"both shapes":             {[]Grant{inPlace, plugin}, "", "{[dns mcs kube-system] false}"},
-		"a hub is no install":     {[]Grant{hub, plugin}, "", "{[dns] false}"},
+		"nothing":                 {nil, "", "{[clusterset] true false}"},
+		"nothing, but named":      {nil, "dns", "{[dns] false false}"},
+		"one release":             {[]Grant{controller, plugin}, "", "{[dns] false true}"},
+		"in the cluster's DNS":    {[]Grant{inPlace}, "", "{[mcs kube-system] false false}"},
+		"both shapes":             {[]Grant{inPlace, plugin}, "", "{[dns mcs kube-system] false false}"},
+		"a hub is no install":     {[]Grant{hub, plugin}, "", "{[dns] false false}"},
 		"two":                     {[]Grant{plugin, second}, "", "--install-namespace, as dns or other"},
-		"two, and one is named":   {[]Grant{plugin, controller, second}, "other", "{[other] false}"},
+		"two, and one is named":   {[]Grant{plugin, controller, second}, "other", "{[other] false false}"},
 		"two in one namespace":    {[]Grant{plugin, beside}, "dns", "two installs"},
-		"a namespace without one": {[]Grant{plugin}, "aaa", `in the namespace dns, and not in "aaa"`},
+		"a namespace without one": {[]Grant{plugin}, "own", "{[own dns] false false}"},
 	} {
 		if got := fmt.Sprint(locate(test.grants, test.named)); !strings.Contains(got, test.want) {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
