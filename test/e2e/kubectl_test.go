@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"
@@ -105,7 +106,9 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 	asked := o.CLICommand("enable")
 	asked.Stdin = strings.NewReader("y\n")
 	bed.Run(t, asked)
-	bed.Must(t, bed.Equal("the rest is untouched", strings.HasSuffix(o.corefile(), "# clusterset: end\n"+stockCorefile), true))
+	selector := "\t\tlabels " + corefile.Selector + " # added by kubectl clusterset enable\n"
+	rest := strings.Replace(stockCorefile, "\t\tpods", selector+"\t\tpods", 1)
+	bed.Must(t, bed.Equal("the rest is untouched", strings.HasSuffix(o.corefile(), "# clusterset: end\n"+rest), true))
 	o.ExpectCLI(0, "enable --yes", "Nothing to change")
 	o.ExpectCLI(0, "diagnose", `^(NOTE .shortcut.*\n.*\n)?No problems found`)
 

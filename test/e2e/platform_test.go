@@ -133,7 +133,7 @@ func TestAPodsWayIsFollowedOnEachPlatform(t *testing.T) {
 	k3s := p.coreDNS("coredns", "k3s.corefile")
 	k3s.mounts = map[string]string{"/etc/coredns/custom": "coredns-custom"}
 	p.become("k3s", k3s)
-	p.expectMended("does not forward clusterset.local", "^(Warning.*\n)?create ConfigMap kube-system/coredns-custom")
+	p.expectMended("does not forward clusterset.local", "^Using .*\n(Warning.*\n)?create ConfigMap kube-system/coredns-custom")
 	p.Kubectl(
 		"create",
 		"configmap",

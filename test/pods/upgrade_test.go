@@ -63,6 +63,12 @@ func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a sce
 	w.east.awaitAnswers(t, get("web"), "east")
 	w.west.awaitAnswers(t, get("web"), "east")
 
+	t.Log("Without another `enable`, a PTR reply has further names beside the pod's own")
+	for _, c := range w.clusters() {
+		names := c.kubectl(t, "-n", "shop", "exec", "deployment/client", "--", "sh", "-c", string(lookUpOwnPod))
+		expectOutput(t, names, `(^|\+)headless\+`, c.Name+`\.headless\+`)
+	}
+
 	for i, flow := range flows {
 		running[i].stopWithNoLoss(flow.to...)
 	}
