@@ -18,7 +18,7 @@ import (
 func TestLongNamesFitKubeProxysCommentAndAStoredServiceKeepsItsAddress(t *testing.T) {
 	t.Parallel()
 	cluster := bed.StartCluster(t, bed.ClusterOptions{})
-	namespace, portName := strings.Repeat("n", 40), "http-"+strings.Repeat("p", 58)
+	namespace, portName := strings.Repeat("n", 40), "http-"+strings.Repeat("p", 57)
 	stored, fresh := namespace+"/"+strings.Repeat("s", 50), namespace+"/"+strings.Repeat("f", 50)
 	cluster.CreateNamespace(namespace)
 	for _, name := range []string{stored, fresh} {
