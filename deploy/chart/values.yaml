@@ -54,6 +54,7 @@ hub:
   namespace: clusterset
 
 # What this cluster is, besides its ClusterProperty objects, such as {region: eu}. The controller tells the other members.
+# Put a number that starts with 0 in quotes, or YAML reads it as another number.
 properties: {}
 
 # The MCS controller, which turns ServiceExports into imports. It goes by clusterID, or else by the cluster's ClusterProperty,
