@@ -34,7 +34,7 @@ done | sort | xargs | tr ' ' + | grep .`
 
 // lookUpOwnPod asks for the PTR records of the cluster's own web server, and is answered by the Services that they name, like "headless+web".
 const lookUpOwnPod request = `pod=$(nslookup -type=a headless.shop.svc.cluster.local | awk '/^Address: / {print $2}')
-nslookup -type=ptr "$pod" | sed -n 's/.*name = [^.]*[.]\(.*\)[.]shop[.]svc[.].*/\1/p' | sort | xargs | tr ' ' + | grep .`
+nslookup "$pod" | sed -n 's/.*name = [^.]*[.]\(.*\)[.]shop[.]svc[.].*/\1/p' | sort | xargs | tr ' ' + | grep .`
 
 // lookUpZone asks for a record that the plugin always has, and is answered by "plugin".
 const lookUpZone request = `reply=$(nslookup -type=txt dns-version.clusterset.local) && echo "$reply" | grep -q 'text =' && echo plugin`
