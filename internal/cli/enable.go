@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -98,6 +99,7 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	unchecked = append(unchecked, untrustedCaches(installs, "enable")...)
 	for _, what := range unchecked {
 		s.out.Say("Not checked: %s.", what)
 	}
@@ -198,9 +200,20 @@ func (s *session) forwardingTo(ctx context.Context, own *install.Install) (zones
 	return slices.DeleteFunc(zones, func(zone string) bool { return slices.Contains(shared, zone) }), service.Spec.ClusterIPs, err
 }
 
-// chosenHops returns every hop on a pod's way, or only the one that --corefile names.
+// chosenHops returns every trusted hop on a pod's way, or only the one that --corefile names.
 func (s *session) chosenHops(all install.All) install.All {
 	return slices.DeleteFunc(all.OnTheWay(), func(in *install.Install) bool {
-		return s.Corefile.Name != "" && kube.KeyOf(in.ConfigMap) != s.Corefile
+		return in.Untrusted || (s.Corefile.Name != "" && kube.KeyOf(in.ConfigMap) != s.Corefile)
 	})
+}
+
+// untrustedCaches says, for each cache on the nodes that a command leaves alone, how to have the command act on it.
+func untrustedCaches(all install.All, command string) (advice []string) {
+	for _, in := range all {
+		if in.Untrusted {
+			advice = append(advice, fmt.Sprintf("%s, a cache on the nodes that a tenant could have made; if it is yours, run `kubectl clusterset %s%s`",
+				in, command, in.Flag()))
+		}
+	}
+	return advice
 }

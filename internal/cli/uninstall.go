@@ -31,9 +31,12 @@ func (o *uninstallOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	hops := installs.OnTheWay()
+	hops := slices.DeleteFunc(installs.OnTheWay(), func(in *install.Install) bool { return in.Untrusted })
 	if o.corefileOnly {
 		hops = s.chosenHops(installs)
+	}
+	for _, advice := range untrustedCaches(installs, "uninstall --corefile-only") {
+		s.out.Warn("not changing %s", advice)
 	}
 	changes, err := s.unwire(hops)
 	if err != nil {

@@ -128,7 +128,16 @@ func TestAPodsWayIsFollowedOnEachPlatform(t *testing.T) {
 	elsewhere.namespace = "default"
 	p.become("NodeLocal DNS in another namespace", kubeadm, elsewhere)
 	p.Kubectl("patch", "daemonset", "-n", "default", "node-local-dns", "-p", `{"spec":{"template":{"spec":{"hostNetwork":true}}}}`)
-	p.expectMended("the cache on the nodes, ConfigMap default/node-local-dns")
+	const nameIt = " --corefile default/node-local-dns"
+	p.ExpectCLI(0, "enable --yes", "Not checked: ConfigMap default/node-local-dns, .* run `kubectl clusterset enable"+nameIt)
+	p.ExpectCLI(1, "diagnose", "the cache on the nodes, ConfigMap default/node-local-dns", "enable"+nameIt)
+	p.ExpectCLI(0, "enable --yes"+nameIt, "update ConfigMap default/node-local-dns")
+	p.ExpectCLI(0, "diagnose", "No problems found")
+	for _, tenants := range []string{"{", `#lighthouse-start\ngithub.com {\n}\n#lighthouse-end\ncluster.local {\nforward . 10.96.0.10\n}`} {
+		p.Kubectl("patch", "configmap", "-n", "default", "node-local-dns", "-p", `{"data":{"Corefile":"`+tenants+`"}}`)
+		p.ExpectCLI(0, "enable --yes", "Nothing to change")
+	}
+	p.ExpectCLI(0, "uninstall --corefile-only --yes", "not changing ConfigMap default/node-local-dns")
 
 	k3s := p.coreDNS("coredns", "k3s.corefile")
 	k3s.mounts = map[string]string{"/etc/coredns/custom": "coredns-custom"}

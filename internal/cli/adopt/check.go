@@ -84,8 +84,8 @@ func (a *Adoption) checkPath(ctx context.Context) error {
 	if len(installs.Of(install.ClusterDNS)) == 0 {
 		a.Warn("whether pods still ask Lighthouse is not checked: %v", a.NoClusterDNS())
 	}
-	const fix = "run `kubectl clusterset enable`"
 	for _, in := range installs.OnTheWay() {
+		fix := "run `kubectl clusterset enable" + in.Flag() + "`"
 		switch zone := a.survey.Zone(); {
 		case in.Loaded == nil:
 			return fmt.Errorf("cannot check that pods ask the plugin: %w", in.Err)

@@ -58,7 +58,7 @@ func (s Target) FindInstalls(ctx context.Context) (All, error) {
 			}
 		}
 	}
-	f.findNodeCaches(ctx)
+	f.findNodeCaches(ctx, location)
 	f.findLighthouse(ctx)
 	f.fillInClusterID(ctx)
 	slices.SortStableFunc(f.found, func(a, b *Install) int { return cmp.Compare(a.Role, b.Role) })

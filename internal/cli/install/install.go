@@ -61,6 +61,8 @@ type Install struct {
 	Key       string // Key is where the ConfigMap has the Corefile. It is "" for kube-dns, which has none.
 	Workloads []Workload
 	Addrs     []string // of the Services in front of the cluster's DNS
+	// Untrusted is true for a cache in a namespace that tenants may write to. It is checked, but never changed or believed.
+	Untrusted bool
 
 	File       *corefile.File // nil if it cannot be parsed
 	Loaded     *corefile.File // the same with its imports, as far as they can be followed
@@ -75,6 +77,14 @@ type Install struct {
 }
 
 func (in *Install) String() string { return "ConfigMap " + kube.KeyOf(in.ConfigMap).String() }
+
+// Flag returns what a command needs after its name to act on the install, which is nothing unless that is untrusted.
+func (in *Install) Flag() string {
+	if in.Untrusted {
+		return " --corefile " + kube.KeyOf(in.ConfigMap).String()
+	}
+	return ""
+}
 
 // Reloads reports whether its pods load a change by themselves.
 func (in *Install) Reloads() bool { return in.IsKubeDNS() || in.Loaded.Has("reload") }

@@ -47,7 +47,9 @@ func (f *finder) findLighthouse(ctx context.Context) {
 		addrs = append(addrs, service.Spec.ClusterIPs...)
 	}
 	for _, in := range hops {
-		addrs = append(addrs, in.operatorsTargets()...)
+		if !in.Untrusted {
+			addrs = append(addrs, in.operatorsTargets()...)
+		}
 	}
 	for _, in := range hops {
 		in.LighthouseAddrs = addrs

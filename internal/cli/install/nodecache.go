@@ -16,33 +16,38 @@ import (
 var usualNodeCache = model.Key{Namespace: metav1.NamespaceSystem, Name: "node-local-dns"}
 
 // findNodeCaches finds the DaemonSets that stand between pods and the cluster's DNS, whatever they are called.
-// One outside kube-system counts only on the node's own network, since pods could not reach it otherwise.
-func (f *finder) findNodeCaches(ctx context.Context) {
+func (f *finder) findNodeCaches(ctx context.Context, location Location) {
 	daemonSets, err := f.daemonSets(ctx, "", "")
 	f.err = cmp.Or(f.err, err)
 	inSystem := f.workloadsIn(ctx, metav1.NamespaceSystem)
 	if len(inSystem) == 0 {
 		f.add(ctx, NodeCache, f.configMap(ctx, usualNodeCache))
 	}
-	elsewhere := slices.DeleteFunc(daemonSets, func(w Workload) bool { return w.Namespace == metav1.NamespaceSystem || !w.Pod.Spec.HostNetwork })
-	for _, w := range slices.Concat(inSystem, elsewhere) {
+	for _, w := range inSystem {
 		if w.Kind == kindDaemonSet {
-			f.addIfNodeCache(ctx, w)
+			f.addIfNodeCache(ctx, w, true)
+		}
+	}
+	for _, w := range daemonSets {
+		mayTakeQueries := w.Pod.Spec.HostNetwork || w.Flag("-localip") != ""
+		if w.Namespace != metav1.NamespaceSystem && mayTakeQueries {
+			f.addIfNodeCache(ctx, w, !location.Guessed && location.Has(w.Namespace))
 		}
 	}
 }
 
-func (f *finder) addIfNodeCache(ctx context.Context, w Workload) {
-	configMap, key, hidden := f.corefileOf(ctx, w)
-	if configMap == nil {
-		if len(hidden) > 0 && w.servesDNS() {
-			f.keep(unreadable(NodeCache, w, hidden[0]))
-		}
+func (f *finder) addIfNodeCache(ctx context.Context, w Workload, trusted bool) {
+	var in *Install
+	switch configMap, key, hidden := f.corefileOf(ctx, w); {
+	case configMap != nil:
+		in = f.load(ctx, NodeCache, configMap, key)
+	case len(hidden) > 0:
+		in = unreadable(NodeCache, w, hidden[0])
+	default:
 		return
 	}
-	in := f.load(ctx, NodeCache, configMap, key)
-	if w.Namespace != metav1.NamespaceSystem {
-		in.Settings = nil // A tenant can write such a DaemonSet, even if its pods are refused, so it never speaks for the install.
+	if !trusted {
+		in.Untrusted, in.Settings = true, nil
 	}
 	if (in.Loaded == nil && w.servesDNS()) || (in.Loaded != nil && f.found.isCachedBy(in)) {
 		f.keep(in)
