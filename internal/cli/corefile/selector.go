@@ -18,18 +18,21 @@ const (
 	// Selector hides the imported slices and their copies.
 	Selector = discoveryv1.LabelManagedBy + " notin (" + marks.Manager + "," + marks.Controller + ")"
 	// copiesSelector leaves the imported slices to the kubernetes plugin's multicluster option, which answers from them.
-	copiesSelector  = discoveryv1.LabelManagedBy + " notin (" + marks.Manager + ")"
-	selectorComment = " # added by kubectl clusterset enable"
+	copiesSelector = discoveryv1.LabelManagedBy + " notin (" + marks.Manager + ")"
+
+	// Only what has one of these comments is ever taken out again, so a selector that the user wrote stays.
+	selectorComment = " # the managed-by term was added by kubectl clusterset enable"
+	bracesComment   = " # these braces were added by kubectl clusterset enable"
 )
 
-// The forms in which the selector is added, each with exactly the text that was put in.
+// The forms in which the selector is added, each with the text that was put in.
 var (
 	eitherSelector = "(?:" + regexp.QuoteMeta(Selector) + "|" + regexp.QuoteMeta(copiesSelector) + ")"
-	selectorLine   = `\r?\n[ \t]*` + labelsOption + " " + eitherSelector
+	selectorLine   = `\r?\n[ \t]*` + labelsOption + " " + eitherSelector + selectorComment + `[^\r\n]*`
 
-	withOwnBraces = regexp.MustCompile(` \{` + selectorComment + selectorLine + `\r?\n[ \t]*\}`)
-	besideUsers   = regexp.MustCompile(eitherSelector + ", ?|, ?" + eitherSelector)
-	onOwnLine     = regexp.MustCompile(selectorLine + "(?:" + selectorComment + ")?")
+	withOwnBraces = regexp.MustCompile(` \{` + bracesComment + selectorLine + `\r?\n[ \t]*\}`)
+	onOwnLine     = regexp.MustCompile(selectorLine)
+	besideUsers   = regexp.MustCompile(`(?:` + eitherSelector + ` *, *|, *` + eitherSelector + `)([^\r\n]*?)` + selectorComment + `[^\r\n]*`)
 )
 
 // HidesOurSlices reports whether every kubernetes directive has the selector.
@@ -51,35 +54,39 @@ func (f *File) WithSelector() (string, error) {
 	}
 	text := clean.Text
 	for _, directive := range slices.Backward(clean.kubernetesDirectives()) {
-		at, added := clean.placeSelector(directive)
-		text = text[:at] + added + text[at:]
+		text = clean.addSelector(text, directive)
 	}
 	return text, nil
 }
 
-// placeSelector returns the text to insert for a directive, and where. The text is "" if the directive has no line to put it on.
-func (f *File) placeSelector(directive Directive) (at int, text string) {
+// addSelector adds the selector to one directive, in a text that is the file's up to the end of that directive's last line.
+// It changes nothing if the directive has no line to put it on, or has a selector that may be empty.
+func (f *File) addSelector(text string, directive Directive) string {
 	selector := f.selectorFor(directive)
+	if users := f.selectorOf(directive); len(users) > 0 {
+		if word := strings.Trim(users[0].text, `"`); word == "" || strings.HasPrefix(word, "{") {
+			return text
+		}
+		start, end := users[0].start, indexFrom(f.Text, users[0].start, "\r\n")
+		return text[:start] + selector + ", " + text[start:end] + selectorComment + text[end:]
+	}
 	_, before, _ := f.lineStart(directive.start)
 	indent := before[:len(before)-len(strings.TrimLeft(before, " \t"))]
-	line := f.newline() + indent + "    " + labelsOption + " " + selector
+	step := "    "
 	if strings.HasPrefix(indent, "\t") {
-		line = f.newline() + indent + "\t" + labelsOption + " " + selector
+		step = "\t"
 	}
-
-	if users := f.selectorOf(directive); len(users) > 0 {
-		return users[0].start, selector + ", "
-	}
+	line := f.newline() + indent + step + labelsOption + " " + selector + selectorComment
 	brace := slices.Index(directive.Words, "{")
 	if brace < 0 {
-		return directive.end, " {" + selectorComment + line + f.newline() + indent + "}"
+		return text[:directive.end] + " {" + bracesComment + line + f.newline() + indent + "}" + text[directive.end:]
 	}
 	// As the first option, it gives way to a selector that an import or a variable may bring in later.
 	endOfLine := indexFrom(f.Text, f.tokensOf(directive)[brace].end, "\r\n")
 	if endOfLine >= directive.end {
-		return directive.end, ""
+		return text
 	}
-	return endOfLine, line + selectorComment
+	return text[:endOfLine] + line + text[endOfLine:]
 }
 
 // selectorOf returns the words of the selector that a directive goes by, which is the last if it has several.
@@ -108,8 +115,7 @@ func (f *File) kubernetesDirectives() (directives []Directive) {
 }
 
 func withoutSelector(text string) string {
-	for _, form := range []*regexp.Regexp{withOwnBraces, besideUsers, onOwnLine} {
-		text = form.ReplaceAllString(text, "")
-	}
-	return text
+	text = withOwnBraces.ReplaceAllString(text, "")
+	text = onOwnLine.ReplaceAllString(text, "")
+	return besideUsers.ReplaceAllString(text, "$1")
 }

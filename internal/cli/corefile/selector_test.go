@@ -87,12 +87,30 @@ func TestTheSelectorHidesOnlyOurSlicesAndLeavesNoTrace(t *testing.T) {
 func TestTheUsersLaterEditsOutliveTheSelector(t *testing.T) {
 	t.Parallel()
 	edited, _ := mustParse(t, ". {\nkubernetes\n}\n").WithSelector()
-	for addition, want := range map[string]string{"\n    labels env=prod": "env=prod", ", env=prod": "env=prod", "\n    ttl 5": ""} {
-		text := strings.Replace(edited, Selector, Selector+addition, 1)
+	for _, edit := range []struct{ old, added, want string }{
+		{selectorComment, "\n    labels env=prod", "env=prod"},
+		{selectorComment, "\n    ttl 5", ""},
+		{Selector, ", env=prod", "env=prod"},
+		{Selector, " , env=prod", "env=prod"},
+	} {
+		addition, want := edit.added, edit.want
+		text := strings.Replace(edited, edit.old, edit.old+addition, 1)
 		again, _ := mustParse(t, text).WithSelector()
 		disabled, _ := mustParse(t, again).Disabled()
 		if !mustParse(t, again).HidesOurSlices() || loadedSelector(t, disabled).String() != want || !strings.Contains(disabled, addition[2:]) {
 			t.Errorf("%q became %q, and then %q", text, again, disabled)
+		}
+	}
+}
+
+func TestASelectorThatCannotBeAddedToOrIsTheUsersOwnStays(t *testing.T) {
+	t.Parallel()
+	for _, selector := range []string{"{$EXTRA}", `""`, Selector, Selector + " # ticket 12", "env=prod," + Selector} {
+		text := ". {\nkubernetes {\npods insecure\nlabels " + selector + "\n}\n}\n"
+		edited, _ := mustParse(t, text).WithSelector()
+		disabled, _ := mustParse(t, text).Disabled()
+		if edited != text || disabled != text {
+			t.Errorf("%q became %q when enabled, and %q when disabled", text, edited, disabled)
 		}
 	}
 }

@@ -26,7 +26,8 @@ func (d *diagnosis) checkSelector(context.Context) error {
 			continue
 		}
 		fix := enableFix
-		if in.IsOpenShift() || in.File.HidesOurSlices() || (in.HasUsersFile() && len(in.Settings) == 0) {
+		edited, _ := in.File.WithSelector()
+		if in.IsOpenShift() || edited == in.File.Text || (in.HasUsersFile() && len(in.Settings) == 0) {
 			fix = "allow its pods about 1 MiB for each 1,000 imported endpoints or, if you can change that Corefile, " +
 				"give the kubernetes plugin the option `labels " + corefile.Selector + "`"
 		}
