@@ -2,6 +2,7 @@ package corefile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -68,3 +69,9 @@ func (f *File) snippet(name string) (text string, found bool) {
 }
 
 func (b Block) isSnippet() bool { return len(b.Keys) == 1 && strings.HasPrefix(b.Keys[0], "(") }
+
+// DefinesSnippet reports whether a file's text has a snippet, which makes it a part of the Corefile that imports it.
+func DefinesSnippet(text string) bool {
+	file, err := Parse("", text)
+	return err == nil && slices.ContainsFunc(file.Blocks, Block.isSnippet)
+}

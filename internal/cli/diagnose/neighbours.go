@@ -27,7 +27,7 @@ func (d *diagnosis) checkSelector(context.Context) error {
 		}
 		fix := enableFix
 		edited, _ := in.File.WithSelector()
-		if in.IsOpenShift() || edited == in.File.Text || (in.HasUsersFile() && len(in.Settings) == 0) {
+		if edited == in.File.Text || (in.BelongsToPlatform() && len(in.Settings) == 0) {
 			fix = "allow its pods about 1 MiB for each 1,000 imported endpoints or, if you can change that Corefile, " +
 				"give the kubernetes plugin the option `labels " + corefile.Selector + "`"
 		}

@@ -3,6 +3,7 @@ package install
 import (
 	"slices"
 
+	"github.com/clusterset/clusterset/internal/cli/corefile"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 )
@@ -39,14 +40,21 @@ func (in *Install) Sources() []Source {
 	return sources
 }
 
-// HasUsersFile reports whether the Corefile imports a file for other parties' server blocks, which shows that the platform owns the rest.
+// HasUsersFile reports whether the Corefile imports a file for other parties' server blocks.
 func (in *Install) HasUsersFile() bool { return in.usersImport() >= 0 }
+
+// BelongsToPlatform reports whether an edit to the Corefile itself would not last.
+// A platform that keeps a file for users owns the rest, but kubeadm leaves the whole Corefile to the administrator.
+func (in *Install) BelongsToPlatform() bool {
+	return in.IsOpenShift() || (in.HasUsersFile() && !in.OnKubeadm)
+}
 
 // usersImport returns the index of that import, or -1. A folder is better than a single file, as our lines then get a file of their own.
 func (in *Install) usersImport() int {
 	isForUsers := func(imported Import) bool {
 		canBeEdited := !ptr.Deref(imported.ConfigMap.Immutable, false)
-		return !imported.InBlock && imported.UsersKey != "" && imported.ConfigMap.Name != in.ConfigMap.Name && canBeEdited
+		isOwnPart := imported.ConfigMap.Name == in.ConfigMap.Name || (!imported.KeysMayGo && corefile.DefinesSnippet(imported.text()))
+		return !imported.InBlock && imported.UsersKey != "" && !isOwnPart && canBeEdited
 	}
 	folder := slices.IndexFunc(in.Imports, func(imported Import) bool { return isForUsers(imported) && imported.KeysMayGo })
 	if folder >= 0 {

@@ -52,6 +52,7 @@ func (s Target) FindInstalls(ctx context.Context) (All, error) {
 		f.findClusterDNS(ctx, services)
 	}
 	for _, in := range f.found.Of(ClusterDNS) {
+		in.OnKubeadm = f.configMap(ctx, kubeadmConfig) != nil
 		for _, service := range services {
 			if isDNSService(service) || slices.ContainsFunc(in.Workloads, func(w Workload) bool { return w.IsBehind(service) }) {
 				in.Addrs = append(in.Addrs, service.Spec.ClusterIPs...)

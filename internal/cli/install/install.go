@@ -63,6 +63,7 @@ type Install struct {
 	Addrs     []string // of the Services in front of the cluster's DNS
 	// Untrusted is true for a cache in a namespace that tenants may write to. It is checked, but never changed or believed.
 	Untrusted bool
+	OnKubeadm bool // OnKubeadm is true for the DNS of a cluster that kubeadm has made.
 
 	File       *corefile.File // nil if it cannot be parsed
 	Loaded     *corefile.File // the same with its imports, as far as they can be followed

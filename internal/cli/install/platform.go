@@ -103,9 +103,11 @@ func (s Target) SubmarinerPatch(ctx context.Context, all All) (string, error) {
 	return "", nil
 }
 
+var kubeadmConfig = model.Key{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}
+
 // KubeadmManagesDNS reports whether kubeadm made the cluster, and has not been told to leave its CoreDNS alone.
 func (s Target) KubeadmManagesDNS(ctx context.Context) (bool, error) {
-	configMap, err := s.Cluster.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "kubeadm-config", metav1.GetOptions{})
+	configMap, err := s.Cluster.CoreV1().ConfigMaps(kubeadmConfig.Namespace).Get(ctx, kubeadmConfig.Name, metav1.GetOptions{})
 	if kube.Gone(err) {
 		return false, nil
 	}

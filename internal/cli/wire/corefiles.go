@@ -131,7 +131,7 @@ func (p Planner) wireCorefile(in *install.Install, wiring corefile.Wiring) ([]pl
 // finish returns the changes that store a hop's new files, of which the one at the index target has the rule.
 // It also hides our slices from the kubernetes plugin, unless that would be the only edit to a Corefile that the platform owns.
 func (p Planner) finish(in *install.Install, wiring corefile.Wiring, sources []install.Source, target int) ([]plan.Change, error) {
-	if in.Role == install.ClusterDNS && (!in.HasUsersFile() || len(wiring.Forward) == 0) {
+	if in.Role == install.ClusterDNS && (!in.BelongsToPlatform() || len(wiring.Forward) == 0) {
 		main, err := corefile.Parse(in.File.Name, sources[0].Text)
 		if err == nil {
 			sources[0].Text, err = main.WithSelector()

@@ -41,6 +41,16 @@ func hop(t *testing.T, role install.Role, name, image, text string) *install.Ins
 	return in
 }
 
+// client leads nowhere, since planning makes no request.
+func client(t *testing.T) *kube.Client {
+	t.Helper()
+	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:1"}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
 func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 	t.Parallel()
 	const ours, theirs = "example.com/clusterset:1", "registry.k8s.io/coredns/coredns:v1.12.1"
@@ -49,10 +59,6 @@ func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 	cache := func(text string) *install.Install { return hop(t, install.NodeCache, "cache", theirs, text) }
 	kubeDNS := hop(t, install.ClusterDNS, "kube-dns", theirs, "")
 	kubeDNS.Stubs, kubeDNS.Key = kubeDNS.ConfigMap, ""
-	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:1"}, "") // planning makes no request
-	if err != nil {
-		t.Fatal(err)
-	}
 	for name, test := range map[string]struct {
 		hops    install.All
 		forward []string
@@ -73,7 +79,7 @@ func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 		"a cache that is in step": {install.All{clusterDNS(theirs, stock), cache(passingOn)}, plugin, 1, "coredns"},
 	} {
 		var got strings.Builder
-		planner := Planner{Cluster: client, Warn: func(format string, args ...any) { fmt.Fprintf(&got, format, args...) }}
+		planner := Planner{Cluster: client(t), Warn: func(format string, args ...any) { fmt.Fprintf(&got, format, args...) }}
 		wiring := corefile.Wiring{Zones: []string{config.DefaultZone}, Forward: test.forward}
 		changes, changed, err := planner.Enable(test.hops, test.hops, wiring, false)
 		for _, change := range changes {
@@ -124,5 +130,26 @@ func TestWaitingEndsOnlyWhenEachPodAnswersOrSaysWhyNot(t *testing.T) {
 				t.Errorf("%s: after %s, got %s", name, time.Since(began), got)
 			}
 		})
+	}
+}
+
+func TestTheSelectorIsLeftOutOnlyWhereThePlatformOwnsTheCorefile(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		imported        string
+		onKubeadm, want bool
+	}{
+		"a file for users":    {"office.test {\n}\n", false, false},
+		"the same on kubeadm": {"office.test {\n}\n", true, true},
+		"a file of snippets":  {"(common) {\nerrors\n}\n", false, true},
+	} {
+		in := hop(t, install.ClusterDNS, "coredns", "", stock+"import extra/common\n")
+		extra := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "extra", UID: "uid"}, Data: map[string]string{"common": test.imported}}
+		in.Imports, in.OnKubeadm = []install.Import{{ConfigMap: extra, Keys: []string{"common"}, UsersKey: "common"}}, test.onKubeadm
+		wiring := corefile.Wiring{Zones: []string{config.DefaultZone}, Forward: []string{"10.96.0.53"}}
+		changes, _, err := Planner{Cluster: client(t), Warn: t.Logf}.Enable(install.All{in}, install.All{in}, wiring, false)
+		if err != nil || strings.Contains(fmt.Sprint(changes), corefile.Selector) != test.want {
+			t.Errorf("%s: got %v, %v", name, changes, err)
+		}
 	}
 }
