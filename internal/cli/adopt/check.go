@@ -90,7 +90,8 @@ func (a *Adoption) checkPath(ctx context.Context) error {
 		case in.Loaded == nil:
 			return fmt.Errorf("cannot check that pods ask the plugin: %w", in.Err)
 		case in.AsksLighthouse():
-			return fmt.Errorf("%s still forwards to Lighthouse's DNS, which cannot answer from our objects: %s", in, fix)
+			return fmt.Errorf("%s still forwards to Lighthouse's DNS, which cannot answer from our objects: "+
+				"%s, and point any block that you wrote yourself at the plugin", in, fix)
 		case !installs.LeadsToPlugin(in, zone, pluginAddrs) && !in.Loaded.HasOurRule(zone):
 			return fmt.Errorf("%s does not send %s to the plugin, so pods may still ask Lighthouse: %s", in, zone, fix)
 		}

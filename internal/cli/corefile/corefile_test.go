@@ -2,6 +2,7 @@ package corefile
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -87,5 +88,16 @@ func TestWhatACorefileDoesNotShow(t *testing.T) {
 	enabled, err := mustParse(t, ".:53 {\n    bind 169.254.20.10\n    cache\n}\n").Enabled(forward)
 	if !strings.Contains(enabled, "clusterset.local:53 mesh.example:53 {\n    bind 169.254.20.10\n    forward") {
 		t.Errorf("a node's cache: %q, %v", enabled, err)
+	}
+}
+
+func TestABlockThatDoesMoreThanForwardToLighthouseIsTheUsers(t *testing.T) {
+	t.Parallel()
+	const aliases = "legacy.test {\nrewrite name suffix .legacy.test .svc.clusterset.local\nforward . 10.96.0.99\n}\n"
+	lighthouse := []string{"10.96.0.99"}
+	file := mustParse(t, "clusterset.local {\nerrors\nforward . 10.96.0.99\n}\n"+aliases)
+	left, err := file.WithoutLighthouse(lighthouse)
+	if err != nil || left.Text != aliases || !left.ForwardsTo(lighthouse) || !slices.Equal(file.LighthouseZones(lighthouse), zones) {
+		t.Errorf("got %v, %v, and the zones %v", left, err, file.LighthouseZones(lighthouse))
 	}
 }

@@ -35,9 +35,18 @@ func (f *File) WithoutLighthouse(addrs []string) (*File, error) {
 	return Parse(f.Name, text)
 }
 
-// onlyForwardsTo reports whether the block exists to send its own zones to some addresses.
+// ForwardsTo reports whether any block sends its zones to one of some addresses.
+func (f *File) ForwardsTo(addrs []string) bool {
+	return slices.ContainsFunc(f.Blocks, func(block Block) bool { return Route{Targets: block.ForwardTargets()}.Reaches(addrs) })
+}
+
+// plainDirectives change no question and no answer, so nothing is lost with a block that has no others.
+var plainDirectives = []string{"forward", "bind", "bufsize", "cache", "errors", "loadbalance", "log", "loop", "prometheus", "reload"}
+
+// onlyForwardsTo reports whether the block does nothing but send its own zones to some addresses.
 func (b Block) onlyForwardsTo(addrs []string) bool {
-	return !b.isSnippet() && !b.Serves(".") && b.Find("kubernetes") == nil && Route{Targets: b.ForwardTargets()}.Reaches(addrs)
+	doesMore := slices.ContainsFunc(b.Directives, func(d Directive) bool { return !slices.Contains(plainDirectives, d.Words[0]) })
+	return !b.isSnippet() && !b.Serves(".") && !doesMore && Route{Targets: b.ForwardTargets()}.Reaches(addrs)
 }
 
 // ForwardTargets returns where the block's first forward directive sends queries.

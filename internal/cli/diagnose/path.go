@@ -123,7 +123,7 @@ func (p queryPath) checkHop(in *install.Install, zone string) {
 	case len(in.Unresolved) > 0 && !hasBlock:
 		p.unknown("run `kubectl clusterset verify --from-pod`",
 			"%s has no rule for %s, and its imports of %s cannot be followed", in, zone, strings.Join(in.Unresolved, ", "))
-	case in.AsksLighthouse() && hasBlock:
+	case slices.Contains(in.LighthouseZones(), zone):
 		p.problem(enableFix+", which replaces its block", "%s still forwards %s to Lighthouse", in, zone)
 	case slices.Contains(p.shared, zone):
 		p.problem("list only reverse zones that the cluster's own addresses are not in, such as the pool's CIDR, and "+enableFix+

@@ -81,5 +81,7 @@ func (in *Install) LighthouseZones() []string {
 	return in.Loaded.LighthouseZones(in.LighthouseAddrs)
 }
 
-// AsksLighthouse reports whether there are any.
-func (in *Install) AsksLighthouse() bool { return len(in.LighthouseZones()) > 0 }
+// AsksLighthouse reports whether the Corefile sends any query to Lighthouse's DNS, by Lighthouse's blocks or by the user's own.
+func (in *Install) AsksLighthouse() bool {
+	return len(in.LighthouseZones()) > 0 || (in.Loaded != nil && in.Loaded.ForwardsTo(in.LighthouseAddrs))
+}
