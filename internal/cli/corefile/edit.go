@@ -118,6 +118,10 @@ func (f *File) ServerBlock(wiring Wiring) (string, error) {
 }
 
 func (f *File) blockLines(zones, directives []string) []string {
+	// The main block may take its bind directive from a snippet.
+	if expanded, _, err := f.Expanded(func(string, bool) (string, bool) { return "", false }); err == nil {
+		f = expanded
+	}
 	home := f.home()
 	bind := home.Find("bind")
 	if bind != nil {

@@ -111,11 +111,15 @@ func (f *File) blockFor(zone string) (best *Block) {
 	return best
 }
 
-// home returns the block that answers for the cluster or, in a cache on the node, the one for all names. It is nil if there is neither.
+// home returns the block that answers for the cluster or, in a cache on the node, the one for all names or else the first that forwards.
+// It is nil if there is none.
 func (f *File) home() *Block {
 	i := slices.IndexFunc(f.Blocks, func(block Block) bool { return !block.isSnippet() && block.Find("kubernetes") != nil })
 	if i < 0 {
 		i = slices.IndexFunc(f.Blocks, func(block Block) bool { return block.Serves(".") })
+	}
+	if i < 0 {
+		i = slices.IndexFunc(f.Blocks, func(block Block) bool { return !block.isSnippet() && block.Find("forward") != nil })
 	}
 	if i < 0 {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // configMapKey is one key of a ConfigMap, which a pod sees as a file.
@@ -18,28 +19,41 @@ type configMapKey struct {
 
 func (w Workload) configMaps() (keys []model.Key) {
 	for _, volume := range w.Pod.Spec.Volumes {
-		if volume.ConfigMap != nil {
-			keys = append(keys, model.Key{Namespace: w.Namespace, Name: volume.ConfigMap.Name})
+		for _, source := range configMapsIn(volume) {
+			keys = append(keys, model.Key{Namespace: w.Namespace, Name: source.Name})
 		}
 	}
 	return keys
 }
 
-// volumeOf returns the ConfigMap behind a mount, or nil.
-func (w Workload) volumeOf(mount corev1.VolumeMount) *corev1.ConfigMapVolumeSource {
+// configMapsIn returns the ConfigMaps that a volume shows. A projected volume can have several.
+func configMapsIn(volume corev1.Volume) (sources []*corev1.ConfigMapVolumeSource) {
+	if volume.ConfigMap != nil {
+		sources = append(sources, volume.ConfigMap)
+	}
+	for _, part := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
+		if part.ConfigMap != nil {
+			sources = append(sources, &corev1.ConfigMapVolumeSource{LocalObjectReference: part.ConfigMap.LocalObjectReference, Items: part.ConfigMap.Items})
+		}
+	}
+	return sources
+}
+
+// behind returns the ConfigMaps behind a mount.
+func (w Workload) behind(mount corev1.VolumeMount) []*corev1.ConfigMapVolumeSource {
 	i := slices.IndexFunc(w.Pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
 	if i < 0 {
 		return nil
 	}
-	return w.Pod.Spec.Volumes[i].ConfigMap
+	return configMapsIn(w.Pod.Spec.Volumes[i])
 }
 
-// folders returns the ConfigMaps that its DNS container has as folders, by path.
+// folders returns the ConfigMaps that each make up a whole folder of its DNS container, by path.
 func (w Workload) folders() map[string]*corev1.ConfigMapVolumeSource {
 	folders := map[string]*corev1.ConfigMapVolumeSource{}
 	for _, mount := range w.container().VolumeMounts {
-		if w.volumeOf(mount) != nil && mount.SubPath == "" {
-			folders[path.Clean(mount.MountPath)] = w.volumeOf(mount)
+		if sources := w.behind(mount); len(sources) == 1 && mount.SubPath == "" {
+			folders[path.Clean(mount.MountPath)] = sources[0]
 		}
 	}
 	return folders
@@ -60,18 +74,19 @@ func (w Workload) corefileCandidates() (candidates []configMapKey) {
 // keysAt returns the keys that its DNS container may see at a path.
 func (w Workload) keysAt(file string) (keys []configMapKey) {
 	for _, mount := range w.container().VolumeMounts {
-		volume := w.volumeOf(mount)
 		rest, isBelow := strings.CutPrefix(path.Clean(file)+"/", path.Clean(mount.MountPath)+"/")
-		if volume == nil || !isBelow {
+		if !isBelow {
 			continue
 		}
-		configMap, inVolume := model.Key{Namespace: w.Namespace, Name: volume.Name}, path.Join(mount.SubPath, rest)
-		if len(volume.Items) == 0 {
-			keys = append(keys, configMapKey{configMap, inVolume})
-		}
-		for _, item := range volume.Items {
-			if path.Clean(item.Path) == inVolume {
-				keys = append(keys, configMapKey{configMap, item.Key})
+		for _, source := range w.behind(mount) {
+			configMap, inVolume := model.Key{Namespace: w.Namespace, Name: source.Name}, path.Join(mount.SubPath, rest)
+			if len(source.Items) == 0 {
+				keys = append(keys, configMapKey{configMap, inVolume})
+			}
+			for _, item := range source.Items {
+				if path.Clean(item.Path) == inVolume {
+					keys = append(keys, configMapKey{configMap, item.Key})
+				}
 			}
 		}
 	}

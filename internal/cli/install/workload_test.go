@@ -3,7 +3,9 @@ package install
 import (
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/model"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 )
 
 func TestOnlyImagesThatAreKnownToLackThePluginAreStock(t *testing.T) {
@@ -47,5 +49,18 @@ func TestOnlyTheLastPartOfAnImagesNameSpeaksForThePlugin(t *testing.T) {
 		if w.HasPlugin() == want {
 			t.Errorf("%s: its name counts for more than its pod's answer", image)
 		}
+	}
+}
+
+func TestACorefileIsFoundInAProjectedVolume(t *testing.T) {
+	t.Parallel()
+	w := Workload{}
+	const spec = `{containers: [{args: [-conf, /dns/main], volumeMounts: [{name: all, mountPath: /dns}]}],
+	  volumes: [{name: all, projected: {sources: [{secret: {name: keys}}, {configMap: {name: cache, items: [{key: base, path: main}]}}]}}]}`
+	if err := yaml.Unmarshal([]byte(spec), &w.Pod.Spec); err != nil {
+		t.Fatal(err)
+	}
+	if got := w.corefileCandidates(); len(got) == 0 || got[0] != (configMapKey{model.Key{Name: "cache"}, "base"}) {
+		t.Errorf("got %v", got)
 	}
 }

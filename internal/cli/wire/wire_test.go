@@ -75,6 +75,8 @@ func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 		"no reload":               {install.All{clusterDNS(theirs, strings.Replace(stock, "reload", "", 1))}, plugin, 1, "restart its pods"},
 		"stub domains":            {install.All{kubeDNS}, plugin, 1, `\+\{"clusterset.local":\["10.96.0.53"\]\}`},
 		"a cache":                 {install.All{clusterDNS(theirs, stock), cache(nodeCache)}, plugin, 2, `cache.*\+ +bind 169.254.20.10`},
+		"a cache with a snippet":  {install.All{cache("(all) {\nbind 169.254.20.10\n}\n. {\nimport all\n}\n")}, plugin, 1, `\+ +bind 169.254.20.10`},
+		"a cache for one zone":    {install.All{cache("cluster.local {\nbind 169.254.20.10\nforward . 10.96.0.10\n}\n")}, plugin, 1, `\+ +bind 169`},
 		"a cache, in place":       {install.All{clusterDNS(ours, stock), cache(nodeCache)}, nil, 2, `cache.*\+ +forward . __PILLAR__CLUSTER`},
 		"a cache that is in step": {install.All{clusterDNS(theirs, stock), cache(passingOn)}, plugin, 1, "coredns"},
 	} {
