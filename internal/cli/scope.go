@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
@@ -66,7 +67,9 @@ func (s *session) prepareLocator(o options) {
 	if isJoin || changesEveryNamespace(o) {
 		var once sync.Once
 		s.Located = func(location install.Location) {
-			once.Do(func() { s.out.Remark("Using the install in the namespace %s.", location.Namespaces[0]) })
+			once.Do(func() {
+				s.out.Remark("Using the install in the namespace %s.", strings.Join(location.Namespaces, ", and in "))
+			})
 		}
 	}
 }
