@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/clusterset/clusterset/internal/kube"
@@ -70,7 +71,10 @@ func (f *finder) findCharts(ctx context.Context, location Location) {
 	configMaps, err := kube.ListIfAllowed[*corev1.ConfigMap](ctx, f.Cluster.Core("configmaps", ChartLabel))
 	f.err = cmp.Or(f.err, err)
 	for _, configMap := range keepInstalled(f.Target, location, "ConfigMap", configMaps) {
-		f.add(ctx, Chart, configMap)
+		// A hub may share the namespace, and its members write ConfigMaps whose names have a dot, which the chart's never do.
+		if !strings.Contains(configMap.Name, ".") {
+			f.add(ctx, Chart, configMap)
+		}
 	}
 }
 
