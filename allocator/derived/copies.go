@@ -61,6 +61,7 @@ func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
 			transition.Goal, ports = s.firstStageOut(slice, whole), slice.Ports
 		}
 		if s.ports.hasAny(ports) {
+			transition.Ports = ports
 			copied, existing, transitions = append(copied, slice), append(existing, c), append(transitions, transition)
 		}
 	}
@@ -73,7 +74,8 @@ func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
 
 func isReady(endpoint model.Endpoint) bool { return endpoint.Ready && !endpoint.Secondary }
 
-// finder returns a function that finds a slice's copy, or nil. It spares the hash of the copy's name where the source is known.
+// finder returns a function that finds a slice's copy, or nil.
+// A copy's name takes a hash to work out, so the function first looks for a copy that remembers the slice that it was made from.
 func (s copySet) finder() func(*model.Slice) *sliceCopy {
 	bySource := make(map[*model.Slice]*sliceCopy, len(s.existing))
 	byKey := make(map[model.Key]*sliceCopy, len(s.existing))
@@ -91,7 +93,7 @@ func (s copySet) finder() func(*model.Slice) *sliceCopy {
 	}
 }
 
-// firstStageOut returns Terminating only for endpoints that answer, and that no other Service here sends new connections to.
+// firstStageOut returns Terminating only for endpoints that answer, and that none of the import's other Services sends new connections to.
 // Cilium keeps one state for an address across Services, so a terminating copy of a pod would mark it for the pod's own Service too.
 // Without a cluster ID, any slice may be this cluster's own.
 func (s copySet) firstStageOut(slice *model.Slice, whole traffic.Decision) kube.Stage {

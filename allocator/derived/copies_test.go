@@ -261,3 +261,25 @@ func TestAnEndpointKeepsItsTrafficUntilAnotherCanTakeIt(t *testing.T) {
 		t.Errorf("afterwards the pods are %q", s.shown())
 	}
 }
+
+func TestAClusterWithoutAPortDoesNotTakeItOver(t *testing.T) {
+	t.Parallel()
+	s := newRoutedService(t, "")
+	north := *s.set.service.Slices[1]
+	north.Key, north.Cluster, north.Ports = model.ParseKey("shop/north"), "north", []model.Port{{Name: "grpc", Protocol: "TCP", Number: 81}}
+	north.Endpoints = []model.Endpoint{{Addr: netip.MustParseAddr("10.3.0.1"), Ready: true, Serving: true}}
+	s.set.service.Slices = append(s.set.service.Slices, &north)
+	s.set.service.Import.Ports = slices.Concat(s.set.service.Import.Ports, north.Ports)
+	routable, _ := servicePorts(s.set.service.Import)
+	s.set.ports = indexPorts(routable)
+	s.after("", time.Minute)
+	s.after("west=drained", 5*time.Second)
+	s.after("east=drained", time.Second/2)
+	if s.shown() != "ready out" {
+		t.Errorf("while west is on its way back, the pods are %q", s.shown())
+	}
+	s.after("east=drained", time.Second)
+	if s.shown() != "out ready" {
+		t.Errorf("afterwards the pods are %q", s.shown())
+	}
+}

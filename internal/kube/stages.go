@@ -20,6 +20,7 @@ const (
 // Transition is one of a service's slices, on its way to the stage that the traffic decision wants for it.
 type Transition struct {
 	Family model.Family
+	Ports  []model.Port // Ports are those that it has traffic for, or has had.
 	// Goal is Routed for a slice that should get traffic. For one that should not, it is the first stage that it may go to.
 	Goal Stage
 	// Ready is true if the slice has a ready endpoint as it was exported.
@@ -31,16 +32,38 @@ type Transition struct {
 	ShownReady bool // ShownReady is true if proxies see a ready endpoint in it now.
 }
 
+// familyPort is one port of a service in one IP family. A slice without ports has one with no name.
+type familyPort struct {
+	family model.Family
+	port   string
+}
+
+func (t Transition) familyPorts() []familyPort {
+	familyPorts := make([]familyPort, max(1, len(t.Ports)))
+	familyPorts[0].family = t.Family
+	for i, port := range t.Ports {
+		familyPorts[i] = familyPort{t.Family, port.Name}
+	}
+	return familyPorts
+}
+
 // Advance returns what each of a service's slices should show now. Once those are written, it must be called again after wait, unless that is 0.
 //
-// No slice loses its traffic before proxies have another of its family to send that to, so that no order of writes leaves them with none.
+// No slice that is ready loses its traffic before proxies have another with its family and ports to send that to.
 func Advance(transitions []Transition, now time.Time) (next []Showing, wait time.Duration) {
-	isWanted, isShown := map[model.Family]bool{}, map[model.Family]bool{}
+	isShown := map[familyPort]bool{} // It has an entry for each port that some slice should serve.
 	for _, t := range transitions {
 		if t.Goal == Routed && t.Ready {
-			isWanted[t.Family] = true
-			isShown[t.Family] = isShown[t.Family] || (t.Exists && t.ShownReady)
+			for _, port := range t.familyPorts() {
+				isShown[port] = isShown[port] || (t.Exists && t.ShownReady)
+			}
 		}
+	}
+	awaitsTakeover := func(t Transition) bool {
+		return slices.ContainsFunc(t.familyPorts(), func(port familyPort) bool {
+			shown, isWanted := isShown[port]
+			return isWanted && !shown
+		})
 	}
 	next = make([]Showing, len(transitions))
 	waitAtMost := func(limit time.Duration) {
@@ -49,14 +72,14 @@ func Advance(transitions []Transition, now time.Time) (next []Showing, wait time
 		}
 	}
 	for i, t := range transitions {
-		if t.Exists && t.Goal != Routed && isWanted[t.Family] && !isShown[t.Family] {
+		if t.Exists && t.Goal != Routed && awaitsTakeover(t) {
 			next[i] = t.Shown
 			continue
 		}
 		var left time.Duration
 		next[i], left = t.step(now)
 		waitAtMost(left)
-		if t.Ready && next[i].Stage == Routed && !isShown[t.Family] && hasLeaver(transitions, t.Family) {
+		if t.Ready && next[i].Stage == Routed && awaitsTakeover(t) && hasLeaver(transitions, t.Family) {
 			waitAtMost(takeoverPause)
 		}
 	}

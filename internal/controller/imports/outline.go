@@ -25,16 +25,21 @@ func outline(imp *kube.ServiceImport, imported []*importedSlice) model.Service {
 			Service:   imp.Name,
 			Cluster:   from.member,
 			Family:    from.family,
+			Ports:     from.modelPorts(),
 			PortsLost: from.portsLost,
 			Endpoints: readyStandIns()[:min(from.ready, len(readyStandIns()))],
 		}
 		if from.ready == 0 {
 			slice.Endpoints = []model.Endpoint{{}}
 		}
-		for _, port := range from.ports {
-			slice.Ports = append(slice.Ports, model.Port{Name: port.Name, Protocol: port.Protocol})
-		}
 		service.Slices = append(service.Slices, slice)
 	}
 	return service
+}
+
+func (s *importedSlice) modelPorts() (ports []model.Port) {
+	for _, port := range s.ports {
+		ports = append(ports, model.Port{Name: port.Name, Protocol: port.Protocol})
+	}
+	return ports
 }

@@ -40,11 +40,11 @@ func (i *Importer) slicesOf(key model.Key) []*importedSlice {
 	return i.slices.ByIndex(slicesByService, key.String())
 }
 
-// slicePlan is what one of a service's slices should be.
+// slicePlan is what one of a service's slices should be. Exactly one of fresh and kept is set.
 type slicePlan struct {
-	fresh  *hub.Object    // or else
-	kept   *importedSlice // as its endpoints cannot be had from the hub
-	routes *merge.Routes  // nil if its export is not known
+	fresh  *hub.Object    // fresh is the hub's slice to copy.
+	kept   *importedSlice // kept is an imported slice whose endpoints stay as they are, since the hub cannot give them.
+	routes *merge.Routes  // routes is nil if the slice's export is not known.
 	region string         // region stands before its zones' names, unless it is "".
 	shown  kube.Showing
 }
@@ -142,7 +142,7 @@ func (i *Importer) planStages(imp *kube.ServiceImport, plans []slicePlan, import
 	}
 	transitions := make([]kube.Transition, len(plans))
 	for n, goal := range i.goals(imp, planned) {
-		transitions[n] = kube.Transition{Family: planned[n].family, Goal: goal, Ready: planned[n].ready > 0}
+		transitions[n] = kube.Transition{Family: planned[n].family, Ports: planned[n].modelPorts(), Goal: goal, Ready: planned[n].ready > 0}
 		if existing := byKey[planned[n].Key]; existing != nil {
 			transitions[n].Exists, transitions[n].Shown = true, existing.shown
 			transitions[n].ShownReady = existing.ready > 0 && !isLeftOut(existing)
