@@ -188,7 +188,10 @@ func TestALeftOutEndpointDoesNotTurnTheOthersHintsOff(t *testing.T) {
 	t.Parallel()
 	s := newRoutedService(t, model.PreferSameZone)
 	east := s.set.service.Slices[0]
-	east.Endpoints = append(east.Endpoints, model.Endpoint{Addr: netip.MustParseAddr("10.1.0.2"), Place: model.PlaceOf("", "c"), Ready: true, Serving: true})
+	east.Endpoints = append(
+		east.Endpoints,
+		model.Endpoint{Addr: netip.MustParseAddr("10.1.0.2"), Place: model.PlaceOf("", "c"), Ready: true, Serving: true},
+	)
 	s.after("", time.Minute)
 	s.after("west=drained", kube.TerminatingTime)
 	for name, choose := range s.proxies {

@@ -211,8 +211,11 @@ func (s *session) chosenHops(all install.All) install.All {
 func untrustedCaches(all install.All, command string) (advice []string) {
 	for _, in := range all {
 		if in.Untrusted {
-			advice = append(advice, fmt.Sprintf("%s, a cache on the nodes that a tenant could have made; if it is yours, run `kubectl clusterset %s%s`",
-				in, command, in.Flag()))
+			advice = append(
+				advice,
+				fmt.Sprintf("%s, a cache on the nodes that a tenant could have made; if it is yours, run `kubectl clusterset %s%s`",
+					in, command, in.Flag()),
+			)
 		}
 	}
 	return advice

@@ -40,7 +40,12 @@ func (s *session) addFlags(flags *pflag.FlagSet) {
 		"",
 		"The ConfigMap with the cluster's Corefile, as NAMESPACE/NAME; by default found from its DNS Service",
 	)
-	flags.StringVar(&s.InstallNamespace, "install-namespace", "", "The install's namespace; by default found from the chart's ClusterRoleBindings")
+	flags.StringVar(
+		&s.InstallNamespace,
+		"install-namespace",
+		"",
+		"The install's namespace; by default found from the chart's ClusterRoleBindings",
+	)
 	flags.StringVar(&s.hubTarget.Kubeconfig, "hub-kubeconfig", "", "The hub's kubeconfig, if the hub cannot be found from the install")
 	flags.StringVar(&s.hubTarget.Context, "hub-context", "", "The hub's context, in that kubeconfig or else in this one")
 	flags.StringVar(&s.hubNamespace, "hub-namespace", "", "The hub's namespace, if not the install's or that context's")

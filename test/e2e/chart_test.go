@@ -197,11 +197,16 @@ func TestChartWritesANumberAsItWasTyped(t *testing.T) {
 	render := func(values string) ([]byte, error) {
 		return bed.Helm(t, "template", bed.Repo("deploy", "chart"), "--values", saveAs(t, "values.yaml", values)).CombinedOutput()
 	}
-	output, err := render("{properties: {account: 123456789012, rack: 7, spot: true}, controller: {enabled: true, acceptFrom: [123456789012, east]}}")
+	output, err := render(
+		"{properties: {account: 123456789012, rack: 7, spot: true}, controller: {enabled: true, acceptFrom: [123456789012, east]}}",
+	)
 	bed.Must(t, err)
 	for _, want := range []string{`--property=account=123456789012"`, `--property=rack=7"`, `--property=spot=true"`, "--accept-from=123456789012,east\n"} {
 		bed.Must(t, bed.Equal("it has "+want, strings.Contains(string(output), want), true))
 	}
 	output, err = render("{properties: {account: 12345678901234567891}, controller: {enabled: true}}")
-	bed.Must(t, bed.Equal("a number that has lost digits is refused", err != nil && strings.Contains(string(output), "put it in quotes"), true))
+	bed.Must(
+		t,
+		bed.Equal("a number that has lost digits is refused", err != nil && strings.Contains(string(output), "put it in quotes"), true),
+	)
 }

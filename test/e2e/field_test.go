@@ -83,7 +83,9 @@ func TestWhatStandsOnAPodsWayIsKnownByWhatItDoes(t *testing.T) {
 	p.ExpectCLI(0, "diagnose")
 	withoutDeployment("The same under any key, known by where they lead")
 	p.applyField("lighthouse-custom-map.yaml", "lighthouse.server:", "mcs.server:", "10.98.0.53", "10.96.0.53")
-	p.Apply(`{apiVersion: v1, kind: Service, metadata: {name: submariner-lighthouse-coredns}, spec: {clusterIP: 10.96.0.53, ports: [{port: 53}]}}`)
+	p.Apply(
+		`{apiVersion: v1, kind: Service, metadata: {name: submariner-lighthouse-coredns}, spec: {clusterIP: 10.96.0.53, ports: [{port: 53}]}}`,
+	)
 	p.ExpectCLI(0, "enable --yes", `- +forward . 10.96.0.53`)
 	p.ExpectCLI(0, "diagnose")
 

@@ -34,7 +34,14 @@ func TestACommandActsOnTheRealInstallOrStops(t *testing.T) {
 	o.CreateNamespace("aaa")
 	o.Apply(imitation)
 	tenants := func() string {
-		return o.Kubectl("get", "-n", "aaa", "configmaps,secrets,serviceaccounts,roles,leases", "-o", "jsonpath={.items[*].metadata.resourceVersion}")
+		return o.Kubectl(
+			"get",
+			"-n",
+			"aaa",
+			"configmaps,secrets,serviceaccounts,roles,leases",
+			"-o",
+			"jsonpath={.items[*].metadata.resourceVersion}",
+		)
 	}
 	before := tenants()
 
@@ -59,7 +66,20 @@ func TestACommandActsOnTheRealInstallOrStops(t *testing.T) {
 	bed.Must(t, bed.Equal("the tenant's objects", tenants(), before))
 
 	t.Log("There is a second install")
-	bed.Run(t, bed.Helm(t, "install", "clusterset", bed.Repo("deploy", "chart"), "--kubeconfig", o.Kubeconfig, "--namespace", "second", "--create-namespace"))
+	bed.Run(
+		t,
+		bed.Helm(
+			t,
+			"install",
+			"clusterset",
+			bed.Repo("deploy", "chart"),
+			"--kubeconfig",
+			o.Kubeconfig,
+			"--namespace",
+			"second",
+			"--create-namespace",
+		),
+	)
 	for _, line := range []string{"enable --yes", "drain east --here --yes", "uninstall --corefile-only --yes", "diagnose", "status"} {
 		o.ExpectCLI(1, line, "two installs", "--install-namespace, as clusterset or second")
 	}

@@ -179,12 +179,18 @@ func TestTheClustersOwnAnswersOutlastExportsAndImports(t *testing.T) {
 		o.expectAnswers(forwarding, before, false)
 		o.expectAnswers(unedited, before, true)
 		// A CoreDNS that holds no imported slice knows no other cluster's pod.
-		bed.Must(t, errors.Join(forwarding.Check(dns.TypePTR, westPod, "NXDOMAIN"), forwarding.Check(dns.TypePTR, "1.0.2.10.in-addr.arpa.", "NXDOMAIN")))
+		bed.Must(
+			t,
+			errors.Join(forwarding.Check(dns.TypePTR, westPod, "NXDOMAIN"), forwarding.Check(dns.TypePTR, "1.0.2.10.in-addr.arpa.", "NXDOMAIN")),
+		)
 		forwarding.Stop()
 		inPlace.Stop()
 	}
 	o.ExpectCLI(0, "uninstall --corefile-only --yes")
 	bed.Must(t, bed.Equal("the Corefile", o.corefile(), ownCorefile))
 	output, _ := o.CLICommand("diagnose").CombinedOutput()
-	bed.Must(t, bed.Equal(fmt.Sprintf("diagnose tells of the missing selector in %s", output), strings.Contains(string(output), "NOTE (selector)"), true))
+	bed.Must(
+		t,
+		bed.Equal(fmt.Sprintf("diagnose tells of the missing selector in %s", output), strings.Contains(string(output), "NOTE (selector)"), true),
+	)
 }

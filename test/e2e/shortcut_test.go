@@ -131,8 +131,14 @@ func (p platforms) expectUnsafeShortcutsRefused() {
 	p.serveKind("cilium.io", "v2", "ciliumnetworkpolicies", "CiliumNetworkPolicy")
 	allow := func(name string) func() {
 		return func() {
-			p.Apply(`{apiVersion: cilium.io/v2, kind: CiliumNetworkPolicy, metadata: {name: out}, spec: {egress: [{toFQDNs: [{matchName: ` + name + `}]}]}}`)
+			p.Apply(
+				`{apiVersion: cilium.io/v2, kind: CiliumNetworkPolicy, metadata: {name: out}, spec: {egress: [{toFQDNs: [{matchName: ` + name + `}]}]}}`,
+			)
 		}
 	}
-	p.expectShortcutUnsafe("CiliumNetworkPolicy default/out allows .* by toFQDNs", allow("web.shop.svc.clusterset.local"), allow("example.com"))
+	p.expectShortcutUnsafe(
+		"CiliumNetworkPolicy default/out allows .* by toFQDNs",
+		allow("web.shop.svc.clusterset.local"),
+		allow("example.com"),
+	)
 }

@@ -132,7 +132,12 @@ func (p queryPath) checkHop(in *install.Install, zone string) {
 		p.problem(enableFix+", after removing that block if the command did not add it",
 			"%s has a block for %s that does not forward to the plugin's Service, %s", in, zone, strings.Join(p.pluginAddrs, " "))
 	case in.Role == install.NodeCache:
-		p.problem("run `kubectl clusterset enable"+in.Flag()+"`", "the cache on the nodes, %s, sends %s past the cluster's DNS and the plugin", in, zone)
+		p.problem(
+			"run `kubectl clusterset enable"+in.Flag()+"`",
+			"the cache on the nodes, %s, sends %s past the cluster's DNS and the plugin",
+			in,
+			zone,
+		)
 	default:
 		p.problem(enableFix, "%s does not forward %s to the plugin", in, zone)
 	}

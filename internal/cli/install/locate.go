@@ -60,7 +60,12 @@ func keepInstalled[O metav1.Object](s Target, location Location, kind string, ob
 	return slices.DeleteFunc(objects, func(object O) bool {
 		isElsewhere := !location.Has(object.GetNamespace())
 		if isElsewhere && location.Guessed {
-			s.Warn("ignoring the %s %s, as nothing shows that an administrator made it; if you know that one did, %s", kind, kube.KeyOf(object), NameTheInstall)
+			s.Warn(
+				"ignoring the %s %s, as nothing shows that an administrator made it; if you know that one did, %s",
+				kind,
+				kube.KeyOf(object),
+				NameTheInstall,
+			)
 		}
 		return isElsewhere
 	})

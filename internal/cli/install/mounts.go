@@ -33,7 +33,10 @@ func configMapsIn(volume corev1.Volume) (sources []*corev1.ConfigMapVolumeSource
 	}
 	for _, part := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
 		if part.ConfigMap != nil {
-			sources = append(sources, &corev1.ConfigMapVolumeSource{LocalObjectReference: part.ConfigMap.LocalObjectReference, Items: part.ConfigMap.Items})
+			sources = append(
+				sources,
+				&corev1.ConfigMapVolumeSource{LocalObjectReference: part.ConfigMap.LocalObjectReference, Items: part.ConfigMap.Items},
+			)
 		}
 	}
 	return sources

@@ -79,7 +79,12 @@ func tryCredential(ctx context.Context, t install.Target, wanted credential.Cred
 	defer client.Close()
 	switch err := credential.Probe(ctx, client); {
 	case kube.BadCertificate(err):
-		return fmt.Errorf("the new credential does not work at %s, so check --hub-server, and pass %s: %w", wanted.Server, flagForCertificate(err), err)
+		return fmt.Errorf(
+			"the new credential does not work at %s, so check --hub-server, and pass %s: %w",
+			wanted.Server,
+			flagForCertificate(err),
+			err,
+		)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the new credential does not work at %s, so check --hub-server: %w", wanted.Server, err)
 	case err != nil && !apierrors.IsForbidden(err): // a new account gets its access a moment late

@@ -62,7 +62,10 @@ func (p Planner) wire(in *install.Install, wiring corefile.Wiring) ([]plan.Chang
 		return nil, errOpenShift(in, wiring)
 	}
 	// Whoever made an immutable ConfigMap may have put our lines anywhere in it, and they could not be moved.
-	if isThere, _ := in.Loaded.DoneByHand(wiring); isThere && ptr.Deref(in.ConfigMap.Immutable, false) && in.Loaded.Shortcut() == wiring.Shortcut {
+	if isThere, _ := in.Loaded.DoneByHand(
+		wiring,
+	); isThere && ptr.Deref(in.ConfigMap.Immutable, false) &&
+		in.Loaded.Shortcut() == wiring.Shortcut {
 		return p.keepRule(in, wiring)
 	}
 	wiring.Force = wiring.Force || len(in.Unresolved) == 0
