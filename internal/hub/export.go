@@ -86,7 +86,7 @@ type Object struct {
 	Ready    int    // of the slice's endpoints
 	Source   string // the resourceVersion, in its member, of the EndpointSlice that a slice was made from
 
-	Size         int // about how many bytes it takes of a controller that imports it
+	Size         int // Size is about how many bytes it takes once it is decoded.
 	Damage       error
 	LaterFormat  bool // so it must be left alone, even by its member
 	UID, Version string

@@ -15,11 +15,11 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// What an object takes of a controller's memory, with the import or slice that is made from it. docs/controller.md has these too.
+// These estimate the memory that a decoded object takes.
 const (
-	exportSize, exportTextFactor = 4 << 10, 8
-	sliceSize, sliceTextFactor   = 1 << 10, 2
-	addressSize                  = 128
+	exportSize, exportTextFactor = 1 << 10, 4
+	sliceSize, sliceTextFactor   = 1 << 10, 1
+	addressOrPortSize            = 128
 )
 
 const (
@@ -117,8 +117,9 @@ func (o *Object) decode(content []byte) error {
 	o.SliceSum = o.Slice.Sum()
 	o.Ready = o.Slice.CountReady()
 	for _, endpoint := range o.Slice.Endpoints {
-		o.Size += addressSize * len(endpoint.Addresses)
+		o.Size += addressOrPortSize * len(endpoint.Addresses)
 	}
+	o.Size += addressOrPortSize * len(o.Slice.Ports)
 	return nil
 }
 
