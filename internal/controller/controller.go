@@ -53,10 +53,10 @@ func New(options Options) *Controller {
 	lease := model.Key{Namespace: c.Cluster.Namespace, Name: marks.ControllerLease}
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
-	c.hubCache = members.NewHubCache(c.Hub, c.Settings, ownNamespaces{c}, triggers{c}, c.Log)
+	c.hubCache = members.NewHubCache(c.Hub, c.Settings, demand{c}, triggers{c}, c.Log)
 	own := export.Options{ClusterID: c.ClusterID, Cluster: c.Cluster, Namespaces: c.Namespaces, Lookup: c.Lookup, Log: c.Log}
 	c.local = export.NewLocal(own, c.hubCache, triggers{c})
-	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, c.Families, c.Log)
+	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, imports.Options{Families: c.Families, MemberLimit: c.MemberLimit, Log: c.Log})
 	c.board = members.NewBoard(c.Probes.Address, c.hubCache)
 	c.heartbeat = members.NewHeartbeat(c.hubCache, c.board, ownCluster{c})
 	c.elector.Board = c.board

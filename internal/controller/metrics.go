@@ -5,7 +5,6 @@ import (
 
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/probes"
-	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -77,7 +76,7 @@ func newMetrics(c *Controller) *metrics {
 		return count(c.importer.Imports, func(imp *kube.ServiceImport) bool { return imports.IsOurs(imp) })
 	})
 	gauge("unreadable_records", "The hub's exports and slices that are damaged or of a later format.", nil, func() float64 {
-		return count(c.hubCache.Objects, func(object *hub.Object) bool { return object.Damage != nil })
+		return float64(c.hubCache.Damaged())
 	})
 	for _, state := range []model.MemberState{model.MemberLive, model.MemberDrained, model.MemberSilent} {
 		labels := prometheus.Labels{"state": string(state)}
@@ -107,7 +106,7 @@ func (c *Controller) excess() map[string]int {
 	for member := range c.hubCache.Roster.Standings() {
 		counts[member] = 0
 	}
-	maps.Copy(counts, c.hubCache.Excess())
+	maps.Copy(counts, ownCluster{c}.Excess())
 	return counts
 }
 

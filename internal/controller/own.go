@@ -7,23 +7,21 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/traffic"
 )
 
-// ownNamespaces is what the hub's cache asks of the cluster.
-type ownNamespaces struct{ *Controller }
+// demand is what the hub's cache asks of the cluster.
+type demand struct{ *Controller }
 
-func (o ownNamespaces) Listed() bool { return o.local.Namespaces.Err() == nil }
-
-func (o ownNamespaces) Selected() []string { return o.local.Selected() }
-
-func (o ownNamespaces) IsSelected(name string) bool {
-	namespace := o.local.Namespaces.Get(model.Key{Name: name})
-	return namespace != nil && namespace.Selected
+func (d demand) Accepts(member, namespace string) bool {
+	if !d.local.IsSelected(namespace) {
+		return false
+	}
+	importer, _ := d.local.Importer(namespace)
+	return importer.AcceptFrom.Takes(member)
 }
 
-func (o ownNamespaces) Importer(namespace string) (traffic.Importer, bool) {
-	return o.local.Importer(namespace)
+func (d demand) Imports(member string, service model.Key) bool {
+	return d.importer.Has(member, service)
 }
 
 // ownCluster is what the heartbeat tells the hub of.
@@ -60,3 +58,10 @@ func (o ownCluster) Accepts() hub.Accepts { return o.local.Accepts() }
 func (o ownCluster) Imports(member string) bool { return len(o.importer.From(member)) > 0 }
 
 func (o ownCluster) Applied(subject hub.Subject) bool { return o.importer.Applied(subject) }
+
+func (o ownCluster) Excess() map[string]int {
+	if !o.leading() { // Only the leader decides what is left out.
+		return nil
+	}
+	return o.importer.Excess()
+}

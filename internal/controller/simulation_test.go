@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -89,6 +90,7 @@ type member struct {
 	released    bool              // it makes and answers no probes
 	addresses   [2]netip.AddrPort // its replicas'
 	properties  map[string]string
+	limit       int // limit is its --member-limit, if that is not 1 MiB.
 }
 
 // offered is what the script has made a member export.
@@ -206,7 +208,7 @@ func (w *world) start(t *testing.T, m *member, number int) {
 	}
 	controller := New(Options{
 		Settings: members.Settings{
-			MemberLimit:   1 << 20,
+			MemberLimit:   cmp.Or(m.limit, 1<<20),
 			ClusterID:     m.id,
 			MemberTimeout: hub.DefaultTimeout,
 			Probes:        w.network.attach(m, number),
@@ -407,19 +409,23 @@ func (m *member) setService(name string) {
 	m.set("services", name, service)
 }
 
-// setSlice deletes the slice if addr is "".
-func (m *member) setSlice(name string, part int, addr string) {
+// setSlice deletes the slice if addr is "". Only addr counts for what is due, and not any further ones.
+func (m *member) setSlice(name string, part int, addr string, further ...string) {
 	if addr == "" {
 		delete(m.exports[name].addrs, part)
 		m.set("endpointslices", fmt.Sprint(name, part), nil)
 		return
 	}
 	m.exports[name].addrs[part] = addr
+	var endpoints []discoveryv1.Endpoint
+	for _, one := range append([]string{addr}, further...) {
+		endpoints = append(endpoints, discoveryv1.Endpoint{Addresses: []string{one}})
+	}
 	m.set("endpointslices", fmt.Sprint(name, part), &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: name}},
 		AddressType: discoveryv1.AddressTypeIPv4,
 		Ports:       []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080))}},
-		Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{addr}}},
+		Endpoints:   endpoints,
 	})
 }
 

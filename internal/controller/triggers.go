@@ -3,7 +3,7 @@ package controller
 import (
 	"errors"
 
-	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -21,24 +21,31 @@ func (t triggers) OfferChanged(key model.Key, priority reconcile.Priority) {
 func (t triggers) StatusChanged(key model.Key) { t.exportQueue.Add(key) }
 
 func (t triggers) NamespaceChanged(namespace string) {
-	t.hubCache.Review()
 	if errors.Is(t.local.Namespaces.Err(), kube.ErrNotSynced) { // the first list is under way, and a repair follows it
 		return
 	}
 	t.syncBoth(t.importer.KeysIn(namespace))
 }
 
-func (t triggers) ObjectChanged(old, next *hub.Object) {
+func (t triggers) OwnObjectChanged(old, next *hub.Object) {
 	for _, object := range kube.Present(old, next) {
-		if object.Member == t.ClusterID {
-			t.exporter.Observe(object)
-			t.exportQueue.Add(object.Service)
-			continue
-		}
-		t.importQueue.AddChanged(object.Service, export.PriorityOf(old, next))
-		if object.Kind == hub.KindExport {
-			t.conflictsChanged(object.Service)
-		}
+		t.exporter.Observe(object)
+		t.exportQueue.Add(object.Service)
+	}
+}
+
+// RecordChanged passes over a namespace that the cluster does not import into, whose services are all synced if that changes.
+func (t triggers) RecordChanged(record *members.Record, withdraws bool) {
+	if !t.local.IsSelected(record.Service.Namespace) {
+		return
+	}
+	priority := reconcile.Routine
+	if withdraws {
+		priority = reconcile.Removal
+	}
+	t.importQueue.AddChanged(record.Service, priority)
+	if !record.ID.IsSlice {
+		t.conflictsChanged(record.Service)
 	}
 }
 
@@ -68,7 +75,6 @@ func (t triggers) PropertiesChanged() { t.syncBoth(t.importer.GoingByProperties(
 
 // OwnPropertiesChanged syncs everything, as they say whom this cluster's exports are for, and which others' are for it.
 func (t triggers) OwnPropertiesChanged() {
-	t.hubCache.Review()
 	t.syncBoth(t.importer.Keys())
 }
 

@@ -73,3 +73,26 @@ func TestAnAudienceHoldsThroughRestoresAndRestarts(t *testing.T) {
 		w.expectNoViolations(t)
 	})
 }
+
+func TestAChangeHereNeedsNothingFromTheHub(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1, nil)
+		one, three := w.byID["one"], w.byID["three"]
+		three.referee = func(string, string, object, object) {}
+		three.set("namespaces", "default", nil)
+		one.export("a", 0, "10.0.0.1")
+		w.byID["two"].export("a", 0, "10.0.0.2")
+		time.Sleep(settleTime / 2)
+		three.partitioned.Store(true)
+		for _, step := range []struct{ accepted, want string }{{"one", "one"}, {"onw", ""}, {"one", "one"}, {"one,two", "one two"}} {
+			namespace := &corev1.Namespace{}
+			namespace.Annotations = map[string]string{marks.AcceptFrom: step.accepted}
+			three.set("namespaces", "default", namespace)
+			time.Sleep(6 * time.Second)
+			if three.exportersIn("a") != step.want {
+				t.Errorf("accepting %s, it has %q", step.accepted, three.imported())
+			}
+		}
+	})
+}

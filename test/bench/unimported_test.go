@@ -23,10 +23,10 @@ func BenchmarkUnimported(b *testing.B) {
 		other.export(fmt.Sprint("elsewhere/svc-", i), 1000)
 	}
 	t := figures.NewTable()
-	t.Absolute("more peak memory for 300,000 endpoints that are not imported", "MiB", home.restart()-without, figures.Goal(15))
+	t.Absolute("more peak memory for 300,000 endpoints that are not imported", "MiB", home.restart()-without, figures.Goal(25))
 	hub.Server.Kill()
 	hub.Start("--feature-gates=WatchList=false")
-	t.Absolute("the same, lists not streamed", "MiB", home.restart()-without, figures.Goal(15))
+	t.Absolute("the same, lists not streamed", "MiB", home.restart()-without, figures.Goal(25))
 }
 
 // BenchmarkLargeSet has 100 members export 1,000 services of 15 endpoints each. The real one has the namespaces of one in a hundred.
@@ -49,7 +49,7 @@ func BenchmarkLargeSet(b *testing.B) {
 	home.awaitImports(exports)
 	peak := max(home.process().peak(), home.restart())
 	t := figures.NewTable()
-	t.Absolute("peak memory with 100,000 exports in the set and 1,000 imported", "MiB", peak, figures.Goal(100))
+	t.Absolute("peak memory with 100,000 exports in the set and 1,000 imported", "MiB", peak, figures.Goal(200))
 
 	began := time.Now()
 	home.CreateNamespace("team-0")

@@ -19,11 +19,11 @@ func TestAMemberPastItsLimitIsCutAndReported(t *testing.T) {
 	west := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "west", east.Kubeconfig, "--member-limit", "1Mi")
 	west.dns.Await("large", "10.1.0.2")
 
-	t.Log("What it has passed over is fetched when it has a use for it")
+	t.Log("What it had no use for is imported once it has")
 	west.CreateNamespace("later")
 	west.dns.Await("later/db", "10.1.0.1")
 
-	t.Log("Five slices of 1,000 endpoints take more than 1 MiB, and three do not")
+	t.Log("Five slices of 1,000 endpoints take it more than a quarter past 1 MiB, and three do not")
 	for i := 1; i <= 5; i++ {
 		east.PutSlices(bed.OwnSlice("large", i, bed.Endpoints(fmt.Sprintf("10.%d.0.1", 10+i), 1000*i, 1000)...))
 	}
@@ -41,13 +41,13 @@ func TestAMemberPastItsLimitIsCutAndReported(t *testing.T) {
 	west.controller.AwaitMetric(2502, "ready_endpoints", `cluster="east"`)
 	west.controller.AwaitOutput("east is within its limit again")
 
-	t.Log("A slice that outgrows the limit is removed, and not left as it was")
+	t.Log("A slice that outgrows the limit is cut, and neither removed nor left as it was")
 	for i := 1; i <= 5; i++ {
 		east.PutSlices(bed.OwnSlice("large", i, bed.Endpoints(fmt.Sprintf("10.%d.0.1", 20+i), 1000*i, 1000)...))
 	}
 	bed.Eventually(t, func() error {
 		addrs := west.Kubectl("get", "endpointslices", "-o", "jsonpath={.items[*].endpoints[0].addresses[0]}")
-		return bed.Equal("old addresses among "+addrs, regexp.MustCompile(`10\.1\d\.`).MatchString(addrs), false)
+		return bed.Equal("new slices among "+addrs, len(regexp.MustCompile(`10\.2\d\.`).FindAllString(addrs, -1)), 5)
 	})
 	bed.Eventually(t, func() error {
 		return bed.Equal("some is left out", bed.SumMetric(west.controller.Metrics(), "clusterset_controller_excess_records") > 0, true)

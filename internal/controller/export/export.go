@@ -48,7 +48,7 @@ func NewExporter(
 // Keys lists the services that the cluster exports, or has objects on the hub for.
 func (e *Exporter) Keys() []model.Key {
 	keys := e.local.Exports.Keys()
-	for _, object := range e.hubCache.OfMember(e.local.ClusterID) {
+	for _, object := range e.hubCache.Objects.List() {
 		keys = append(keys, object.Service)
 	}
 	return keys
@@ -118,8 +118,8 @@ func (e *Exporter) storedFor(key model.Key, offered map[string]*hub.Object) (sto
 	for name := range offered {
 		stored = append(stored, kube.Present(nil, e.hubCache.Objects.Get(e.hubCache.Key(name)))...)
 	}
-	for _, object := range e.hubCache.OfService(key) {
-		if object.Member == e.local.ClusterID && offered[object.Name()] == nil && !object.LaterFormat {
+	for _, object := range e.hubCache.OwnObjectsOf(key) {
+		if offered[object.Name()] == nil && !object.LaterFormat {
 			stored = append(stored, object)
 		}
 	}

@@ -38,7 +38,7 @@ func (e *Exporter) Inventory(previous *hub.Inventory) *hub.Inventory {
 		e.clock.observe(previous.Stamp)
 	}
 	stamp := e.clock.next()
-	objects := e.hubCache.OfMember(e.local.ClusterID)
+	objects := e.hubCache.Objects.List()
 	inventory := hub.InventoryOf(slices.Values(objects), stamp)
 	described := make(map[string]*hub.Object, len(objects))
 	for _, object := range objects {

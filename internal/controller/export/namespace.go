@@ -75,6 +75,12 @@ func (l *Local) Selected() (names []string) {
 	return names
 }
 
+// IsSelected reports whether the cluster has a namespace, and imports into it.
+func (l *Local) IsSelected(name string) bool {
+	namespace := l.Namespaces.Get(model.Key{Name: name})
+	return namespace != nil && namespace.Selected
+}
+
 // Importer describes one of the cluster's namespaces, and reports whether the cluster's properties are known.
 func (l *Local) Importer(namespace string) (_ traffic.Importer, propertiesKnown bool) {
 	own := cmp.Or(l.Namespaces.Get(model.Key{Name: namespace}), &Namespace{}).AcceptFrom

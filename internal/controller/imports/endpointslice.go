@@ -35,6 +35,8 @@ type importedSlice struct {
 	portsLost   bool
 	sum         exported.Sum
 	ready       int // as exported
+	endpoints   int
+	size        int // size is what it counts as within its member's limit.
 	shown       kube.Showing
 	labelsRight bool
 }
@@ -98,6 +100,8 @@ func readSlice(object *discoveryv1.EndpointSlice) *importedSlice {
 		portsLost:   hub.HasLostItsPorts(object),
 		sum:         content.Sum(),
 		ready:       content.CountReady(),
+		endpoints:   len(content.Endpoints),
+		size:        sliceSize(content.Endpoints, origin.Ports),
 		shown:       kube.ShowingOf(object),
 		labelsRight: sliceLabels(name[1], name[2]).AsSelectorPreValidated().Matches(labels.Set(object.Labels)),
 	}

@@ -1,6 +1,7 @@
 package imports
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -37,6 +38,9 @@ type gathered struct {
 	fresh    []*hub.Object            // slices whose content is known
 	kept     []*importedSlice         // slices for which the cluster's copy is the best that there is
 	imported []*importedSlice         // all that the cluster has; those that are neither fresh nor kept have been withdrawn
+
+	// offered has the hub's slices that should be imported, by member. They become fresh once they are decoded and found to fit.
+	offered map[string][]offeredSlice
 
 	memory       memory // the import's
 	usesMemory   bool   // the hub lacks something that the cluster has, so a member's next inventory may change the result
@@ -78,10 +82,16 @@ func (g gathered) hasLeavers() bool {
 	})
 }
 
+// offeredSlice is one of another member's slices on the hub, and the cluster's copy of it or nil.
+type offeredSlice struct {
+	record   *members.Record
+	imported *importedSlice
+}
+
 // evidence is all that there is of one member's part in a service.
 type evidence struct {
-	export     *hub.Object
-	slices     map[string]*hub.Object // by ID
+	exports    []*members.Record          // The hub has two while an export gains or loses its audience.
+	slices     map[string]*members.Record // slices is keyed by ID.
 	remembered *stampedExport
 	imported   []*importedSlice
 }
@@ -89,32 +99,45 @@ type evidence struct {
 // evidenceOf returns a member's, which it adds if there is none.
 func evidenceOf(all map[string]*evidence, member string) *evidence {
 	if all[member] == nil {
-		all[member] = &evidence{slices: map[string]*hub.Object{}}
+		all[member] = &evidence{slices: map[string]*members.Record{}}
 	}
 	return all[member]
 }
 
-func (e *evidence) add(object *hub.Object) {
-	if object.Kind == hub.KindExport {
-		e.export = object.Later(e.export)
-	} else {
-		e.slices[object.ID] = object.Later(e.slices[object.ID])
+func (e *evidence) add(record *members.Record) {
+	if !record.ID.IsSlice {
+		e.exports = append(e.exports, record)
+	} else if id := record.ID.String(); e.slices[id] == nil || e.slices[id].Stamp < record.Stamp {
+		e.slices[id] = record
 	}
+}
+
+// hubExport is another member's export as the hub has it.
+type hubExport struct {
+	*hub.Export
+	record *members.Record
+}
+
+// latestExport returns nil if the hub has no sound one.
+func (i *Importer) latestExport(e *evidence) (latest *hubExport) {
+	for _, record := range e.exports {
+		if latest != nil && latest.record.Stamp > record.Stamp {
+			continue
+		}
+		if object := i.hubCache.Decode(record); object != nil {
+			latest = &hubExport{object.Export, record}
+		}
+	}
+	return latest
 }
 
 func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered {
 	memory := memoryOf(existing)
 	all := make(map[string]*evidence, len(memory.sources))
-	shutOut := i.hubCache.ShutOut() // then the cache must not bring back what `leave` removes
-	for _, object := range i.hubCache.OfService(key) {
-		if !shutOut && object.Damage == nil && object.Member != i.local.ClusterID {
-			evidenceOf(all, object.Member).add(object)
-		}
-	}
-	offer, _ := i.local.Offer(key)
-	if offer != nil {
-		for _, object := range append(slices.Clip(offer.Pods), offer.Export) {
-			evidenceOf(all, object.Member).add(object)
+	// While the hub refuses this member, the cache must not bring back what `leave` removes.
+	if !i.hubCache.ShutOut() && i.local.IsSelected(key.Namespace) {
+		for _, record := range i.hubCache.RecordsOf(key) {
+			evidenceOf(all, record.Member()).add(record)
 		}
 	}
 	for n := range memory.sources {
@@ -126,19 +149,16 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 		e.imported = append(e.imported, slice)
 	}
 
-	found := gathered{key: key, sources: make(map[string]stampedExport, len(all)), imported: imported, memory: memory, offer: offer}
+	found := gathered{key: key, imported: imported, memory: memory}
+	found.sources, found.offered = make(map[string]stampedExport, len(all)), make(map[string][]offeredSlice, len(all))
+	found.offer, _ = i.local.Offer(key)
+	found.addOwn(all[i.local.ClusterID])
+	delete(all, i.local.ClusterID)
 	importer, propertiesKnown := i.local.Importer(key.Namespace)
 	for _, member := range slices.Sorted(maps.Keys(all)) {
 		e := all[member]
-		if member == i.local.ClusterID {
-			found.addOwn(e)
-			continue
-		}
-		if i.dropExcess(key, member, e) {
-			continue
-		}
 		inventory := i.hubCache.InventoryOf(member)
-		listing := found.addExport(key, member, e, inventory)
+		listing := found.addExport(member, i.latestExport(e), e.remembered, inventory)
 		to := found.sources[member].to
 		if !propertiesKnown && e.remembered != nil { // not knowing them takes nothing away
 			to = nil
@@ -148,57 +168,47 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 			found.ignoresSome = true
 			continue
 		}
-		found.addSlices(key, listing, e, inventory)
+		found.addSlices(member, listing, e, inventory)
 	}
 	return found
 }
 
-// dropExcess leaves out the imported slices whose new versions are past their member's limit, as their addresses may since be other pods'.
-// It reports whether the export itself is.
-func (i *Importer) dropExcess(key model.Key, member string, e *evidence) bool {
-	isExcess := func(object *hub.Object) bool {
-		return i.hubCache.IsExcess(object) || i.hubCache.IsExcess(object.Restrict())
-	}
-	e.imported = slices.DeleteFunc(e.imported, func(slice *importedSlice) bool {
-		return e.slices[slice.id] == nil && isExcess(&hub.Object{Kind: hub.KindSlice, ID: slice.id, Member: member})
-	})
-	return e.export == nil && isExcess(hub.NewExport(member, key, &hub.Export{}))
+func stampedExportOf(member string, said *hub.Export, stamp hub.Stamp) stampedExport {
+	export := merge.Export{Cluster: member, Created: said.Created, Service: said.Service, Weight: said.Weight}
+	return stampedExport{export, said.To, said.Addrs, stamp}
 }
 
-func stampedExportOf(object *hub.Object) stampedExport {
-	said := object.Export
-	export := merge.Export{Cluster: object.Member, Created: said.Created, Service: said.Service, Weight: said.Weight}
-	return stampedExport{export, said.To, said.Addrs, object.Stamp}
-}
-
+// addOwn takes the cluster's own export from its offer. The evidence is nil if the cluster has imported nothing of its own.
 func (g *gathered) addOwn(e *evidence) {
-	if e.export != nil {
-		own := stampedExportOf(e.export)
+	g.ownWithdrawn = e != nil && g.offer == nil
+	offered := map[string]*hub.Object{}
+	if g.offer != nil {
+		own := stampedExportOf(g.offer.Export.Member, g.offer.Export.Export, g.offer.Export.Stamp)
 		own.addrs = g.offer.ClusterIPs // whatever the others get
-		g.sources[e.export.Member] = own
+		g.sources[own.Cluster] = own
+		g.fresh = append(g.fresh, g.offer.Pods...)
+		for _, slice := range g.offer.Pods {
+			offered[slice.ID] = slice
+		}
 	}
-	g.ownWithdrawn = e.export == nil
-	for _, slice := range e.imported {
-		offered := e.slices[slice.id]
-		if offered == nil || !slice.says(offered) {
+	for _, slice := range cmp.Or(e, &evidence{}).imported {
+		if offered[slice.id] == nil || !slice.says(offered[slice.id]) {
 			g.ownSource = kube.Latest(g.ownSource, slice.source)
 		}
 	}
-	g.fresh = slices.AppendSeq(g.fresh, maps.Values(e.slices))
 }
 
-// addExport takes another member's, if it has one. It returns the hub's object if that can say which slices there are.
-func (g *gathered) addExport(key model.Key, member string, e *evidence, inventory *members.ConfirmedInventory) *hub.Object {
-	export := e.export
-	if export != nil && inventory.Removes(export) { // a restored hub has brought it back
+// addExport takes another member's, if it has one. It returns the hub's export if that can say which slices there are.
+func (g *gathered) addExport(member string, export *hubExport, remembered *stampedExport, inventory *members.ConfirmedInventory) *hubExport {
+	if export != nil && inventory.Removes(export.record) { // a restored hub has brought it back
 		export = nil
 		g.usesMemory = true
 	}
 	switch {
-	case export != nil && (e.remembered == nil || inventory.TrueAsOf(export) >= e.remembered.stamp):
-		g.sources[member] = stampedExportOf(export)
-	case e.remembered != nil && !inventory.Withdraws(key, e.remembered.stamp):
-		g.sources[member] = *e.remembered
+	case export != nil && (remembered == nil || inventory.TrueAsOf(export.record) >= remembered.stamp):
+		g.sources[member] = stampedExportOf(member, export.Export, export.record.Stamp)
+	case remembered != nil && !inventory.Withdraws(g.key, remembered.stamp):
+		g.sources[member] = *remembered
 		g.usesMemory = true
 		export = nil
 	}
@@ -206,24 +216,32 @@ func (g *gathered) addExport(key model.Key, member string, e *evidence, inventor
 }
 
 // addSlices takes another member's, given what addExport has returned.
-func (g *gathered) addSlices(key model.Key, export *hub.Object, e *evidence, inventory *members.ConfirmedInventory) {
+func (g *gathered) addSlices(member string, export *hubExport, e *evidence, inventory *members.ConfirmedInventory) {
 	imported := map[string]bool{}
 	for _, slice := range e.imported {
 		imported[slice.id] = true
 		onHub := e.slices[slice.id]
-		unlisted := export != nil && !export.Export.Lists(slice.id) && inventory.TrueAsOf(export) > slice.stamp
+		unlisted := export != nil && !export.Lists(slice.id) && inventory.TrueAsOf(export.record) > slice.stamp
 		switch {
-		case unlisted || (export == nil && inventory.Withdraws(key, slice.stamp)): // withdrawn
-		case export != nil && export.Export.Lists(slice.id) && onHub != nil && inventory.TrueAsOf(onHub) >= slice.stamp:
-			g.fresh = append(g.fresh, onHub)
+		case unlisted || (export == nil && inventory.Withdraws(g.key, slice.stamp)): // withdrawn
+		case export != nil && export.Lists(slice.id) && onHub != nil && inventory.TrueAsOf(onHub) >= slice.stamp:
+			g.offered[member] = append(g.offered[member], offeredSlice{onHub, slice})
 		default:
-			g.kept = append(g.kept, slice)
-			g.usesMemory = true
+			g.keep(slice)
 		}
 	}
-	for id, onHub := range e.slices {
-		if export != nil && export.Export.Lists(id) && !imported[id] && !inventory.Removes(onHub) {
-			g.fresh = append(g.fresh, onHub)
+	if export == nil {
+		return
+	}
+	for _, id := range slices.Compact(slices.Clone(export.Slices)) {
+		if onHub := e.slices[id]; onHub != nil && !imported[id] && !inventory.Removes(onHub) {
+			g.offered[member] = append(g.offered[member], offeredSlice{record: onHub})
 		}
 	}
+}
+
+// keep leaves an imported slice as it is, since the hub has nothing better.
+func (g *gathered) keep(slice *importedSlice) {
+	g.kept = append(g.kept, slice)
+	g.usesMemory = true
 }

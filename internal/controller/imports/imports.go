@@ -48,6 +48,7 @@ type Importer struct {
 	hubCache *members.HubCache
 	slices   *kube.Cache[importedSlice]
 	crd      *crd
+	usage    *usage
 	families *clusterFamilies
 	log      logs.Logger
 	wake     func(model.Key, time.Duration) // wake has a service synced again after some time.
@@ -62,19 +63,27 @@ type Importer struct {
 	updating   map[model.Key]slicePlan // the slices whose updates a sync waits for
 }
 
-// NewImporter returns an importer whose caches are empty until it is run. Without families it finds the cluster's by itself.
+// Options are what the operator has said of importing.
+type Options struct {
+	Families    []model.Family // Without Families, the importer finds the cluster's by itself.
+	MemberLimit int            // MemberLimit is on the size of all that is imported from one member.
+	Log         logs.Logger
+}
+
+// NewImporter returns an importer whose caches are empty until it is run.
 func NewImporter(
 	local *export.Local,
 	hubCache *members.HubCache,
 	queue *reconcile.Queue,
 	importChanged func(model.Key),
-	families []model.Family,
-	log logs.Logger,
+	options Options,
 ) *Importer {
+	log := options.Log
 	i := &Importer{
 		local:      local,
 		hubCache:   hubCache,
 		log:        log,
+		usage:      newUsage(options.MemberLimit),
 		wake:       queue.AddAfter,
 		crd:        &crd{log: log, dropped: map[string]time.Time{}},
 		remembered: map[model.Key]bool{},
@@ -83,13 +92,15 @@ func NewImporter(
 		unassigned: reconcile.NewGrace(addressTime, queue.AddAfter),
 		underived:  reconcile.NewGrace(derivedTime, queue.AddAfter),
 	}
-	i.families = newClusterFamilies(families, func() { queue.Add(i.Keys()...) })
+	i.families = newClusterFamilies(options.Families, func() { queue.Add(i.Keys()...) })
 	i.Imports = kube.NewCache(func(old, next *kube.ServiceImport) {
+		i.usage.importChanged(old, next)
 		key := kube.KeyOf(cmp.Or(next, old))
 		queue.Add(key)
 		importChanged(key)
 	}, importsByNamespace, importsByMember, importsByProperties)
 	i.slices = kube.NewCache(func(old, next *importedSlice) {
+		i.usage.sliceChanged(old, next)
 		if !i.isEcho(old, next) {
 			queue.Add(cmp.Or(next, old).service)
 		}
@@ -105,6 +116,7 @@ func (i *Importer) Run(ctx context.Context, health *kube.Health) {
 		kube.Follow(cluster.Imports.Collection(), readImport, i.Imports, health, access),
 		kube.Follow(cluster.ImportedSlices(), readSlice, i.slices, health, access),
 		func(ctx context.Context) { i.families.run(ctx, cluster, i.log) },
+		i.followExcess,
 	)
 }
 
@@ -113,17 +125,18 @@ func (i *Importer) Err() error {
 	return cmp.Or(i.Imports.Err(), i.slices.Err(), i.families.found.Err())
 }
 
-// Keys lists the services that have an export anywhere, or objects here.
+// Keys lists the services that have objects here, or an export anywhere that is in one of the cluster's namespaces.
 func (i *Importer) Keys() []model.Key {
-	return slices.Concat(i.local.Exports.Keys(), i.hubCache.Services(), i.Imports.Keys(), i.slices.IndexedKeys(slicesByService))
+	keys := slices.Concat(i.local.Exports.Keys(), i.Imports.Keys(), i.slices.IndexedKeys(slicesByService))
+	for _, namespace := range i.local.Selected() {
+		keys = append(keys, i.hubCache.ServicesIn(namespace)...)
+	}
+	return keys
 }
 
 // KeysIn is Keys for one namespace.
 func (i *Importer) KeysIn(namespace string) []model.Key {
-	keys := slices.Concat(i.local.ExportsIn(namespace), i.Imports.KeysByIndex(importsByNamespace, namespace))
-	for _, object := range i.hubCache.OfNamespace(namespace) {
-		keys = append(keys, object.Service)
-	}
+	keys := slices.Concat(i.local.ExportsIn(namespace), i.Imports.KeysByIndex(importsByNamespace, namespace), i.hubCache.ServicesIn(namespace))
 	for _, slice := range i.slices.ByIndex(slicesByNamespace, namespace) {
 		keys = append(keys, slice.service)
 	}
@@ -151,6 +164,8 @@ func (i *Importer) Sync(ctx context.Context, key model.Key) error {
 	existing := i.Imports.Get(key)
 	namespace := i.local.Namespaces.Get(model.Key{Name: key.Namespace})
 	found := i.gather(key, existing)
+	i.admit(&found)
+	defer i.usage.endSync(key)
 	i.noteState(key, existing, found)
 	switch {
 	case namespace == nil || namespace.Terminating: // nothing can be made there, and Kubernetes removes what is left

@@ -29,7 +29,7 @@ type View struct {
 // Previews returns those of each service on a hub, if the subject were drained too. That may be "".
 func Previews(state *hub.State, drained hub.Subject) map[model.Key]Preview {
 	p := previewer{state: state, drained: drained, present: state.Present(), states: map[string]model.MemberState{}}
-	byService := map[model.Key]map[string]*evidence{}
+	byService := map[model.Key]map[string]*hubPart{}
 	for _, object := range state.Objects {
 		if object.Damage != nil {
 			continue
@@ -38,18 +38,35 @@ func Previews(state *hub.State, drained hub.Subject) map[model.Key]Preview {
 			p.states[object.Member] = state.StandingOf(object.Member).State()
 		}
 		if byService[object.Service] == nil {
-			byService[object.Service] = map[string]*evidence{}
+			byService[object.Service] = map[string]*hubPart{}
 		}
-		evidenceOf(byService[object.Service], object.Member).add(object)
+		if byService[object.Service][object.Member] == nil {
+			byService[object.Service][object.Member] = &hubPart{slices: map[string]*hub.Object{}}
+		}
+		byService[object.Service][object.Member].add(object)
 	}
 	previews := map[model.Key]Preview{}
 	for key, all := range byService {
-		maps.DeleteFunc(all, func(_ string, e *evidence) bool { return e.export == nil })
+		maps.DeleteFunc(all, func(_ string, e *hubPart) bool { return e.export == nil })
 		if len(all) > 0 {
 			previews[key] = p.preview(key, all)
 		}
 	}
 	return previews
+}
+
+// hubPart is what the hub has of one member's part in a service.
+type hubPart struct {
+	export *hub.Object
+	slices map[string]*hub.Object // slices is keyed by ID.
+}
+
+func (p *hubPart) add(object *hub.Object) {
+	if object.Kind == hub.KindExport {
+		p.export = object.Later(p.export)
+	} else {
+		p.slices[object.ID] = object.Later(p.slices[object.ID])
+	}
 }
 
 type previewer struct {
@@ -59,7 +76,7 @@ type previewer struct {
 	states  map[string]model.MemberState
 }
 
-func (p previewer) preview(key model.Key, all map[string]*evidence) Preview {
+func (p previewer) preview(key model.Key, all map[string]*hubPart) Preview {
 	exporters := slices.Sorted(maps.Keys(all))
 	importers := map[string][]string{} // by the exporters that reach them, with spaces between
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.present, exporters)))) {
@@ -84,11 +101,11 @@ func (p previewer) preview(key model.Key, all map[string]*evidence) Preview {
 }
 
 // outline returns the import that some members' exports come to.
-func (p previewer) outline(key model.Key, all map[string]*evidence, exporters []string) model.Service {
+func (p previewer) outline(key model.Key, all map[string]*hubPart, exporters []string) model.Service {
 	var exports []merge.Export
 	states := model.Members{}
 	for _, member := range exporters {
-		exports = append(exports, stampedExportOf(all[member].export).Export)
+		exports = append(exports, stampedExportOf(member, all[member].export.Export, 0).Export)
 		states[member] = p.stateOf(member, key)
 	}
 	result := merge.Merge(exports)

@@ -59,7 +59,7 @@ func (h *Heartbeat) Save() (state, gist string) {
 		Probes:        h.hubCache.Prober.Records(),
 		AppliedHere:   h.board.applied(),
 		ServiceDrains: h.hubCache.serviceDrains.orders(),
-		Excess:        h.hubCache.Excess(),
+		Excess:        h.cluster.Excess(),
 	}
 	state = handover.String()
 	for member, record := range handover.Probes {
@@ -124,7 +124,7 @@ func (h *Heartbeat) forgetFormerMembers() {
 }
 
 func (c *HubCache) knows(member string) bool {
-	return c.LeaseOf(member) != nil || len(c.Drains.ByIndex(marksByMember, member)) > 0 || c.intake.has(member)
+	return c.LeaseOf(member) != nil || len(c.Drains.ByIndex(marksByMember, member)) > 0 || c.archive.has(member)
 }
 
 func (c *HubCache) forget(member string) {

@@ -46,6 +46,8 @@ type Cluster interface {
 	Accepts() hub.Accepts
 	// Imports reports whether some import has a member's export.
 	Imports(member string) bool
+	// Excess counts each member's exports and slices that are left out, as it is past its limit.
+	Excess() map[string]int
 	// Applied reports whether the cluster's traffic goes by a member's state, or its departure.
 	Applied(subject hub.Subject) bool
 }

@@ -17,20 +17,16 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// awaitNamespacesEvery is how often the watch of the hub's objects looks whether it can start.
-const awaitNamespacesEvery = 50 * time.Millisecond
-
 var (
-	byService = kube.Index[hub.Object]{Name: "service", Values: func(o *hub.Object) []string { return []string{o.Service.String()} }}
-	byMember  = kube.Index[hub.Object]{Name: "member", Values: func(o *hub.Object) []string { return []string{o.Member} }}
-
+	byService     = kube.Index[hub.Object]{Name: "service", Values: func(o *hub.Object) []string { return []string{o.Service.String()} }}
 	marksByMember = kube.Index[hub.DrainMark]{Name: "member", Values: func(m *hub.DrainMark) []string { return []string{m.Subject.Member()} }}
-	byNamespace   = kube.ByNamespace(func(o *hub.Object) model.Key { return o.Service })
 )
 
 // Listener hears of changes to a HubCache.
 type Listener interface {
-	ObjectChanged(old, next *hub.Object)
+	OwnObjectChanged(old, next *hub.Object)
+	// RecordChanged is called when another member's object has come, changed or gone. withdraws is true if that may take an endpoint away.
+	RecordChanged(record *Record, withdraws bool)
 	InventoryConfirmed()
 	// AccessChanged is called when this member comes to be able to use the hub, or unable.
 	AccessChanged()
@@ -54,7 +50,7 @@ type Settings struct {
 // HubCache is watch caches of the hub's exports, slices, member Leases and drain marks.
 type HubCache struct {
 	Client  *kube.Client
-	Objects *kube.Cache[hub.Object] // its own, and the others' that it has a use for
+	Objects *kube.Cache[hub.Object] // Objects has this member's own exports and slices. Its error also stands for the others'.
 	Leases  *kube.Cache[hub.MemberLease]
 	Drains  *kube.Cache[hub.DrainMark]
 	Roster  *Roster
@@ -68,7 +64,8 @@ type HubCache struct {
 	log           logs.Logger
 	shutOut       atomic.Bool
 	serviceDrains *serviceDrains
-	intake        *intake
+	archive       *archive
+	demand        Demand
 	confirmDue    run.Signal
 
 	mu        sync.Mutex
@@ -77,7 +74,7 @@ type HubCache struct {
 }
 
 // NewHubCache returns a cache that is empty until it is run.
-func NewHubCache(hubClient *kube.Client, settings Settings, namespaces Namespaces, listener Listener, log logs.Logger) *HubCache {
+func NewHubCache(hubClient *kube.Client, settings Settings, demand Demand, listener Listener, log logs.Logger) *HubCache {
 	effects := kube.Effects{Unsynced: "nothing passes to or from the hub", Stale: "imports from the hub may be stale"}
 	c := &HubCache{
 		Client:     hubClient,
@@ -88,14 +85,15 @@ func NewHubCache(hubClient *kube.Client, settings Settings, namespaces Namespace
 		listener:   listener,
 		health:     kube.NewHealth(log, effects),
 		log:        log,
+		archive:    newArchive(settings.MemberLimit),
+		demand:     demand,
 		confirmDue: run.NewSignal(),
 		changed:    map[string]bool{},
 		confirmed:  map[string]*ConfirmedInventory{},
 	}
 	c.serviceDrains = newServiceDrains(listener.ServiceDrainChanged)
 	c.Prober = probes.NewProber(settings.Probes, c.Roster.observeReach)
-	c.Objects = kube.NewCache(c.objectChanged, byService, byMember, byNamespace)
-	c.intake = newIntake(c, namespaces, settings.MemberLimit)
+	c.Objects = kube.NewCache(c.ownObjectChanged, byService)
 	c.Leases = kube.NewCache(c.leaseChanged)
 	c.Drains = kube.NewCache(c.drainChanged, marksByMember)
 	return c
@@ -106,22 +104,15 @@ func (c *HubCache) Run(ctx context.Context) {
 	leases, drains := hub.Members(c.Client), hub.DrainMarks(c.Client)
 	run.Together(ctx,
 		c.watchObjects,
-		c.intake.runReviews,
 		kube.Inform(leases, hub.ReadMember).Into(c.Leases, c.reporter(leases, c.Leases.Report)),
 		kube.Inform(drains, hub.ReadDrainMark).Into(c.Drains, c.reporter(drains, c.Drains.Report)),
 		c.confirmInventories,
 	)
 }
 
-// watchObjects first waits for the namespaces. Otherwise it would pass over every object, and then fetch each by itself.
 func (c *HubCache) watchObjects(ctx context.Context) {
-	for !c.intake.namespaces.Listed() {
-		if !run.Sleep(ctx, awaitNamespacesEvery) {
-			return
-		}
-	}
 	exports := hub.Exports(c.Client)
-	kube.Watch(ctx, exports, c.intake, c.reporter(exports, c.reportObjects))
+	kube.Watch(ctx, exports, intake{c}, c.reporter(exports, c.reportObjects))
 }
 
 func (c *HubCache) reporter(collection kube.Collection, toCache func(error)) func(error) {
@@ -175,8 +166,8 @@ func (c *HubCache) StateFor(member string, service model.Key) model.MemberState 
 	return state
 }
 
-// OfService returns every member's objects for a service.
-func (c *HubCache) OfService(service model.Key) []*hub.Object {
+// OwnObjectsOf returns what the hub has of this member's for a service.
+func (c *HubCache) OwnObjectsOf(service model.Key) []*hub.Object {
 	return c.Objects.ByIndex(byService, service.String())
 }
 
@@ -191,27 +182,20 @@ func (c *HubCache) OwnExport(service model.Key) *hub.Export {
 	return nil
 }
 
-// OfMember returns those of a member's objects that are held.
-func (c *HubCache) OfMember(member string) []*hub.Object { return c.Objects.ByIndex(byMember, member) }
-
-// OfNamespace returns every member's objects for the services of a namespace.
-func (c *HubCache) OfNamespace(namespace string) []*hub.Object {
-	return c.Objects.ByIndex(byNamespace, namespace)
-}
-
-// Services lists the services that any member has objects for.
-func (c *HubCache) Services() []model.Key { return c.Objects.IndexedKeys(byService) }
-
 // Key returns the key of one of the hub's objects.
 func (c *HubCache) Key(name string) model.Key {
 	return model.Key{Namespace: c.Client.Namespace, Name: name}
 }
 
-func (c *HubCache) objectChanged(old, next *hub.Object) {
+func (c *HubCache) ownObjectChanged(old, next *hub.Object) {
 	if next != nil && next.Damage != nil && (old == nil || old.Version != next.Version) {
-		c.log.Warningf("Ignoring the hub's ConfigMap %s, from %s for %s: %v", next.Name(), next.Member, next.Service, next.Damage)
+		c.warnOfDamage(next)
 	}
-	c.listener.ObjectChanged(old, next)
+	c.listener.OwnObjectChanged(old, next)
+}
+
+func (c *HubCache) warnOfDamage(object *hub.Object) {
+	c.log.Warningf("Ignoring the hub's ConfigMap %s, from %s for %s: %v", object.Name(), object.Member, object.Service, object.Damage)
 }
 
 func (c *HubCache) leaseChanged(old, next *hub.MemberLease) {

@@ -1,208 +1,199 @@
 package members
 
 import (
-	"cmp"
-	"sync"
-
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Namespaces is the cluster's own.
-type Namespaces interface {
-	// Listed reports whether they are known.
-	Listed() bool
-	// Selected lists those that it imports into.
-	Selected() []string
-	IsSelected(namespace string) bool
-	// Importer describes one, and reports whether the cluster's properties are known.
-	Importer(namespace string) (_ traffic.Importer, propertiesKnown bool)
+// Demand says what the cluster wants of the other members' objects.
+type Demand interface {
+	// Accepts reports whether the cluster has a namespace, and takes a member's exports into it.
+	Accepts(member, namespace string) bool
+	// Imports reports whether the cluster has imported a member's export of a service.
+	Imports(member string, service model.Key) bool
 }
 
-// intake stands between the watch of the hub's objects and their cache. The cache holds only those that this cluster has a use for,
-// and only as much of each member's as the limit allows. Of any other there is a stub, by which a review fetches it when that changes.
-type intake struct {
-	cache      *HubCache
-	namespaces Namespaces
-	limit      int
-	reviewDue  run.Signal
-
-	mu      sync.Mutex
-	current holdings
-}
-
-// holdings is what one list of the hub, and the changes since, have come to.
-type holdings struct {
-	*intake
-	held   heldObjects
-	shares map[string]*share
-}
-
-// heldObjects is the cache, or what will replace its content.
-type heldObjects interface {
-	Get(model.Key) *hub.Object
-	Put(model.Key, *hub.Object)
-}
-
-func newIntake(cache *HubCache, namespaces Namespaces, limit int) *intake {
-	in := &intake{cache: cache, namespaces: namespaces, limit: limit, reviewDue: run.NewSignal()}
-	in.current = holdings{in, cache.Objects, map[string]*share{}}
-	return in
-}
+// intake is the kube.Sink for the hub's exports and slices. It puts this member's own in a watch cache, and the others' in the archive.
+type intake struct{ *HubCache }
 
 // Update implements kube.Sink.
-func (in *intake) Update(configMap *corev1.ConfigMap) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.current.Update(configMap)
+func (in intake) Update(configMap *corev1.ConfigMap) {
+	header := hub.ReadHeader(configMap)
+	if header == nil {
+		return
+	}
+	if header.Member == in.self {
+		in.Objects.Put(kube.KeyOf(configMap), readOwn(header, configMap))
+		return
+	}
+	record := &Record{Packed: in.archive.packer.Pack(header, configMap)}
+	old, wasDecoded := in.replace(header, record)
+	var next *hub.Object
+	if wasDecoded != nil || in.isWorthDecoding(record) {
+		header.ReadContent(configMap)
+		next = in.keepDecoded(record, header)
+	}
+	withdraws := wasDecoded != nil && (next == nil || next.Withdraws(wasDecoded))
+	if old != nil && old.Service != record.Service {
+		in.listener.RecordChanged(old, true)
+	}
+	in.listener.RecordChanged(record, withdraws)
 }
 
 // Delete implements kube.Sink.
-func (in *intake) Delete(key model.Key) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.current.Delete(key)
-}
-
-// BeginList implements kube.Sink.
-func (in *intake) BeginList() (_ kube.Receiver[*corev1.ConfigMap], commit func()) {
-	held := kube.Items[hub.Object]{}
-	list := holdings{in, held, map[string]*share{}}
-	return list, func() {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		for _, shares := range []map[string]*share{in.current.shares, list.shares} {
-			for member := range shares {
-				in.cache.markChanged(member)
-			}
+func (in intake) Delete(key model.Key) {
+	switch header := hub.ReadName(key.Name); {
+	case header == nil:
+	case header.Member == in.self:
+		in.Objects.Put(key, nil)
+	default:
+		if old, _ := in.replace(header, nil); old != nil {
+			in.listener.RecordChanged(old, true)
 		}
-		in.current.shares = list.shares
-		in.cache.Objects.Replace(held)
-		in.current.reviewAll() // the namespaces may have changed meanwhile
 	}
 }
 
-func (h holdings) Update(configMap *corev1.ConfigMap) {
-	object := hub.ReadHeader(configMap)
-	if object == nil {
-		return
-	}
-	share := h.release(object)
-	wanted := h.wants(object)
-	if wanted && h.fits(object, share) {
-		object = h.read(object, configMap)
-	}
-	if wanted && h.fits(object, share) {
-		share.size += object.Size
-		h.held.Put(h.cache.Key(object.Name()), object)
-		return
-	}
-	share.addStub(object, wanted)
-	h.held.Put(h.cache.Key(object.Name()), nil)
-	if wanted || share.lost > 0 {
-		h.review(share)
-	}
-}
-
-func (h holdings) Delete(key model.Key) {
-	object := hub.ReadName(key.Name)
-	if object != nil {
-		h.release(object)
-		h.held.Put(key, nil)
-	}
-}
-
-// release takes the earlier version of an object off its member's share, which it returns.
-func (h holdings) release(object *hub.Object) *share {
-	if h.shares[object.Member] == nil {
-		h.shares[object.Member] = &share{stubs: map[stubID]stub{}}
-	}
-	share := h.shares[object.Member]
-	share.size -= cmp.Or(h.held.Get(h.cache.Key(object.Name())), &hub.Object{}).Size
-	delete(share.stubs, stubIDOf(object))
-	share.census = nil
-	h.cache.markChanged(object.Member)
-	isAudience := object.Kind == hub.KindExport && object.Restricted
-	if isAudience || share.excess > 0 {
-		h.review(share)
-	}
-	return share
-}
-
-// read takes the cache's copy if that is the same, so that a new list does not hold everything twice.
-func (h holdings) read(header *hub.Object, configMap *corev1.ConfigMap) *hub.Object {
-	known := h.cache.Objects.Get(kube.KeyOf(configMap))
-	if known != nil && known.UID == header.UID && known.Version == header.Version && known.Stamp == header.Stamp {
-		return known
-	}
+// readOwn drops a slice's endpoints, since a member never takes its own from the hub.
+func readOwn(header *hub.Object, configMap *corev1.ConfigMap) *hub.Object {
 	header.ReadContent(configMap)
-	if header.Member == h.cache.self && header.Slice != nil { // it never takes its own endpoints from the hub
+	if header.Slice != nil {
 		header.Slice.Endpoints = nil
 	}
 	return header
 }
 
-// fits lets an object that is in use grow a little past the limit, so that a member at its limit loses only what is new.
-func (h holdings) fits(object *hub.Object, share *share) bool {
-	limit := h.limit
-	if h.cache.Objects.Get(h.cache.Key(object.Name())) != nil {
-		limit += h.limit / 4
-	}
-	return object.Member == h.cache.self || share.size+object.Size <= limit
-}
-
-// wants takes an object that is too damaged to name its service, so that it is reported.
-func (h holdings) wants(object *hub.Object) bool {
-	if object.Member == h.cache.self || !model.IsLabel(object.Service.Namespace) {
+// isWorthDecoding is true for what a sync would soon ask for, and for what names no service, so that its damage is reported.
+// A slice of a restricted export may not be for this cluster, and waits until a sync does ask.
+func (in intake) isWorthDecoding(record *Record) bool {
+	if record.Service == (model.Key{}) {
 		return true
 	}
-	var to model.Audience
-	if object.Restricted {
-		to = audienceOf(h.held.Get(h.cache.Key(hub.ExportNames(object.Member, object.Service)[1])))
-	}
-	return h.hasUseFor(object.Kind, object.Member, object.Service.Namespace, to)
+	return !(record.ID.IsSlice && record.ID.Restricted) && in.demand.Accepts(record.Member(), record.Service.Namespace)
 }
 
-// hasUseFor takes an export that does not reach this cluster all the same, as only the export can say so.
-func (in *intake) hasUseFor(kind hub.Kind, member, namespace string, to model.Audience) bool {
-	if !in.namespaces.IsSelected(namespace) {
-		return false
+// replace puts a record, or nil, in place of an object's current one. It returns that one, and its decoded form if it had any.
+func (in intake) replace(header *hub.Object, next *Record) (old *Record, wasDecoded *hub.Object) {
+	a := in.archive
+	defer in.markChanged(header.Member)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if old = a.current.remove(header.Member, header.ObjectID()); old != nil {
+		wasDecoded = old.decoded
 	}
-	importer, propertiesKnown := in.namespaces.Importer(namespace)
-	if !propertiesKnown {
-		to = nil
+	if next != nil {
+		in.addIfRoom(a.current, next)
 	}
-	return kind == hub.KindExport || importer.Ignores(member, to) == ""
+	// Only a new list can bring back what has been discarded.
+	if share := a.current.shares[header.Member]; old != nil && share.discarded > 0 && share.packedSize < a.packedLimit()/2 &&
+		share.packedSize+old.Size() >= a.packedLimit()/2 {
+		in.Client.Relist()
+	}
+	return old, wasDecoded
 }
 
-// audienceOf returns none for an object that is nil, or no sound export.
-func audienceOf(object *hub.Object) model.Audience {
-	if object == nil || object.Export == nil {
-		return nil
+// addIfRoom has extra room for the services that the cluster has imported, so that they keep up however much else their member exports.
+func (in intake) addIfRoom(into *contents, record *Record) {
+	share := shareIn(into.shares, record.Member())
+	size, limit := share.packedSize+record.Size(), in.archive.packedLimit()
+	if size <= limit || (size <= limit+limit/2 && in.demand.Imports(record.Member(), record.Service)) {
+		into.add(record)
+	} else {
+		share.discarded++
 	}
-	return object.Export.To
 }
 
-// has reports whether the hub has any object of a member's.
-func (in *intake) has(member string) bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	share := in.current.shares[member]
-	return share != nil && (share.size > 0 || len(share.stubs) > 0)
+// BeginList implements kube.Sink.
+func (in intake) BeginList() (_ kube.Receiver[*corev1.ConfigMap], commit func()) {
+	list := &listing{intake: in, own: kube.Items[hub.Object]{}, others: newContents()}
+	return list, list.commit
 }
 
-// censusOf returns nil for a member that has too many objects to count.
-func (in *intake) censusOf(member string) *census {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	share := cmp.Or(in.current.shares[member], &share{})
-	if share.census == nil && share.lost == 0 {
-		share.census = share.takeCensus(in.cache.OfMember(member))
+// listing is a list under way. Nothing reads it before it is complete.
+type listing struct {
+	intake
+	own    kube.Items[hub.Object]
+	others *contents
+}
+
+func (l *listing) Update(configMap *corev1.ConfigMap) {
+	switch header := hub.ReadHeader(configMap); {
+	case header == nil:
+	case header.Member == l.self:
+		known := l.Objects.Get(kube.KeyOf(configMap))
+		if known == nil || known.UID != header.UID || known.Version != header.Version || known.Stamp != header.Stamp {
+			known = readOwn(header, configMap)
+		}
+		l.own.Put(kube.KeyOf(configMap), known)
+	default:
+		l.others.remove(header.Member, header.ObjectID())
+		l.addIfRoom(l.others, &Record{Packed: l.shared(l.archive.packer.Pack(header, configMap))})
 	}
-	return share.census
+}
+
+// shared returns the archive's equal of an object, if it has one, so that a list does not hold everything twice.
+func (l *listing) shared(packed hub.Packed) hub.Packed {
+	l.archive.mu.Lock()
+	defer l.archive.mu.Unlock()
+	if known := l.archive.current.find(packed.Member(), packed.ID); known != nil && known.Packed == packed {
+		return known.Packed
+	}
+	return packed
+}
+
+func (l *listing) Delete(key model.Key) {
+	l.own.Put(key, nil)
+	if header := hub.ReadName(key.Name); header != nil {
+		l.others.remove(header.Member, header.ObjectID())
+	}
+}
+
+func (l *listing) commit() {
+	l.Objects.Replace(l.own)
+	gone, added := l.archive.replaceAll(l.others)
+	for _, record := range gone {
+		l.markChanged(record.Member())
+		l.listener.RecordChanged(record, true)
+	}
+	for _, record := range added {
+		if l.isWorthDecoding(record) && l.archive.hasRoomToDecode(record.Member()) {
+			l.Decode(record)
+		}
+		l.markChanged(record.Member())
+		l.listener.RecordChanged(record, false)
+	}
+}
+
+// replaceAll puts a complete list in place of the current contents, and returns the records that differ.
+func (a *archive) replaceAll(listed *contents) (gone, added []*Record) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for member, share := range listed.shares {
+		for id, record := range share.records {
+			if old := a.current.find(member, id); old != nil && old.Packed == record.Packed {
+				record.decoded, record.damaged = old.decoded, old.damaged
+				share.decodedSize += record.decodedSize()
+			} else {
+				added = append(added, record)
+			}
+		}
+	}
+	for member, share := range a.current.shares {
+		for id, old := range share.records {
+			if record := listed.find(member, id); record == nil || record.Packed != old.Packed {
+				gone = append(gone, old)
+			}
+		}
+	}
+	a.current = listed
+	return gone, added
+}
+
+// hasRoomToDecode stops a little short of the limit, where most objects would be decoded only to be dropped again.
+func (a *archive) hasRoomToDecode(member string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return shareIn(a.current.shares, member).decodedSize < a.limit-a.limit/16
 }

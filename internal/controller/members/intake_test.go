@@ -1,8 +1,8 @@
 package members
 
 import (
+	"crypto/rand"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -10,164 +10,98 @@ import (
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// namespaces has whom each accepts.
-type namespaces map[string]model.AcceptFrom
+// shopOnly is a cluster that has the namespace shop, and has imported shop/web.
+type shopOnly struct{}
 
-func (namespaces) Listed() bool { return true }
+func (shopOnly) Accepts(_, namespace string) bool { return namespace == "shop" }
 
-func (n namespaces) Selected() []string { return slices.Collect(maps.Keys(n)) }
+func (shopOnly) Imports(_ string, service model.Key) bool { return service.String() == "shop/web" }
 
-func (n namespaces) IsSelected(name string) bool { return slices.Contains(n.Selected(), name) }
-
-func (n namespaces) Importer(name string) (traffic.Importer, bool) {
-	return traffic.Importer{ID: "east", AcceptFrom: n[name]}, true
-}
-
-// fakeHub gives a cache what a watch would, and what its reviews ask for.
-type fakeHub struct {
-	*HubCache
-	t       *testing.T
-	stored  map[string]*corev1.ConfigMap
-	version int
-}
-
-func newFakeHub(t *testing.T) *fakeHub {
+func stored(t *testing.T, object *hub.Object) *corev1.ConfigMap {
 	t.Helper()
-	return &fakeHub{HubCache: eastsCache(), t: t, stored: map[string]*corev1.ConfigMap{}}
+	configMap, err := object.ConfigMap(max(object.Stamp, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	configMap.ResourceVersion = object.Version
+	return configMap
 }
 
-// export stores one with a slice of so many endpoints.
-func (h *fakeHub) export(member, service string, endpoints int, to ...string) {
-	key := model.ParseKey(service)
+func westsSlice(service string, endpoints int) *hub.Object {
 	content := &exported.Slice{Endpoints: slices.Repeat([]exported.Endpoint{{Addresses: []string{"10.0.0.1"}}}, endpoints)}
-	slice := hub.NewSlice(member, key, "only", content)
-	slice.Restricted = len(to) > 0
-	for _, object := range []*hub.Object{slice, hub.NewExport(member, key, &hub.Export{Slices: []string{slice.ID}, To: to})} {
-		configMap, err := object.ConfigMap(5)
-		if err != nil {
-			h.t.Fatal(err)
+	return hub.NewSlice("west", model.ParseKey(service), "only", content)
+}
+
+func TestEveryObjectIsKeptAndOnlyThoseInUseAreDecoded(t *testing.T) {
+	t.Parallel()
+	cache := eastsCache()
+	used, unused := westsSlice("shop/web", 3), westsSlice("bank/db", 1000)
+	intake{cache}.Update(stored(t, used))
+	intake{cache}.Update(stored(t, unused))
+	share := cache.archive.current.shares["west"]
+	if share.decodedSize == 0 || share.decodedSize+share.packedSize > 4<<10 {
+		t.Errorf("they take %d bytes decoded, and %d compressed", share.decodedSize, share.packedSize)
+	}
+	for _, object := range []*hub.Object{used, unused} {
+		if got := cache.Decode(cache.RecordsOf(object.Service)[0]); !object.Says(got) || got.Name() != object.Name() {
+			t.Errorf("%s came back as %+v", object.Service, got)
 		}
-		h.version++
-		configMap.ResourceVersion = fmt.Sprint(h.version)
-		h.stored[configMap.Name] = configMap
-		h.intake.Update(configMap)
+		cache.Release(object.Service, func(*Record) bool { return false })
+	}
+	if share.decodedSize != 0 {
+		t.Errorf("%d bytes are still decoded", share.decodedSize)
 	}
 }
 
-// expectHeld reviews the cache, and then compares each member's exports and slices in it.
-func (h *fakeHub) expectHeld(want string) {
-	h.t.Helper()
-	h.Review()
-	for _, missing := range h.intake.reviewShares() {
-		for _, object := range missing {
-			h.intake.Update(h.stored[object.Name()])
-		}
-	}
-	h.intake.reviewShares()
-	var held []string
-	for _, object := range h.Objects.List() {
-		held = append(held, fmt.Sprint(object.Member, " ", object.Service, " ", object.Kind))
-	}
-	slices.Sort(held)
-	if got := strings.Join(held, ", "); got != want {
-		h.t.Fatalf("it holds %s; want %s", got, want)
-	}
-}
-
-// confirmAll gives the member an inventory of all that it has stored.
-func (h *fakeHub) confirmAll(member string, stamp hub.Stamp) *ConfirmedInventory {
-	h.t.Helper()
-	var objects []*hub.Object
-	for _, configMap := range h.stored {
-		objects = append(objects, hub.ReadObject(configMap))
-	}
-	h.Leases.Put(h.Key(hub.MemberName(member)), &hub.MemberLease{ID: member, Inventory: hub.InventoryOf(slices.Values(objects), stamp)})
-	if !h.confirm(member) {
-		h.t.Fatal("the inventory is not confirmed")
-	}
-	return h.InventoryOf(member)
-}
-
-func TestOnlyWhatTheClusterHasAUseForIsHeld(t *testing.T) {
+func TestWhatAMemberMakesTheArchiveHoldIsBounded(t *testing.T) {
 	t.Parallel()
-	h := newFakeHub(t)
-	own := namespaces{"shop": model.AcceptUnset}
-	h.intake.namespaces = own
-	h.export("east", "bank/own", 1)
-	h.export("west", "bank/db", 1)
-	h.export("west", "shop/private", 1, "cluster=north")
-	h.export("west", "shop/web", 1)
-	const always = "east bank/own export, east bank/own slice, "
-	h.expectHeld(always + "west shop/private export, west shop/web export, west shop/web slice")
-
-	h.export("west", "shop/private", 1, "cluster=east")
-	h.expectHeld(always + "west shop/private export, west shop/private slice, west shop/web export, west shop/web slice")
-
-	own["shop"], _ = model.ParseAcceptFrom("north")
-	own["bank"] = model.AcceptUnset
-	h.expectHeld(always + "west bank/db export, west bank/db slice, west shop/private export, west shop/web export")
-
-	clear(own)
-	h.expectHeld(strings.TrimSuffix(always, ", "))
-}
-
-func TestAnInventoryWithdrawsNothingThatWasOnlyNotHeld(t *testing.T) {
-	t.Parallel()
-	h := newFakeHub(t)
-	h.export("west", "bank/db", 1)
-	h.export("west", "shop/web", 1)
-	inventory := h.confirmAll("west", 10)
-	h.intake.namespaces = namespaces{"bank": model.AcceptUnset}
-	h.expectHeld("west bank/db export, west bank/db slice")
-	db := model.ParseKey("bank/db")
-	if inventory.Withdraws(db, 5) || slices.ContainsFunc(h.OfService(db), inventory.Removes) {
-		t.Error("what was fetched after the inventory is taken for withdrawn")
+	cache := eastsCache()
+	for n := range 20 {
+		intake{cache}.Update(stored(t, westsSlice(fmt.Sprint("shop/large-", n), 1000)))
 	}
-	if !inventory.Withdraws(model.ParseKey("bank/gone"), 5) {
-		t.Error("the stubs of one service keep another from being withdrawn")
+	var noise strings.Builder
+	for noise.Len() < 900<<10 {
+		noise.WriteString(rand.Text())
+	}
+	for n := range 70 {
+		configMap := stored(t, westsSlice(fmt.Sprint("bank/noise-", n), 1))
+		configMap.Data["noise"] = noise.String()
+		intake{cache}.Update(configMap)
+	}
+	inUse := stored(t, westsSlice("shop/web", 1))
+	inUse.Data["noise"] = noise.String()
+	intake{cache}.Update(inUse)
+
+	share := cache.archive.current.shares["west"]
+	if share.decodedSize > 1<<20 || share.packedSize > leastPackedLimit+1<<20 || cache.Discarded()["west"] == 0 {
+		t.Errorf("it holds %d bytes decoded and %d compressed, and has discarded %v", share.decodedSize, share.packedSize, cache.Discarded())
+	}
+	if len(cache.RecordsOf(model.ParseKey("shop/web"))) != 1 {
+		t.Error("an imported service has lost its slice")
+	}
+	if cache.archive.censusOf("west") != nil {
+		t.Error("an inventory could withdraw what was only discarded")
 	}
 }
 
-func TestOnlyTheExcessOfAMemberPastItsLimitIsLeftOut(t *testing.T) {
+func TestANewListKeepsWhatIsDecodedAndDropsWhatIsGone(t *testing.T) {
 	t.Parallel()
-	h := newFakeHub(t)
-	h.intake.limit = 250 << 10 // one slice of 1,000 endpoints, and not two
-	h.export("west", "shop/a", 1000)
-	h.export("west", "shop/b", 1000)
-	h.export("north", "shop/b", 1000)
-	const north = "north shop/b export, north shop/b slice, "
-	h.expectHeld(north + "west shop/a export, west shop/a slice, west shop/b export")
-	if !maps.Equal(h.Excess(), map[string]int{"west": 1}) {
-		t.Errorf("the excess is %v", h.Excess())
-	}
-
-	h.export("west", "shop/a", 1)
-	h.expectHeld(north + "west shop/a export, west shop/a slice, west shop/b export, west shop/b slice")
-	if len(h.Excess()) > 0 {
-		t.Errorf("the excess is still %v", h.Excess())
-	}
-}
-
-func TestANewListHoldsNothingTwiceAndCountsAfresh(t *testing.T) {
-	t.Parallel()
-	h := newFakeHub(t)
-	h.export("west", "shop/web", 1)
-	h.export("north", "bank/db", 1)
-	before := h.OfMember("west")
-	list, commit := h.intake.BeginList()
-	for _, object := range before {
-		list.Update(h.stored[object.Name()])
-	}
+	cache := eastsCache()
+	staying := westsSlice("shop/web", 1)
+	intake{cache}.Update(stored(t, staying))
+	intake{cache}.Update(stored(t, hub.NewExport("north", model.ParseKey("bank/db"), &hub.Export{})))
+	before := cache.Decode(cache.RecordsOf(staying.Service)[0])
+	list, commit := intake{cache}.BeginList()
+	list.Update(stored(t, staying))
 	commit()
-	if !slices.Equal(h.OfMember("west"), before) || h.intake.current.shares["west"].size != before[0].Size+before[1].Size {
-		t.Error("the objects were read again, or counted twice")
+	if cache.Decode(cache.RecordsOf(staying.Service)[0]) != before || cache.archive.current.shares["west"].decodedSize != before.Size {
+		t.Error("the object was decoded again, or counted twice")
 	}
-	if h.intake.has("north") {
-		t.Error("a stub has outlived its object")
+	if cache.archive.has("north") || len(cache.ServicesIn("bank")) > 0 {
+		t.Error("a record has outlived its object")
 	}
 }

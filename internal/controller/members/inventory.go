@@ -1,6 +1,7 @@
 package members
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -33,33 +34,33 @@ func (i *ConfirmedInventory) Withdraws(service model.Key, since hub.Stamp) bool 
 		return false
 	}
 	export := hub.NewExport(i.lease.ID, service, &hub.Export{})
-	return i.lacks(export, since) && i.lacks(export.Restrict(), since)
+	return i.lacks(export.ObjectID(), since) && i.lacks(export.Restrict().ObjectID(), since)
 }
 
 // Removes reports whether the member has said, later than it wrote the object, that it has no such object.
-func (i *ConfirmedInventory) Removes(object *hub.Object) bool {
-	return i.covers(object.Service) && i.lacks(object, object.Stamp)
+func (i *ConfirmedInventory) Removes(object *Record) bool {
+	return i.covers(object.Service) && i.lacks(object.ID, object.Stamp)
 }
 
-func (i *ConfirmedInventory) lacks(object *hub.Object, since hub.Stamp) bool {
-	_, listed := i.stampOf(object.Name())
-	return !listed && !i.census.hasStub(object) && i.lease.Inventory.Stamp > since
+func (i *ConfirmedInventory) lacks(id hub.ObjectID, since hub.Stamp) bool {
+	_, listed := i.stampOf(id)
+	return !listed && i.lease.Inventory.Stamp > since
 }
 
-func (i *ConfirmedInventory) stampOf(name string) (_ hub.Stamp, listed bool) {
-	stamp, listed := i.census.open[name]
-	if !listed && i.lease.Inventory.HasRestricted() {
-		stamp, listed = i.census.restricted[name]
+func (i *ConfirmedInventory) stampOf(id hub.ObjectID) (_ hub.Stamp, listed bool) {
+	n, found := slices.BinarySearchFunc(i.census.stamps, id, func(entry stampedID, id hub.ObjectID) int { return entry.id.Compare(id) })
+	if !found || (id.Restricted && !i.lease.Inventory.HasRestricted()) {
+		return 0, false
 	}
-	return stamp, listed
+	return i.census.stamps[n].stamp, true
 }
 
 // TrueAsOf returns the latest time at which the member is known to have stood by the object.
-func (i *ConfirmedInventory) TrueAsOf(object *hub.Object) hub.Stamp {
+func (i *ConfirmedInventory) TrueAsOf(object *Record) hub.Stamp {
 	if !i.covers(object.Service) {
 		return object.Stamp
 	}
-	stamp, _ := i.stampOf(object.Name())
+	stamp, _ := i.stampOf(object.ID)
 	if stamp != object.Stamp {
 		return object.Stamp
 	}
@@ -95,14 +96,14 @@ func (c *HubCache) confirmInventories(ctx context.Context) {
 
 func (c *HubCache) confirm(member string) bool {
 	lease := c.LeaseOf(member)
-	if lease == nil || lease.Inventory == nil {
+	if member == c.self || lease == nil || lease.Inventory == nil {
 		return false
 	}
 	earlier := c.InventoryOf(member)
 	if earlier != nil && !earlier.predates(lease) {
 		return false
 	}
-	census := c.intake.censusOf(member)
+	census := c.archive.censusOf(member)
 	if census == nil || !lease.Inventory.Matches(census.seen) {
 		return false
 	}
@@ -110,4 +111,46 @@ func (c *HubCache) confirm(member string) bool {
 	defer c.mu.Unlock()
 	c.confirmed[member] = &ConfirmedInventory{lease, census}
 	return true
+}
+
+// census is all of a member's objects at one moment. It is never changed.
+type census struct {
+	seen   *hub.Inventory
+	stamps []stampedID // stamps is in order of ID.
+}
+
+type stampedID struct {
+	id    hub.ObjectID
+	stamp hub.Stamp
+}
+
+// censusOf returns nil for a member of whose objects some have been discarded.
+func (a *archive) censusOf(member string) *census {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	share := cmp.Or(a.current.shares[member], &share{})
+	if share.discarded > 0 {
+		return nil
+	}
+	if share.census == nil {
+		share.census = share.takeCensus()
+	}
+	return share.census
+}
+
+func (s *share) takeCensus() *census {
+	headers := func(yield func(*hub.Object) bool) {
+		var header hub.Object
+		for _, record := range s.records {
+			if header = record.Header(); !yield(&header) {
+				return
+			}
+		}
+	}
+	stamps := make([]stampedID, 0, len(s.records))
+	for id, record := range s.records {
+		stamps = append(stamps, stampedID{id, record.Stamp})
+	}
+	slices.SortFunc(stamps, func(a, b stampedID) int { return a.id.Compare(b.id) })
+	return &census{seen: hub.InventoryOf(headers, 0), stamps: stamps}
 }

@@ -12,7 +12,9 @@ import (
 
 type deaf struct{ Listener }
 
-func (deaf) ObjectChanged(_, _ *hub.Object) {}
+func (deaf) OwnObjectChanged(_, _ *hub.Object) {}
+
+func (deaf) RecordChanged(*Record, bool) {}
 
 func (deaf) StateChanged(string) {}
 
@@ -24,12 +26,12 @@ func (deaf) OwnPropertiesChanged() {}
 
 func eastsCache() *HubCache {
 	settings := Settings{ClusterID: "east", MemberTimeout: hub.DefaultTimeout, MemberLimit: 1 << 20}
-	return NewHubCache(&kube.Client{}, settings, namespaces{"shop": model.AcceptUnset}, deaf{}, logs.Logger{})
+	return NewHubCache(&kube.Client{}, settings, shopOnly{}, deaf{}, logs.Logger{})
 }
 
 func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T) {
 	t.Parallel()
-	kept, gone, unsettled := model.Key{Name: "kept"}, model.Key{Name: "gone"}, model.Key{Name: "unsettled"}
+	kept, gone, unsettled := model.ParseKey("shop/kept"), model.ParseKey("shop/gone"), model.ParseKey("shop/unsettled")
 	export := hub.NewExport("west", kept, &hub.Export{})
 	export.Stamp = 5
 	export.Version = "1"
@@ -41,32 +43,33 @@ func TestAnInventoryIsConfirmedOnlyByAReaderThatSeesWhatItDescribes(t *testing.T
 	if cache.confirm("west") || cache.InventoryOf("west").Withdraws(kept, 5) {
 		t.Error("an emptied hub is taken for a withdrawal")
 	}
-	cache.Objects.Put(cache.Key(export.Name()), export)
+	intake{cache}.Update(stored(t, export))
+	record := cache.RecordsOf(kept)[0]
 	if !cache.confirm("west") {
 		t.Fatal("the inventory is not confirmed")
 	}
-	cache.Objects.Replace(nil)
+	intake{cache}.Delete(cache.Key(export.Name()))
 	confirmed := cache.InventoryOf("west")
 	if !confirmed.Withdraws(gone, 9) || confirmed.Withdraws(gone, 11) || confirmed.Withdraws(kept, 5) || confirmed.Withdraws(unsettled, 9) {
 		t.Error("the inventory should withdraw only what is settled, absent and older than itself")
 	}
-	if confirmed.TrueAsOf(export) != 10 {
-		t.Errorf("the export is true as of %d", confirmed.TrueAsOf(export))
+	if confirmed.TrueAsOf(record) != 10 {
+		t.Errorf("the export is true as of %d", confirmed.TrueAsOf(record))
 	}
 }
 
 func TestAnEarlierReleasesInventoryWithdrawsWhatALaterOneLeftBehind(t *testing.T) {
 	t.Parallel()
-	service := model.Key{Name: "web"}
+	service := model.ParseKey("shop/web")
 	restricted := hub.NewExport("west", service, &hub.Export{To: model.Audience{"cluster=east"}})
-	restricted.Stamp = 5
+	restricted.Stamp, restricted.Version = 5, "1"
 	later := hub.InventoryOf(slices.Values([]*hub.Object{restricted}), 10)
 	earlier := hub.InventoryOf(slices.Values([]*hub.Object{}), 10)
 	for written, withdrawn := range map[*hub.Inventory]bool{later: false, earlier: true} {
 		cache := eastsCache()
 		cache.Leases.Put(cache.Key(hub.MemberName("west")), &hub.MemberLease{ID: "west", Inventory: written})
-		cache.Objects.Put(cache.Key(restricted.Name()), restricted)
-		if !cache.confirm("west") || cache.InventoryOf("west").Removes(restricted) != withdrawn ||
+		intake{cache}.Update(stored(t, restricted))
+		if !cache.confirm("west") || cache.InventoryOf("west").Removes(cache.RecordsOf(service)[0]) != withdrawn ||
 			cache.InventoryOf("west").Withdraws(service, 5) != withdrawn {
 			t.Errorf("%+v should withdraw it: %t", written, withdrawn)
 		}

@@ -1,0 +1,175 @@
+package imports
+
+import (
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/exported"
+)
+
+// This file holds each member to its limit. Only what is new is ever left out: a service that is not imported yet, or further endpoints.
+
+// admit decodes the other members' offered slices and makes them fresh, as far as each member's limit allows.
+// The room that they need stays reserved until usage.endSync.
+func (i *Importer) admit(found *gathered) {
+	imported := map[string][]*importedSlice{}
+	for _, slice := range found.imported {
+		imported[slice.member] = append(imported[slice.member], slice)
+	}
+	remembered := make(map[string]*stampedExport, len(found.memory.sources))
+	for n, source := range found.memory.sources {
+		remembered[source.Cluster] = &found.memory.sources[n]
+	}
+	excess := map[string]shortfall{}
+	for member := range found.sources {
+		if member == i.local.ClusterID {
+			continue
+		}
+		a := admission{Importer: i, found: found, member: member}
+		if remembered[member] == nil && len(imported[member]) == 0 {
+			a.admitNew()
+		} else {
+			a.admitChanges(remembered[member], imported[member])
+		}
+		if a.objects > 0 {
+			excess[member] = a.shortfall
+		}
+	}
+	i.usage.noteExcess(found.key, excess)
+	i.hubCache.Release(found.key, func(record *members.Record) bool {
+		_, isSource := found.sources[record.Member()]
+		return isSource && excess[record.Member()].objects == 0
+	})
+}
+
+// admission decides on one member's part in one service.
+type admission struct {
+	*Importer
+	found  *gathered
+	member string
+	size   int // size is that of the part, with what has been admitted so far.
+	shortfall
+}
+
+// grow reports whether the part can change by so much, and counts an object as left out if it cannot.
+func (a *admission) grow(by int) bool {
+	if by <= 0 || a.usage.reserve(a.found.key, a.member, a.size+by, a.threshold) {
+		a.size += by
+		return true
+	}
+	if a.objects == 0 || by < a.need {
+		a.need = by
+	}
+	a.objects++
+	return false
+}
+
+// admitNew takes a service whole or not at all, since a few of its endpoints would get the traffic of them all.
+func (a *admission) admitNew() {
+	a.threshold = a.usage.limit
+	source, offered := a.found.sources[a.member], a.found.offered[a.member]
+	var fresh []*hub.Object
+	fits := a.grow(exportSize(&source.Service))
+	for n := 0; fits && n < len(offered); n++ {
+		if object := a.hubCache.Decode(offered[n].record); object != nil {
+			fresh = append(fresh, object)
+			fits = a.grow(sliceSize(object.Slice.Endpoints, object.Slice.Ports))
+		}
+	}
+	if !fits {
+		a.objects, a.need = 1+len(offered), a.size+a.need
+		delete(a.found.sources, a.member)
+		return
+	}
+	a.found.fresh = append(a.found.fresh, fresh...)
+}
+
+// admitChanges lets a service that is imported already take its member a quarter past the limit.
+// After that its endpoints still change, but do not become more. The remembered export may be nil.
+func (a *admission) admitChanges(remembered *stampedExport, imported []*importedSlice) {
+	a.threshold = a.usage.limit + a.usage.limit/4
+	offered := a.found.offered[a.member]
+	staying := map[*importedSlice]bool{}
+	for _, slice := range a.found.kept {
+		staying[slice] = true
+	}
+	for _, slice := range offered {
+		staying[slice.imported] = true
+	}
+	vacated := 0 // These are the endpoints of withdrawn slices, whose places new slices can always have.
+	for _, slice := range imported {
+		if staying[slice] {
+			a.size += slice.size
+		} else {
+			vacated += slice.endpoints
+		}
+	}
+	a.admitExport(remembered)
+	for _, slice := range offered {
+		if slice.imported != nil {
+			a.admitSlice(slice, slice.imported.endpoints)
+		} else if a.objects > 0 && vacated <= 0 {
+			a.objects++
+		} else {
+			vacated -= a.admitSlice(slice, vacated)
+		}
+	}
+}
+
+// admitExport falls back on the remembered export if the new one is larger and does not fit.
+func (a *admission) admitExport(remembered *stampedExport) {
+	source := a.found.sources[a.member]
+	if remembered == nil {
+		a.size += exportSize(&source.Service)
+		return
+	}
+	a.size += exportSize(&remembered.Service)
+	if !a.grow(exportSize(&source.Service) - exportSize(&remembered.Service)) {
+		source.Service = remembered.Service
+		a.found.sources[a.member] = source
+	}
+}
+
+// admitSlice takes a slice whole if it fits, and otherwise with at most so many endpoints. It returns how many it has taken.
+func (a *admission) admitSlice(slice offeredSlice, most int) int {
+	object, earlierSize := a.hubCache.Decode(slice.record), 0
+	if slice.imported != nil {
+		earlierSize = slice.imported.size
+	}
+	switch {
+	case object == nil && slice.imported != nil:
+		a.found.keep(slice.imported)
+		return 0
+	case object == nil:
+		return 0
+	case a.grow(sliceSize(object.Slice.Endpoints, object.Slice.Ports) - earlierSize):
+	case most <= 0 && slice.imported == nil:
+		return 0
+	default:
+		object = trimmed(object, most, a.found.sources[a.member].Service.Ports)
+	}
+	a.found.fresh = append(a.found.fresh, object)
+	return len(object.Slice.Endpoints)
+}
+
+// trimmed returns a copy of a slice with at most so many endpoints, of which the ready ones come first.
+// It has only the ports that its Service has.
+func trimmed(object *hub.Object, most int, ports []exported.Port) *hub.Object {
+	var ready, others []exported.Endpoint
+	for _, endpoint := range object.Slice.Endpoints {
+		endpoint.Addresses = endpoint.Addresses[:1] // Proxies use no other.
+		if endpoint.Ready {
+			ready = append(ready, endpoint)
+		} else {
+			others = append(others, endpoint)
+		}
+	}
+	content, cut := *object.Slice, *object
+	content.Endpoints = slices.Clone(append(ready, others...)[:min(most, len(content.Endpoints))])
+	content.Ports = slices.DeleteFunc(slices.Clone(content.Ports), func(port exported.Port) bool {
+		return !slices.ContainsFunc(ports, func(known exported.Port) bool { return known.Name == port.Name })
+	})
+	cut.Slice, cut.SliceSum, cut.Ready = &content, content.Sum(), content.CountReady()
+	return &cut
+}

@@ -1,0 +1,215 @@
+package imports
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+)
+
+// These are what an export and a slice count as within their member's limit. docs/controller.md has them too.
+const (
+	exportBaseSize, exportTextFactor = 4 << 10, 8
+	sliceBaseSize                    = 1 << 10
+	addressOrPortSize                = 400
+)
+
+// retryExcessEvery is how often the services that were left out are checked for room.
+const retryExcessEvery = time.Second
+
+func exportSize(service *exported.Service) int {
+	text := 0
+	for _, pairs := range []map[string]string{service.Labels, service.Annotations} {
+		for key, value := range pairs {
+			text += len(key) + len(value)
+		}
+	}
+	return exportBaseSize + exportTextFactor*text + addressOrPortSize*len(service.Ports)
+}
+
+func sliceSize(endpoints []exported.Endpoint, ports []exported.Port) int {
+	count := len(ports)
+	for _, endpoint := range endpoints {
+		count += len(endpoint.Addresses)
+	}
+	return sliceBaseSize + addressOrPortSize*count
+}
+
+// usage adds up what the cluster has imported from each member.
+// It goes by the cluster's own imports and slices, so it is the same after a restart, and has what the hub no longer does.
+type usage struct {
+	limit int
+
+	mu     sync.Mutex
+	totals map[string]int
+	parts  map[model.Key]map[string]part      // parts is keyed by service, and then by member.
+	excess map[model.Key]map[string]shortfall // excess is keyed in the same way.
+}
+
+// part is the size of what one member adds to one service.
+type part struct {
+	imported int
+	reserved int // reserved is what a sync that is under way will make of it.
+}
+
+func (p part) size() int { return max(p.imported, p.reserved) }
+
+// shortfall is what the latest sync of a service has left out of one member's part.
+type shortfall struct {
+	objects   int
+	need      int // need is the least room with which another sync could take more.
+	threshold int // threshold is the total that the member may reach for the sake of this service.
+}
+
+func newUsage(limit int) *usage {
+	return &usage{
+		limit: limit, totals: map[string]int{},
+		parts: map[model.Key]map[string]part{}, excess: map[model.Key]map[string]shortfall{},
+	}
+}
+
+// change needs the mutex.
+func (u *usage) change(service model.Key, member string, edit func(*part)) {
+	if u.parts[service] == nil {
+		u.parts[service] = map[string]part{}
+	}
+	p := u.parts[service][member]
+	u.totals[member] -= p.size()
+	edit(&p)
+	u.totals[member] += p.size()
+	u.parts[service][member] = p
+	if p == (part{}) {
+		delete(u.parts[service], member)
+	}
+	if len(u.parts[service]) == 0 {
+		delete(u.parts, service)
+	}
+	if u.totals[member] == 0 {
+		delete(u.totals, member)
+	}
+}
+
+func (u *usage) sliceChanged(old, next *importedSlice) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if next != nil {
+		u.change(next.service, next.member, func(p *part) { p.imported += next.size })
+	}
+	if old != nil {
+		u.change(old.service, old.member, func(p *part) { p.imported -= old.size })
+	}
+}
+
+func (u *usage) importChanged(old, next *kube.ServiceImport) {
+	if old != nil && next != nil && old.Annotations[marks.Exports] == next.Annotations[marks.Exports] {
+		return
+	}
+	removed, added := memoryOf(old).sources, memoryOf(next).sources
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, source := range added {
+		u.change(kube.KeyOf(next), source.Cluster, func(p *part) { p.imported += exportSize(&source.Service) })
+	}
+	for _, source := range removed {
+		u.change(kube.KeyOf(old), source.Cluster, func(p *part) { p.imported -= exportSize(&source.Service) })
+	}
+}
+
+// reserve sets a part's size until the end of the sync, unless it grows and takes the member past the threshold.
+func (u *usage) reserve(service model.Key, member string, size, threshold int) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	growth := size - u.parts[service][member].size()
+	if growth > 0 && u.totals[member]+growth > threshold {
+		return false
+	}
+	if growth > 0 {
+		u.change(service, member, func(p *part) { p.reserved = size })
+	}
+	return true
+}
+
+// endSync ends a service's reservations, whose writes the caches now show.
+func (u *usage) endSync(service model.Key) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for member, p := range u.parts[service] {
+		if p.reserved > 0 {
+			u.change(service, member, func(p *part) { p.reserved = 0 })
+		}
+	}
+}
+
+func (u *usage) noteExcess(service model.Key, excess map[string]shortfall) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	delete(u.excess, service)
+	if len(excess) > 0 {
+		u.excess[service] = excess
+	}
+}
+
+// worthRetrying returns services of which something was left out, and which between them may fill the room that there is now.
+func (u *usage) worthRetrying() (services []model.Key) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	totals := maps.Clone(u.totals)
+	for service, excess := range u.excess {
+		for member, short := range excess {
+			if totals[member]+short.need <= short.threshold {
+				totals[member] += short.need
+				services = append(services, service)
+			}
+		}
+	}
+	return services
+}
+
+// Has reports whether the cluster has imported a member's export of a service.
+func (i *Importer) Has(member string, service model.Key) bool {
+	i.usage.mu.Lock()
+	defer i.usage.mu.Unlock()
+	return i.usage.parts[service][member].imported > 0
+}
+
+// Excess counts each member's exports and slices that are left out, wholly or in part, as it is past its limit.
+func (i *Importer) Excess() map[string]int {
+	counts := i.hubCache.Discarded()
+	i.usage.mu.Lock()
+	defer i.usage.mu.Unlock()
+	for _, excess := range i.usage.excess {
+		for member, short := range excess {
+			counts[member] += short.objects
+		}
+	}
+	return counts
+}
+
+// followExcess logs which members are past their limit, and has what was left out synced again once it may fit, until ctx ends.
+func (i *Importer) followExcess(ctx context.Context) {
+	var reported map[string]int
+	for run.Sleep(ctx, retryExcessEvery) {
+		for _, service := range i.usage.worthRetrying() {
+			i.wake(service, 0)
+		}
+		excess := i.Excess()
+		for member, count := range excess {
+			if reported[member] == 0 {
+				i.log.Warningf("Leaving out %d of the exports and slices of %s, which is past the limit of %d MiB for one member: "+
+					"have it export less, or raise --member-limit", count, member, i.usage.limit>>20)
+			}
+		}
+		for member := range reported {
+			if excess[member] == 0 {
+				i.log.Infof("The member %s is within its limit again", member)
+			}
+		}
+		reported = excess
+	}
+}
