@@ -130,7 +130,7 @@ func (d *deriver) serviceName(key model.Key, weighted string) string {
 // portsOf returns the ports of an import's Services, with names that fit beside the longest of their own.
 func (d *deriver) portsOf(imp *model.Import) ([]port, error) {
 	longest := len(marks.DerivedKey(imp.Key).Name)
-	for _, service := range d.services.ByIndex(servicesByImport, imp.Key.String()) {
+	for _, service := range d.services.ByIndex(servicesByImport, imp.String()) {
 		longest = max(longest, len(service.Name))
 	}
 	ports, problem := servicePorts(imp)

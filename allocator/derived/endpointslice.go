@@ -150,7 +150,8 @@ func copyEndpoint(endpoint model.Endpoint, local bool) discoveryv1.Endpoint {
 }
 
 // hintsFor never hints a left-out endpoint for a real zone or node, where Calico and Cilium would prefer it to the ready ones elsewhere.
-// A terminating one has no hints, as a deleted pod has none. Afterwards it needs one again, or Cilium would ignore all the others' for good.
+// A terminating one has no hints, as a deleted pod has none. Afterwards it needs one again,
+// or Cilium would ignore all the others' for good.
 func hintsFor(endpoint discoveryv1.Endpoint, policy model.Traffic, stage kube.Stage) *discoveryv1.EndpointHints {
 	if !policy.PrefersZone() || stage == kube.Terminating {
 		return nil

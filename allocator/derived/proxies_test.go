@@ -72,7 +72,8 @@ func cilium119(endpoints []discoveryv1.Endpoint, zone string) []string {
 	return readyOrElseDraining(inZoneIfAllHinted(endpoints, zone))
 }
 
-// cilium117, in pkg/k8s and pkg/service, drops an endpoint that is not serving. One that it has seen terminating stays so until it is dropped.
+// cilium117, in pkg/k8s and pkg/service, drops an endpoint that is not serving.
+// One that it has seen terminating stays so until it is dropped.
 type cilium117 struct {
 	terminating map[string]bool
 	// everMarked has the addresses whose entry in the datapath was marked as terminating. All Services share that entry.

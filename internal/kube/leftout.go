@@ -49,7 +49,8 @@ func ShowingOf(slice *discoveryv1.EndpointSlice) Showing {
 	return Showing{NotServing, until}
 }
 
-// Apply gives the stage to a slice that is as it was exported. An annotation keeps the conditions that it had, in a digit for each endpoint.
+// Apply gives the stage to a slice that is as it was exported.
+// An annotation keeps the conditions that it had, in a digit for each endpoint.
 func (s Showing) Apply(slice *discoveryv1.EndpointSlice) {
 	if s.Stage == Routed {
 		return

@@ -47,7 +47,8 @@ func (t Transition) familyPorts() []familyPort {
 	return familyPorts
 }
 
-// Advance returns what each of a service's slices should show now. Once those are written, it must be called again after wait, unless that is 0.
+// Advance returns what each of a service's slices should show now.
+// Once those are written, it must be called again after wait, unless that is 0.
 //
 // No slice that is ready loses its traffic before proxies have another with its family and ports to send that to.
 func Advance(transitions []Transition, now time.Time) (next []Showing, wait time.Duration) {

@@ -68,7 +68,8 @@ func (f Family) AcceptedBy(families []Family) bool {
 type Derived struct {
 	Service string       `json:"service,omitempty"`
 	Addrs   []netip.Addr `json:"addrs,omitempty"`
-	ShownAs string       `json:"-"` // ShownAs is the Service that gateways are told of. Only the allocator needs it, which never works from saved state.
+	// ShownAs is the Service that gateways are told of. Only the allocator needs it, which never works from saved state.
+	ShownAs string `json:"-"`
 }
 
 // Traffic says which endpoints a client should reach.

@@ -18,11 +18,11 @@ func (d *diagnosis) checkShortcut(ctx context.Context) error {
 	forwarded := serving.Role == install.Chart
 	domain, domains := d.Installs.Shortcut(), d.Installs.Domains()
 	obstacle := d.Installs.CheckShortcut(d.Settings.Zones, forwarded)
-	switch {
-	case domain == "" && obstacle != nil:
-		return nil
-	case domain == "":
+	switch isPossible := obstacle == nil; {
+	case domain == "" && isPossible:
 		return d.suggestShortcut(ctx, domains[0])
+	case domain == "":
+		return nil
 	case !slices.Contains(domains, domain):
 		d.problem("run `kubectl clusterset enable --shortcut`", "the shortcut is for %s, but the cluster's domain is %s", domain, domains[0])
 	case forwarded && d.Settings.Locality:

@@ -178,7 +178,8 @@ func (s Target) workloadsAt(ctx context.Context, location Location, selector str
 }
 
 // Leases returns the install's leader-election Leases of one name.
-// A program that the chart has not installed keeps its Lease in kube-system if it is the cluster's DNS, and in default if it is run by hand.
+// A program that the chart has not installed keeps its Lease in kube-system if it is the cluster's DNS,
+// and in default if it is run by hand.
 func (s Target) Leases(ctx context.Context, name string) ([]*coordinationv1.Lease, error) {
 	location, err := s.Locate(ctx)
 	if err != nil {
