@@ -7,9 +7,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -92,6 +95,56 @@ func TestAChangeHereNeedsNothingFromTheHub(t *testing.T) {
 			time.Sleep(6 * time.Second)
 			if three.exportersIn("a") != step.want {
 				t.Errorf("accepting %s, it has %q", step.accepted, three.imported())
+			}
+		}
+	})
+}
+
+func TestAMisspeltOrMisplacedTrustKeyRestricts(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1, nil)
+		one, three, two := w.byID["one"], w.byID["three"], w.byID["two"]
+		three.referee = func(string, string, object, object) {}
+		one.export("a", 0, "10.0.0.1")
+		two.crash()
+		annotated := func(key, value string) metav1.ObjectMeta {
+			return metav1.ObjectMeta{Annotations: map[string]string{key: value}}
+		}
+		labelled := func(key, value string) metav1.ObjectMeta {
+			return metav1.ObjectMeta{Labels: map[string]string{key: value}}
+		}
+		toTwo := map[string]string{marks.ExportTo: "cluster=two"}
+		contradictory := annotated(marks.AcceptFrom, "*")
+		contradictory.Labels = map[string]string{marks.AcceptFrom: "two"}
+		for n, mistake := range []runtime.Object{
+			&mcsapi.ServiceExport{Spec: mcsapi.ServiceExportSpec{ExportedAnnotations: toTwo}},
+			&mcsapi.ServiceExport{Spec: mcsapi.ServiceExportSpec{ExportedLabels: map[string]string{marks.ExportTo: ""}}},
+			&mcsapi.ServiceExport{ObjectMeta: annotated("clusterset.local/exportTo", "cluster=two")},
+			&mcsapi.ServiceExport{ObjectMeta: annotated("ClusterSet.Local.export_to", "cluster=two")},
+			&mcsapi.ServiceExport{ObjectMeta: labelled(marks.ExportTo, "region")},
+			&corev1.Service{ObjectMeta: annotated(marks.ExportTo, "cluster=two")},
+			&corev1.Namespace{ObjectMeta: labelled(marks.AcceptFrom, "two")},
+			&corev1.Namespace{ObjectMeta: annotated("clusterset.local/accept_from", "two")},
+			&corev1.Namespace{ObjectMeta: contradictory},
+		} {
+			one.setService("a")
+			one.set("serviceexports", "a", &mcsapi.ServiceExport{})
+			three.set("namespaces", "default", &corev1.Namespace{})
+			time.Sleep(10 * time.Second)
+			before := three.exportersIn("a")
+			_, isNamespace := mistake.(*corev1.Namespace)
+			switch mistake.(type) {
+			case *corev1.Namespace:
+				three.set("namespaces", "default", mistake)
+			case *corev1.Service:
+				one.set("services", "a", mistake)
+			default:
+				one.set("serviceexports", "a", mistake)
+			}
+			time.Sleep(10 * time.Second)
+			if before != "one" || three.exportersIn("a") != "" || one.exportIs(export.ConditionIgnored) == isNamespace {
+				t.Errorf("with mistake %d, three has %q, and the export is %v", n, three.imported(), one.list("serviceexports")[0].Object["status"])
 			}
 		}
 	})

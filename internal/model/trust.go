@@ -129,3 +129,15 @@ func (a AcceptFrom) IDs() []string {
 func (a AcceptFrom) Takes(cluster string) bool {
 	return a == AcceptUnset || a == AcceptAll || slices.Contains(a.IDs(), cluster)
 }
+
+// And returns the clusters that both take.
+func (a AcceptFrom) And(other AcceptFrom) AcceptFrom {
+	switch {
+	case other == AcceptUnset:
+		return a
+	case a == AcceptUnset || a == AcceptAll:
+		return other
+	}
+	both := slices.DeleteFunc(a.IDs(), func(id string) bool { return !other.Takes(id) })
+	return cmp.Or(AcceptFrom(strings.Join(both, ",")), AcceptNone)
+}

@@ -79,7 +79,11 @@ func (d *diagnosis) checkExports(context.Context) error {
 		}
 		d.trouble(severity, "ServiceExport", key, trouble)
 		if status.Ignored != "" {
-			d.trouble(SeverityNote, "ServiceExport", key, survey.Trouble{Why: status.Ignored, Fix: "correct, move or remove each such key"})
+			gravity := SeverityNote
+			if status.MisplacedAudience {
+				gravity = SeverityProblem
+			}
+			d.trouble(gravity, "ServiceExport", key, survey.Trouble{Why: status.Ignored, Fix: "correct, move or remove each such key"})
 		}
 		if severity != SeverityProblem && d.Services[key].Import == nil {
 			d.trouble(SeverityProblem, "Service", key, d.Exports.WhyNotImported(key))

@@ -29,13 +29,13 @@ func (d *diagnosis) checkTrust(ctx context.Context) error {
 
 func (d *diagnosis) checkAcceptFrom(namespace *corev1.Namespace) {
 	strays := slices.Concat(marks.Strays(namespace.Annotations, marks.OnNamespace), marks.Strays(namespace.Labels, marks.Nowhere))
-	for _, key := range strays {
+	for _, key := range slices.DeleteFunc(strays, func(key string) bool { return marks.Means(key, marks.AcceptFrom) }) {
 		d.note("correct, move or remove it", "%s on the namespace %s is ignored: only the annotation %s has a meaning there",
 			model.Quote(key), namespace.Name, marks.AcceptFrom)
 	}
 	accepted, err := export.AcceptFromOf(namespace)
 	if err != nil {
-		d.problem("write cluster IDs with commas between, or *", "%v", err)
+		d.problem("give it only the annotation "+marks.AcceptFrom+", and write cluster IDs with commas between, or *", "%v", err)
 	}
 	onHub := d.Exports.OnHub
 	if accepted == model.AcceptUnset || onHub == nil {

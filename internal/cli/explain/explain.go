@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -146,8 +147,8 @@ func (e *Explanation) AskCluster(ctx context.Context, s install.Target, v *surve
 		return
 	}
 	namespace, err := s.Cluster.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
-	if text, isSet := namespace.Annotations[marks.AcceptFrom]; isSet && v.Exports.OnHub == nil {
-		e.Why += fmt.Sprintf(", and the namespace's %s lets in only the exports of %s", marks.AcceptFrom, model.Quote(text))
+	if accepted, _ := export.AcceptFromOf(namespace); accepted != model.AcceptUnset && accepted != model.AcceptAll && v.Exports.OnHub == nil {
+		e.Why += fmt.Sprintf(", and the namespace's %s lets in only the exports of %s", marks.AcceptFrom, model.Quote(strings.Join(accepted.IDs(), ",")))
 	}
 	if kube.Gone(err) { // whatever the other clusters export, nothing can be imported there
 		e.Why += ", and this cluster lacks that namespace"

@@ -65,6 +65,8 @@ type ExportStatus struct {
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 	Ignored string `json:"ignored,omitempty"` // the settings that have no effect
+
+	MisplacedAudience bool `json:"-"` // MisplacedAudience is true if Ignored tells of an export-to that is misspelt or misplaced.
 }
 
 // The states of an export.
@@ -106,6 +108,7 @@ func StatusOfExport(object *kube.ServiceExport) ExportStatus {
 	ignored := meta.FindStatusCondition(object.Status.Conditions, string(export.ConditionIgnored))
 	if ignored != nil {
 		status.Ignored = strings.TrimSuffix(ignored.Message, ".")
+		status.MisplacedAudience = strings.Contains(ignored.Reason, export.ReasonMisplacedAudience)
 	}
 	return status
 }

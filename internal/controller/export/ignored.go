@@ -23,6 +23,9 @@ const ConditionIgnored mcs.ServiceExportConditionType = "SettingsIgnored"
 
 // Its reasons.
 const (
+	// ReasonMisplacedAudience is for an export-to that holds all the same, but would not in an earlier release.
+	ReasonMisplacedAudience = "MisplacedExportTo"
+
 	reasonStrayKey     = "MisplacedOrUnknownKey"
 	reasonBadValue     = "BadValue"
 	reasonOwnershipKey = "OwnershipKey"
@@ -37,7 +40,9 @@ type ignored struct{ reason, message string }
 
 func strays(where string, keys map[string]string, place marks.Place) (found []ignored) {
 	for _, key := range marks.Strays(keys, place) {
-		found = append(found, ignored{reasonStrayKey, fmt.Sprintf("%s in %s is ignored: %s.", model.Quote(key), where, marks.Advice(key))})
+		if !marks.Means(key, marks.ExportTo) {
+			found = append(found, ignored{reasonStrayKey, fmt.Sprintf("%s in %s is ignored: %s.", model.Quote(key), where, marks.Advice(key))})
+		}
 	}
 	return found
 }
@@ -89,8 +94,9 @@ func (e *Exporter) badValues(export *kube.ServiceExport) (found []ignored) {
 // ignoredCondition returns one condition, or none if nothing is ignored.
 func (e *Exporter) ignoredCondition(export *kube.ServiceExport) []metav1.Condition {
 	all := slices.Concat(
-		strays("metadata.annotations", export.Annotations, marks.OnExport),
-		strays("metadata.labels", export.Labels, marks.Nowhere),
+		e.local.misplacedAudiences(export),
+		strays(inAnnotations, export.Annotations, marks.OnExport),
+		strays(inLabels, export.Labels, marks.Nowhere),
 		strays("exportedAnnotations", export.Spec.ExportedAnnotations, marks.OnImport),
 		strays("exportedLabels", export.Spec.ExportedLabels, marks.Nowhere),
 		cmp.Or(e.local.services.Get(kube.KeyOf(export)), &service{}).ignored,

@@ -31,6 +31,7 @@ type service struct {
 	weighted              string
 	defaultOrder          string // the tiers that its plugin has given the import
 	ignored               []ignored
+	restrictions          []restriction
 }
 
 // NotImported selects the slices that stand behind a Service.
@@ -108,7 +109,8 @@ func NewLocal(options Options, onHub Hub, listener Listener) *Local {
 		switch {
 		case next == nil || (old != nil && !old.DeletionTimestamp.Equal(next.DeletionTimestamp)):
 			listener.OfferChanged(key, reconcile.Removal)
-		case old != nil && old.UID == next.UID && old.Generation == next.Generation && maps.Equal(old.Annotations, next.Annotations):
+		case old != nil && old.UID == next.UID && old.Generation == next.Generation &&
+			maps.Equal(old.Annotations, next.Annotations) && maps.Equal(old.Labels, next.Labels):
 			listener.StatusChanged(key)
 		default:
 			listener.OfferChanged(key, reconcile.Routine)
@@ -159,7 +161,7 @@ func (l *Local) Err() error {
 
 func readExport(object *kube.ServiceExport) *kube.ServiceExport {
 	object.ManagedFields = nil
-	maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return !marks.HasOurPrefix(key) })
+	maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return !marks.HasOurPrefix(key) && !marks.Means(key, marks.ExportTo) })
 	return object
 }
 
@@ -174,6 +176,7 @@ func readService(object *corev1.Service) *service {
 		weighted:     marks.WeightedOf(object),
 		defaultOrder: object.Annotations[marks.Prefer],
 		ignored:      ignoredOnService(object),
+		restrictions: restrictionsOnService(object),
 	}
 }
 

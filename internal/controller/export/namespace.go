@@ -2,7 +2,6 @@ package export
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -46,23 +45,14 @@ func (l *Local) readNamespace(object *corev1.Namespace) *Namespace {
 	}
 	accepted, err := AcceptFromOf(object)
 	namespace.AcceptFrom = accepted
+	// The right key replaces the cluster's default. One that is only taken for it must not let in what the default keeps out.
+	if _, isProper := object.Annotations[marks.AcceptFrom]; !isProper && accepted != model.AcceptUnset {
+		namespace.AcceptFrom = accepted.And(l.policy.AcceptFrom)
+	}
 	if err != nil {
 		namespace.AcceptFault = err.Error()
 	}
 	return namespace
-}
-
-// AcceptFromOf reads a namespace's annotation. What it returns holds even with an error.
-func AcceptFromOf(namespace *corev1.Namespace) (model.AcceptFrom, error) {
-	text, isSet := namespace.Annotations[marks.AcceptFrom]
-	if !isSet {
-		return model.AcceptUnset, nil
-	}
-	accepted, err := model.ParseAcceptFrom(text)
-	if err != nil {
-		err = fmt.Errorf("in %s of the namespace %s, %w", marks.AcceptFrom, namespace.Name, err)
-	}
-	return accepted, err
 }
 
 // Selected lists the namespaces that the cluster imports into.

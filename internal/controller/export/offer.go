@@ -134,16 +134,6 @@ func restricted(objects []*hub.Object) (copies []*hub.Object) {
 	return copies
 }
 
-// audienceOf returns none for an export to all. What it returns holds even with an error.
-func (l *Local) audienceOf(export *kube.ServiceExport) (model.Audience, error) {
-	text, isSet := export.Annotations[marks.ExportTo]
-	if !isSet {
-		return nil, nil
-	}
-	properties, _ := l.hub.OwnProperties()
-	return model.ResolveAudience(text, l.ClusterID, properties)
-}
-
 // PriorityOf says how urgent a change of an export or a slice is. Either may be nil.
 func PriorityOf(old, next *hub.Object) reconcile.Priority {
 	if old != nil && (next == nil || next.Withdraws(old)) {

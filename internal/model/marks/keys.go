@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Place is where a user can write a key. Its value completes "it belongs in ...".
@@ -31,6 +32,18 @@ func Belongs(key string, place Place) bool { return place != Nowhere && userKeys
 // HasOurPrefix takes any case, since an API server does so for an annotation.
 func HasOurPrefix(key string) bool {
 	return len(key) > len(Manager) && strings.EqualFold(key[:len(Manager)+1], Manager+"/")
+}
+
+// Means reports whether a key is one of ours as somebody might spell it: in any letter case, and with any separators or none.
+func Means(key, ours string) bool { return key == ours || letters(key) == letters(ours) }
+
+func letters(key string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsLetter(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, key)
 }
 
 // Strays returns the keys with our prefix that have no meaning in a place, in order.
