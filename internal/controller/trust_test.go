@@ -149,3 +149,31 @@ func TestAMisspeltOrMisplacedTrustKeyRestricts(t *testing.T) {
 		}
 	})
 }
+
+func TestARestoredHubDoesNotWidenAnAudience(t *testing.T) {
+	t.Parallel()
+	for name, wider := range map[string]map[string]string{"none": nil, "a wider one": {marks.ExportTo: "cluster=two,cluster=three"}} {
+		withOneExport(t, func(t *testing.T, w *world, exporter, excluded *member) {
+			t.Helper()
+			excluded.referee = func(string, string, object, object) {}
+			exportTo := func(annotations map[string]string) {
+				exporter.set("serviceexports", "a", &mcsapi.ServiceExport{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}})
+				time.Sleep(settleTime / 2)
+			}
+			exportTo(wider)
+			restore := w.hub.backUp()
+			exportTo(map[string]string{marks.ExportTo: "cluster=two"})
+			exporter.partitioned.Store(true)
+			restore()
+			time.Sleep(settleTime / 2)
+			if len(excluded.imported()) > 0 {
+				t.Errorf("after %s, it has %q", name, excluded.imported())
+			}
+			exporter.partitioned.Store(false)
+			exportTo(wider)
+			if excluded.exportersIn("a") != exporter.id {
+				t.Errorf("with %s again, it has %q", name, excluded.imported())
+			}
+		})
+	}
+}

@@ -163,6 +163,11 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 		if !propertiesKnown && e.remembered != nil { // not knowing them takes nothing away
 			to = nil
 		}
+		if listing != nil && e.remembered == nil {
+			if later := i.hubCache.LaterAudience(listing.record); later != nil {
+				to, found.usesMemory = later, true
+			}
+		}
 		if importer.Ignores(member, to) != "" {
 			delete(found.sources, member)
 			found.ignoresSome = true

@@ -31,6 +31,8 @@ type archive struct {
 
 	mu      sync.Mutex
 	current *contents
+	// lostAudiences has, by member, the restricted exports that the hub has lost or has put back to an earlier version.
+	lostAudiences map[string]*share
 }
 
 // contents is what one list of the hub, and the changes since, have come to.
@@ -48,7 +50,7 @@ type share struct {
 }
 
 func newArchive(limit int) *archive {
-	return &archive{packer: hub.NewPacker(), limit: limit, current: newContents()}
+	return &archive{packer: hub.NewPacker(), limit: limit, current: newContents(), lostAudiences: map[string]*share{}}
 }
 
 func newContents() *contents {

@@ -83,6 +83,7 @@ func (in intake) replace(header *hub.Object, next *Record) (old *Record, wasDeco
 	if old = a.current.remove(header.Member, header.ObjectID()); old != nil {
 		wasDecoded = old.decoded
 	}
+	a.noteReplaced(old, next)
 	if next != nil {
 		in.addIfRoom(a.current, next)
 	}
@@ -184,6 +185,7 @@ func (a *archive) replaceAll(listed *contents) (gone, added []*Record) {
 		for id, old := range share.records {
 			if record := listed.find(member, id); record == nil || record.Packed != old.Packed {
 				gone = append(gone, old)
+				a.noteReplaced(old, record)
 			}
 		}
 	}

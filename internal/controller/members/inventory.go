@@ -107,9 +107,11 @@ func (c *HubCache) confirm(member string) bool {
 	if census == nil || !lease.Inventory.Matches(census.seen) {
 		return false
 	}
+	confirmed := &ConfirmedInventory{lease, census}
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.confirmed[member] = &ConfirmedInventory{lease, census}
+	c.confirmed[member] = confirmed
+	c.mu.Unlock()
+	c.archive.forgetAudiences(confirmed)
 	return true
 }
 

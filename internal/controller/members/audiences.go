@@ -1,0 +1,49 @@
+package members
+
+import (
+	"cmp"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// A hub that is restored from a backup can bring back an export with a wider export-to. A cluster that the later one left out
+// has no import in which to remember that. So the archive keeps the later export until its member has spoken again.
+
+// noteReplaced is told of each record that leaves the archive, and of the one that takes its place or nil. It needs the mutex.
+func (a *archive) noteReplaced(old, next *Record) {
+	if old == nil || old.ID.IsSlice || !old.ID.Restricted || (next != nil && next.Stamp >= old.Stamp) {
+		return
+	}
+	lost := shareIn(a.lostAudiences, old.Member())
+	earlier := lost.records[old.ID]
+	if (earlier == nil && lost.packedSize < a.packedLimit()/4) || (earlier != nil && earlier.Stamp < old.Stamp) {
+		lost.remove(old.ID)
+		lost.add(&Record{Packed: old.Packed})
+	}
+}
+
+// forgetAudiences drops those that a confirmed inventory is later than, since the hub then has what their member says now.
+func (a *archive) forgetAudiences(inventory *ConfirmedInventory) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	lost := cmp.Or(a.lostAudiences[inventory.lease.ID], &share{})
+	for id, record := range lost.records {
+		if inventory.lease.Departed || (inventory.covers(record.Service) && inventory.lease.Inventory.Stamp > record.Stamp) {
+			lost.remove(id)
+		}
+	}
+}
+
+// LaterAudience returns the export-to that a member has given an export since the version that the hub has now, or none.
+func (c *HubCache) LaterAudience(export *Record) model.Audience {
+	id := export.ID
+	id.Restricted = true
+	c.archive.mu.Lock()
+	later := cmp.Or(c.archive.lostAudiences[export.Member()], &share{}).records[id]
+	c.archive.mu.Unlock()
+	if later == nil || later.Stamp <= export.Stamp {
+		return nil
+	}
+	return cmp.Or(c.archive.packer.Unpack(&later.Packed).Export, &hub.Export{}).To
+}
