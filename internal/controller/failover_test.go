@@ -221,3 +221,32 @@ func TestAForgottenMembersLeaseStaysUntilEveryMemberIsRidOfIt(t *testing.T) {
 		}
 	})
 }
+
+func TestANewImporterLeavesOutAMemberThatDiedLongAgo(t *testing.T) {
+	t.Parallel()
+	for dead, silentAfter := range map[time.Duration]time.Duration{time.Hour: 0, hub.DefaultTimeout / 2: hub.DefaultTimeout / 2} {
+		withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+			t.Helper()
+			exporter.crash()
+			importer.crash()
+			for _, resource := range []string{"leases", "serviceimports", "endpointslices"} {
+				for _, stored := range importer.list(resource) {
+					importer.set(resource, stored.GetName(), nil)
+				}
+			}
+			w.byID["two"].crash()
+			time.Sleep(dead)
+			var first atomic.Pointer[string]
+			importer.referee = func(_, resource string, _, next object) {
+				if resource == "serviceimports" && next != nil {
+					first.CompareAndSwap(nil, new(next.GetAnnotations()[marks.Members]))
+				}
+			}
+			w.restart(t, importer)
+			time.Sleep(silentAfter + 10*time.Second)
+			if (*first.Load() == "one=silent") != (silentAfter == 0) || importer.leftOut() != "one=silent" {
+				t.Errorf("dead for %s, it is first %q, and then %q", dead, *first.Load(), importer.leftOut())
+			}
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -102,12 +103,36 @@ func NewHubCache(hubClient *kube.Client, settings Settings, demand Demand, liste
 // Run watches the hub until ctx ends.
 func (c *HubCache) Run(ctx context.Context) {
 	leases, drains := hub.Members(c.Client), hub.DrainMarks(c.Client)
+	backdateOnce := sync.OnceFunc(func() { c.backdateMembers(ctx) })
+	reportLeases := func(err error) {
+		if err == nil { // Nothing is imported before the first report, so no traffic goes to a member that died long ago.
+			backdateOnce()
+		}
+		c.Leases.Report(err)
+	}
 	run.Together(ctx,
 		c.watchObjects,
-		kube.Inform(leases, hub.ReadMember).Into(c.Leases, c.reporter(leases, c.Leases.Report)),
+		kube.Inform(leases, hub.ReadMember).Into(c.Leases, c.reporter(leases, reportLeases)),
 		kube.Inform(drains, hub.ReadDrainMark).Into(c.Drains, c.reporter(drains, c.Drains.Report)),
 		c.confirmInventories,
 	)
+}
+
+// backdateMembers tells the roster how old each Lease is by the hub's clock. If the hub does not say, their silence starts now.
+func (c *HubCache) backdateMembers(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
+	defer cancel()
+	now, err := c.Client.Now(ctx)
+	if err != nil {
+		return
+	}
+	leases := c.Leases.List()
+	for _, lease := range leases {
+		isElsewhere := slices.ContainsFunc(leases, func(other *hub.MemberLease) bool { return slices.Contains(other.Elsewhere, lease.ID) })
+		if lease.ID != c.self && !lease.Departed && !lease.Renewal.At.IsZero() && !isElsewhere {
+			c.Roster.backdate(lease.ID, max(0, now.Sub(lease.Renewal.At)))
+		}
+	}
 }
 
 func (c *HubCache) watchObjects(ctx context.Context) {

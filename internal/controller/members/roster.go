@@ -30,6 +30,9 @@ type entry struct {
 	heard  time.Duration // on the roster's clock
 	renews bool          // it has been seen to, on this hub
 	moved  bool          // its Lease says so
+
+	handedOver bool // handedOver is true once another replica has told of it.
+	backdated  bool // backdated is true while heard comes from the age of its Lease, and not from a renewal that was seen.
 }
 
 // hasLapsed spares a member that uses another hub. One that answers probes, and has had no Lease here, may well do so.
@@ -131,9 +134,20 @@ func (r *Roster) observeLease(lease *hub.MemberLease, cacheCurrent bool) {
 		e.moved = lease.Moved && lease.ID != r.self
 		e.Elsewhere = e.moved || (e.Elsewhere && !e.renews)
 		e.Renewed = lease.Renewed
-		e.heard = r.now()
+		e.heard, e.backdated = r.now(), false
 		if lease.ID == r.self && cacheCurrent {
 			r.advance()
+		}
+	})
+}
+
+// backdate starts a member's silence at the age of its Lease, unless this cluster has watched the member before.
+// What the cluster has seen itself is better: a Lease is also old if only the hub has been down.
+func (r *Roster) backdate(member string, age time.Duration) {
+	r.update(func() {
+		if e := r.entryOf(member); !e.handedOver {
+			e.heard, e.backdated = r.now()-age, true
+			e.Silent = e.hasLapsed(r.now(), r.timeout)
 		}
 	})
 }
@@ -173,6 +187,10 @@ func (r *Roster) adopt(standings map[string]hub.Standing) {
 	r.update(func() {
 		for member, standing := range standings {
 			e := r.entryOf(member)
+			if e.backdated {
+				e.heard, e.backdated = r.now(), false
+			}
+			e.handedOver = true
 			e.Drain = e.Drain.Latest(standing.Drain)
 			e.Elsewhere = e.moved || (standing.Elsewhere && !e.renews)
 			// A silent member's time is no news, even if it is later: the leader's may be from a restored hub.
