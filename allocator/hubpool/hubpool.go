@@ -32,7 +32,7 @@ type hubPool struct {
 // New returns the mode. memory must travel on the Lease that leadership is about.
 func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadership, memory *Memory) mode.Pool {
 	p := &hubPool{outdated: reconcile.NewGrace(staleAfter, env.Schedule.AddAfter)}
-	p.settings = newSettings(env, hub, leadership, func() { env.Schedule.Add(p.Keys()...) })
+	p.settings = newSettings(env, cluster, hub, leadership, func() { env.Schedule.Add(p.Keys()...) })
 	p.recovery = newRecovery(p.settings, memory)
 	claims := claim.Client{Cluster: cluster, Ledger: hub, HubNamespace: hub.Namespace}
 	p.Member = NewMember(env, recordClient{hub}, claims, p.recovery)

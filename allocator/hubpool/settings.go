@@ -30,6 +30,7 @@ type settings struct {
 	env         mode.Env
 	hub         *kube.Client
 	leadership  reconcile.Leadership
+	rival       *rivalCheck
 	pool        *kube.Cache[corev1.ConfigMap]
 	quarantines *kube.Cache[hub.Quarantine]
 
@@ -37,11 +38,12 @@ type settings struct {
 	writeErr error
 }
 
-func newSettings(env mode.Env, hubClient *kube.Client, leadership reconcile.Leadership, quarantineChanged func()) *settings {
+func newSettings(env mode.Env, cluster, hubClient *kube.Client, leadership reconcile.Leadership, quarantineChanged func()) *settings {
 	return &settings{
 		env:         env,
 		hub:         hubClient,
 		leadership:  leadership,
+		rival:       &rivalCheck{cluster: cluster, clusterID: env.ClusterID},
 		pool:        kube.NewCache[corev1.ConfigMap](nil),
 		quarantines: kube.NewCache(func(_, _ *hub.Quarantine) { quarantineChanged() }),
 	}
@@ -52,6 +54,7 @@ func (s *settings) run(ctx context.Context) {
 	run.Together(ctx,
 		kube.Inform(hub.Pool(s.hub), whole).Into(s.pool, s.pool.Report),
 		kube.Inform(hub.Quarantines(s.hub), hub.ReadQuarantine).Into(s.quarantines, s.quarantines.Report),
+		s.rival.run,
 		s.record,
 	)
 }
@@ -61,7 +64,7 @@ func (s *settings) run(ctx context.Context) {
 func (s *settings) record(ctx context.Context) {
 	var settled context.Context // the last term in which it was right
 	for run.Sleep(ctx, checkSettingsEvery) {
-		if cmp.Or(s.pool.Err(), s.quarantines.Err()) != nil {
+		if cmp.Or(s.rival.err(), s.pool.Err(), s.quarantines.Err()) != nil {
 			continue
 		}
 		ours := s.quarantineOf(s.env.ClusterID)
@@ -111,7 +114,7 @@ func (s *settings) err() error {
 	s.mu.Lock()
 	writeErr := s.writeErr
 	s.mu.Unlock()
-	if err := cmp.Or(s.pool.Err(), s.quarantines.Err(), writeErr); err != nil {
+	if err := cmp.Or(s.rival.err(), s.pool.Err(), s.quarantines.Err(), writeErr); err != nil {
 		return err
 	}
 	object := s.pool.Get(s.poolKey())

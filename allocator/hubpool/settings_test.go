@@ -23,7 +23,8 @@ func poolOf(ranges ...string) (all pool.Pool) {
 }
 
 func syncedSettings(env mode.Env) *settings {
-	s := newSettings(env, &kube.Client{Namespace: "hub"}, nil, func() {})
+	s := newSettings(env, nil, &kube.Client{Namespace: "hub"}, nil, func() {})
+	s.rival.checked.Store(true)
 	s.pool.Report(nil)
 	s.quarantines.Report(nil)
 	return s

@@ -47,6 +47,7 @@ func commands(s *session) []*cobra.Command {
 		s.command("undrain CLUSTER", &drainOptions{}, "Let a drained member or service have traffic again"),
 		s.command("leave", &leaveOptions{}, "Take this cluster out of the clusterset, on the hub and here"),
 		s.command("forget CLUSTER", &forgetOptions{}, "Drop a retired member's holds, exports and account from the hub"),
+		s.command("take-over", &takeOverOptions{}, "Let a restored cluster use its ID, once the original is gone for good"),
 		completionCommand(s.out),
 		{Use: "version", Short: "Show this program's version", RunE: func(*cobra.Command, []string) error { return printVersion(s.out) }},
 	}

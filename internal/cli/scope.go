@@ -17,7 +17,8 @@ import (
 // changesEveryNamespace reports whether a command is one that -n cannot narrow.
 func changesEveryNamespace(o options) bool {
 	switch o.(type) {
-	case *adoptOptions, *drainOptions, *forgetOptions, *inviteOptions, *leaveOptions, *enableOptions, *pruneOptions, *uninstallOptions:
+	case *adoptOptions, *drainOptions, *forgetOptions, *inviteOptions, *leaveOptions, *enableOptions, *pruneOptions, *uninstallOptions,
+		*takeOverOptions:
 		return true
 	}
 	return false

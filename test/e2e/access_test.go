@@ -80,7 +80,7 @@ func TestTheChartGrantsWhatIsNeededAndNoMore(t *testing.T) {
 	t.Parallel()
 	const pool, hub = "allocate.cidrs={243.0.0.0/16},", "clusterID=east,hub.secretName=hub,"
 	renewal := []access.Rule{access.Renewal("hub"), access.OwnCredential(true)}
-	reading := []access.Rule{access.OwnCredential(false)}
+	reading := []access.Rule{access.OwnCredential(false), access.ControllerLease}
 	for values, besides := range map[string]struct{ plugin, controller []access.Rule }{
 		"ttl=5": {},
 		"locality=true,namespaceLabels=a=b,submarinerGateways=true,prefer=local": {},

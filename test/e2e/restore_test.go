@@ -109,7 +109,7 @@ func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
 	bed.Must(t, bed.Equal("the rival's address", east.IPs(rival), lost))
 }
 
-func TestACopyOfAMemberStopsAndARestoreGoesOn(t *testing.T) {
+func TestACopyOfAMemberStopsUntilItIsToldToTakeOver(t *testing.T) {
 	t.Parallel()
 	center := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "center", "")
 	east := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "east", center.Kubeconfig)
@@ -138,8 +138,17 @@ func TestACopyOfAMemberStopsAndARestoreGoesOn(t *testing.T) {
 	}
 	stopWatching()
 
-	t.Log("The original goes")
+	twin.ExpectCLI(1, "take-over --yes", "the other cluster still renews")
+
+	t.Log("The original goes, and the copy waits for the operator, also after a restart")
 	east.controller.Kill()
+	copied.Kill()
+	copied = twin.StartController("--cluster-id", "east", "--hub-kubeconfig", center.Kubeconfig)
+	copied.AwaitOutput("now exports and imports")
+	copied.AwaitMetric(1, "hub_fault", `cause="id_taken"`)
+	twin.ExpectCLI(1, "diagnose", "kubectl clusterset take-over")
+	center.dns.Await("later", "10.1.0.2")
+	twin.ExpectCLI(0, "take-over --yes", "Done")
 	bed.Within(t, 2*bed.Patience, func() error { return center.dns.Check(dns.TypeA, bed.Domain("db"), "10.9.0.1") })
 	center.dns.Await("later", "NXDOMAIN")
 	copied.AwaitMetric(0, "hub_fault")

@@ -80,6 +80,8 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
   {{- if and (eq $mode "hub") (include "clusterset.controllerEnabled" .) }}
+  # The controller's Lease says whether another cluster has used this one's ID.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-controller], verbs: [get]}
   # The controller keeps the hub's credential.
   - {apiGroups: [""], resources: [secrets], resourceNames: [clusterset-hub-credential], verbs: [get]}
   {{- else if eq $mode "hub" }}

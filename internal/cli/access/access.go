@@ -33,6 +33,8 @@ var (
 	// OpenShift asks for this where a slice has addresses of the cluster's own ranges.
 	restrictedSlices = Rule{Verbs: "create", Resource: "endpointslices/restricted.discovery.k8s.io", Optional: true}
 	idProperty       = Rule{Verbs: "get", Resource: "clusterproperties.about.k8s.io", Name: kube.IDProperty, Optional: true}
+	// ControllerLease is for a plugin with a pool on the hub, which stops if our controller has seen another cluster use the ID.
+	ControllerLease = Rule{Verbs: "get", Resource: leases, Name: marks.ControllerLease, Local: true}
 	// Claims is for a pool's ledger, in its own cluster or on a hub.
 	Claims = Rule{Verbs: "list watch create patch delete", Resource: "ipaddresses.networking.k8s.io"}
 )

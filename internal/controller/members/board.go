@@ -40,7 +40,7 @@ func (d DrainsHere) String() string {
 	return string(encoded)
 }
 
-// Board is what others than the leader write on the controller's Lease: each replica its address, and the operator drains.
+// Board is what others than the leader write on the controller's Lease: each replica its address, and the operator drains and take-overs.
 //
 // A replica that starts replaces the addresses with its own, and the others put theirs back. That is how a dead one's goes.
 type Board struct {
@@ -51,6 +51,7 @@ type Board struct {
 	listed    bool                 // this replica has been
 	seen      map[string]time.Time // when each address last was
 	orders    string               // as the Lease has them
+	takeOver  string
 	drains    map[hub.Subject]hub.Drain
 	fulfilled map[hub.Subject]hub.Drain
 }
@@ -69,6 +70,7 @@ func (b *Board) Amend(annotations map[string]string) map[string]string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	wanted := map[string]string{}
+	b.takeOver = annotations[marks.TakeOver]
 	orders, present := annotations[marks.DrainsHere]
 	if present && orders != b.orders {
 		b.orders = orders
@@ -110,6 +112,12 @@ func (b *Board) Replicas() []string {
 	addrs = addrs[:min(len(addrs), probes.MaxAddrs)]
 	slices.Sort(addrs)
 	return addrs
+}
+
+func (b *Board) takeOverOrder() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.takeOver
 }
 
 // pending returns the orders that the cluster's traffic is not yet known to go by.

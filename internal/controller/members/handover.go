@@ -20,6 +20,7 @@ type Handover struct {
 	Account   string                  `json:"account,omitempty"`  // the UID of the member's there, which a rebuilt hub changes
 	Instance  string                  `json:"instance,omitempty"` // that has written the hub's Lease
 	Fault     credential.Fault        `json:"fault,omitempty"`
+	Rival     *hub.Rival              `json:"rival,omitempty"`
 	Members   map[string]hub.Standing `json:"members"`
 
 	Probing bool                     `json:"probing,omitempty"`
@@ -54,6 +55,7 @@ func (h *Heartbeat) Save() (state, gist string) {
 		Account:       h.knownAccount(),
 		Instance:      h.identity.writer(),
 		Fault:         h.State().Fault,
+		Rival:         h.identity.knownRival(),
 		Members:       h.hubCache.Roster.Standings(),
 		Probing:       h.hubCache.Prober.IsOn(),
 		Probes:        h.hubCache.Prober.Records(),
@@ -75,6 +77,9 @@ func (h *Heartbeat) Load(saved string, resigned bool) {
 	standings := left.Members
 	if standings == nil {
 		return
+	}
+	if left.ClusterID != h.hubCache.self { // The cluster has been given an ID of its own.
+		left.Rival = nil
 	}
 	h.identity.adopt(left, resigned)
 	h.setAccount(left.Account)

@@ -98,13 +98,13 @@ func (h *Heartbeat) State() *credential.State {
 
 // checkID returns an error while the hub's Lease under this cluster's ID is, or may be, another cluster's.
 func (h *Heartbeat) checkID() error {
+	h.identity.takeOver(h.board.takeOverOrder())
 	return h.identity.check(sighting{
 		lease:      h.hubCache.LeaseOf(h.hubCache.self),
 		current:    h.hubCache.Leases.Err() == nil,
 		clusterUID: h.cluster.UID(),
 		leading:    h.cluster.Leading(),
 		interval:   h.interval(),
-		timeout:    h.hubCache.timeout,
 	})
 }
 
@@ -148,7 +148,9 @@ func (h *Heartbeat) Run(ctx context.Context) {
 		h.status = status
 		h.renewed = time.Now()
 		h.noteResult(err)
-		h.identity.noteRenewal(err)
+		if err == nil {
+			h.identity.noteRenewal()
+		}
 		trouble(kube.Cause(err))
 	}
 	if errors.Is(context.Cause(ctx), kube.ErrMoved) && fault == "" && !h.renewed.IsZero() {

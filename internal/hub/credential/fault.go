@@ -75,8 +75,8 @@ func (f Fault) Explain() (what, fix string) {
 			"run `kubectl clusterset join` again, which grants it" + orInvite + ", with --user for each federated identity"
 	case IDTaken:
 		return ErrIDTaken.Error() + " on the hub, so this one exports nothing",
-			"give this cluster an ID of its own; if it was restored from the other's backup, it goes on by itself once that one has stopped; " +
-				"if it was rebuilt and the other is gone for good, run `kubectl clusterset invite ID --replace` on the hub"
+			"give this cluster an ID of its own; or, once the other is gone for good, run `kubectl clusterset take-over` here " +
+				"if this one was restored from its backup, and `kubectl clusterset invite ID --replace` on the hub if it was rebuilt"
 	}
 	return "the hub cannot be reached", "check the hub, and the network from this cluster's pods to it; imports stay as they are meanwhile"
 }

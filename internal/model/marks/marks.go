@@ -132,6 +132,8 @@ const (
 	Replicas = Manager + "/replicas"
 	// DrainsHere has the drains that hold only in this cluster.
 	DrainsHere = Manager + "/drains"
+	// TakeOver has the token of the hub.Rival that the operator has told the controller to take the cluster's ID from.
+	TakeOver = Manager + "/take-over"
 )
 
 // Objects in the plugin's own namespace.
