@@ -3,7 +3,6 @@ package cache
 import (
 	"maps"
 	"math/rand/v2"
-	"net/netip"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/model"
@@ -66,7 +65,12 @@ func (s *Service) Choose(node *Node, question Question) (*Service, *Node) {
 func (s *Service) AllAddresses(node *Node, family model.Family) (addrs []Address) {
 	if s.weighted != nil && !s.Headless {
 		for _, c := range s.weighted.choices[asked{node.Name, Question(family)}] {
-			addrs = append(addrs, c.node.Addrs[family]...)
+			for _, address := range c.node.Addrs[family] {
+				// Clusters that have no address of their own share the service's.
+				if !slices.ContainsFunc(addrs, func(known Address) bool { return known.Addr == address.Addr }) {
+					addrs = append(addrs, address)
+				}
+			}
 		}
 	}
 	if len(addrs) == 0 {
@@ -128,9 +132,16 @@ func (b *builder) clusters() (clusters []string) {
 // variantFor returns a builder of one cluster's share. It goes by the decision on the whole service.
 func (b *builder) variantFor(cluster string, byFamily [len(model.Families)]model.Weights) *builder {
 	source := model.Service{Import: new(*b.source.Import)}
-	source.Import.Addrs = slices.DeleteFunc(slices.Clone(source.Import.Weighted[cluster]), func(addr netip.Addr) bool {
-		return byFamily[model.FamilyOf(addr)][cluster] == 0
-	})
+	source.Import.Addrs = nil
+	for _, family := range model.Families {
+		addrs := family.Among(b.source.Import.Weighted[cluster])
+		if len(addrs) == 0 && !b.service.Headless {
+			addrs = family.Among(b.source.Addrs())
+		}
+		if byFamily[family][cluster] > 0 {
+			source.Import.Addrs = append(source.Import.Addrs, addrs...)
+		}
+	}
 	if b.service.Headless {
 		source.Slices = slices.DeleteFunc(slices.Clone(b.source.Slices), func(slice *model.Slice) bool { return slice.Cluster != cluster })
 	}

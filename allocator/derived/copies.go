@@ -23,6 +23,8 @@ type copySet struct {
 	clusterID string
 	ports     portIndex
 	existing  []*sliceCopy
+	// standsIn is true for the import's own Service in the seconds before DNS can give a new weighted address.
+	standsIn bool
 }
 
 // syncCopies makes the copies behind one of an import's Services show which slices get its traffic.
@@ -31,6 +33,7 @@ func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted str
 		service: imp.Service, name: d.serviceName(imp.Key, weighted), weighted: weighted, clusterID: d.ClusterID,
 		ports: indexPorts(ports), existing: d.copiesBehind(imp.Key, weighted),
 	}
+	set.standsIn = weighted == "" && d.awaitsWeightedAddress(imp)
 	wanted, wait := set.plan(time.Now())
 	err := d.writer.Apply(ctx, wanted, set.existing)
 	if wait > 0 && err == nil { // A sync that has failed is tried again anyway.
@@ -52,6 +55,10 @@ func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
 	var transitions []kube.Transition
 	for _, slice := range s.service.Slices {
 		c := find(slice)
+		// The import's own address goes by the number of pods, so it would give a newcomer with a small weight a large share.
+		if c == nil && s.standsIn && len(s.service.Import.Weighted[slice.Cluster]) == 0 && whole.IsOutweighed(slice) {
+			continue
+		}
 		transition := kube.Transition{Family: slice.Family, Ready: slices.ContainsFunc(slice.Endpoints, isReady), Exists: c != nil}
 		if c != nil {
 			transition.Shown, transition.ShownReady = c.shown, c.ready

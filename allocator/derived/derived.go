@@ -58,6 +58,7 @@ type deriver struct {
 
 	withoutBackend *reconcile.Grace
 	unprogrammed   *reconcile.Grace // for a weighted cluster's new Service, by the import's key
+	addressless    *reconcile.Grace // addressless is for an import of which a weighted cluster has no address yet.
 
 	mu                  sync.Mutex
 	distributionRefused time.Time
@@ -67,6 +68,7 @@ type deriver struct {
 func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp model.Key, old *corev1.Service)) *deriver {
 	d := &deriver{Env: env, cluster: cluster, withoutBackend: reconcile.NewGrace(backendPatience, env.Schedule.AddAfter)}
 	d.unprogrammed = reconcile.NewGrace(proxySyncTime, env.Schedule.AddAfter)
+	d.addressless = reconcile.NewGrace(2*proxySyncTime, env.Schedule.AddAfter)
 	d.gateways = &gateways{earlierRelease: env.EarlierRelease}
 	d.services = kube.NewCache(func(old, next *corev1.Service) {
 		for _, service := range kube.Present(old, next) {
@@ -157,6 +159,7 @@ func (d *deriver) remove(ctx context.Context, key model.Key, service *corev1.Ser
 		return err
 	}
 	d.unprogrammed.Note(key, false)
+	d.addressless.Note(key, false)
 	for _, weighted := range d.weightedServices(key) {
 		if err := d.deleteService(ctx, weighted); err != nil {
 			return err

@@ -51,6 +51,13 @@ func (d *deriver) weightedClusters(imp *owner.Owner) (clusters []string, problem
 	return slices.Sorted(maps.Keys(imp.Import.Weights)), nil
 }
 
+// awaitsWeightedAddress reports whether some cluster is about to get an address of its own. One that cannot is not waited for long.
+func (d *deriver) awaitsWeightedAddress(imp *owner.Owner) bool {
+	clusters, _ := d.weightedClusters(imp)
+	d.addressless.Note(imp.Key, slices.ContainsFunc(clusters, func(cluster string) bool { return len(imp.Import.Weighted[cluster]) == 0 }))
+	return d.addressless.Lasts(imp.Key)
+}
+
 // syncWeighted keeps a Service for each weighted cluster, and notes on the import the addresses that DNS may give.
 // own is the import's own Service.
 func (d *deriver) syncWeighted(ctx context.Context, imp *owner.Owner, own *corev1.Service, ports []port) error {

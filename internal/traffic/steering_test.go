@@ -88,7 +88,11 @@ func TestWithoutAnAddressForEachClusterTheAnswerIsPlain(t *testing.T) {
 		t.Errorf("without one that is not needed, got %v", d.Weights(model.IPv4))
 	}
 	delete(service.Import.Weighted, "west")
+	if d := Decide(service, "east"); !d.LacksAddresses() || len(d.Weights(model.IPv4)) != 4 {
+		t.Errorf("without one that is needed, got %v", d.Weights(model.IPv4))
+	}
+	clear(service.Import.Weighted)
 	if d := Decide(service, "east"); !d.LacksAddresses() || len(d.Weights(model.IPv4)) != 0 {
-		t.Errorf("got %v", d.Weights(model.IPv4))
+		t.Errorf("without any, got %v", d.Weights(model.IPv4))
 	}
 }

@@ -35,7 +35,25 @@ func (d Decision) CanWeigh() bool {
 }
 
 // Weights returns those of the clusters among which DNS chooses for an address of a family. There are none if it gives the plain answer.
+// A cluster that has no address of its own has the service's for its share, so that the others keep theirs.
 func (d Decision) Weights(family model.Family) model.Weights {
+	weights := d.wantedWeights(family)
+	if !d.service.Import.Headless && d.countWithoutAddress(weights, family) == len(weights) {
+		return nil
+	}
+	return weights
+}
+
+func (d Decision) countWithoutAddress(weights model.Weights, family model.Family) (count int) {
+	for cluster := range weights {
+		if len(family.Among(d.service.Import.Weighted[cluster])) == 0 {
+			count++
+		}
+	}
+	return count
+}
+
+func (d Decision) wantedWeights(family model.Family) model.Weights {
 	if !d.CanWeigh() {
 		return nil
 	}
@@ -47,12 +65,23 @@ func (d Decision) Weights(family model.Family) model.Weights {
 		if slice.Family != family || weight == 0 || !d.hasReady(slice) || !d.isAnswered(slice, imported) {
 			continue
 		}
-		if !imp.Headless && len(family.Among(imp.Weighted[slice.Cluster])) == 0 {
-			return nil
-		}
 		weights[slice.Cluster] = weight
 	}
 	return weights
+}
+
+// IsOutweighed reports whether a cluster of a higher weight gets traffic for all of a slice's ports.
+func (d Decision) IsOutweighed(slice *model.Slice) bool {
+	weights := d.service.Import.Weights
+	return slices.ContainsFunc(d.service.Slices, func(other *model.Slice) bool {
+		if other.Family != slice.Family || weights.Of(other.Cluster) <= weights.Of(slice.Cluster) || !d.hasReady(other) {
+			return false
+		}
+		served := d.Ports(other)
+		return !slices.ContainsFunc(slice.Ports, func(port model.Port) bool {
+			return !slices.ContainsFunc(served, func(theirs model.Port) bool { return theirs.Name == port.Name })
+		})
+	})
 }
 
 // isAnswered reports whether an answer for the service's own name can lead to the slice.
@@ -63,12 +92,15 @@ func (d Decision) isAnswered(slice *model.Slice, imported map[route]bool) bool {
 	return slices.ContainsFunc(d.Ports(slice), func(port model.Port) bool { return imported[routeTo(slice.Family, port)] })
 }
 
-// LacksAddresses reports whether a ClusterSetIP service has the plain answer only because some weighted cluster has no address.
+// LacksAddresses reports whether a ClusterSetIP service has the plain answer for some weighted cluster, as that has no address.
 func (d Decision) LacksAddresses() bool {
 	if d.service.Import.Headless || !d.CanWeigh() {
 		return false
 	}
-	return slices.ContainsFunc(d.service.Addrs(), func(addr netip.Addr) bool { return d.Weights(model.FamilyOf(addr)) == nil })
+	return slices.ContainsFunc(d.service.Addrs(), func(addr netip.Addr) bool {
+		family := model.FamilyOf(addr)
+		return d.countWithoutAddress(d.wantedWeights(family), family) > 0
+	})
 }
 
 // shares returns each cluster's percentage of the lookups, or without weights of the connections.

@@ -36,5 +36,5 @@ func (v *Survey) WhyUnweighted(service model.Service) Trouble {
 	case len(imp.Weights) > model.MaxWeighted:
 		return Trouble{Why: fmt.Sprintf(plain+"more than %d clusters export it", model.MaxWeighted), Fix: "order them with " + marks.Prefer}
 	}
-	return v.blameAllocator(imp.Key, plain+"some cluster has no address of its own yet", serviceQuotas)
+	return v.blameAllocator(imp.Key, "some of its answers ignore its weights, as a cluster has no address of its own yet", serviceQuotas)
 }

@@ -70,6 +70,22 @@ func TestEachClustersShareOfLookupsIsItsWeight(t *testing.T) {
 	}
 }
 
+func TestAClusterWithoutAnAddressTakesOnlyItsOwnShare(t *testing.T) {
+	t.Parallel()
+	services := weightedService(false, 9)
+	services[key].Import.Weights = model.Weights{"east": 90, "west": 9, "north": 1}
+	delete(services[key].Import.Weighted, "north")
+	snapshot := snapshotOf(services)
+	counts := map[string]int{}
+	for range 1000 {
+		counts[clustersIn(ask(t, snapshot, dns.TypeA, svc, 512))]++
+	}
+	const plain = ""
+	if counts["east"] < 890 || counts["west"] < 85 || counts[plain] < 5 || counts[plain] > 15 {
+		t.Errorf("got %v", counts)
+	}
+}
+
 func TestWeightsTakeNoNameAway(t *testing.T) {
 	t.Parallel()
 	got := cases.Result(ask(t, snapshotOf(weightedService(true, 1)), dns.TypeA, "10-110-0-1.north."+svc, 512))
