@@ -50,11 +50,12 @@ var (
 // deriver is what the two modes share: the Services, their copies, and telling users when those carry nothing.
 type deriver struct {
 	mode.Env
-	cluster  *kube.Client
-	services *kube.Cache[corev1.Service]
-	copies   *kube.Cache[sliceCopy]
-	writer   copyWriter
-	gateways *gateways
+	cluster   *kube.Client
+	services  *kube.Cache[corev1.Service]
+	copies    *kube.Cache[sliceCopy]
+	writer    copyWriter
+	gateways  *gateways
+	evictions evictions
 
 	withoutBackend *reconcile.Grace
 	unprogrammed   *reconcile.Grace // for a weighted cluster's new Service, by the import's key
@@ -69,6 +70,7 @@ func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp mode
 	d := &deriver{Env: env, cluster: cluster, withoutBackend: reconcile.NewGrace(backendPatience, env.Schedule.AddAfter)}
 	d.unprogrammed = reconcile.NewGrace(proxySyncTime, env.Schedule.AddAfter)
 	d.addressless = reconcile.NewGrace(2*proxySyncTime, env.Schedule.AddAfter)
+	d.evictions.waiting = map[model.Key]eviction{}
 	d.gateways = &gateways{earlierRelease: env.EarlierRelease}
 	d.services = kube.NewCache(func(old, next *corev1.Service) {
 		for _, service := range kube.Present(old, next) {
@@ -160,6 +162,7 @@ func (d *deriver) remove(ctx context.Context, key model.Key, service *corev1.Ser
 	}
 	d.unprogrammed.Note(key, false)
 	d.addressless.Note(key, false)
+	d.endEviction(key)
 	for _, weighted := range d.weightedServices(key) {
 		if err := d.deleteService(ctx, weighted); err != nil {
 			return err

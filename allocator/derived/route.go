@@ -121,7 +121,9 @@ func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Ser
 	ports, problems := r.portsOf(imp.Import)
 	if service == nil {
 		service, err = r.create(ctx, imp, ports)
+		err = r.makeRoom(ctx, imp.Key, err)
 	} else {
+		r.endEviction(imp.Key)
 		wanted := service.DeepCopy()
 		shapeForRoute(wanted, imp.Import, ports)
 		service, err = r.correctService(ctx, service, wanted)

@@ -108,8 +108,10 @@ func followFamilies(spec *corev1.ServiceSpec, families []model.Family) {
 // syncService returns the import's Service, or nil if it has none. With an error, that is the Service as it was.
 func (r *reconciler) syncService(ctx context.Context, imp *owner.Owner, existing *corev1.Service, ports []port) (*corev1.Service, error) {
 	if existing == nil {
-		return r.createService(ctx, imp, ports)
+		created, err := r.createService(ctx, imp, ports)
+		return created, r.makeRoom(ctx, imp.Key, err)
 	}
+	r.endEviction(imp.Key)
 	wanted := existing.DeepCopy()
 	shape(wanted, imp.Import, ports)
 	asClusterIP(&wanted.Spec)

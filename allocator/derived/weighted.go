@@ -65,6 +65,11 @@ func (d *deriver) syncWeighted(ctx context.Context, imp *owner.Owner, own *corev
 	existing := d.weightedServices(imp.Key)
 	usable := model.WeightedAddrs{}
 	for _, cluster := range clusters {
+		if d.evictions.mustYield(imp.Key.Namespace, existing[cluster]) {
+			const format = "its answers may ignore its weights, as the Service for %s makes way for another import's own address"
+			problems = errors.Join(problems, reconcile.Problemf(outcome.ReasonNotWeighted, format, cluster))
+			continue
+		}
 		service, err := d.syncWeightedService(ctx, imp, own, existing[cluster], cluster, ports)
 		delete(existing, cluster)
 		if service != nil {

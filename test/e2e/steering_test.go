@@ -260,3 +260,38 @@ func TestAReleasedMemberIgnoresSteeringAndIsNamed(t *testing.T) {
 	west.controller.AwaitMetric(0, "unreadable_records")
 	west.controller.AwaitMetric(2, "members", `state="live"`)
 }
+
+func TestAnImportsOwnAddressComesBeforeAWeightedOne(t *testing.T) {
+	t.Parallel()
+	cluster := bed.StartCluster(t, bed.ClusterOptions{})
+	cluster.Serve("allocate service", "cluster_id east")
+	for _, name := range []string{"retired", "weighted"} {
+		imp := bed.Import(name)
+		imp.Annotations = map[string]string{marks.Weights: "east=1"}
+		cluster.CreateImports(imp)
+	}
+	awaitWeighted := func(want string) {
+		t.Helper()
+		bed.Within(t, 2*bed.Patience, func() error {
+			var owners []string
+			for _, name := range strings.Fields(cluster.Kubectl("get", "services", "-l", marks.Weighted, "-o", "name")) {
+				owners = append(owners, strings.Split(name, "-")[1])
+			}
+			return bed.Equal("the imports with a weighted Service", strings.Join(owners, " "), want)
+		})
+	}
+	awaitWeighted("retired weighted")
+	cluster.Kubectl("annotate", "serviceimport", "retired", marks.Weights+"-")
+	cluster.Apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: tight, namespace: default}, spec: {hard: {services: 5}}}")
+	setUsed := func(used int) { // The test's cluster has no controller that would count.
+		status := fmt.Sprintf(`{"status":{"hard":{"services":"5"},"used":{"services":"%d"}}}`, used)
+		cluster.Kubectl("patch", "resourcequota", "tight", "--subresource=status", "--type=merge", "-p", status)
+	}
+	setUsed(5)
+	for _, step := range [][2]string{{"first", "weighted"}, {"second", ""}} {
+		cluster.CreateImports(bed.Import(step[0]))
+		awaitWeighted(step[1])
+		setUsed(4)
+		cluster.AwaitIPs(step[0], 1)
+	}
+}

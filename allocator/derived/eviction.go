@@ -1,0 +1,135 @@
+package derived
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/clusterset/clusterset/allocator/internal/outcome"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// An import's own address comes before any weighted cluster's. When a quota or the Service range has no room for an import's Service,
+// a weighted Service makes way: one that DNS no longer gives if there is any, and else one that is first retired for this.
+
+const (
+	// evictionNotice is how long a Service must have been retired, so that no client has its address cached.
+	evictionNotice = 10 * time.Second
+	// recountTime allows for a quota's usage to follow a deletion, before another Service is chosen.
+	recountTime        = 5 * time.Second
+	retryEvictionEvery = time.Second
+)
+
+// evictions has the imports that wait for room.
+type evictions struct {
+	mu      sync.Mutex
+	waiting map[model.Key]eviction
+}
+
+type eviction struct {
+	namespace string    // namespace is that of the quota, or "" if the Service range is full.
+	victim    model.Key // victim is the Service that is to make way, or zero.
+	deleted   time.Time // deleted is when the last one did.
+}
+
+func (e *evictions) get(imp model.Key) eviction {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.waiting[imp]
+}
+
+func (e *evictions) put(imp model.Key, pending eviction) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.waiting[imp] = pending
+}
+
+// end returns the Service that was to make way, or zero.
+func (e *evictions) end(imp model.Key) model.Key {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	defer delete(e.waiting, imp)
+	return e.waiting[imp].victim
+}
+
+// mustYield reports whether a weighted Service, which may be nil if it has yet to be made, is in the way of an import's own.
+func (e *evictions) mustYield(namespace string, service *corev1.Service) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, pending := range e.waiting {
+		if service == nil && cmp.Or(pending.namespace, namespace) == namespace {
+			return true
+		}
+		if service != nil && pending.victim == kube.KeyOf(service) {
+			return true
+		}
+	}
+	return false
+}
+
+// makeRoom is told how each attempt to make an import's own Service has ended. It returns that error, or one of its own.
+func (d *deriver) makeRoom(ctx context.Context, imp model.Key, refusal error) error {
+	pending := d.evictions.get(imp)
+	switch {
+	case kube.OverQuota(refusal) && strings.Contains(refusal.Error(), "services=1"):
+		pending.namespace = imp.Namespace
+	case reconcile.ReasonOf(refusal) == outcome.ReasonPoolFull:
+		pending.namespace = ""
+	default:
+		d.endEviction(imp)
+		return refusal
+	}
+	victim := d.services.Get(pending.victim)
+	if victim == nil && time.Since(pending.deleted) >= recountTime {
+		if victim = d.chooseVictim(pending.namespace); victim == nil {
+			d.endEviction(imp)
+			return refusal
+		}
+		pending.victim = kube.KeyOf(victim)
+	}
+	var err error
+	if victim != nil && time.Since(retiredAt(victim)) >= evictionNotice {
+		err, pending.deleted = d.deleteService(ctx, victim), time.Now()
+	}
+	d.evictions.put(imp, pending)
+	if victim != nil {
+		d.Schedule.Add(marks.ImportOf(victim))
+	}
+	d.Schedule.AddAfter(imp, retryEvictionEvery)
+	return cmp.Or(err, refusal)
+}
+
+// endEviction gives a Service back to its cluster if it did not have to go after all.
+func (d *deriver) endEviction(imp model.Key) {
+	if victim := d.services.Get(d.evictions.end(imp)); victim != nil {
+		d.Schedule.Add(marks.ImportOf(victim))
+	}
+}
+
+// chooseVictim returns the weighted Service that has been retired for longest or else any, or nil. The namespace "" stands for all.
+func (d *deriver) chooseVictim(namespace string) *corev1.Service {
+	candidates := slices.DeleteFunc(d.services.List(), func(service *corev1.Service) bool {
+		return marks.WeightedOf(service) == "" || cmp.Or(namespace, service.Namespace) != service.Namespace || service.DeletionTimestamp != nil
+	})
+	if len(candidates) == 0 {
+		return nil
+	}
+	return slices.MinFunc(candidates, func(a, b *corev1.Service) int { return retiredAt(a).Compare(retiredAt(b)) })
+}
+
+// retiredAt returns when DNS stopped giving a weighted Service's address, or the present if it has not.
+func retiredAt(service *corev1.Service) time.Time {
+	since, err := time.Parse(time.RFC3339, service.Annotations[marks.Retired])
+	if err != nil {
+		return time.Now()
+	}
+	return since
+}
