@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -55,6 +56,7 @@ func New(options Options) *Controller {
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
 	c.hubCache = members.NewHubCache(c.Hub, c.Settings, demand{c}, triggers{c}, c.Log)
 	own := export.Options{ClusterID: c.ClusterID, Cluster: c.Cluster, Namespaces: c.Namespaces, Lookup: c.Lookup, Log: c.Log}
+	own.Imported = func(service model.Key) *merge.Export { return c.importer.OwnExport(service) }
 	c.local = export.NewLocal(own, c.hubCache, triggers{c})
 	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, imports.Options{Families: c.Families, MemberLimit: c.MemberLimit, Log: c.Log})
 	c.board = members.NewBoard(c.Probes.Address, c.hubCache)

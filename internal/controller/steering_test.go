@@ -113,3 +113,28 @@ func TestAZoneOfAnotherRegionIsAnotherZone(t *testing.T) {
 		w.expectNoViolations(t)
 	})
 }
+
+func TestAWeightThatCannotBeReadKeepsItsLastValueOrCountsAsNothing(t *testing.T) {
+	t.Parallel()
+	withOneExport(t, func(t *testing.T, w *world, exporter, importer *member) {
+		t.Helper()
+		importer.export("a", 0, "10.0.0.2")
+		expect := func(want string) {
+			t.Helper()
+			time.Sleep(settleTime / 2)
+			if got := importer.list("serviceimports")[0].GetAnnotations()[marks.Weights]; got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+		for _, step := range [][2]string{{"five", "one=0,three=100"}, {"5%", "one=5,three=95"}, {"-1", "one=5,three=95"}} {
+			export := &mcsapi.ServiceExport{}
+			export.Annotations = map[string]string{marks.Weight: step[0]}
+			exporter.set("serviceexports", "a", export)
+			expect(step[1])
+		}
+		exporter.crash()
+		w.emptyHub()
+		w.restart(t, exporter)
+		expect("one=5,three=95")
+	})
+}

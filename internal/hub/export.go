@@ -57,6 +57,8 @@ type Export struct {
 	Slices  []string         `json:"slices,omitempty"` // the IDs of all its slices, in order
 	Weight  *int             `json:"weight,omitempty"`
 	To      model.Audience   `json:"to,omitempty"`
+	// Permille is the export's share in thousandths, if its weight was given as a percentage. Weight then has that percentage.
+	Permille int `json:"permille,omitempty"`
 
 	// Addrs are what its slices have in place of pods, and Host is the name that they were resolved from, if any.
 	Addrs []netip.Addr `json:"addrs,omitempty"`

@@ -163,6 +163,9 @@ func (o *Object) decodeExport(content []byte) error {
 	if weight := ptr.Deref(o.Export.Weight, 0); weight < 0 || weight > model.MaxWeight {
 		return fmt.Errorf("it has the weight %d", weight)
 	}
+	if o.Export.Permille < 0 || o.Export.Permille > model.MaxWeight {
+		return fmt.Errorf("it has a share of %d thousandths", o.Export.Permille)
+	}
 	if size := len(o.Export.To); o.Restricted != (size > 0) || size > 1+model.MaxAudience {
 		return fmt.Errorf("it has an audience of %d entries, which does not fit its name or the limit", size)
 	}

@@ -1,10 +1,13 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -19,6 +22,23 @@ const (
 
 // ParseWeight reads an export's weight.
 func ParseWeight(text string) (int, error) { return parseBetween(text, 0, MaxWeight) }
+
+// ParseExportWeight reads a weight or a percentage, as an export may have either. For a percentage it also returns that in thousandths.
+func ParseExportWeight(text string) (weight, permille int, err error) {
+	number, isPercentage := strings.CutSuffix(strings.TrimSpace(text), "%")
+	if !isPercentage {
+		weight, err = ParseWeight(text)
+		return weight, 0, err
+	}
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if isInRange := percent >= 0 && percent <= 100; err != nil || !isInRange {
+		return 0, 0, errors.New("it is not a percentage from 0 to 100")
+	}
+	if percent == 0 {
+		return 0, 0, nil
+	}
+	return max(1, int(math.Round(percent))), max(1, int(math.Round(10*percent))), nil
+}
 
 // Weights has those of an import's source clusters. It is empty unless some export has one.
 type Weights map[string]int

@@ -75,9 +75,9 @@ func ignoredOnService(object *corev1.Service) []ignored {
 }
 
 func (e *Exporter) badValues(export *kube.ServiceExport) (found []ignored) {
-	if _, err := weightOf(export); err != nil {
+	if weight, _, err := e.local.weightOf(export); err != nil {
 		bad := source.BadValue{Key: marks.Weight, Value: export.Annotations[marks.Weight], Cause: err}
-		found = append(found, ignored{reasonBadValue, fmt.Sprintf("Ignoring %s.", bad)})
+		found = append(found, ignored{reasonBadValue, fmt.Sprintf("Ignoring %s, so the weight is %d.", bad, *weight)})
 	}
 	if _, err := statedAddrs(export); err != nil {
 		found = append(found, ignored{reasonBadValue, fmt.Sprintf("In %s, %v.", marks.EndpointAddrs, err)})

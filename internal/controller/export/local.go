@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 
+	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -68,6 +69,7 @@ type Local struct {
 
 	policy   NamespacePolicy
 	hub      Hub
+	imported func(service model.Key) *merge.Export
 	hosts    *hosts
 	services *kube.Cache[service]
 	slices   *kube.Cache[serviceSlice]
@@ -98,11 +100,14 @@ type Options struct {
 	Namespaces NamespacePolicy
 	Lookup     Lookup // for load balancers' names
 	Log        logs.Logger
+	// Imported returns the cluster's own export as its import remembers it, or nil.
+	Imported func(service model.Key) *merge.Export
 }
 
 // NewLocal returns empty caches.
 func NewLocal(options Options, onHub Hub, listener Listener) *Local {
 	l := &Local{ClusterID: options.ClusterID, Cluster: options.Cluster, policy: options.Namespaces, hub: onHub, changed: listener.OfferChanged}
+	l.imported = options.Imported
 	l.hosts = newHosts(options.Lookup, func(key model.Key) { l.inputChanged(key, reconcile.Removal) }, options.Log)
 	l.Exports = kube.NewCache(func(old, next *kube.ServiceExport) {
 		key := kube.KeyOf(cmp.Or(next, old))

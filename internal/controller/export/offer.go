@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -101,8 +102,9 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, message)
 	}
 	whole := &hub.Export{Created: export.CreationTimestamp.Unix(), Service: own.Service}
-	whole.Weight, _ = weightOf(export) // its condition tells of one that cannot be read
-	whole.To, _ = l.audienceOf(export) // likewise
+	// The export's condition tells of a value that cannot be read.
+	whole.Weight, whole.Permille, _ = l.weightOf(export)
+	whole.To, _ = l.audienceOf(export)
 	whole.Service.Labels = export.Spec.ExportedLabels
 	whole.Service.Annotations = export.Spec.ExportedAnnotations
 	whole.Service.DropOwnership()
@@ -142,15 +144,22 @@ func PriorityOf(old, next *hub.Object) reconcile.Priority {
 	return reconcile.Routine
 }
 
-// weightOf returns nil for an export without one.
-func weightOf(export *kube.ServiceExport) (*int, error) {
+// weightOf returns nil for an export without one. With an error it returns the last good weight or else 0, so a typo takes no traffic.
+func (l *Local) weightOf(export *kube.ServiceExport) (_ *int, permille int, _ error) {
 	text, isSet := export.Annotations[marks.Weight]
-	weight, err := model.ParseWeight(text)
 	if !isSet {
-		return nil, nil
+		return nil, 0, nil
 	}
-	if err != nil {
-		return nil, err
+	weight, permille, err := model.ParseExportWeight(text)
+	if err == nil {
+		return &weight, permille, nil
 	}
-	return &weight, nil
+	key, created := kube.KeyOf(export), export.CreationTimestamp.Unix()
+	if last := l.imported(key); last != nil && last.Created == created {
+		return cmp.Or(last.Weight, new(0)), last.Permille, err
+	}
+	if last := l.hub.OwnExport(key); last != nil && last.Created == created {
+		return cmp.Or(last.Weight, new(0)), last.Permille, err
+	}
+	return new(0), 0, err
 }

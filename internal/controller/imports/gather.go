@@ -26,7 +26,7 @@ type stampedExport struct {
 
 func (e stampedExport) says(other stampedExport) bool {
 	return e.Created == other.Created && e.Service.Equal(&other.Service) && ptr.Equal(e.Weight, other.Weight) &&
-		slices.Equal(e.to, other.to) && slices.Equal(e.addrs, other.addrs)
+		e.Permille == other.Permille && slices.Equal(e.to, other.to) && slices.Equal(e.addrs, other.addrs)
 }
 
 // gathered is the best that is known of a service. The cluster's own export comes from its own caches.
@@ -179,7 +179,7 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 }
 
 func stampedExportOf(member string, said *hub.Export, stamp hub.Stamp) stampedExport {
-	export := merge.Export{Cluster: member, Created: said.Created, Service: said.Service, Weight: said.Weight}
+	export := merge.Export{Cluster: member, Created: said.Created, Service: said.Service, Weight: said.Weight, Permille: said.Permille}
 	return stampedExport{export, said.To, said.Addrs, stamp}
 }
 

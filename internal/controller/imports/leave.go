@@ -80,7 +80,7 @@ func keepOnly(ctx context.Context, cluster *kube.Client, key model.Key, self str
 	}
 	after := before
 	after.Services = []exported.Service{sources[i].Service}
-	after.Members = []rememberedMember{{ID: self, Created: sources[i].Created, Weight: sources[i].Weight}}
+	after.Members = []rememberedMember{{ID: self, Created: sources[i].Created, Weight: sources[i].Weight, Permille: sources[i].Permille}}
 	patch := kube.MetadataPatch{
 		ResourceVersion: imp.ResourceVersion,
 		Annotations:     map[string]*string{marks.Exports: new(after.String()), marks.Members: nil, marks.Weights: nil, marks.Frontends: nil},

@@ -37,13 +37,14 @@ type memory struct {
 var recentMemories = lru.New(32)
 
 type rememberedMember struct {
-	ID      string         `json:"id"`
-	Created int64          `json:"created"`
-	Stamp   hub.Stamp      `json:"stamp,omitempty"`
-	Service int            `json:"service"` // an index into Services
-	Weight  *int           `json:"weight,omitempty"`
-	To      model.Audience `json:"to,omitempty"`
-	Addrs   []netip.Addr   `json:"addrs,omitempty"`
+	ID       string         `json:"id"`
+	Created  int64          `json:"created"`
+	Stamp    hub.Stamp      `json:"stamp,omitempty"`
+	Service  int            `json:"service"` // an index into Services
+	Weight   *int           `json:"weight,omitempty"`
+	Permille int            `json:"permille,omitempty"`
+	To       model.Audience `json:"to,omitempty"`
+	Addrs    []netip.Addr   `json:"addrs,omitempty"`
 }
 
 // memoryOf returns an empty memory for an import that is nil, or whose annotation cannot be read. It must not be changed.
@@ -75,6 +76,7 @@ func (m memory) validSources() (sources []stampedExport) {
 	for _, member := range m.Members {
 		if member.Service >= 0 && member.Service < len(valid) && valid[member.Service] && hub.CheckMemberID(member.ID) == nil {
 			export := merge.Export{Cluster: member.ID, Created: member.Created, Service: m.Services[member.Service], Weight: member.Weight}
+			export.Permille = min(max(0, member.Permille), model.MaxWeight)
 			sources = append(sources, stampedExport{export, member.To, member.Addrs, member.Stamp})
 		}
 	}
@@ -109,13 +111,14 @@ func (m memory) next(sources map[string]stampedExport, merged exported.Service) 
 		next.Members = append(
 			next.Members,
 			rememberedMember{
-				ID:      id,
-				Created: current.Created,
-				Stamp:   current.stamp,
-				Service: index,
-				Weight:  current.Weight,
-				To:      current.to,
-				Addrs:   current.addrs,
+				ID:       id,
+				Created:  current.Created,
+				Stamp:    current.stamp,
+				Service:  index,
+				Weight:   current.Weight,
+				Permille: current.Permille,
+				To:       current.to,
+				Addrs:    current.addrs,
 			},
 		)
 	}
@@ -139,4 +142,14 @@ func (m memory) has(sources map[string]stampedExport) bool {
 func (m memory) String() string {
 	encoded, _ := json.Marshal(m) // it has only plain values
 	return string(encoded)
+}
+
+// OwnExport returns the cluster's own export as its import remembers it, or nil.
+func (i *Importer) OwnExport(key model.Key) *merge.Export {
+	for _, source := range memoryOf(i.Imports.Get(key)).sources {
+		if source.Cluster == i.local.ClusterID {
+			return &source.Export
+		}
+	}
+	return nil
 }

@@ -15,10 +15,11 @@ import (
 
 // Export is one cluster's export of a service.
 type Export struct {
-	Cluster string
-	Created int64 // of the ServiceExport, in Unix time
-	Service exported.Service
-	Weight  *int
+	Cluster  string
+	Created  int64 // of the ServiceExport, in Unix time
+	Service  exported.Service
+	Weight   *int
+	Permille int // Permille is its share in thousandths, if its weight was given as a percentage.
 }
 
 // Result is what the exports come to.
@@ -64,18 +65,6 @@ func Merge(exports []Export) Result {
 		}
 	}
 	return result
-}
-
-// weightsOf returns none unless some export has one. Each export's is its own, so they never conflict.
-func weightsOf(exports []Export) model.Weights {
-	if !slices.ContainsFunc(exports, func(export Export) bool { return export.Weight != nil }) {
-		return nil
-	}
-	weights := model.Weights{}
-	for _, export := range exports {
-		weights[export.Cluster] = *cmp.Or(export.Weight, new(model.DefaultWeight))
-	}
-	return weights
 }
 
 // unionOfFamilies has the oldest export's first.

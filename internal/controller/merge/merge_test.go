@@ -151,3 +151,29 @@ func TestPropertiesOfAnyMerge(t *testing.T) {
 		}
 	}
 }
+
+func TestAPercentageIsThatShareOfTheWhole(t *testing.T) {
+	t.Parallel()
+	for given, want := range map[string]string{
+		"5%,":       "a=5,b=95",
+		"50 %,,":    "a=50,b=25,c=25",
+		"5%,95%":    "a=5,b=95",
+		"0.5%,":     "a=5,b=995",
+		"10%,200,0": "a=10,b=90,c=0",
+		"100%,":     "a=100,b=0",
+		"0%,":       "a=0,b=100",
+		"5,":        "a=5,b=100",
+	} {
+		var exports []Export
+		for n, text := range strings.Split(given, ",") {
+			export := Export{Cluster: string(rune('a' + n))}
+			if weight, permille, err := model.ParseExportWeight(text); err == nil {
+				export.Weight, export.Permille = &weight, permille
+			}
+			exports = append(exports, export)
+		}
+		if got := weightsOf(exports).String(); got != want {
+			t.Errorf("%s: got %s, want %s", given, got, want)
+		}
+	}
+}
