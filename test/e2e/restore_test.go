@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/model/pool"
@@ -107,6 +109,20 @@ func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
 	bed.Eventually(t, func() error { return bed.Equal("west still has it", west.IPs("unseen") == lost, false) })
 	center.AwaitClaim(west.IPs("unseen"), "default/unseen held")
 	bed.Must(t, bed.Equal("the rival's address", east.IPs(rival), lost))
+}
+
+func TestAPluginStaysOffTheHubWhileItsControllerHasARival(t *testing.T) {
+	t.Parallel()
+	center, east := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true}), bed.StartCluster(t, bed.ClusterOptions{})
+	stopped := members.Handover{Format: 1, ClusterID: "east", Rival: &hub.Rival{Token: "a", IsCopy: true}}
+	east.Apply(fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s, namespace: default, annotations: {%s: %q}}}",
+		marks.ControllerLease, marks.Handover, stopped))
+	east.Serve("allocate 243.0.0.0/28", "hub "+center.Kubeconfig, "cluster_id east")
+	east.CreateImports(bed.Import("web"))
+	east.AwaitEvent("web", "ClusterIDNotUnique")
+	bed.Must(t, bed.Equal("what it has written", center.Kubectl("get", "configmaps", "-l", marks.Ours, "-o", "name"), ""))
+	east.Kubectl("annotate", "lease", marks.ControllerLease, marks.Handover+"-")
+	east.AwaitIPs("web", 1)
 }
 
 func TestACopyOfAMemberStopsUntilItIsToldToTakeOver(t *testing.T) {
