@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -136,5 +137,24 @@ func TestAWeightThatCannotBeReadKeepsItsLastValueOrCountsAsNothing(t *testing.T)
 		w.emptyHub()
 		w.restart(t, exporter)
 		expect("one=5,three=95")
+	})
+}
+
+func TestAnExportSaysThatItsWeightUndoesItsAffinity(t *testing.T) {
+	t.Parallel()
+	withOneExport(t, func(t *testing.T, _ *world, exporter, _ *member) {
+		t.Helper()
+		service := typed[corev1.Service](exporter.list("services")[0])
+		service.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
+		exporter.set("services", "a", service)
+		weighted := &mcsapi.ServiceExport{}
+		weighted.Annotations = map[string]string{marks.Weight: "5"}
+		exporter.set("serviceexports", "a", weighted)
+		time.Sleep(settleTime / 2)
+		for _, resource := range []string{"serviceexports", "events"} {
+			if !strings.Contains(fmt.Sprint(exporter.list(resource)), traffic.AffinityAgainstWeights) {
+				t.Errorf("its %s are %v", resource, exporter.list(resource))
+			}
+		}
 	})
 }

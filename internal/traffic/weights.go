@@ -7,6 +7,9 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
+// AffinityAgainstWeights says what becomes of ClientIP session affinity in a service that has weights.
+const AffinityAgainstWeights = "its session affinity does not keep a client in one cluster, as the weights choose a cluster for each lookup"
+
 // For returns the decision behind a weighted cluster's own address. On each route where that cluster gets traffic it gets all,
 // and on any other the traffic goes as it would. So a client that keeps the address is never stranded.
 // Once the service has no weights, such an address is like its own.

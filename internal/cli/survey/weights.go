@@ -8,6 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
 )
 
 // whyWeightedNotRouted finds an address that DNS gives for a weighted cluster, and that no Service has.
@@ -22,13 +23,15 @@ func (v *Survey) whyWeightedNotRouted(imp *model.Import) Trouble {
 	return Trouble{}
 }
 
-// WhyUnweighted says why DNS gives the plain answer for a service with weights.
+// WhyUnweighted says why DNS gives the plain answer for a service with weights, or which other setting they undo.
 func (v *Survey) WhyUnweighted(service model.Service) Trouble {
 	const plain = "its answers ignore its weights, apart from those of 0, as "
 	imp := service.Import
 	switch {
 	case len(imp.Weights) > 0 && imp.Traffic.NodeOnly:
 		return Trouble{Why: plain + "internalTrafficPolicy is Local", Fix: "remove the weights, or that policy"}
+	case len(imp.Weights) > 0 && imp.Traffic.AffinitySeconds > 0 && !v.Decide(service).LacksAddresses():
+		return Trouble{Why: traffic.AffinityAgainstWeights, Fix: "remove sessionAffinity, or steer by " + marks.Prefer + " in place of weights"}
 	case !v.Decide(service).LacksAddresses():
 		return Trouble{}
 	case len(v.proxiedAddrs(service)) == 0:

@@ -12,6 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +30,7 @@ const (
 	reasonStrayKey     = "MisplacedOrUnknownKey"
 	reasonBadValue     = "BadValue"
 	reasonOwnershipKey = "OwnershipKey"
+	reasonAffinity     = "AffinityWithWeights"
 	reasonTopologyMode = "TopologyMode"
 )
 
@@ -78,6 +80,10 @@ func (e *Exporter) badValues(export *kube.ServiceExport) (found []ignored) {
 	if weight, _, err := e.local.weightOf(export); err != nil {
 		bad := source.BadValue{Key: marks.Weight, Value: export.Annotations[marks.Weight], Cause: err}
 		found = append(found, ignored{reasonBadValue, fmt.Sprintf("Ignoring %s, so the weight is %d.", bad, *weight)})
+	}
+	_, isWeighted := export.Annotations[marks.Weight]
+	if own := e.local.services.Get(kube.KeyOf(export)); isWeighted && own != nil && own.AffinitySeconds > 0 {
+		found = append(found, ignored{reasonAffinity, "The Service has a weight, so " + traffic.AffinityAgainstWeights + "."})
 	}
 	if _, err := statedAddrs(export); err != nil {
 		found = append(found, ignored{reasonBadValue, fmt.Sprintf("In %s, %v.", marks.EndpointAddrs, err)})

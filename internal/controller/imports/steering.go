@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,6 +94,8 @@ func (i *Importer) checkWeights(key model.Key, imp *kube.ServiceImport) error {
 		return reconcile.Lastingf(ReasonNotWeighted, plain+"internalTrafficPolicy is Local")
 	case underived && !i.underived.Lasts(key):
 		return reconcile.Lastingf(ReasonNotWeighted, plain+"it has no derived Service: weights need the plugin's `allocate service` or `route`")
+	case weighted && imp.Spec.SessionAffinity == corev1.ServiceAffinityClientIP:
+		return reconcile.Lastingf(ReasonIgnored, "%s", traffic.AffinityAgainstWeights)
 	}
 	return nil
 }
