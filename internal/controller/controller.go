@@ -58,7 +58,13 @@ func New(options Options) *Controller {
 	own := export.Options{ClusterID: c.ClusterID, Cluster: c.Cluster, Namespaces: c.Namespaces, Lookup: c.Lookup, Log: c.Log}
 	own.Imported = func(service model.Key) *merge.Export { return c.importer.OwnExport(service) }
 	c.local = export.NewLocal(own, c.hubCache, triggers{c})
-	c.importer = imports.NewImporter(c.local, c.hubCache, c.importQueue, triggers{c}.conflictsChanged, imports.Options{Families: c.Families, MemberLimit: c.MemberLimit, Log: c.Log})
+	c.importer = imports.NewImporter(
+		c.local,
+		c.hubCache,
+		c.importQueue,
+		triggers{c}.conflictsChanged,
+		imports.Options{Families: c.Families, MemberLimit: c.MemberLimit, Log: c.Log},
+	)
 	c.board = members.NewBoard(c.Probes.Address, c.hubCache)
 	c.heartbeat = members.NewHeartbeat(c.hubCache, c.board, ownCluster{c})
 	c.elector.Board = c.board

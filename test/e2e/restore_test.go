@@ -115,8 +115,10 @@ func TestAPluginStaysOffTheHubWhileItsControllerHasARival(t *testing.T) {
 	t.Parallel()
 	center, east := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true}), bed.StartCluster(t, bed.ClusterOptions{})
 	stopped := members.Handover{Format: 1, ClusterID: "east", Rival: &hub.Rival{Token: "a", IsCopy: true}}
-	east.Apply(fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s, namespace: default, annotations: {%s: %q}}}",
-		marks.ControllerLease, marks.Handover, stopped))
+	east.Apply(
+		fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s, namespace: default, annotations: {%s: %q}}}",
+			marks.ControllerLease, marks.Handover, stopped),
+	)
 	east.Serve("allocate 243.0.0.0/28", "hub "+center.Kubeconfig, "cluster_id east")
 	east.CreateImports(bed.Import("web"))
 	east.AwaitEvent("web", "ClusterIDNotUnique")

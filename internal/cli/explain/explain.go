@@ -148,7 +148,11 @@ func (e *Explanation) AskCluster(ctx context.Context, s install.Target, v *surve
 	}
 	namespace, err := s.Cluster.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
 	if accepted, _ := export.AcceptFromOf(namespace); accepted != model.AcceptUnset && accepted != model.AcceptAll && v.Exports.OnHub == nil {
-		e.Why += fmt.Sprintf(", and the namespace's %s lets in only the exports of %s", marks.AcceptFrom, model.Quote(strings.Join(accepted.IDs(), ",")))
+		e.Why += fmt.Sprintf(
+			", and the namespace's %s lets in only the exports of %s",
+			marks.AcceptFrom,
+			model.Quote(strings.Join(accepted.IDs(), ",")),
+		)
 	}
 	if kube.Gone(err) { // whatever the other clusters export, nothing can be imported there
 		e.Why += ", and this cluster lacks that namespace"

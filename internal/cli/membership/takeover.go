@@ -39,7 +39,11 @@ func PlanTakeOver(ctx context.Context, t install.Target, timeout time.Duration) 
 	}
 	await := func(ctx context.Context) error { return awaitTakeOver(ctx, t, *rival, timeout) }
 	return []plan.Change{
-		{Action: "mark", Object: fmt.Sprintf("this cluster as %s, in its Lease %s/%s", id, controller.Namespace, marks.ControllerLease), Apply: order},
+		{
+			Action: "mark",
+			Object: fmt.Sprintf("this cluster as %s, in its Lease %s/%s", id, controller.Namespace, marks.ControllerLease),
+			Apply:  order,
+		},
 		{Action: "wait", Object: "until its controller has renewed the member's Lease on the hub", Apply: await},
 	}, nil
 }

@@ -73,7 +73,10 @@ func (l *Local) misplacedAudiences(export *kube.ServiceExport) (found []ignored)
 	for _, one := range l.restrictionsOn(export) {
 		if !one.isProper {
 			const format = "%s in %s is taken for %s, which belongs in %s."
-			found = append(found, ignored{ReasonMisplacedAudience, fmt.Sprintf(format, model.Quote(one.key), one.where, marks.ExportTo, marks.OnExport)})
+			found = append(
+				found,
+				ignored{ReasonMisplacedAudience, fmt.Sprintf(format, model.Quote(one.key), one.where, marks.ExportTo, marks.OnExport)},
+			)
 		}
 	}
 	return found

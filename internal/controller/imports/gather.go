@@ -204,7 +204,12 @@ func (g *gathered) addOwn(e *evidence) {
 }
 
 // addExport takes another member's, if it has one. It returns the hub's export if that can say which slices there are.
-func (g *gathered) addExport(member string, export *hubExport, remembered *stampedExport, inventory *members.ConfirmedInventory) *hubExport {
+func (g *gathered) addExport(
+	member string,
+	export *hubExport,
+	remembered *stampedExport,
+	inventory *members.ConfirmedInventory,
+) *hubExport {
 	if export != nil && inventory.Removes(export.record) { // a restored hub has brought it back
 		export = nil
 		g.usesMemory = true
