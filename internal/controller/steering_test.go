@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -152,8 +153,8 @@ func TestAnExportSaysThatItsWeightUndoesItsAffinity(t *testing.T) {
 		exporter.set("serviceexports", "a", weighted)
 		time.Sleep(settleTime / 2)
 		for _, resource := range []string{"serviceexports", "events"} {
-			if !strings.Contains(fmt.Sprint(exporter.list(resource)), traffic.AffinityAgainstWeights) {
-				t.Errorf("its %s are %v", resource, exporter.list(resource))
+			if text, _ := json.Marshal(exporter.list(resource)); !strings.Contains(string(text), traffic.AffinityAgainstWeights) {
+				t.Errorf("its %s are %s", resource, text)
 			}
 		}
 	})
