@@ -111,3 +111,27 @@ func TestWhatAMemberDeletesWithoutConfirmingStaysWithinItsLimit(t *testing.T) {
 		importer.expectServices(t, "after a restart", "a", 0)
 	})
 }
+
+func TestAServiceThatDipsGetsItsRoomBack(t *testing.T) {
+	t.Parallel()
+	withTenServices(t, func(t *testing.T, w *world, exporter, importer *member) {
+		t.Helper()
+		exporter.setSlice("m0", 1, "10.0.1.1")
+		time.Sleep(5 * time.Second)
+		for part := 1; part < 30; part++ {
+			exporter.setSlice("m9", part, fmt.Sprint("10.9.0.", part))
+		}
+		time.Sleep(10 * time.Second)
+		w.allowRemoval("10.0.0.1", "10.0.1.1")
+		exporter.setSlice("m0", 0, "")
+		exporter.setSlice("m0", 1, "")
+		time.Sleep(10 * time.Second)
+		exporter.setSlice("m0", 2, "10.0.2.1")
+		exporter.setSlice("m0", 3, "10.0.3.1")
+		time.Sleep(10 * time.Second)
+		grown := slices.DeleteFunc(importer.imported(), func(line string) bool { return !strings.Contains(line, "10.9.0.") })
+		if !importer.hasEndpoint("10.0.2.1") || !importer.hasEndpoint("10.0.3.1") || len(grown) == 29 {
+			t.Errorf("it has %q", importer.imported())
+		}
+	})
+}

@@ -105,14 +105,17 @@ func (a *admission) admitChanges(remembered *stampedExport, imported []*imported
 			vacated += slice.endpoints
 		}
 	}
+	if !slices.ContainsFunc(imported, func(slice *importedSlice) bool { return staying[slice] }) {
+		vacated = max(vacated, 1) // A service whose last pod has gone gets at least one of the next.
+	}
 	a.admitExport(remembered)
 	for _, slice := range offered {
 		if slice.imported != nil {
-			a.admitSlice(slice, slice.imported.endpoints)
+			a.admitSlice(slice, max(1, slice.imported.endpoints))
 		} else if a.objects > 0 && vacated <= 0 {
 			a.objects++
 		} else {
-			vacated -= a.admitSlice(slice, vacated)
+			vacated -= max(1, a.admitSlice(slice, vacated))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package imports
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -56,6 +57,7 @@ type usage struct {
 type part struct {
 	imported int
 	reserved int // reserved is what a sync that is under way will make of it.
+	peak     int // peak is the most that this process has seen it be.
 }
 
 func (p part) size() int { return max(p.imported, p.reserved) }
@@ -83,8 +85,9 @@ func (u *usage) change(service model.Key, member string, edit func(*part)) {
 	u.totals[member] -= p.size()
 	edit(&p)
 	u.totals[member] += p.size()
+	p.peak = max(p.peak, p.imported)
 	u.parts[service][member] = p
-	if p == (part{}) {
+	if p.size() == 0 {
 		delete(u.parts[service], member)
 	}
 	if len(u.parts[service]) == 0 {
@@ -98,26 +101,25 @@ func (u *usage) change(service model.Key, member string, edit func(*part)) {
 func (u *usage) sliceChanged(old, next *importedSlice) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if next != nil {
-		u.change(next.service, next.member, func(p *part) { p.imported += next.size })
-	}
-	if old != nil {
-		u.change(old.service, old.member, func(p *part) { p.imported -= old.size })
-	}
+	slice, growth := cmp.Or(next, old), cmp.Or(next, &importedSlice{}).size-cmp.Or(old, &importedSlice{}).size
+	u.change(slice.service, slice.member, func(p *part) { p.imported += growth })
 }
 
 func (u *usage) importChanged(old, next *kube.ServiceImport) {
 	if old != nil && next != nil && old.Annotations[marks.Exports] == next.Annotations[marks.Exports] {
 		return
 	}
-	removed, added := memoryOf(old).sources, memoryOf(next).sources
+	growth := map[string]int{}
+	for _, source := range memoryOf(next).sources {
+		growth[source.Cluster] += exportSize(&source.Service)
+	}
+	for _, source := range memoryOf(old).sources {
+		growth[source.Cluster] -= exportSize(&source.Service)
+	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	for _, source := range added {
-		u.change(kube.KeyOf(next), source.Cluster, func(p *part) { p.imported += exportSize(&source.Service) })
-	}
-	for _, source := range removed {
-		u.change(kube.KeyOf(old), source.Cluster, func(p *part) { p.imported -= exportSize(&source.Service) })
+	for member, by := range growth {
+		u.change(kube.KeyOf(cmp.Or(next, old)), member, func(p *part) { p.imported += by })
 	}
 }
 
@@ -126,6 +128,10 @@ func (u *usage) reserve(service model.Key, member string, size, threshold int) b
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	growth := size - u.parts[service][member].size()
+	// Other services may have taken the room that this one left during a rollout. It can have that back, and memory is still bounded.
+	if size <= u.parts[service][member].peak {
+		threshold = max(threshold, 2*u.limit)
+	}
 	if growth > 0 && u.totals[member]+growth > threshold {
 		return false
 	}
