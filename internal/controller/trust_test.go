@@ -152,7 +152,11 @@ func TestAMisspeltOrMisplacedTrustKeyRestricts(t *testing.T) {
 
 func TestARestoredHubDoesNotWidenAnAudience(t *testing.T) {
 	t.Parallel()
-	for name, wider := range map[string]map[string]string{"none": nil, "a wider one": {marks.ExportTo: "cluster=two,cluster=three"}} {
+	both := map[string]string{marks.ExportTo: "cluster=two,cluster=three"}
+	for name, test := range map[string]struct {
+		wider        map[string]string
+		untilRestore time.Duration
+	}{"none": {nil, time.Minute}, "a wider one": {both, time.Minute}, "a wider one, a moment ago": {both, time.Second}} {
 		withOneExport(t, func(t *testing.T, w *world, exporter, excluded *member) {
 			t.Helper()
 			excluded.referee = func(string, string, object, object) {}
@@ -160,9 +164,11 @@ func TestARestoredHubDoesNotWidenAnAudience(t *testing.T) {
 				exporter.set("serviceexports", "a", &mcsapi.ServiceExport{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}})
 				time.Sleep(settleTime / 2)
 			}
-			exportTo(wider)
+			exportTo(test.wider)
 			restore := w.hub.backUp()
-			exportTo(map[string]string{marks.ExportTo: "cluster=two"})
+			narrower := metav1.ObjectMeta{Annotations: map[string]string{marks.ExportTo: "cluster=two"}}
+			exporter.set("serviceexports", "a", &mcsapi.ServiceExport{ObjectMeta: narrower})
+			time.Sleep(test.untilRestore)
 			exporter.partitioned.Store(true)
 			restore()
 			time.Sleep(settleTime / 2)
@@ -170,7 +176,7 @@ func TestARestoredHubDoesNotWidenAnAudience(t *testing.T) {
 				t.Errorf("after %s, it has %q", name, excluded.imported())
 			}
 			exporter.partitioned.Store(false)
-			exportTo(wider)
+			exportTo(test.wider)
 			if excluded.exportersIn("a") != exporter.id {
 				t.Errorf("with %s again, it has %q", name, excluded.imported())
 			}

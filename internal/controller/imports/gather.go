@@ -159,14 +159,15 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 		e := all[member]
 		inventory := i.hubCache.InventoryOf(member)
 		listing := found.addExport(member, i.latestExport(e), e.remembered, inventory)
+		if source, exports := found.sources[member]; exports {
+			if later := i.hubCache.LaterAudience(member, key, source.stamp); later != nil {
+				source.to, found.usesMemory = later, true
+				found.sources[member] = source
+			}
+		}
 		to := found.sources[member].to
 		if !propertiesKnown && e.remembered != nil { // not knowing them takes nothing away
 			to = nil
-		}
-		if listing != nil && e.remembered == nil {
-			if later := i.hubCache.LaterAudience(listing.record); later != nil {
-				to, found.usesMemory = later, true
-			}
 		}
 		if importer.Ignores(member, to) != "" {
 			delete(found.sources, member)

@@ -35,14 +35,15 @@ func (a *archive) forgetAudiences(inventory *ConfirmedInventory) {
 	}
 }
 
-// LaterAudience returns the export-to that a member has given an export since the version that the hub has now, or none.
-func (c *HubCache) LaterAudience(export *Record) model.Audience {
-	id := export.ID
-	id.Restricted = true
+// LaterAudience returns the export-to that a member has given a service's export after some time, if the hub has lost that, or none.
+func (c *HubCache) LaterAudience(member string, service model.Key, after hub.Stamp) model.Audience {
 	c.archive.mu.Lock()
-	later := cmp.Or(c.archive.lostAudiences[export.Member()], &share{}).records[id]
+	var later *Record
+	if lost := c.archive.lostAudiences[member]; lost != nil && len(lost.records) > 0 {
+		later = lost.records[hub.NewExport(member, service, &hub.Export{}).Restrict().ObjectID()]
+	}
 	c.archive.mu.Unlock()
-	if later == nil || later.Stamp <= export.Stamp {
+	if later == nil || later.Stamp <= after {
 		return nil
 	}
 	return cmp.Or(c.archive.packer.Unpack(&later.Packed).Export, &hub.Export{}).To
