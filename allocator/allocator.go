@@ -36,6 +36,7 @@ type Options struct {
 	Quarantine time.Duration
 	ClusterID  string
 	Filter     source.Filter
+	TTL        time.Duration // TTL is how long clients may cache an address.
 }
 
 // Waiting reports whether an allocator with these options owes the service an address.
@@ -138,6 +139,7 @@ func (o Options) env(store *source.Store, events *reconcile.Events, log logs.Log
 		Quarantine: o.Quarantine,
 		ClusterID:  o.ClusterID,
 		Filter:     o.Filter,
+		TTL:        o.TTL,
 		Source:     store,
 		Reporter:   reconcile.NewReporter(events, log, outcome.CountFailure),
 		Log:        log,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
+	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -21,8 +22,8 @@ import (
 // a weighted Service makes way: one that DNS no longer gives if there is any, and else one that is first retired for this.
 
 const (
-	// evictionNotice is how long a Service must have been retired, so that no client has its address cached.
-	evictionNotice = 10 * time.Second
+	// evictionNotice is how much longer than the TTL a Service must have been retired, so that no client has its address cached.
+	evictionNotice = 5 * time.Second
 	// recountTime allows for a quota's usage to follow a deletion, before another Service is chosen.
 	recountTime        = 5 * time.Second
 	retryEvictionEvery = time.Second
@@ -76,27 +77,29 @@ func (e *evictions) mustYield(namespace string, service *corev1.Service) bool {
 }
 
 // makeRoom is told how each attempt to make an import's own Service has ended. It returns that error, or one of its own.
-func (d *deriver) makeRoom(ctx context.Context, imp model.Key, refusal error) error {
+func (d *deriver) makeRoom(ctx context.Context, wanting *owner.Owner, refusal error) error {
+	imp := wanting.Key
+	var families []model.Family // A victim must have these, since the API server does not say which range is full.
 	pending := d.evictions.get(imp)
 	switch {
 	case kube.OverQuota(refusal) && strings.Contains(refusal.Error(), "services=1"):
 		pending.namespace = imp.Namespace
 	case reconcile.ReasonOf(refusal) == outcome.ReasonPoolFull:
-		pending.namespace = ""
+		pending.namespace, families = "", wanting.Families
 	default:
 		d.endEviction(imp)
 		return refusal
 	}
 	victim := d.services.Get(pending.victim)
 	if victim == nil && time.Since(pending.deleted) >= recountTime {
-		if victim = d.chooseVictim(pending.namespace); victim == nil {
+		if victim = d.chooseVictim(pending.namespace, families); victim == nil {
 			d.endEviction(imp)
 			return refusal
 		}
 		pending.victim = kube.KeyOf(victim)
 	}
 	var err error
-	if victim != nil && time.Since(retiredAt(victim)) >= evictionNotice {
+	if victim != nil && time.Since(retiredAt(victim, time.Now())) >= d.TTL+evictionNotice {
 		err, pending.deleted = d.deleteService(ctx, victim), time.Now()
 	}
 	d.evictions.put(imp, pending)
@@ -114,22 +117,34 @@ func (d *deriver) endEviction(imp model.Key) {
 	}
 }
 
-// chooseVictim returns the weighted Service that has been retired for longest or else any, or nil. The namespace "" stands for all.
-func (d *deriver) chooseVictim(namespace string) *corev1.Service {
+// chooseVictim returns the weighted Service that has been retired for longest, or else the one with the lowest weight, or nil.
+// That cluster's share then goes by the number of pods, so the lowest does the least harm. The namespace "" stands for all.
+func (d *deriver) chooseVictim(namespace string, families []model.Family) *corev1.Service {
 	candidates := slices.DeleteFunc(d.services.List(), func(service *corev1.Service) bool {
-		return marks.WeightedOf(service) == "" || cmp.Or(namespace, service.Namespace) != service.Namespace || service.DeletionTimestamp != nil
+		lacks := func(family model.Family) bool { return len(family.Among(kube.ClusterIPs(service))) == 0 }
+		return marks.WeightedOf(service) == "" || service.DeletionTimestamp != nil ||
+			cmp.Or(namespace, service.Namespace) != service.Namespace || slices.ContainsFunc(families, lacks)
 	})
 	if len(candidates) == 0 {
 		return nil
 	}
-	return slices.MinFunc(candidates, func(a, b *corev1.Service) int { return retiredAt(a).Compare(retiredAt(b)) })
+	now := time.Now()
+	weightOf := func(service *corev1.Service) int {
+		if imp := d.Imports.Cached(marks.ImportOf(service)); imp != nil {
+			return imp.Import.Weights.Of(marks.WeightedOf(service))
+		}
+		return 0
+	}
+	return slices.MinFunc(candidates, func(a, b *corev1.Service) int {
+		return cmp.Or(retiredAt(a, now).Compare(retiredAt(b, now)), cmp.Compare(weightOf(a), weightOf(b)))
+	})
 }
 
 // retiredAt returns when DNS stopped giving a weighted Service's address, or the present if it has not.
-func retiredAt(service *corev1.Service) time.Time {
+func retiredAt(service *corev1.Service, now time.Time) time.Time {
 	since, err := time.Parse(time.RFC3339, service.Annotations[marks.Retired])
 	if err != nil {
-		return time.Now()
+		return now
 	}
 	return since
 }

@@ -121,7 +121,7 @@ func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Ser
 	ports, problems := r.portsOf(imp.Import)
 	if service == nil {
 		service, err = r.create(ctx, imp, ports)
-		err = r.makeRoom(ctx, imp.Key, err)
+		err = r.makeRoom(ctx, imp, err)
 	} else {
 		r.endEviction(imp.Key)
 		wanted := service.DeepCopy()

@@ -109,7 +109,7 @@ func followFamilies(spec *corev1.ServiceSpec, families []model.Family) {
 func (r *reconciler) syncService(ctx context.Context, imp *owner.Owner, existing *corev1.Service, ports []port) (*corev1.Service, error) {
 	if existing == nil {
 		created, err := r.createService(ctx, imp, ports)
-		return created, r.makeRoom(ctx, imp.Key, err)
+		return created, r.makeRoom(ctx, imp, err)
 	}
 	r.endEviction(imp.Key)
 	wanted := existing.DeepCopy()

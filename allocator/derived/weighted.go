@@ -1,6 +1,7 @@
 package derived
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -48,7 +49,9 @@ func (d *deriver) weightedClusters(imp *owner.Owner) (clusters []string, problem
 		const format = "its weights have no effect, as it has %d source clusters, past the limit of %d"
 		return nil, reconcile.Lastingf(outcome.ReasonNotWeighted, format, len(imp.Import.Weights), model.MaxWeighted)
 	}
-	return slices.Sorted(maps.Keys(imp.Import.Weights)), nil
+	weights := imp.Import.Weights
+	// The highest weights come first, so that they get whatever room there is.
+	return slices.SortedFunc(maps.Keys(weights), func(a, b string) int { return cmp.Or(weights[b]-weights[a], cmp.Compare(a, b)) }), nil
 }
 
 // awaitsWeightedAddress reports whether some cluster is about to get an address of its own. One that cannot is not waited for long.

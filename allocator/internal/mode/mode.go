@@ -52,6 +52,7 @@ type Env struct {
 	Quarantine time.Duration
 	ClusterID  string
 	Filter     source.Filter
+	TTL        time.Duration
 
 	Imports  *owner.Imports
 	Source   *source.Store // is told what the ledger holds, so that DNS can answer an address that was erased

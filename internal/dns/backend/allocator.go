@@ -128,5 +128,6 @@ func allocatorOptions(settings *config.Config) allocator.Options {
 		Quarantine: settings.Quarantine,
 		ClusterID:  settings.ClusterID,
 		Filter:     settings.Filter,
+		TTL:        time.Duration(settings.TTL) * time.Second,
 	}
 }
