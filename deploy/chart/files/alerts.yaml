@@ -143,4 +143,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Another cluster has this one's ID on the hub, so this one exports nothing.
-          description: Give it an ID of its own or, if it was rebuilt, run `kubectl clusterset invite ID --replace` on the hub.
+          description: Give it an ID of its own or, if the other is gone for good, follow `kubectl clusterset diagnose`.
