@@ -622,6 +622,7 @@ func simulate(t *testing.T, seed uint64, meddle func(*world)) (w *world) {
 			w.expectDrainsReported(m)
 		}
 
+		time.Sleep(kube.TerminatingTime / 2) // The endpoints that the last drain has left out must stop serving first.
 		writes := w.countWrites(w.members...)
 		if meddle != nil {
 			meddle(w)
