@@ -148,7 +148,7 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	if hub.CheckMemberID(f.clusterID) == nil { // the cluster's pods may serve while its API server is down
 		responder.Identify(f.clusterID)
 	}
-	options.ClusterID, err = controller.ClusterID(ctx, options.Cluster, f.clusterID, log)
+	options.ClusterID, err = hub.ClusterID(ctx, options.Cluster, f.clusterID, log)
 	if err != nil {
 		return err
 	}

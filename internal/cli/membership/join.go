@@ -11,7 +11,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -70,7 +69,7 @@ func chooseID(ctx context.Context, t install.Target, wanted string) (string, err
 	if known != "" && id != known {
 		return "", fmt.Errorf("this cluster is %s already: to change its ID, uninstall the chart and run `kubectl clusterset leave` first", known)
 	}
-	return controller.ClusterID(ctx, t.Cluster, id, logs.Logger{})
+	return hub.ClusterID(ctx, t.Cluster, id, logs.Logger{})
 }
 
 // claimID refuses an ID that the hub has for another cluster.

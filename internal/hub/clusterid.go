@@ -1,4 +1,4 @@
-package controller
+package hub
 
 import (
 	"cmp"
@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 )
 
-// ClusterID returns the ID that the flag and the cluster's ClusterProperty agree on. It waits for an API server that is down.
+// ClusterID returns the member's ID, from the --cluster-id flag or the cluster's ClusterProperty. It fails if both are set and they
+// differ. While the API server is down, it waits.
 func ClusterID(ctx context.Context, cluster *kube.Client, flag string, log logs.Logger) (string, error) {
 	property, err := cluster.AwaitID(ctx, log.Trouble("Waiting to read the ClusterProperty "+kube.IDProperty))
 	if ctx.Err() != nil {
@@ -30,5 +30,5 @@ func ClusterID(ctx context.Context, cluster *kube.Client, flag string, log logs.
 		return "", fmt.Errorf("--cluster-id is %q, and the ClusterProperty %s says %q: make them the same", flag, kube.IDProperty, property)
 	}
 	id := cmp.Or(flag, property)
-	return id, hub.CheckMemberID(id)
+	return id, CheckMemberID(id)
 }
