@@ -66,7 +66,6 @@ func New(options Options, store *source.Store, cluster, hub *kube.Client, lease 
 func (a *Allocator) Run(ctx context.Context) {
 	events := reconcile.NewEvents(a.cluster.CoreV1(), a.lease.Identity(), a.log)
 	controller := newController(a.Options, a.store, owner.ImportClient{Cluster: a.cluster}, events, a.log)
-	controller.EarlierRelease = a.lease.EarlierRelease
 	current := a.newMode(controller.Env)
 	controller.mode = current
 	sweeper := changeover.Sweeper{Mode: current, Cluster: a.cluster, Derives: a.Route || len(a.Pool) == 0}

@@ -54,7 +54,6 @@ type deriver struct {
 	services  *kube.Cache[corev1.Service]
 	copies    *kube.Cache[sliceCopy]
 	writer    copyWriter
-	gateways  *gateways
 	evictions evictions
 
 	withoutBackend *reconcile.Grace
@@ -71,7 +70,6 @@ func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp mode
 	d.unprogrammed = reconcile.NewGrace(proxySyncTime, env.Schedule.AddAfter)
 	d.addressless = reconcile.NewGrace(2*proxySyncTime, env.Schedule.AddAfter)
 	d.evictions.waiting = map[model.Key]eviction{}
-	d.gateways = &gateways{earlierRelease: env.EarlierRelease}
 	d.services = kube.NewCache(func(old, next *corev1.Service) {
 		for _, service := range kube.Present(old, next) {
 			if marks.WeightedOf(service) == "" {

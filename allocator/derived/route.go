@@ -142,10 +142,11 @@ func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Ser
 		return problems
 	}
 	problems = errors.Join(problems, checkFamilies(service, addrs), r.setIngress(ctx, service, addrs))
-	if len(addrs) == 0 || len(r.gateways.missing(imp.Import, service.Name)) == 0 {
+	notes := gatewayNote(imp.Import, service.Name)
+	if len(addrs) == 0 || len(notes) == 0 {
 		return problems
 	}
-	return errors.Join(problems, r.annotate(ctx, imp, imp.Addrs, nil, false))
+	return errors.Join(problems, r.Imports.Write(ctx, imp, imp.Addrs, notes, false))
 }
 
 func (r router) create(ctx context.Context, imp *owner.Owner, ports []port) (*corev1.Service, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -33,7 +34,8 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 	noted := imp.Import.Derived
 	addrs, ours, problems := chooseAddrs(imp, service)
 	upToDate := slices.Equal(addrs, imp.Addrs) && noted.Service == service.Name && slices.Equal(ours, noted.Addrs)
-	if upToDate && len(r.gateways.missing(imp.Import, service.Name)) == 0 {
+	notes := gatewayNote(imp.Import, service.Name)
+	if upToDate && len(notes) == 0 {
 		return errors.Join(problems, r.notePublished(ctx, service, ours))
 	}
 	erased := len(imp.Addrs) < len(addrs) || noted.Service == ""
@@ -45,10 +47,20 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 	}
 	// This is told before the write, which erases the evidence even if its reply is lost.
 	r.Reporter.Report(imp.Reference(), checkReplaced(r.formerAddrs(imp), ours, service.Name))
-	if err := r.annotate(ctx, imp, addrs, owner.DerivedNote(service.Name, ours), restored); err != nil {
+	maps.Copy(notes, owner.DerivedNote(service.Name, ours))
+	if err := r.Imports.Write(ctx, imp, addrs, notes, restored); err != nil {
 		return errors.Join(problems, err)
 	}
 	return errors.Join(problems, r.notePublished(ctx, service, ours))
+}
+
+// gatewayNote returns the annotation by which Cilium's gateway finds an import's Service, or an empty map if the import has it.
+// Other controllers use the same key, so an import that shows signs of one is not given it.
+func gatewayNote(imp *model.Import, service string) map[string]*string {
+	if imp.Derived.ShownAs == service || imp.Foreign {
+		return map[string]*string{}
+	}
+	return map[string]*string{marks.GatewayService: &service}
 }
 
 // chooseAddrs returns what spec.ips should be, and which of those addresses are the Service's.

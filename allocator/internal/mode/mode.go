@@ -59,9 +59,6 @@ type Env struct {
 	Schedule Scheduler
 	Reporter *reconcile.Reporter
 	Log      logs.Logger
-
-	// EarlierRelease returns when a replica of one was last seen to hold the Lease.
-	EarlierRelease func() time.Time
 }
 
 // AfterFirstSync adds to an informer's report function. A mode uses it to replace what an earlier Corefile's allocator told the source.
