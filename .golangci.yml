@@ -109,7 +109,7 @@ linters:
             - {pkg: github.com/clusterset/clusterset/internal/model/pool, desc: the loop knows nothing of addresses or exports}
         # These stay pure.
         merge:
-          files: ["${config-path}/internal/controller/merge/**", "!$test"]
+          files: ["${config-path}/internal/hub/merge/**", "!$test"]
           list-mode: strict
           allow:
             [cmp, fmt, slices, strings, sigs.k8s.io/mcs-api/pkg/apis,

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,7 +58,7 @@ func TestACopyStaysStoppedUntilItIsToldToTakeOver(t *testing.T) {
 		w.allowRemoval("10.0.0.1", "10.0.0.2")
 		lease := restored.list("leases")[0].DeepCopy()
 		annotations := lease.GetAnnotations()
-		annotations[marks.TakeOver] = members.ReadHandover(annotations[marks.Handover]).Rival.Token
+		annotations[marks.TakeOver] = clusterstate.ParseState(annotations[marks.Handover]).Rival.Token
 		lease.SetAnnotations(annotations)
 		restored.set("leases", lease.GetName(), lease)
 		time.Sleep(settleTime)

@@ -14,8 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 
 	corev1 "k8s.io/api/core/v1"
@@ -111,7 +111,7 @@ func TestAnExportStaysReadyInAnOutageWhileTheHubHasWhatItSays(t *testing.T) {
 			expect := func(when string, ready, unavailable bool) {
 				t.Helper()
 				time.Sleep(settleTime)
-				if exporter.exportIsReady() != ready || exporter.exportIs(export.ConditionHubUnavailable) != unavailable {
+				if exporter.exportIsReady() != ready || exporter.exportIs(exportstatus.HubUnavailable) != unavailable {
 					t.Errorf("%s, %s: %v", name, when, exporter.list("serviceexports")[0].Object["status"])
 				}
 			}

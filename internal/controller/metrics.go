@@ -3,17 +3,16 @@ package controller
 import (
 	"maps"
 
-	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"k8s.io/apimachinery/pkg/api/meta"
-	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
 const metricPrefix = "clusterset_controller_"
@@ -24,28 +23,6 @@ const (
 	resultOutdated = "outdated"
 	resultFailed   = "failed"
 )
-
-// The states of an export. Each is in the first of these that fits it.
-const (
-	StateInvalid  = "invalid"
-	StateNotReady = "not_ready"
-	StateConflict = "conflict"
-	StateReady    = "ready"
-)
-
-// StateOf sums up an export's conditions.
-func StateOf(export *kube.ServiceExport) string {
-	conditions := export.Status.Conditions
-	switch {
-	case meta.IsStatusConditionFalse(conditions, string(mcsapi.ServiceExportConditionValid)):
-		return StateInvalid
-	case !meta.IsStatusConditionTrue(conditions, string(mcsapi.ServiceExportConditionReady)):
-		return StateNotReady
-	case meta.IsStatusConditionTrue(conditions, string(mcsapi.ServiceExportConditionConflict)):
-		return StateConflict
-	}
-	return StateReady
-}
 
 type metrics struct {
 	registry *prometheus.Registry
@@ -67,13 +44,13 @@ func newMetrics(c *Controller) *metrics {
 		return oneIf(c.clusterErr() == nil)
 	})
 	gauge("hub_up", "1 while the hub can be watched.", nil, func() float64 { return oneIf(c.hubCache.Err() == nil) })
-	for _, state := range []string{StateInvalid, StateNotReady, StateConflict, StateReady} {
+	for _, state := range []string{exportstatus.StateInvalid, exportstatus.StateNotReady, exportstatus.StateConflict, exportstatus.StateReady} {
 		gauge("exports", "The cluster's ServiceExports, by state.", prometheus.Labels{"state": state}, func() float64 {
-			return count(c.local.Exports, func(export *kube.ServiceExport) bool { return StateOf(export) == state })
+			return count(c.local.Exports, func(export *kube.ServiceExport) bool { return exportstatus.StateOf(export) == state })
 		})
 	}
 	gauge("imports", "The ServiceImports that the controller has made.", nil, func() float64 {
-		return count(c.importer.Imports, func(imp *kube.ServiceImport) bool { return imports.IsOurs(imp) })
+		return count(c.importer.Imports, func(imp *kube.ServiceImport) bool { return imported.IsOurs(imp) })
 	})
 	gauge("unreadable_records", "The hub's exports and slices that are damaged or of a later format.", nil, func() float64 {
 		return float64(c.hubCache.Damaged())

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
@@ -143,7 +143,7 @@ func TestAMisspeltOrMisplacedTrustKeyRestricts(t *testing.T) {
 				one.set("serviceexports", "a", mistake)
 			}
 			time.Sleep(10 * time.Second)
-			if before != "one" || three.exportersIn("a") != "" || one.exportIs(export.ConditionIgnored) == isNamespace {
+			if before != "one" || three.exportersIn("a") != "" || one.exportIs(exportstatus.SettingsIgnored) == isNamespace {
 				t.Errorf("with mistake %d, three has %q, and the export is %v", n, three.imported(), one.list("serviceexports")[0].Object["status"])
 			}
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -86,7 +86,7 @@ func (c *Cluster) AwaitReportedReach(member string, reach model.Reach) {
 }
 
 // controllerReport changes only when the Lease is renewed, up to a second after the controller's metrics and answers.
-func (c *Cluster) controllerReport() members.Handover {
+func (c *Cluster) controllerReport() clusterstate.State {
 	c.t.Helper()
 	controller, err := survey.ReadController(c.t.Context(), install.Target{Cluster: c.Client})
 	Must(c.t, err)

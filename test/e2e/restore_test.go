@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/model/pool"
@@ -114,7 +114,7 @@ func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
 func TestAPluginStaysOffTheHubWhileItsControllerHasARival(t *testing.T) {
 	t.Parallel()
 	center, east := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true}), bed.StartCluster(t, bed.ClusterOptions{})
-	stopped := members.Handover{Format: 1, ClusterID: "east", Rival: &hub.Rival{Token: "a", IsCopy: true}}
+	stopped := clusterstate.State{Format: 1, ClusterID: "east", Rival: &hub.Rival{Token: "a", IsCopy: true}}
 	east.Apply(
 		fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s, namespace: default, annotations: {%s: %q}}}",
 			marks.ControllerLease, marks.Handover, stopped),

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
@@ -94,11 +94,11 @@ func (d *diagnosis) checkExports(context.Context) error {
 
 func (d *diagnosis) judgeExport(status survey.ExportStatus) (severity string, _ survey.Trouble) {
 	why := "it is " + status.String()
-	behind := status.State == survey.ExportNotReady || status.Reason == string(export.ConditionHubUnavailable)
+	behind := status.State == survey.ExportNotReady || status.Reason == string(exportstatus.HubUnavailable)
 	switch {
 	case d.Exports.IsDown():
 		return SeverityProblem, survey.Trouble{Why: why, Fix: survey.ControllerFix, Cause: survey.ControllerDown}
-	case status.Reason == string(export.ReasonDeleted):
+	case status.Reason == string(exportstatus.ReasonDeleted):
 		return SeverityProblem, survey.Trouble{Why: why, Fix: "let the finalizers' controllers finish, or remove those whose controller is gone"}
 	case status.State == survey.ExportInvalid:
 		return SeverityProblem, survey.Trouble{

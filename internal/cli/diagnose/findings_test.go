@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/clusterset/clusterset/internal/cli/survey/surveytest"
-	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/pool"
@@ -39,13 +39,13 @@ func TestOneCauseIsOneFinding(t *testing.T) {
 		"a dead member": {
 			[]func(cluster){func(c cluster) {
 				c.Exports.Seen.Members["east"] = hub.Standing{Silent: true, Reach: model.Unreachable}
-				c.Exports.Seen.Probes["east"] = probes.Record{Reach: model.Unreachable, Failure: "10.1.0.9:9154: no reply"}
+				c.Exports.Seen.Probes["east"] = clusterstate.Probe{Reach: model.Unreachable, Failure: "10.1.0.9:9154: no reply"}
 			}},
 			[]string{`^problem: the member east is silent on the hub and unreachable \(10.1.0.9:9154: no reply\)`},
 		},
 		"a member that has never answered": {
 			[]func(cluster){func(c cluster) {
-				c.Exports.Seen.Probes["east"] = probes.Record{Addrs: []netip.AddrPort{netip.MustParseAddrPort("10.1.0.9:9154")}}
+				c.Exports.Seen.Probes["east"] = clusterstate.Probe{Addrs: []netip.AddrPort{netip.MustParseAddrPort("10.1.0.9:9154")}}
 			}},
 			[]string{"^note: the member east is unprobed .*judged by the Lease"},
 		},

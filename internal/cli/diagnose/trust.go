@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -33,7 +32,7 @@ func (d *diagnosis) checkAcceptFrom(namespace *corev1.Namespace) {
 		d.note("correct, move or remove it", "%s on the namespace %s is ignored: only the annotation %s has a meaning there",
 			model.Quote(key), namespace.Name, marks.AcceptFrom)
 	}
-	accepted, err := export.AcceptFromOf(namespace)
+	accepted, err := marks.AcceptFromOf(namespace)
 	if err != nil {
 		d.problem("give it only the annotation "+marks.AcceptFrom+", and write cluster IDs with commas between, or *", "%v", err)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -147,7 +146,7 @@ func (e *Explanation) AskCluster(ctx context.Context, s install.Target, v *surve
 		return
 	}
 	namespace, err := s.Cluster.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
-	if accepted, _ := export.AcceptFromOf(namespace); accepted != model.AcceptUnset && accepted != model.AcceptAll && v.Exports.OnHub == nil {
+	if accepted, _ := marks.AcceptFromOf(namespace); accepted != model.AcceptUnset && accepted != model.AcceptAll && v.Exports.OnHub == nil {
 		e.Why += fmt.Sprintf(
 			", and the namespace's %s lets in only the exports of %s",
 			marks.AcceptFrom,

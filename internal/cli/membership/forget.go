@@ -7,7 +7,6 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
-	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/kube"
 )
 
@@ -40,6 +39,6 @@ func PlanForget(ctx context.Context, t install.Target, client *kube.Client, id s
 func importsFrom(ctx context.Context, cluster *kube.Client, member string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, install.OptionalTimeout)
 	defer cancel()
-	others, err := imports.OtherMembers(ctx, cluster, "")
+	others, err := otherMembers(ctx, cluster, "")
 	return slices.Contains(others, member), err
 }

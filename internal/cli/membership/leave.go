@@ -13,8 +13,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller/export"
-	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
@@ -111,7 +109,7 @@ func isShutOut(controller survey.Controller) bool {
 // PlanMemberSide removes what came from the other members.
 // It deletes the Secret last, since that is how a second try finds the hub.
 func (l *Leave) PlanMemberSide(ctx context.Context) (changes []plan.Change, err error) {
-	others, othersErr := imports.OtherMembers(ctx, l.Cluster, l.ClusterID)
+	others, othersErr := otherMembers(ctx, l.Cluster, l.ClusterID)
 	properties, propertiesErr := l.planProperties(ctx)
 	err = cmp.Or(othersErr, propertiesErr)
 	if len(others) > 0 {
@@ -124,7 +122,7 @@ func (l *Leave) PlanMemberSide(ctx context.Context) (changes []plan.Change, err 
 	}
 	if l.controller.HasRun && l.controller.Leader == "" && err == nil { // one that runs says that it has no hub
 		var stopped []plan.Change
-		stopped, err = export.PlanStop(ctx, l.Cluster)
+		stopped, err = planExportsStopped(ctx, l.Cluster)
 		changes = append(changes, stopped...)
 	}
 	return slices.Concat(changes, properties, l.planSecrets()), err
@@ -179,5 +177,5 @@ func (l *Leave) dropOthers(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	return imports.DropOthers(ctx, l.Cluster, l.ClusterID)
+	return dropImportsOfOthers(ctx, l.Cluster, l.ClusterID)
 }

@@ -12,9 +12,8 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller/export"
-	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
@@ -49,7 +48,7 @@ func (u *Uninstall) Plan(ctx context.Context) ([]plan.Change, error) {
 		return nil, err
 	}
 	here, err := u.planHere(ctx, made)
-	stopped, stoppedErr := export.PlanStop(ctx, u.Cluster)
+	stopped, stoppedErr := planExportsStopped(ctx, u.Cluster)
 	changes := slices.Concat(here, onHub, stopped)
 	for _, lease := range leases {
 		changes = append(changes, kube.Deletion("Lease", u.Cluster.Leases(""), kube.RefOf(lease)))
@@ -121,12 +120,12 @@ func (u *Uninstall) planHere(ctx context.Context, made *footprint.Footprint) (ch
 	if err := cmp.Or(made.ReadDerived(ctx), made.ReadClaims(ctx)); err != nil {
 		return nil, err
 	}
-	imported, err := kube.List[*discoveryv1.EndpointSlice](ctx, u.Cluster.ImportedSlices())
+	importedSlices, err := kube.List[*discoveryv1.EndpointSlice](ctx, u.Cluster.ImportedSlices())
 	if err != nil {
 		return nil, err
 	}
-	for _, slice := range imported {
-		if imports.IsOurSlice(slice) {
+	for _, slice := range importedSlices {
+		if imported.IsOurSlice(slice) {
 			changes = append(changes, kube.Deletion("EndpointSlice", u.Cluster.ImportedSlices(), kube.RefOf(slice)))
 		}
 	}
@@ -138,7 +137,7 @@ func (u *Uninstall) planHere(ctx context.Context, made *footprint.Footprint) (ch
 	for _, object := range objects {
 		imp := source.ConvertImport(object)
 		switch {
-		case imports.IsOurs(object):
+		case imported.IsOurs(object):
 			changes = append(changes, kube.Deletion("ServiceImport", u.Cluster.Imports.Collection(), kube.RefOf(object)))
 		case imp != nil:
 			made.AddNote(imp)

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 )
@@ -43,7 +42,7 @@ func Clusterset(state *hub.State, selection Selection) []Service {
 		}
 		exports[object.Service][object.Member] = object.Later(exports[object.Service][object.Member])
 	}
-	previews := imports.Previews(state, "")
+	previews := survey.Previews(state, "")
 	all := []Service{}
 	for _, key := range slices.SortedFunc(maps.Keys(previews), model.Key.Compare) {
 		preview := previews[key].Whole

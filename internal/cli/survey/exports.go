@@ -8,10 +8,9 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
-	"github.com/clusterset/clusterset/internal/controller"
-	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/model"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -82,15 +81,15 @@ var exportStates = map[string]struct {
 	name      string
 	condition mcsapi.ServiceExportConditionType
 }{
-	controller.StateInvalid:  {ExportInvalid, mcsapi.ServiceExportConditionValid},
-	controller.StateNotReady: {ExportNotReady, mcsapi.ServiceExportConditionReady},
-	controller.StateConflict: {ExportConflict, mcsapi.ServiceExportConditionConflict},
-	controller.StateReady:    {Exported, ""},
+	exportstatus.StateInvalid:  {ExportInvalid, mcsapi.ServiceExportConditionValid},
+	exportstatus.StateNotReady: {ExportNotReady, mcsapi.ServiceExportConditionReady},
+	exportstatus.StateConflict: {ExportConflict, mcsapi.ServiceExportConditionConflict},
+	exportstatus.StateReady:    {Exported, ""},
 }
 
 // StatusOfExport goes by the export's conditions, whichever controller set them.
 func StatusOfExport(object *kube.ServiceExport) ExportStatus {
-	state := exportStates[controller.StateOf(object)]
+	state := exportStates[exportstatus.StateOf(object)]
 	status := ExportStatus{Key: kube.KeyOf(object), State: state.name}
 	deciding := meta.FindStatusCondition(object.Status.Conditions, string(state.condition))
 	if deciding != nil {
@@ -100,15 +99,15 @@ func StatusOfExport(object *kube.ServiceExport) ExportStatus {
 		status.State = ExportUnknown
 		status.Message = "No controller has said whether it is ready."
 	}
-	unavailable := meta.FindStatusCondition(object.Status.Conditions, string(export.ConditionHubUnavailable))
+	unavailable := meta.FindStatusCondition(object.Status.Conditions, string(exportstatus.HubUnavailable))
 	if unavailable != nil && status.State == Exported {
 		status.Reason = unavailable.Reason
 		status.Message = unavailable.Message
 	}
-	ignored := meta.FindStatusCondition(object.Status.Conditions, string(export.ConditionIgnored))
+	ignored := meta.FindStatusCondition(object.Status.Conditions, string(exportstatus.SettingsIgnored))
 	if ignored != nil {
 		status.Ignored = strings.TrimSuffix(ignored.Message, ".")
-		status.MisplacedAudience = strings.Contains(ignored.Reason, export.ReasonMisplacedAudience)
+		status.MisplacedAudience = strings.Contains(ignored.Reason, exportstatus.ReasonMisplacedAudience)
 	}
 	return status
 }

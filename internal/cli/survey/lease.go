@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
-	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -23,8 +23,8 @@ type Controller struct {
 	HasRun     bool // it has a Lease here
 	Namespace  string
 	Leader     string
-	Seen       members.Handover // by its latest leader
-	DrainsHere members.DrainsHere
+	Seen       clusterstate.State // by its latest leader
+	DrainsHere clusterstate.DrainsHere
 	Version    string // of the Lease
 }
 
@@ -40,8 +40,8 @@ func ReadController(ctx context.Context, s install.Target) (Controller, error) {
 		HasRun:     true,
 		Namespace:  lease.Namespace,
 		Leader:     leader,
-		Seen:       members.ReadHandover(lease.Annotations[marks.Handover]),
-		DrainsHere: members.ReadDrainsHere(lease.Annotations[marks.DrainsHere]),
+		Seen:       clusterstate.ParseState(lease.Annotations[marks.Handover]),
+		DrainsHere: clusterstate.ParseDrainsHere(lease.Annotations[marks.DrainsHere]),
 		Version:    lease.ResourceVersion,
 	}, err
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/traffic"
@@ -19,7 +18,7 @@ type Kept struct {
 
 // KeptIfDrained lists the services that would still send traffic to a subject's member if it were drained, from any member's clients.
 func KeptIfDrained(state *hub.State, subject hub.Subject) (kept []Kept) {
-	previews := imports.Previews(state, subject)
+	previews := Previews(state, subject)
 	for _, key := range slices.SortedFunc(maps.Keys(previews), model.Key.Compare) {
 		reason := Servers(previews[key])[subject.Member()]
 		if reason != "" && concerns(subject, key) {
@@ -35,7 +34,7 @@ func concerns(subject hub.Subject, key model.Key) bool {
 }
 
 // Servers returns the clusters that get some member's traffic for a service, each with the reason.
-func Servers(preview imports.Preview) map[string]traffic.Reason {
+func Servers(preview Preview) map[string]traffic.Reason {
 	servers := map[string]traffic.Reason{}
 	for _, view := range preview.Views {
 		imp, importers := view.Service.Import, view.Importers

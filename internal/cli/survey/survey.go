@@ -13,9 +13,9 @@ import (
 	"github.com/clusterset/clusterset/allocator"
 	"github.com/clusterset/clusterset/cache"
 	"github.com/clusterset/clusterset/internal/cli/install"
-	"github.com/clusterset/clusterset/internal/controller/imports"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/dns/config"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -145,7 +145,7 @@ func (v *Survey) readServices(ctx context.Context, s install.Target) error {
 	if err != nil {
 		return err
 	}
-	v.Refused = notReadyFor(imports.ReasonSlicesRefused, all)
+	v.Refused = notReadyFor(imported.ReasonSlicesRefused, all)
 	v.Unsupported = notReadyFor(mcs.ServiceImportReasonIPFamilyNotSupported, all)
 	store := source.NewStore(logs.Logger{})
 	subscription := store.Subscribe(v.Settings.Filter, model.Live)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
@@ -19,14 +20,8 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// ConditionIgnored is the type of a condition that an export has while some of what it or its Service asks for has no effect.
-const ConditionIgnored mcs.ServiceExportConditionType = "SettingsIgnored"
-
-// Its reasons.
+// These are reasons of the condition SettingsIgnored.
 const (
-	// ReasonMisplacedAudience is for an export-to that holds all the same, but would not in an earlier release.
-	ReasonMisplacedAudience = "MisplacedExportTo"
-
 	reasonStrayKey     = "MisplacedOrUnknownKey"
 	reasonBadValue     = "BadValue"
 	reasonOwnershipKey = "OwnershipKey"
@@ -101,8 +96,8 @@ func (e *Exporter) badValues(export *kube.ServiceExport) (found []ignored) {
 func (e *Exporter) ignoredCondition(export *kube.ServiceExport) []metav1.Condition {
 	all := slices.Concat(
 		e.local.misplacedAudiences(export),
-		strays(inAnnotations, export.Annotations, marks.OnExport),
-		strays(inLabels, export.Labels, marks.Nowhere),
+		strays(marks.InAnnotations, export.Annotations, marks.OnExport),
+		strays(marks.InLabels, export.Labels, marks.Nowhere),
 		strays("exportedAnnotations", export.Spec.ExportedAnnotations, marks.OnImport),
 		strays("exportedLabels", export.Spec.ExportedLabels, marks.Nowhere),
 		cmp.Or(e.local.services.Get(kube.KeyOf(export)), &service{}).ignored,
@@ -122,5 +117,5 @@ func (e *Exporter) ignoredCondition(export *kube.ServiceExport) []metav1.Conditi
 		messages = append(messages[:mostNamed], fmt.Sprintf("So are %d more.", len(messages)-mostNamed))
 	}
 	reason := mcs.ServiceExportConditionReason(strings.Join(slices.Compact(reasons), ","))
-	return []metav1.Condition{mcs.NewServiceExportCondition(ConditionIgnored, metav1.ConditionTrue, reason, strings.Join(messages, " "))}
+	return []metav1.Condition{mcs.NewServiceExportCondition(exportstatus.SettingsIgnored, metav1.ConditionTrue, reason, strings.Join(messages, " "))}
 }

@@ -6,9 +6,9 @@ import (
 	"context"
 	"maps"
 
-	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -32,7 +32,7 @@ type service struct {
 	weighted              string
 	defaultOrder          string // the tiers that its plugin has given the import
 	ignored               []ignored
-	restrictions          []restriction
+	restrictions          []marks.Restriction
 }
 
 // NotImported selects the slices that stand behind a Service.

@@ -43,7 +43,7 @@ func (l *Local) readNamespace(object *corev1.Namespace) *Namespace {
 		Selected:    l.policy.Selector.Matches(labels.Set(object.Labels)),
 		Terminating: object.DeletionTimestamp != nil,
 	}
-	accepted, err := AcceptFromOf(object)
+	accepted, err := marks.AcceptFromOf(object)
 	namespace.AcceptFrom = accepted
 	// The right key replaces the cluster's default. One that is only taken for it must not let in what the default keeps out.
 	if _, isProper := object.Annotations[marks.AcceptFrom]; !isProper && accepted != model.AcceptUnset {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -19,7 +20,6 @@ import (
 // The reasons for an export to be invalid that the API does not name.
 const (
 	reasonNotSelected mcs.ServiceExportConditionReason = "NamespaceNotSelected"
-	ReasonDeleted     mcs.ServiceExportConditionReason = "BeingDeleted"
 	reasonInvalid     mcs.ServiceExportConditionReason = "InvalidExport"
 )
 
@@ -87,7 +87,7 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
 	switch {
 	case export.DeletionTimestamp != nil:
 		return nil, obstaclef(
-			ReasonDeleted,
+			exportstatus.ReasonDeleted,
 			"The export is withdrawn, as it is being deleted; it waits for the finalizers %.200q.",
 			export.Finalizers,
 		)

@@ -9,12 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
@@ -22,17 +22,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
-
-const validMessage = "The Service can be exported."
-
-// ourConditions are the types that the controller sets or removes.
-var ourConditions = []mcs.ServiceExportConditionType{
-	mcs.ServiceExportConditionValid, mcs.ServiceExportConditionReady, mcs.ServiceExportConditionConflict,
-	ConditionIgnored, ConditionHubUnavailable,
-}
-
-// ConditionHubUnavailable is on an export only while changes to it cannot be given to the hub.
-const ConditionHubUnavailable mcs.ServiceExportConditionType = "HubUnavailable"
 
 // attempt is how one sync of an export went.
 type attempt struct {
@@ -67,13 +56,13 @@ func conditionsFor(export *kube.ServiceExport, tried attempt, conflicts []merge.
 		}
 	}
 	conditions := []metav1.Condition{
-		condition(mcs.ServiceExportConditionValid, yes, mcs.ServiceExportReasonValid, validMessage),
+		condition(mcs.ServiceExportConditionValid, yes, mcs.ServiceExportReasonValid, exportstatus.ValidMessage),
 		readyCondition(export, tried),
 		conflictCondition(conflicts),
 	}
 	if tried.outage() != nil {
 		const message = "The hub cannot be used, so other clusters miss any change of its endpoints; the controller's log says why."
-		conditions = append(conditions, condition(ConditionHubUnavailable, yes, "HubUnavailable", message))
+		conditions = append(conditions, condition(exportstatus.HubUnavailable, yes, "HubUnavailable", message))
 	}
 	return conditions
 }
@@ -129,33 +118,9 @@ func conflictCondition(conflicts []merge.Conflict) metav1.Condition {
 }
 
 func (e *Exporter) writeStatus(ctx context.Context, export *kube.ServiceExport, conditions []metav1.Condition) error {
-	written, err := patchStatus(ctx, e.local.Cluster, export, conditions)
+	written, err := exportstatus.Patch(ctx, e.local.Cluster, export, conditions)
 	if err != nil || written == export {
 		return err
 	}
 	return kube.AwaitWrite(ctx, e.local.Exports, written)
-}
-
-// patchStatus replaces our conditions and keeps any others. If none has changed, it returns the export that it was given.
-func patchStatus(
-	ctx context.Context,
-	cluster *kube.Client,
-	export *kube.ServiceExport,
-	ours []metav1.Condition,
-) (*kube.ServiceExport, error) {
-	status := mcs.ServiceExportStatus{Conditions: slices.Clone(export.Status.Conditions)}
-	changed := false
-	for _, kind := range ourConditions {
-		condition := meta.FindStatusCondition(ours, string(kind))
-		if condition == nil {
-			changed = meta.RemoveStatusCondition(&status.Conditions, string(kind)) || changed
-			continue
-		}
-		changed = kube.SetCondition(&status.Conditions, *condition, export.Generation) || changed
-	}
-	if !changed {
-		return export, nil
-	}
-	patch := kube.MergePatch(kube.MetadataPatch{ResourceVersion: export.ResourceVersion}, "status", status)
-	return cluster.Exports.Patch(ctx, kube.KeyOf(export), patch, "status")
 }

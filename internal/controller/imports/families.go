@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
@@ -111,5 +112,5 @@ func addrsOf(object *kube.ServiceImport) []netip.Addr {
 // keepFamilies takes the slices of other families for withdrawn.
 func (g *gathered) keepFamilies(families []model.Family) {
 	g.fresh = slices.DeleteFunc(g.fresh, func(object *hub.Object) bool { return !object.Slice.Family.AcceptedBy(families) })
-	g.kept = slices.DeleteFunc(g.kept, func(slice *importedSlice) bool { return !slice.family.AcceptedBy(families) })
+	g.kept = slices.DeleteFunc(g.kept, func(slice *imported.Slice) bool { return !slice.Family.AcceptedBy(families) })
 }

@@ -3,48 +3,33 @@ package imports
 import (
 	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/members"
-	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
+	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
-
-	"k8s.io/utils/ptr"
 )
-
-// stampedExport is one member's export, and when the member said it.
-type stampedExport struct {
-	merge.Export
-	to    model.Audience
-	addrs []netip.Addr // of its Service, if it publishes those
-	stamp hub.Stamp
-}
-
-func (e stampedExport) says(other stampedExport) bool {
-	return e.Created == other.Created && e.Service.Equal(&other.Service) && ptr.Equal(e.Weight, other.Weight) &&
-		e.Permille == other.Permille && slices.Equal(e.to, other.to) && slices.Equal(e.addrs, other.addrs)
-}
 
 // gathered is the best that is known of a service. The cluster's own export comes from its own caches.
 // Another member's comes from the hub, unless the cluster already has something that the member said later.
 // So a hub that is down, emptied or restored takes nothing away.
 type gathered struct {
-	key      model.Key
-	sources  map[string]stampedExport // by member
-	fresh    []*hub.Object            // slices whose content is known
-	kept     []*importedSlice         // slices for which the cluster's copy is the best that there is
-	imported []*importedSlice         // all that the cluster has; those that are neither fresh nor kept have been withdrawn
+	key     model.Key
+	sources map[string]imported.Export // by member
+	fresh   []*hub.Object              // slices whose content is known
+	kept    []*imported.Slice          // slices for which the cluster's copy is the best that there is
+	current []*imported.Slice          // all that the cluster has; those that are neither fresh nor kept have been withdrawn
 
 	// offered has the hub's slices that should be imported, by member. They become fresh once they are decoded and found to fit.
 	offered map[string][]offeredSlice
 
-	memory       memory // the import's
-	usesMemory   bool   // the hub lacks something that the cluster has, so a member's next inventory may change the result
-	ignoresSome  bool   // of the other members' exports
+	memory       imported.Memory // the import's
+	usesMemory   bool            // the hub lacks something that the cluster has, so a member's next inventory may change the result
+	ignoresSome  bool            // of the other members' exports
 	ownWithdrawn bool
 	offer        *export.Offer // the cluster's own, or nil
 	ownSource    string        // the latest among the cluster's own imported slices that differ from the offer
@@ -61,13 +46,13 @@ func (g gathered) exports() []merge.Export {
 // contributors lists the members that have an export or a slice in the service, some perhaps twice.
 func (g gathered) contributors() []string {
 	members := slices.AppendSeq(make([]string, 0, len(g.sources)), maps.Keys(g.sources))
-	for _, slice := range g.imported {
-		if _, exports := g.sources[slice.member]; !exports {
-			members = append(members, slice.member)
+	for _, slice := range g.current {
+		if _, exports := g.sources[slice.Member]; !exports {
+			members = append(members, slice.Member)
 		}
 	}
 	if len(g.sources) == 0 { // the import names them for as long as it outlives their exports
-		for _, remembered := range g.memory.sources {
+		for _, remembered := range g.memory.Exports {
 			members = append(members, remembered.Cluster)
 		}
 	}
@@ -76,24 +61,24 @@ func (g gathered) contributors() []string {
 
 // hasLeavers reports whether the cluster has a slice from a member that has no export any more.
 func (g gathered) hasLeavers() bool {
-	return slices.ContainsFunc(g.imported, func(slice *importedSlice) bool {
-		_, exports := g.sources[slice.member]
+	return slices.ContainsFunc(g.current, func(slice *imported.Slice) bool {
+		_, exports := g.sources[slice.Member]
 		return !exports
 	})
 }
 
 // offeredSlice is one of another member's slices on the hub, and the cluster's copy of it or nil.
 type offeredSlice struct {
-	record   *members.Record
-	imported *importedSlice
+	record  *members.Record
+	current *imported.Slice
 }
 
 // evidence is all that there is of one member's part in a service.
 type evidence struct {
 	exports    []*members.Record          // The hub has two while an export gains or loses its audience.
 	slices     map[string]*members.Record // slices is keyed by ID.
-	remembered *stampedExport
-	imported   []*importedSlice
+	remembered *imported.Export
+	current    []*imported.Slice
 }
 
 // evidenceOf returns a member's, which it adds if there is none.
@@ -132,25 +117,25 @@ func (i *Importer) latestExport(e *evidence) (latest *hubExport) {
 }
 
 func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered {
-	memory := memoryOf(existing)
-	all := make(map[string]*evidence, len(memory.sources))
+	memory := imported.MemoryOf(existing)
+	all := make(map[string]*evidence, len(memory.Exports))
 	// While the hub refuses this member, the cache must not bring back what `leave` removes.
 	if !i.hubCache.ShutOut() && i.local.IsSelected(key.Namespace) {
 		for _, record := range i.hubCache.RecordsOf(key) {
 			evidenceOf(all, record.Member()).add(record)
 		}
 	}
-	for n := range memory.sources {
-		evidenceOf(all, memory.sources[n].Cluster).remembered = &memory.sources[n]
+	for n := range memory.Exports {
+		evidenceOf(all, memory.Exports[n].Cluster).remembered = &memory.Exports[n]
 	}
-	imported := i.slicesOf(key)
-	for _, slice := range imported {
-		e := evidenceOf(all, slice.member)
-		e.imported = append(e.imported, slice)
+	current := i.slicesOf(key)
+	for _, slice := range current {
+		e := evidenceOf(all, slice.Member)
+		e.current = append(e.current, slice)
 	}
 
-	found := gathered{key: key, imported: imported, memory: memory}
-	found.sources, found.offered = make(map[string]stampedExport, len(all)), make(map[string][]offeredSlice, len(all))
+	found := gathered{key: key, current: current, memory: memory}
+	found.sources, found.offered = make(map[string]imported.Export, len(all)), make(map[string][]offeredSlice, len(all))
 	found.offer, _ = i.local.Offer(key)
 	found.addOwn(all[i.local.ClusterID])
 	delete(all, i.local.ClusterID)
@@ -160,12 +145,12 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 		inventory := i.hubCache.InventoryOf(member)
 		listing := found.addExport(member, i.latestExport(e), e.remembered, inventory)
 		if source, exports := found.sources[member]; exports {
-			if later := i.hubCache.LaterAudience(member, key, source.stamp); later != nil {
-				source.to, found.usesMemory = later, true
+			if later := i.hubCache.LaterAudience(member, key, source.Stamp); later != nil {
+				source.To, found.usesMemory = later, true
 				found.sources[member] = source
 			}
 		}
-		to := found.sources[member].to
+		to := found.sources[member].To
 		if !propertiesKnown && e.remembered != nil { // not knowing them takes nothing away
 			to = nil
 		}
@@ -179,27 +164,22 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 	return found
 }
 
-func stampedExportOf(member string, said *hub.Export, stamp hub.Stamp) stampedExport {
-	export := merge.Export{Cluster: member, Created: said.Created, Service: said.Service, Weight: said.Weight, Permille: said.Permille}
-	return stampedExport{export, said.To, said.Addrs, stamp}
-}
-
 // addOwn takes the cluster's own export from its offer. The evidence is nil if the cluster has imported nothing of its own.
 func (g *gathered) addOwn(e *evidence) {
 	g.ownWithdrawn = e != nil && g.offer == nil
 	offered := map[string]*hub.Object{}
 	if g.offer != nil {
-		own := stampedExportOf(g.offer.Export.Member, g.offer.Export.Export, g.offer.Export.Stamp)
-		own.addrs = g.offer.ClusterIPs // whatever the others get
+		own := imported.ExportOf(g.offer.Export.Member, g.offer.Export.Export, g.offer.Export.Stamp)
+		own.Addrs = g.offer.ClusterIPs // whatever the others get
 		g.sources[own.Cluster] = own
 		g.fresh = append(g.fresh, g.offer.Pods...)
 		for _, slice := range g.offer.Pods {
 			offered[slice.ID] = slice
 		}
 	}
-	for _, slice := range cmp.Or(e, &evidence{}).imported {
-		if offered[slice.id] == nil || !slice.says(offered[slice.id]) {
-			g.ownSource = kube.Latest(g.ownSource, slice.source)
+	for _, slice := range cmp.Or(e, &evidence{}).current {
+		if offered[slice.ID] == nil || !slice.IsCopyOf(offered[slice.ID]) {
+			g.ownSource = kube.Latest(g.ownSource, slice.Source)
 		}
 	}
 }
@@ -208,7 +188,7 @@ func (g *gathered) addOwn(e *evidence) {
 func (g *gathered) addExport(
 	member string,
 	export *hubExport,
-	remembered *stampedExport,
+	remembered *imported.Export,
 	inventory *members.ConfirmedInventory,
 ) *hubExport {
 	if export != nil && inventory.Removes(export.record) { // a restored hub has brought it back
@@ -216,9 +196,9 @@ func (g *gathered) addExport(
 		g.usesMemory = true
 	}
 	switch {
-	case export != nil && (remembered == nil || inventory.TrueAsOf(export.record) >= remembered.stamp):
-		g.sources[member] = stampedExportOf(member, export.Export, export.record.Stamp)
-	case remembered != nil && !inventory.Withdraws(g.key, remembered.stamp):
+	case export != nil && (remembered == nil || inventory.TrueAsOf(export.record) >= remembered.Stamp):
+		g.sources[member] = imported.ExportOf(member, export.Export, export.record.Stamp)
+	case remembered != nil && !inventory.Withdraws(g.key, remembered.Stamp):
 		g.sources[member] = *remembered
 		g.usesMemory = true
 		export = nil
@@ -228,14 +208,14 @@ func (g *gathered) addExport(
 
 // addSlices takes another member's, given what addExport has returned.
 func (g *gathered) addSlices(member string, export *hubExport, e *evidence, inventory *members.ConfirmedInventory) {
-	imported := map[string]bool{}
-	for _, slice := range e.imported {
-		imported[slice.id] = true
-		onHub := e.slices[slice.id]
-		unlisted := export != nil && !export.Lists(slice.id) && inventory.TrueAsOf(export.record) > slice.stamp
+	current := map[string]bool{}
+	for _, slice := range e.current {
+		current[slice.ID] = true
+		onHub := e.slices[slice.ID]
+		unlisted := export != nil && !export.Lists(slice.ID) && inventory.TrueAsOf(export.record) > slice.Stamp
 		switch {
-		case unlisted || (export == nil && inventory.Withdraws(g.key, slice.stamp)): // withdrawn
-		case export != nil && export.Lists(slice.id) && onHub != nil && inventory.TrueAsOf(onHub) >= slice.stamp:
+		case unlisted || (export == nil && inventory.Withdraws(g.key, slice.Stamp)): // withdrawn
+		case export != nil && export.Lists(slice.ID) && onHub != nil && inventory.TrueAsOf(onHub) >= slice.Stamp:
 			g.offered[member] = append(g.offered[member], offeredSlice{onHub, slice})
 		default:
 			g.keep(slice)
@@ -245,14 +225,14 @@ func (g *gathered) addSlices(member string, export *hubExport, e *evidence, inve
 		return
 	}
 	for _, id := range slices.Compact(slices.Clone(export.Slices)) {
-		if onHub := e.slices[id]; onHub != nil && !imported[id] && !inventory.Removes(onHub) {
+		if onHub := e.slices[id]; onHub != nil && !current[id] && !inventory.Removes(onHub) {
 			g.offered[member] = append(g.offered[member], offeredSlice{record: onHub})
 		}
 	}
 }
 
 // keep leaves an imported slice as it is, since the hub has nothing better.
-func (g *gathered) keep(slice *importedSlice) {
+func (g *gathered) keep(slice *imported.Slice) {
 	g.kept = append(g.kept, slice)
 	g.usesMemory = true
 }

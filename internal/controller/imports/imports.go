@@ -12,7 +12,8 @@ import (
 
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/members"
-	"github.com/clusterset/clusterset/internal/controller/merge"
+	"github.com/clusterset/clusterset/internal/hub/imported"
+	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -34,7 +35,7 @@ const handoverTime = 3 * time.Second
 
 var (
 	importsByNamespace = kube.ByNamespace(func(imp *kube.ServiceImport) model.Key { return kube.KeyOf(imp) })
-	slicesByNamespace  = kube.ByNamespace(func(slice *importedSlice) model.Key { return slice.service })
+	slicesByNamespace  = kube.ByNamespace(func(slice *imported.Slice) model.Key { return slice.Service })
 )
 
 // addressTime is how long a new import's status waits for its address. That saves a write, which would also race with the allocator's.
@@ -46,7 +47,7 @@ type Importer struct {
 
 	local    *export.Local
 	hubCache *members.HubCache
-	slices   *kube.Cache[importedSlice]
+	slices   *kube.Cache[imported.Slice]
 	crd      *crd
 	usage    *usage
 	families *clusterFamilies
@@ -99,10 +100,10 @@ func NewImporter(
 		queue.Add(key)
 		importChanged(key)
 	}, importsByNamespace, importsByMember, importsByProperties)
-	i.slices = kube.NewCache(func(old, next *importedSlice) {
+	i.slices = kube.NewCache(func(old, next *imported.Slice) {
 		i.usage.sliceChanged(old, next)
 		if !i.isEcho(old, next) {
-			queue.Add(cmp.Or(next, old).service)
+			queue.Add(cmp.Or(next, old).Service)
 		}
 	}, slicesByService, slicesByNamespace)
 	return i
@@ -114,7 +115,7 @@ func (i *Importer) Run(ctx context.Context, health *kube.Health) {
 	cluster := i.local.Cluster
 	run.Together(ctx,
 		kube.Follow(cluster.Imports.Collection(), readImport, i.Imports, health, access),
-		kube.Follow(cluster.ImportedSlices(), readSlice, i.slices, health, access),
+		kube.Follow(cluster.ImportedSlices(), imported.ReadSlice, i.slices, health, access),
 		func(ctx context.Context) { i.families.run(ctx, cluster, i.log) },
 		i.followExcess,
 	)
@@ -138,7 +139,7 @@ func (i *Importer) Keys() []model.Key {
 func (i *Importer) KeysIn(namespace string) []model.Key {
 	keys := slices.Concat(i.local.ExportsIn(namespace), i.Imports.KeysByIndex(importsByNamespace, namespace), i.hubCache.ServicesIn(namespace))
 	for _, slice := range i.slices.ByIndex(slicesByNamespace, namespace) {
-		keys = append(keys, slice.service)
+		keys = append(keys, slice.Service)
 	}
 	return keys
 }
@@ -172,9 +173,9 @@ func (i *Importer) Sync(ctx context.Context, key model.Key) error {
 		return nil
 	case !namespace.Selected:
 		return errors.Join(i.deleteSlices(ctx, key), i.deleteImport(ctx, existing))
-	case existing != nil && !IsOurs(existing) && existing.Annotations[marks.Adopting] != "" && len(found.sources) > 0:
+	case existing != nil && !imported.IsOurs(existing) && existing.Annotations[marks.Adopting] != "" && len(found.sources) > 0:
 		return i.stageSlices(ctx, existing, found)
-	case existing != nil && !IsOurs(existing):
+	case existing != nil && !imported.IsOurs(existing):
 		return errors.Join(i.deleteSlices(ctx, key), checkWanted(existing, found))
 	}
 	err := i.apply(ctx, key, existing, found)
@@ -234,7 +235,7 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	families := chooseFamilies(result.Service.Families, i.families.known(), addrsOf(existing))
 	result.Service.Families = families.listed
 	found.keepFamilies(families.importable)
-	wanted := importFor(key, result, states)
+	wanted := imported.ImportFor(key, result, states)
 	addFrontends(wanted, found, families.importable)
 	ignored := errors.Join(i.addProperties(existing, wanted, found), i.checkWeights(key, existing))
 	slicesErr := i.syncSlices(ctx, asWritten(existing, wanted, found.memory), found, result)

@@ -6,6 +6,7 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/members"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 )
 
 // This file holds each member to its limit. Only what is new is ever left out: a service that is not imported yet, or further endpoints.
@@ -13,13 +14,13 @@ import (
 // admit decodes the other members' offered slices and makes them fresh, as far as each member's limit allows.
 // The room that they need stays reserved until usage.endSync.
 func (i *Importer) admit(found *gathered) {
-	imported := map[string][]*importedSlice{}
-	for _, slice := range found.imported {
-		imported[slice.member] = append(imported[slice.member], slice)
+	current := map[string][]*imported.Slice{}
+	for _, slice := range found.current {
+		current[slice.Member] = append(current[slice.Member], slice)
 	}
-	remembered := make(map[string]*stampedExport, len(found.memory.sources))
-	for n, source := range found.memory.sources {
-		remembered[source.Cluster] = &found.memory.sources[n]
+	remembered := make(map[string]*imported.Export, len(found.memory.Exports))
+	for n, source := range found.memory.Exports {
+		remembered[source.Cluster] = &found.memory.Exports[n]
 	}
 	excess := map[string]shortfall{}
 	for member := range found.sources {
@@ -27,10 +28,10 @@ func (i *Importer) admit(found *gathered) {
 			continue
 		}
 		a := admission{Importer: i, found: found, member: member}
-		if remembered[member] == nil && len(imported[member]) == 0 {
+		if remembered[member] == nil && len(current[member]) == 0 {
 			a.admitNew()
 		} else {
-			a.admitChanges(remembered[member], imported[member])
+			a.admitChanges(remembered[member], current[member])
 		}
 		if a.objects > 0 {
 			excess[member] = a.shortfall
@@ -87,31 +88,31 @@ func (a *admission) admitNew() {
 
 // admitChanges lets a service that is imported already take its member a quarter past the limit.
 // After that its endpoints still change, but do not become more. The remembered export may be nil.
-func (a *admission) admitChanges(remembered *stampedExport, imported []*importedSlice) {
+func (a *admission) admitChanges(remembered *imported.Export, current []*imported.Slice) {
 	a.threshold = a.usage.limit + a.usage.limit/4
 	offered := a.found.offered[a.member]
-	staying := map[*importedSlice]bool{}
+	staying := map[*imported.Slice]bool{}
 	for _, slice := range a.found.kept {
 		staying[slice] = true
 	}
 	for _, slice := range offered {
-		staying[slice.imported] = true
+		staying[slice.current] = true
 	}
 	vacated := 0 // These are the endpoints of withdrawn slices, whose places new slices can always have.
-	for _, slice := range imported {
+	for _, slice := range current {
 		if staying[slice] {
-			a.size += slice.size
+			a.size += sizeOf(slice)
 		} else {
-			vacated += slice.endpoints
+			vacated += slice.Endpoints
 		}
 	}
-	if !slices.ContainsFunc(imported, func(slice *importedSlice) bool { return staying[slice] }) {
+	if !slices.ContainsFunc(current, func(slice *imported.Slice) bool { return staying[slice] }) {
 		vacated = max(vacated, 1) // A service whose last pod has gone gets at least one of the next.
 	}
 	a.admitExport(remembered)
 	for _, slice := range offered {
-		if slice.imported != nil {
-			a.admitSlice(slice, max(1, slice.imported.endpoints))
+		if slice.current != nil {
+			a.admitSlice(slice, max(1, slice.current.Endpoints))
 		} else if a.objects > 0 && vacated <= 0 {
 			a.objects++
 		} else {
@@ -121,7 +122,7 @@ func (a *admission) admitChanges(remembered *stampedExport, imported []*imported
 }
 
 // admitExport falls back on the remembered export if the new one is larger and does not fit.
-func (a *admission) admitExport(remembered *stampedExport) {
+func (a *admission) admitExport(remembered *imported.Export) {
 	source := a.found.sources[a.member]
 	if remembered == nil {
 		a.size += exportSize(&source.Service)
@@ -137,17 +138,17 @@ func (a *admission) admitExport(remembered *stampedExport) {
 // admitSlice takes a slice whole if it fits, and otherwise with at most so many endpoints. It returns how many it has taken.
 func (a *admission) admitSlice(slice offeredSlice, most int) int {
 	object, earlierSize := a.hubCache.Decode(slice.record), 0
-	if slice.imported != nil {
-		earlierSize = slice.imported.size
+	if slice.current != nil {
+		earlierSize = sizeOf(slice.current)
 	}
 	switch {
-	case object == nil && slice.imported != nil:
-		a.found.keep(slice.imported)
+	case object == nil && slice.current != nil:
+		a.found.keep(slice.current)
 		return 0
 	case object == nil:
 		return 0
 	case a.grow(sliceSize(object.Slice.Endpoints, object.Slice.Ports) - earlierSize):
-	case most <= 0 && slice.imported == nil:
+	case most <= 0 && slice.current == nil:
 		return 0
 	default:
 		object = trimmed(object, most, a.found.sources[a.member].Service.Ports)

@@ -8,9 +8,11 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/source"
 	"github.com/clusterset/clusterset/internal/traffic"
 )
 
@@ -62,12 +64,12 @@ func mayLeaveOut(imp *kube.ServiceImport) bool {
 }
 
 // goals returns the stage that each of an import's slices should go to, as kube.Transition has it. The import may be nil.
-func (i *Importer) goals(imp *kube.ServiceImport, imported []*importedSlice) []kube.Stage {
-	goals := make([]kube.Stage, len(imported))
+func (i *Importer) goals(imp *kube.ServiceImport, current []*imported.Slice) []kube.Stage {
+	goals := make([]kube.Stage, len(current))
 	if !mayLeaveOut(imp) {
 		return goals
 	}
-	service := outline(imp, imported)
+	service := imported.Outline(source.ConvertImport(imp), current)
 	if service.Import == nil {
 		return goals
 	}
@@ -85,11 +87,11 @@ func (i *Importer) goals(imp *kube.ServiceImport, imported []*importedSlice) []k
 }
 
 var importsByMember = kube.Index[kube.ServiceImport]{Name: "member", Values: func(imp *kube.ServiceImport) (members []string) {
-	if !IsOurs(imp) {
+	if !imported.IsOurs(imp) {
 		return nil
 	}
 	if len(imp.Status.Clusters) == 0 { // a new import's status waits for its address
-		for _, member := range memoryOf(imp).Members {
+		for _, member := range imported.MemoryOf(imp).Members {
 			members = append(members, member.ID)
 		}
 	}
@@ -140,9 +142,9 @@ func (i *Importer) lags(imp *kube.ServiceImport, member string) bool {
 
 // slicesLag reports whether gateways have yet to be shown what an import says.
 func (i *Importer) slicesLag(imp *kube.ServiceImport) bool {
-	imported := i.slicesOf(kube.KeyOf(imp))
-	for n, goal := range i.goals(imp, imported) {
-		if (imported[n].shown.Stage == kube.Routed) != (goal == kube.Routed) {
+	current := i.slicesOf(kube.KeyOf(imp))
+	for n, goal := range i.goals(imp, current) {
+		if (current[n].Shown.Stage == kube.Routed) != (goal == kube.Routed) {
 			return true
 		}
 	}
@@ -152,7 +154,7 @@ func (i *Importer) slicesLag(imp *kube.ServiceImport) bool {
 // copiesLag reports whether kube-proxy has yet to be given what an import says of a member. That is the plugin's leader's job.
 func (i *Importer) copiesLag(imp *kube.ServiceImport, member string) bool {
 	key := kube.KeyOf(imp)
-	service := outline(imp, i.slicesOf(key))
+	service := imported.Outline(source.ConvertImport(imp), i.slicesOf(key))
 	copies := i.local.Copies(key)
 	if service.Import == nil || copies[""] == nil {
 		return false
@@ -183,7 +185,7 @@ func (i *Importer) copiesLag(imp *kube.ServiceImport, member string) bool {
 func (i *Importer) ReadyEndpoints() map[string]int {
 	counts := map[string]int{}
 	for _, slice := range i.slices.List() {
-		counts[slice.member] += slice.ready
+		counts[slice.Member] += slice.Ready
 	}
 	return counts
 }

@@ -2,11 +2,10 @@ package imports
 
 import (
 	"context"
-	"maps"
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/controller/merge"
-	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/hub/imported"
+	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/lenient"
 	"github.com/clusterset/clusterset/internal/model"
@@ -18,60 +17,9 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// IsOurs reports whether the controller made an import. It has two marks, so that losing one to an edit loses nothing.
-func IsOurs(imp metav1.Object) bool {
-	_, remembers := imp.GetAnnotations()[marks.Exports]
-	return remembers || imp.GetLabels()[marks.ManagedBy] == marks.Controller
-}
-
 func readImport(object *kube.ServiceImport) *kube.ServiceImport {
 	object.ManagedFields = nil
 	return object
-}
-
-func specOf(service exported.Service) mcs.ServiceImportSpec {
-	spec := mcs.ServiceImportSpec{
-		Type:                  merge.TypeOf(service),
-		Ports:                 []mcs.ServicePort{}, // the CRD requires the field
-		SessionAffinity:       corev1.ServiceAffinityNone,
-		InternalTrafficPolicy: exported.Optional(corev1.ServiceInternalTrafficPolicy(service.InternalTrafficPolicy)),
-		TrafficDistribution:   exported.Optional(service.TrafficDistribution),
-	}
-	for _, port := range service.Ports {
-		spec.Ports = append(spec.Ports, mcs.ServicePort{
-			Name:        port.Name,
-			Protocol:    corev1.Protocol(port.Protocol),
-			Port:        port.Number,
-			AppProtocol: exported.Optional(port.AppProtocol),
-		})
-	}
-	for _, family := range service.Families {
-		spec.IPFamilies = append(spec.IPFamilies, corev1.IPFamily(family.String()))
-	}
-	if service.AffinitySeconds > 0 {
-		spec.SessionAffinity = corev1.ServiceAffinityClientIP
-		spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &service.AffinitySeconds}}
-	}
-	return spec
-}
-
-// importFor returns the import for a merged service whose clusters are in some states, without its memory.
-func importFor(key model.Key, merged merge.Result, states model.Members) *kube.ServiceImport {
-	service := merged.Service
-	imp := &kube.ServiceImport{}
-	imp.Namespace = key.Namespace
-	imp.Name = key.Name
-	imp.Labels = maps.Clone(service.Labels)
-	imp.Annotations = maps.Clone(service.Annotations)
-	imp.Spec = specOf(service)
-	metav1.SetMetaDataLabel(&imp.ObjectMeta, marks.ManagedBy, marks.Controller)
-	if len(states) > 0 {
-		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Members, states.String())
-	}
-	if len(merged.Weights) > 0 {
-		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Weights, merged.Weights.String())
-	}
-	return imp
 }
 
 // addFrontends notes the Service addresses that clusters publish, of some families, for the plugin's cluster_names.
@@ -79,7 +27,7 @@ func addFrontends(imp *kube.ServiceImport, found gathered, families []model.Fami
 	frontends := model.Frontends{}
 	for member, source := range found.sources {
 		var frontend model.Frontend
-		for _, addr := range source.addrs {
+		for _, addr := range source.Addrs {
 			if model.FamilyOf(addr).AcceptedBy(families) {
 				frontend.Addrs = append(frontend.Addrs, addr)
 			}
@@ -108,7 +56,7 @@ func (i *Importer) syncImport(
 ) error {
 	before := found.memory
 	key := kube.KeyOf(wanted)
-	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Exports, before.next(found.sources, result.Service))
+	metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Exports, before.Next(found.sources, result.Service))
 	var written *kube.ServiceImport
 	var err error
 	if existing == nil {
@@ -158,7 +106,7 @@ func patchFor(spec mcs.ServiceImportSpec) specPatch {
 }
 
 // correct returns the import as it now is, which is the existing one if that needed no write.
-func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceImport, before memory) (*kube.ServiceImport, error) {
+func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceImport, before imported.Memory) (*kube.ServiceImport, error) {
 	metadata := kube.MetadataPatch{
 		ResourceVersion: existing.ResourceVersion,
 		Labels:          changes(existing.Labels, wanted.Labels, before.Labels),
@@ -198,7 +146,7 @@ func changes(existing, wanted map[string]string, setEarlier []string) map[string
 
 // deleteImport passes over an import that is nil or another party's.
 func (i *Importer) deleteImport(ctx context.Context, imp *kube.ServiceImport) error {
-	if imp == nil || !IsOurs(imp) || imp.DeletionTimestamp != nil {
+	if imp == nil || !imported.IsOurs(imp) || imp.DeletionTimestamp != nil {
 		return nil
 	}
 	key := kube.KeyOf(imp)

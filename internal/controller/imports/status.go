@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -12,9 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
-
-// ReasonSlicesRefused is the reason of an import's Ready condition while the API server refuses some of its slices.
-const ReasonSlicesRefused = "SlicesRefused"
 
 // progress is what a sync has found that bears on an import's Ready condition.
 type progress struct {
@@ -75,10 +73,10 @@ func readyCondition(imp *kube.ServiceImport, done progress) metav1.Condition {
 		message := fmt.Sprintf("The service is exported only with the IP families %v, which this cluster lacks.", imp.Spec.IPFamilies)
 		return condition(ready, no, mcs.ServiceImportReasonIPFamilyNotSupported, message)
 	case kube.OverQuota(done.slicesErr):
-		return condition(ready, no, ReasonSlicesRefused, "A ResourceQuota refuses some of its EndpointSlices.")
+		return condition(ready, no, imported.ReasonSlicesRefused, "A ResourceQuota refuses some of its EndpointSlices.")
 	case kube.Refused(done.slicesErr):
-		return condition(ready, no, ReasonSlicesRefused, "The API server refuses some of its EndpointSlices; its Events say why.")
-	case done.slicesErr != nil && earlier != nil && earlier.Reason == ReasonSlicesRefused: // this try failed sooner, and proves nothing
+		return condition(ready, no, imported.ReasonSlicesRefused, "The API server refuses some of its EndpointSlices; its Events say why.")
+	case done.slicesErr != nil && earlier != nil && earlier.Reason == imported.ReasonSlicesRefused: // this try failed sooner, and proves nothing
 		return *earlier
 	case lacksAddress(imp):
 		const message = "The import waits for a clusterset IP, which the plugin's `allocate` option gives."

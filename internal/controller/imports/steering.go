@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -43,7 +44,7 @@ func (i *Importer) GoingByProperties() []model.Key {
 
 // orderOn returns the annotations that will order an import's clusters once it is written: those from the exports, and else a user's own.
 // The existing import may be nil.
-func orderOn(existing, wanted *kube.ServiceImport, before memory) map[string]string {
+func orderOn(existing, wanted *kube.ServiceImport, before imported.Memory) map[string]string {
 	order := map[string]string{}
 	for _, key := range []string{marks.Prefer, marks.MinReady} {
 		value, isSet := wanted.Annotations[key]
@@ -58,7 +59,7 @@ func orderOn(existing, wanted *kube.ServiceImport, before memory) map[string]str
 }
 
 // asWritten returns the wanted import with the order that it will have.
-func asWritten(existing, wanted *kube.ServiceImport, before memory) *kube.ServiceImport {
+func asWritten(existing, wanted *kube.ServiceImport, before imported.Memory) *kube.ServiceImport {
 	written := *wanted
 	written.Annotations = orderOn(existing, wanted, before)
 	maps.Copy(written.Annotations, wanted.Annotations)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
@@ -35,11 +36,14 @@ func exportSize(service *exported.Service) int {
 }
 
 func sliceSize(endpoints []exported.Endpoint, ports []exported.Port) int {
-	count := len(ports)
-	for _, endpoint := range endpoints {
-		count += len(endpoint.Addresses)
+	return sliceBaseSize + addressOrPortSize*(imported.CountAddresses(endpoints)+len(ports))
+}
+
+func sizeOf(slice *imported.Slice) int {
+	if slice == nil {
+		return 0
 	}
-	return sliceBaseSize + addressOrPortSize*count
+	return sliceBaseSize + addressOrPortSize*(slice.Addresses+len(slice.Ports))
 }
 
 // usage adds up what the cluster has imported from each member.
@@ -55,12 +59,12 @@ type usage struct {
 
 // part is the size of what one member adds to one service.
 type part struct {
-	imported int
+	current  int
 	reserved int // reserved is what a sync that is under way will make of it.
 	peak     int // peak is the most that this process has seen it be.
 }
 
-func (p part) size() int { return max(p.imported, p.reserved) }
+func (p part) size() int { return max(p.current, p.reserved) }
 
 // shortfall is what the latest sync of a service has left out of one member's part.
 type shortfall struct {
@@ -85,7 +89,7 @@ func (u *usage) change(service model.Key, member string, edit func(*part)) {
 	u.totals[member] -= p.size()
 	edit(&p)
 	u.totals[member] += p.size()
-	p.peak = max(p.peak, p.imported)
+	p.peak = max(p.peak, p.current)
 	u.parts[service][member] = p
 	if p.size() == 0 {
 		delete(u.parts[service], member)
@@ -98,11 +102,11 @@ func (u *usage) change(service model.Key, member string, edit func(*part)) {
 	}
 }
 
-func (u *usage) sliceChanged(old, next *importedSlice) {
+func (u *usage) sliceChanged(old, next *imported.Slice) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	slice, growth := cmp.Or(next, old), cmp.Or(next, &importedSlice{}).size-cmp.Or(old, &importedSlice{}).size
-	u.change(slice.service, slice.member, func(p *part) { p.imported += growth })
+	slice, growth := cmp.Or(next, old), sizeOf(next)-sizeOf(old)
+	u.change(slice.Service, slice.Member, func(p *part) { p.current += growth })
 }
 
 func (u *usage) importChanged(old, next *kube.ServiceImport) {
@@ -110,16 +114,16 @@ func (u *usage) importChanged(old, next *kube.ServiceImport) {
 		return
 	}
 	growth := map[string]int{}
-	for _, source := range memoryOf(next).sources {
+	for _, source := range imported.MemoryOf(next).Exports {
 		growth[source.Cluster] += exportSize(&source.Service)
 	}
-	for _, source := range memoryOf(old).sources {
+	for _, source := range imported.MemoryOf(old).Exports {
 		growth[source.Cluster] -= exportSize(&source.Service)
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for member, by := range growth {
-		u.change(kube.KeyOf(cmp.Or(next, old)), member, func(p *part) { p.imported += by })
+		u.change(kube.KeyOf(cmp.Or(next, old)), member, func(p *part) { p.current += by })
 	}
 }
 
@@ -181,7 +185,7 @@ func (u *usage) worthRetrying() (services []model.Key) {
 func (i *Importer) Has(member string, service model.Key) bool {
 	i.usage.mu.Lock()
 	defer i.usage.mu.Unlock()
-	return i.usage.parts[service][member].imported > 0
+	return i.usage.parts[service][member].current > 0
 }
 
 // Excess counts each member's exports and slices that are left out, wholly or in part, as it is past its limit.

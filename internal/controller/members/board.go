@@ -1,7 +1,6 @@
 package members
 
 import (
-	"encoding/json"
 	"maps"
 	"net/netip"
 	"slices"
@@ -11,34 +10,14 @@ import (
 
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
 const (
-	drainsFormat = 1
 	// rollCallTime is enough for every replica to find that its address is missing, and put it back.
 	rollCallTime = 10 * time.Second
 )
-
-// DrainsHere is the orders of `drain --here` and `undrain --here`. They are on the controller's Lease in its own cluster.
-type DrainsHere struct {
-	Format int                       `json:"format"`
-	Drains map[hub.Subject]hub.Drain `json:"drains"`
-}
-
-// ReadDrainsHere returns no orders for a text that it cannot read.
-func ReadDrainsHere(text string) DrainsHere {
-	var read DrainsHere
-	if json.Unmarshal([]byte(text), &read) != nil || read.Format != drainsFormat || read.Drains == nil {
-		return DrainsHere{drainsFormat, map[hub.Subject]hub.Drain{}}
-	}
-	return read
-}
-
-func (d DrainsHere) String() string {
-	encoded, _ := json.Marshal(d) // it has only plain values
-	return string(encoded)
-}
 
 // Board is what others than the leader write on the controller's Lease: each replica its address, and the operator drains and take-overs.
 //
@@ -74,7 +53,7 @@ func (b *Board) Amend(annotations map[string]string) map[string]string {
 	orders, present := annotations[marks.DrainsHere]
 	if present && orders != b.orders {
 		b.orders = orders
-		b.drains = ReadDrainsHere(orders).Drains
+		b.drains = clusterstate.ParseDrainsHere(orders).Drains
 		b.drainsChanged(b.drains)
 	} else if !present && b.orders != "" { // the Lease was deleted
 		wanted[marks.DrainsHere] = b.orders

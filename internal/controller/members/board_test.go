@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
@@ -55,7 +56,7 @@ func TestVersion1OfTheDrainsHereHoldsAndOutlastsItsLease(t *testing.T) {
 	if got != "drained live drained" {
 		t.Errorf("got %s", got)
 	}
-	if got := board.Amend(nil)[marks.DrainsHere]; got != stored || ReadDrainsHere(got).String() != stored {
+	if got := board.Amend(nil)[marks.DrainsHere]; got != stored || clusterstate.ParseDrainsHere(got).String() != stored {
 		t.Errorf("a new Lease gets %q", got)
 	}
 }

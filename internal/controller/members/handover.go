@@ -1,55 +1,13 @@
 package members
 
 import (
-	"encoding/json"
-
-	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 )
-
-const handoverFormat = 1
-
-// Handover is what the controller's leader keeps on its Lease in its own cluster. With it the next leader, even
-// without the hub, neither revives a dead member nor ends a drain, and knows where to probe.
-// The commands read it to say what the controller sees.
-type Handover struct {
-	Format    int                     `json:"format"`
-	ClusterID string                  `json:"clusterID"`
-	Hub       string                  `json:"hub,omitempty"`      // where that is
-	Account   string                  `json:"account,omitempty"`  // the UID of the member's there, which a rebuilt hub changes
-	Instance  string                  `json:"instance,omitempty"` // that has written the hub's Lease
-	Fault     credential.Fault        `json:"fault,omitempty"`
-	Rival     *hub.Rival              `json:"rival,omitempty"`
-	Members   map[string]hub.Standing `json:"members"`
-
-	Probing bool                     `json:"probing,omitempty"`
-	Probes  map[string]probes.Record `json:"probes,omitempty"`
-	// AppliedHere has the orders for this cluster alone that its traffic goes by. It is nil in a release that knows none.
-	AppliedHere   map[hub.Subject]hub.Drain `json:"appliedHere"`
-	ServiceDrains map[hub.Subject]hub.Drain `json:"serviceDrains,omitempty"`
-	// Excess counts each member's objects that are left out, as it is past --member-limit.
-	Excess map[string]int `json:"excess,omitempty"`
-}
-
-// ReadHandover returns a zero Handover for a text that it cannot read.
-func ReadHandover(text string) Handover {
-	var read Handover
-	if json.Unmarshal([]byte(text), &read) != nil || read.Format != handoverFormat {
-		return Handover{}
-	}
-	return read
-}
-
-func (h Handover) String() string {
-	encoded, _ := json.Marshal(h) // it has only plain values
-	return string(encoded)
-}
 
 // Save implements reconcile.Handover. The gist lacks the figures, which change all the time.
 func (h *Heartbeat) Save() (state, gist string) {
-	handover := Handover{
-		Format:        handoverFormat,
+	handover := clusterstate.State{
 		ClusterID:     h.hubCache.self,
 		Hub:           h.hubCache.Client.Place(),
 		Account:       h.knownAccount(),
@@ -65,7 +23,7 @@ func (h *Heartbeat) Save() (state, gist string) {
 	}
 	state = handover.String()
 	for member, record := range handover.Probes {
-		handover.Probes[member] = record.Gist()
+		handover.Probes[member] = record.WithoutFigures()
 	}
 	handover.Excess = nil
 	return state, handover.String()
@@ -73,7 +31,7 @@ func (h *Heartbeat) Save() (state, gist string) {
 
 // Load implements reconcile.Handover.
 func (h *Heartbeat) Load(saved string, resigned bool) {
-	left := ReadHandover(saved)
+	left := clusterstate.ParseState(saved)
 	standings := left.Members
 	if standings == nil {
 		return
@@ -84,7 +42,7 @@ func (h *Heartbeat) Load(saved string, resigned bool) {
 	h.identity.adopt(left, resigned)
 	h.setAccount(left.Account)
 	c := h.hubCache
-	c.Roster.adopt(left.standingsOn(c.Client))
+	c.Roster.adopt(standingsOn(left, c.Client))
 	c.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool {
 		_, kept := left.ServiceDrains[subject]
 		return !kept && c.markOf(subject) == nil && left.AppliedHere != nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 
@@ -144,7 +145,7 @@ func (i *identity) writer() string {
 }
 
 // adopt takes what another replica has left on the cluster's own Lease.
-func (i *identity) adopt(left Handover, resigned bool) {
+func (i *identity) adopt(left clusterstate.State, resigned bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.rival, i.predecessor = left.Rival, nil

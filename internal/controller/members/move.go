@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/kube"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -13,7 +14,7 @@ import (
 // takes the other's members to be elsewhere, and judges them by probes alone.
 
 // standingsOn returns the members' standings for a replica that uses some hub.
-func (h Handover) standingsOn(hubClient *kube.Client) map[string]hub.Standing {
+func standingsOn(h clusterstate.State, hubClient *kube.Client) map[string]hub.Standing {
 	if h.Hub == "" || h.Hub == hubClient.Place() {
 		return h.Members
 	}

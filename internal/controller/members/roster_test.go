@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -18,7 +19,7 @@ func TestVersion1Handover(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	handover := ReadHandover(string(stored))
+	handover := clusterstate.ParseState(string(stored))
 	r := NewRoster(handover.ClusterID, hub.DefaultTimeout, func(string) {})
 	r.adopt(handover.Members)
 	r.observeLease(&hub.MemberLease{ID: "west", Renewed: handover.Members["west"].Renewed}, true)
@@ -64,8 +65,8 @@ func TestAMemberOnAnotherHubIsSparedUntilItRenewsOnThisOne(t *testing.T) {
 				t.Errorf("%s: it is %s", what, got)
 			}
 		}
-		left := Handover{ClusterID: "east", Hub: "the old one", Members: map[string]hub.Standing{"east": {}, "west": {}}}
-		r.adopt(left.standingsOn(&kube.Client{}))
+		left := clusterstate.State{ClusterID: "east", Hub: "the old one", Members: map[string]hub.Standing{"east": {}, "west": {}}}
+		r.adopt(standingsOn(left, &kube.Client{}))
 		expect("left behind", "other-hub")
 		r.observeLease(&hub.MemberLease{ID: "west", Renewed: time.Now()}, true)
 		expect("with a Lease from a backup", "other-hub")

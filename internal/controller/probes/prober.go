@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 )
@@ -49,7 +50,7 @@ func (p *Prober) update(member string, change func(*target)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.targets[member] == nil {
-		p.targets[member] = &target{Record: Record{Reach: model.Unprobed}}
+		p.targets[member] = &target{Probe: clusterstate.Probe{Reach: model.Unprobed}}
 	}
 	p.change(member, change)
 }
@@ -80,18 +81,18 @@ func (p *Prober) Publish(member string, published []string) {
 }
 
 // Adopt takes what another replica has found.
-func (p *Prober) Adopt(member string, record Record) {
+func (p *Prober) Adopt(member string, record clusterstate.Probe) {
 	if record.Reach != model.Reachable && record.Reach != model.Unreachable {
 		record.Reach = model.Unprobed
 	}
-	if !record.Farewell.IsZero() { // by that replica's clock
-		record.Farewell = time.Now()
+	if !record.ClosingSince.IsZero() { // by that replica's clock
+		record.ClosingSince = time.Now()
 	}
 	p.update(member, func(t *target) {
 		if t.fromHub {
 			record.Addrs = t.Addrs
 		}
-		*t = target{Record: record, fromHub: t.fromHub}
+		*t = target{Probe: record, fromHub: t.fromHub}
 		if t.Reach == model.Unreachable {
 			t.silence = p.options.Timeout
 		}
@@ -106,12 +107,12 @@ func (p *Prober) Forget(member string) {
 }
 
 // Records returns what is known of each member.
-func (p *Prober) Records() map[string]Record {
+func (p *Prober) Records() map[string]clusterstate.Probe {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	records := make(map[string]Record, len(p.targets))
+	records := make(map[string]clusterstate.Probe, len(p.targets))
 	for member, t := range p.targets {
-		records[member] = t.Record
+		records[member] = t.Probe
 	}
 	return records
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
@@ -29,30 +30,9 @@ const (
 	mostReprieves = 2
 )
 
-// Record is what is known of one member. The JSON tags are the handover's format.
-type Record struct {
-	Reach     model.Reach      `json:"reach"`
-	Addrs     []netip.AddrPort `json:"addrs,omitempty"`     // that it has published
-	Answering netip.AddrPort   `json:"answering,omitzero"`  // the one that answered last, which it may no longer publish
-	RoundTrip time.Duration    `json:"roundTrip,omitempty"` // of the latest answer
-	Answers   int              `json:"answers,omitempty"`
-	Flaps     int              `json:"flaps,omitempty"`
-	// Farewell is when a responder said that it is closing, unless another has answered since. Silence after that is no failure.
-	Farewell time.Time `json:"farewell,omitzero"`
-	Failure  string    `json:"failure,omitempty"` // of the latest probe, unless it has answered since
-}
-
-// Gist returns the record without what may change with every probe.
-func (r Record) Gist() Record {
-	r.RoundTrip = 0
-	r.Answers = 0
-	r.Failure = ""
-	return r
-}
-
 // target judges one member. Its durations add up ticks, so they stand still while the prober does.
 type target struct {
-	Record
+	clusterstate.Probe
 	fromHub bool // the addresses are, and so are no older than a handover's
 
 	sinceProbe time.Duration
@@ -72,7 +52,7 @@ func (t *target) advance(timeout time.Duration) {
 
 // due returns the addresses to probe now.
 func (t *target) due(timeout time.Duration) []netip.AddrPort {
-	late := t.silence > interval || !t.Farewell.IsZero()
+	late := t.silence > interval || !t.ClosingSince.IsZero()
 	switch {
 	case t.Reach == model.Unprobed && t.sinceProbe < firstInterval:
 		return nil
@@ -95,8 +75,8 @@ func (t *target) due(timeout time.Duration) []netip.AddrPort {
 func (t *target) judge(timeout time.Duration) {
 	switch {
 	case t.Reach == model.Unprobed:
-	case t.silence >= timeout && (!t.Farewell.IsZero() || len(t.Addrs) == 0):
-		t.Record = Record{Reach: model.Unprobed, Addrs: t.Addrs, Answers: t.Answers, Flaps: t.Flaps}
+	case t.silence >= timeout && (!t.ClosingSince.IsZero() || len(t.Addrs) == 0):
+		t.Probe = clusterstate.Probe{Reach: model.Unprobed, Addrs: t.Addrs, Answers: t.Answers, Flaps: t.Flaps}
 		t.closing = nil
 	case t.silence >= timeout:
 		if t.Reach == model.Reachable {
@@ -141,11 +121,11 @@ func (t *target) answered(addr netip.AddrPort, sent time.Time, roundTrip time.Du
 	case !closing:
 		t.Answering = addr
 		t.closing = slices.DeleteFunc(t.closing, func(other netip.AddrPort) bool { return other == addr || !slices.Contains(t.Addrs, other) })
-		if sent.After(t.Farewell) {
-			t.Farewell = time.Time{}
+		if sent.After(t.ClosingSince) {
+			t.ClosingSince = time.Time{}
 		}
 	case !slices.Contains(t.closing, addr):
 		t.closing = append(t.closing[max(0, len(t.closing)-MaxAddrs):], addr)
-		t.Farewell = time.Now()
+		t.ClosingSince = time.Now()
 	}
 }

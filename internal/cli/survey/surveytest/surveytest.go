@@ -8,10 +8,9 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/controller/members"
-	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -48,9 +47,9 @@ func Healthy(services int, change func(Cluster)) *survey.Survey {
 		Exports:  &survey.Exports{CRDServed: true, Exports: map[model.Key]*kube.ServiceExport{}},
 	}}
 	c.Exports.Controller = survey.Controller{HasRun: true, Leader: "clusterset/controller"}
-	c.Exports.Seen = members.Handover{Format: 1, ClusterID: "west", Members: map[string]hub.Standing{"east": {}, "west": {}}}
+	c.Exports.Seen = clusterstate.State{Format: 1, ClusterID: "west", Members: map[string]hub.Standing{"east": {}, "west": {}}}
 	c.Exports.Seen.Probing = true
-	c.Exports.Seen.Probes = map[string]probes.Record{"east": {Reach: model.Reachable}}
+	c.Exports.Seen.Probes = map[string]clusterstate.Probe{"east": {Reach: model.Reachable}}
 	for i := range services {
 		c.add(Key(i), netip.AddrFrom4([4]byte{10, 96, 0, byte(i + 1)}))
 	}

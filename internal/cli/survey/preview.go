@@ -1,15 +1,17 @@
-package imports
+package survey
 
 import (
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/controller/merge"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
+	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/source"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -105,22 +107,22 @@ func (p previewer) outline(key model.Key, all map[string]*hubPart, exporters []s
 	var exports []merge.Export
 	states := model.Members{}
 	for _, member := range exporters {
-		exports = append(exports, stampedExportOf(member, all[member].export.Export, 0).Export)
+		exports = append(exports, imported.ExportOf(member, all[member].export.Export, 0).Export)
 		states[member] = p.stateOf(member, key)
 	}
 	result := merge.Merge(exports)
-	var imported []*importedSlice
+	var current []*imported.Slice
 	for _, export := range exports {
 		e := all[export.Cluster]
 		for _, id := range e.export.Export.Slices {
 			if e.slices[id] != nil {
-				imported = append(imported, readSlice(sliceFor(e.slices[id], result.RoutesTo(export), "")))
+				current = append(current, imported.ReadSlice(imported.SliceFor(e.slices[id], result.RoutesTo(export), "")))
 			}
 		}
 	}
-	imp := importFor(key, result, states)
+	imp := imported.ImportFor(key, result, states)
 	metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Properties, propertiesOnHub(p.state, imp).String())
-	return outline(imp, imported)
+	return imported.Outline(source.ConvertImport(imp), current)
 }
 
 func (p previewer) stateOf(member string, key model.Key) model.MemberState {

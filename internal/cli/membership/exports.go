@@ -1,9 +1,10 @@
-package export
+package membership
 
 import (
 	"context"
 
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,8 +12,8 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// PlanStop returns the changes by which the exports that our controller has accepted say that it no longer carries them.
-func PlanStop(ctx context.Context, cluster *kube.Client) (changes []kube.Change, err error) {
+// planExportsStopped returns the changes that mark each export which our controller had accepted as no longer exported.
+func planExportsStopped(ctx context.Context, cluster *kube.Client) (changes []kube.Change, err error) {
 	exports, err := kube.ListIfAllowed[*kube.ServiceExport](ctx, cluster.Exports.Collection())
 	for _, export := range exports {
 		if isAccepted(export) {
@@ -32,7 +33,7 @@ func PlanStop(ctx context.Context, cluster *kube.Client) (changes []kube.Change,
 // isAccepted goes by the message, which is all that tells our conditions from another controller's.
 func isAccepted(export *kube.ServiceExport) bool {
 	valid := meta.FindStatusCondition(export.Status.Conditions, string(mcs.ServiceExportConditionValid))
-	return valid != nil && valid.Message == validMessage
+	return valid != nil && valid.Message == exportstatus.ValidMessage
 }
 
 func markStopped(ctx context.Context, cluster *kube.Client, key model.Key) error {
@@ -42,6 +43,6 @@ func markStopped(ctx context.Context, cluster *kube.Client, key model.Key) error
 	}
 	const message = "The service is not exported, as the controller was removed."
 	stopped := mcs.NewServiceExportCondition(mcs.ServiceExportConditionReady, metav1.ConditionFalse, mcs.ServiceExportReasonPending, message)
-	_, err = patchStatus(ctx, cluster, export, []metav1.Condition{stopped})
+	_, err = exportstatus.Patch(ctx, cluster, export, []metav1.Condition{stopped})
 	return err
 }

@@ -1,0 +1,78 @@
+// Package clusterstate is the format of the cluster state: one ConfigMap in which a member's controller publishes what it knows.
+package clusterstate
+
+import (
+	"encoding/json"
+	"net/netip"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+const stateFormat = 1
+
+// State is what the controller's leader knows of the clusterset. With it the next leader, even without the hub,
+// neither revives a dead member nor ends a drain, and knows where to probe. The commands read it to say what the controller sees.
+type State struct {
+	Format    int    `json:"format"`
+	ClusterID string `json:"clusterID"`
+
+	// Hub is the hub's address and namespace. Account is the UID of the member's account there, which changes if the hub is rebuilt.
+	Hub     string `json:"hub,omitempty"`
+	Account string `json:"account,omitempty"`
+	// Instance names the process that last renewed the member's Lease on the hub.
+	Instance string `json:"instance,omitempty"`
+	// Fault says why the controller cannot use the hub, if it cannot.
+	Fault credential.Fault `json:"fault,omitempty"`
+	Rival *hub.Rival       `json:"rival,omitempty"`
+
+	Members map[string]hub.Standing `json:"members"`
+	// Probing is false if this cluster's controller makes no probes.
+	Probing bool             `json:"probing,omitempty"`
+	Probes  map[string]Probe `json:"probes,omitempty"`
+
+	// AppliedHere has those of the DrainsHere that the cluster's traffic already follows.
+	AppliedHere map[hub.Subject]hub.Drain `json:"appliedHere"`
+	// ServiceDrains has the drains of single services that came from the hub.
+	ServiceDrains map[hub.Subject]hub.Drain `json:"serviceDrains,omitempty"`
+	// Excess counts the objects of each member that are left out because it is past --member-limit.
+	Excess map[string]int `json:"excess,omitempty"`
+}
+
+// Probe is what the probes have found out about one member.
+type Probe struct {
+	Reach model.Reach `json:"reach"`
+	// Addrs has the addresses that the member has published. Answering is the one that answered last, which it may no longer publish.
+	Addrs     []netip.AddrPort `json:"addrs,omitempty"`
+	Answering netip.AddrPort   `json:"answering,omitzero"`
+	RoundTrip time.Duration    `json:"roundTrip,omitempty"`
+	Answers   int              `json:"answers,omitempty"`
+	Flaps     int              `json:"flaps,omitempty"`
+	// ClosingSince is when a replica said that it is shutting down, unless another has answered since. Silence is then no failure.
+	ClosingSince time.Time `json:"farewell,omitzero"`
+	// Failure says why the latest probe failed. An answer clears it.
+	Failure string `json:"failure,omitempty"`
+}
+
+// WithoutFigures returns the probe without the fields that may change every time the member is probed.
+func (p Probe) WithoutFigures() Probe {
+	p.RoundTrip, p.Answers, p.Failure = 0, 0, ""
+	return p
+}
+
+// ParseState returns a zero State for a text that it cannot read.
+func ParseState(text string) State {
+	var state State
+	if json.Unmarshal([]byte(text), &state) != nil || state.Format != stateFormat {
+		return State{}
+	}
+	return state
+}
+
+func (s State) String() string {
+	s.Format = stateFormat
+	encoded, _ := json.Marshal(s) // Encoding plain values cannot fail.
+	return string(encoded)
+}

@@ -1,0 +1,69 @@
+package imported
+
+import (
+	"maps"
+
+	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/hub/merge"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// ReasonSlicesRefused is the reason of an import's Ready condition while the API server refuses some of its slices.
+const ReasonSlicesRefused = "SlicesRefused"
+
+// IsOurs reports whether the controller made an import. Either a label or an annotation shows that, so an edit that removes one is harmless.
+func IsOurs(imp metav1.Object) bool {
+	_, remembers := imp.GetAnnotations()[marks.Exports]
+	return remembers || imp.GetLabels()[marks.ManagedBy] == marks.Controller
+}
+
+// ImportFor returns the import for a merged service, without its Memory. The states are those of the members that are not live.
+func ImportFor(key model.Key, merged merge.Result, states model.Members) *kube.ServiceImport {
+	service := merged.Service
+	imp := &kube.ServiceImport{}
+	imp.Namespace = key.Namespace
+	imp.Name = key.Name
+	imp.Labels = maps.Clone(service.Labels)
+	imp.Annotations = maps.Clone(service.Annotations)
+	imp.Spec = specOf(service)
+	metav1.SetMetaDataLabel(&imp.ObjectMeta, marks.ManagedBy, marks.Controller)
+	if len(states) > 0 {
+		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Members, states.String())
+	}
+	if len(merged.Weights) > 0 {
+		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Weights, merged.Weights.String())
+	}
+	return imp
+}
+
+func specOf(service exported.Service) mcs.ServiceImportSpec {
+	spec := mcs.ServiceImportSpec{
+		Type:                  merge.TypeOf(service),
+		Ports:                 []mcs.ServicePort{}, // The CRD requires the field, even if it is empty.
+		SessionAffinity:       corev1.ServiceAffinityNone,
+		InternalTrafficPolicy: exported.Optional(corev1.ServiceInternalTrafficPolicy(service.InternalTrafficPolicy)),
+		TrafficDistribution:   exported.Optional(service.TrafficDistribution),
+	}
+	for _, port := range service.Ports {
+		spec.Ports = append(spec.Ports, mcs.ServicePort{
+			Name:        port.Name,
+			Protocol:    corev1.Protocol(port.Protocol),
+			Port:        port.Number,
+			AppProtocol: exported.Optional(port.AppProtocol),
+		})
+	}
+	for _, family := range service.Families {
+		spec.IPFamilies = append(spec.IPFamilies, corev1.IPFamily(family.String()))
+	}
+	if service.AffinitySeconds > 0 {
+		spec.SessionAffinity = corev1.ServiceAffinityClientIP
+		spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &service.AffinitySeconds}}
+	}
+	return spec
+}
