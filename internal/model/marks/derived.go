@@ -13,6 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+// Routing is the annotation in which the allocator publishes how it has routed an import. The package routing reads it.
+const Routing = Manager + "/routing"
+
 // MaxPortID is the most bytes that NAMESPACE/SERVICE:PORT may have. Before 1.37, kube-proxy writes that text as an nftables comment
 // for a Service without endpoints. nft refuses a longer comment, and with it every other change on the node.
 const MaxPortID = 128
