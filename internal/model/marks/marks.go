@@ -142,6 +142,10 @@ const (
 	Lease = "clusterset-allocator"
 	// ControllerLease elects the controller's replica that writes.
 	ControllerLease = "clusterset-controller"
+	// ClusterState is the ConfigMap in which the controller publishes what it knows of the members, and takes the operator's orders.
+	ClusterState = "clusterset-state"
+	// AllocatorState is the ConfigMap in which an allocator with a pool on the hub keeps its memory of that hub.
+	AllocatorState = "clusterset-allocator-state"
 	// OwnCredential is the Secret in which a member keeps what it has got from the hub, where Git has the rest.
 	OwnCredential = "clusterset-hub-credential" //nolint:gosec // only a name
 	// HubPool is the ConfigMap that records a hub's pool.
