@@ -109,14 +109,10 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 // printEffect says where the order will not do all that its name suggests.
 func (o *drainOptions) printEffect(ctx context.Context, s *session, state *hub.State) {
 	_, isService := o.subject.Service()
-	earlier := survey.NotSteering(state)
 	if o.drained {
 		printKept(s.out, o.subject, survey.KeptIfDrained(state, o.subject))
 		if partly := survey.PartlyKnown(state); len(partly) > 0 {
 			s.out.Warn("it may keep more, as the hub does not know every accept-from of these: %s", strings.Join(partly, ", "))
-		}
-		if isService && len(earlier) > 0 {
-			s.out.Warn("these run an earlier release, so their clients will go on using it: %s", strings.Join(earlier, ", "))
 		}
 		return
 	}
@@ -167,10 +163,6 @@ func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kub
 	silent = slices.DeleteFunc(silent, func(id string) bool { return slices.Contains(elsewhere, id) })
 	if len(silent) > 0 {
 		s.out.Warn("these are silent, and will apply it when they return: %s", strings.Join(silent, ", "))
-	}
-	older, _ := state.Lagging(func(member *hub.MemberLease) bool { return member.ChecksCopies })
-	if _, isService := mark.Subject.Service(); len(older) > 0 && !isService {
-		s.out.Warn("these run an earlier release, which does not check that its derived Services have followed: %s", strings.Join(older, ", "))
 	}
 	if !mark.Drained {
 		return nil

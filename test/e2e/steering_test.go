@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -205,60 +203,6 @@ func TestWeightedAddressesUnderTheChartsPolicy(t *testing.T) {
 	o.ExpectCLI(0, "uninstall --yes")
 	bed.Must(t, bed.Equal("left", o.Kubectl("get", "services,endpointslices", "-l", marks.Ours, "-o", "name"), ""))
 	bed.Must(t, bed.Equal("annotations", fmt.Sprint(o.GetImport("web").Annotations), "map[clusterset.local/weights:c0=25,c1=75]"))
-}
-
-func TestAReleasedMemberIgnoresSteeringAndIsNamed(t *testing.T) {
-	t.Parallel()
-	dir := bed.Checkout(t, "5689605")
-	bed.Run(t, exec.Command("go", "build", "-C", dir, "-race", "-o", "bin/", "./plugin/clusterset-controller", "./plugin/coredns"))
-	east := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "east", "", probeFlag(t))
-	cluster := bed.StartCluster(t, bed.ClusterOptions{})
-	west := &member{Cluster: cluster, t: t}
-	west.dns = bed.Launch(t, bed.Block(bed.Plugin("kubeconfig "+west.Kubeconfig, "cluster_id west")), filepath.Join(dir, "bin", "coredns"))
-	west.dns.AwaitStart()
-	west.controller = west.LaunchController(
-		filepath.Join(dir, "bin", "clusterset-controller"),
-		"--cluster-id",
-		"west",
-		"--hub-kubeconfig",
-		east.Kubeconfig,
-	)
-	east.Export(bed.HeadlessService("db"), "10.1.0.1")
-	west.Export(bed.HeadlessService("db"), "10.2.0.1")
-	west.dns.Await("db", bothPods)
-	west.dns.Watch(bed.Domain("db"), bothPods)
-
-	east.steer("db", marks.Weight, "0")
-	east.steer("db", marks.Prefer, "cluster=west")
-	east.steer("db", marks.MinReady, "1")
-	east.dns.Await("db", "10.2.0.1")
-	east.ExpectCLI(0, "drain east --service default/db --yes", "these run an earlier release, so their clients will go on using it: west")
-	east.ExpectCLI(
-		1,
-		"diagnose",
-		"default/db has tiers, weights or a drain of its own, which these members ignore.*: west",
-		"are unprobed.*: west",
-	)
-
-	t.Log("It imports nothing that has an audience, and goes on seeing the other withdrawals")
-	for _, service := range []string{"private", "passing"} {
-		east.Export(bed.HeadlessService(service), "10.1.0.2")
-		west.dns.Await(service, "10.1.0.2")
-	}
-	east.steer("private", marks.ExportTo, "cluster=west")
-	west.dns.Await("private", "NXDOMAIN")
-	west.awaitSlices("private")
-	east.ExpectCLI(1, "diagnose", "default/private is exported to west, whose earlier release imports nothing that has an export-to")
-	west.Export(bed.HeadlessService("private"), "10.2.0.2")
-	east.dns.Await("private", "10.1.0.2, 10.2.0.2")
-	east.ExpectCLI(0, "drain west --dry-run", "default/private") // west has only its own pods
-	west.DeleteExport("private")
-	east.DeleteExport("passing")
-	west.dns.Await("passing", "NXDOMAIN")
-	east.Kubectl("annotate", "serviceexport", "private", marks.ExportTo+"-")
-	west.dns.Await("private", "10.1.0.2")
-	west.controller.AwaitMetric(0, "unreadable_records")
-	west.controller.AwaitMetric(2, "members", `state="live"`)
 }
 
 func TestAnImportsOwnAddressComesBeforeAWeightedOne(t *testing.T) {

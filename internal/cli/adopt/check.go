@@ -62,8 +62,6 @@ func (a *Adoption) checkInstall(ctx context.Context) error {
 		return fmt.Errorf("%s: %s", fault, fix)
 	case v.Exports.OnHub == nil:
 		return cmp.Or(v.Exports.HubErr, errors.New("the exports on the hub cannot be checked: "+survey.NameTheHub))
-	case slices.Contains(survey.NotSteering(v.Exports.OnHub), v.Exports.Seen.ClusterID) || a.earlierAllocator:
-		return errors.New("this cluster runs an earlier release, which cannot adopt: upgrade its controller and its plugin")
 	case v.Installs.Serving() == nil:
 		return errors.New("no Corefile with the plugin was found: install it, or name its ConfigMap with --corefile")
 	}

@@ -10,22 +10,18 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/model/marks"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 )
 
 // setting is what the survey does not tell of the programs on either side of an adoption.
 type setting struct {
-	globalnet        bool             // Lighthouse's slices have global addresses
-	families         []model.Family   // that our controller imports; none for all
-	unselected       sets.Set[string] // the namespaces that it leaves alone
-	earlierAllocator bool             // which would withdraw the address of an import that has Lighthouse's slices
+	globalnet  bool             // Lighthouse's slices have global addresses
+	families   []model.Family   // that our controller imports; none for all
+	unselected sets.Set[string] // the namespaces that it leaves alone
 }
 
 func (a *Adoption) readSetting(ctx context.Context) error {
@@ -35,7 +31,7 @@ func (a *Adoption) readSetting(ctx context.Context) error {
 		families = controller.Flag("--ip-families")
 		namespaces = controller.Flag("--namespace-labels")
 	}
-	return cmp.Or(err, a.readGlobalnet(ctx), a.readFamilies(ctx, families), a.readUnselected(ctx, namespaces), a.readAllocator(ctx))
+	return cmp.Or(err, a.readGlobalnet(ctx), a.readFamilies(ctx, families), a.readUnselected(ctx, namespaces))
 }
 
 // readGlobalnet asks the agent's Deployment, since only the slices of headless services show it.
@@ -82,14 +78,5 @@ func (a *Adoption) readUnselected(ctx context.Context, flag string) error {
 			a.unselected.Insert(namespace.Name)
 		}
 	}
-	return err
-}
-
-func (a *Adoption) readAllocator(ctx context.Context) error {
-	leases, err := a.Leases(ctx, marks.Lease)
-	a.earlierAllocator = a.survey.Leader != "" && slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool {
-		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
-		return holder != "" && lease.Annotations[marks.Holder] != holder
-	})
 	return err
 }

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
 func (d *diagnosis) checkMembers(context.Context) error {
@@ -38,7 +36,6 @@ func (d *diagnosis) checkMembers(context.Context) error {
 	}
 	d.noteServiceDrains(d.Exports.Seen.ServiceDrains, "")
 	d.noteServiceDrains(d.Exports.DrainsHere.Drains, " --here")
-	d.noteNotSteering()
 	return nil
 }
 
@@ -84,10 +81,10 @@ func (d *diagnosis) noteUnprobed(ids []string, probes map[string]survey.Probe) {
 	switch {
 	case len(unpublished) == 0:
 	case d.Exports.Seen.Probing:
-		d.note("upgrade their controllers, and leave controller.probe.enabled on",
+		d.note("turn controller.probe.enabled on in their charts",
 			"these members are unprobed, as they publish no address for probes, and are "+byLease+": %s", strings.Join(unpublished, ", "))
 	default:
-		d.note("upgrade this cluster's controller, and leave controller.probe.enabled on or pass --probe-address",
+		d.note("turn controller.probe.enabled on, or pass --probe-address to the controller",
 			"this cluster makes no probes, so the other members are unprobed, and are "+byLease)
 	}
 }
@@ -97,35 +94,6 @@ func (d *diagnosis) noteServiceDrains(drains map[hub.Subject]hub.Drain, flag str
 	for _, subject := range slices.Sorted(maps.Keys(drains)) {
 		if _, isService := subject.Service(); isService && drains[subject].Drained {
 			d.note("run `kubectl clusterset undrain "+subject.Arguments()+flag+"` when it should have traffic again", "%s is drained", subject)
-		}
-	}
-}
-
-// noteNotSteering names the members whose clients ignore how some service is steered.
-func (d *diagnosis) noteNotSteering() {
-	onHub := d.Exports.OnHub
-	if onHub == nil {
-		return
-	}
-	earlier := survey.NotSteering(onHub)
-	if len(earlier) == 0 {
-		return
-	}
-	trouble := survey.Trouble{
-		Why: "it has tiers, weights or a drain of its own, which these members ignore, as they run an earlier release: " + strings.Join(
-			earlier,
-			", ",
-		),
-		Fix: "upgrade them",
-	}
-	for _, object := range onHub.Objects {
-		if object.Damage != nil || object.Kind != hub.KindExport {
-			continue
-		}
-		annotations := object.Export.Service.Annotations
-		ordered := cmp.Or(annotations[marks.Prefer], model.Local) != model.Local || annotations[marks.MinReady] != ""
-		if ordered || object.Export.Weight != nil || onHub.DrainOf(hub.SubjectOf(object.Member, object.Service)).Drained {
-			d.trouble(SeverityNote, "Service", object.Service, trouble)
 		}
 	}
 }

@@ -40,14 +40,6 @@ func (d *diagnosis) checkAcceptFrom(namespace *corev1.Namespace) {
 	if accepted == model.AcceptUnset || onHub == nil {
 		return
 	}
-	if slices.Contains(survey.NotSteering(onHub), d.Exports.Seen.ClusterID) {
-		d.problem(
-			"upgrade the controller",
-			"the namespace %s has %s, which this cluster's controller is too old to know",
-			namespace.Name,
-			marks.AcceptFrom,
-		)
-	}
 	strangers := slices.DeleteFunc(accepted.IDs(), onHub.Knows)
 	if len(strangers) > 0 {
 		d.note("correct them, unless they have yet to join", "the namespace %s accepts exports from these, which are not members: %s",
@@ -61,34 +53,18 @@ func (d *diagnosis) noteUnreachedAudiences() {
 	if onHub == nil {
 		return
 	}
-	earlier := survey.NotSteering(onHub)
 	for _, object := range onHub.ObjectsOf(d.Exports.Seen.ClusterID) {
 		if object.Export == nil {
 			continue
 		}
 		for _, entry := range object.Export.To {
-			matching := slices.DeleteFunc(onHub.Present(), func(id string) bool {
-				return !model.Audience{entry}.Has(id, onHub.Members[id].Properties)
-			})
-			var trouble survey.Trouble
-			switch {
-			case len(matching) == 0:
-				trouble = survey.Trouble{
+			matches := func(id string) bool { return model.Audience{entry}.Has(id, onHub.Members[id].Properties) }
+			if !slices.ContainsFunc(onHub.Present(), matches) {
+				d.trouble(SeverityNote, "ServiceExport", object.Service, survey.Trouble{
 					Why: "it is exported to " + entry + ", which no member matches",
 					Fix: "correct that, unless one has yet to join",
-				}
-			case slices.Contains(earlier, matching[0]):
-				trouble = survey.Trouble{
-					Why: "it is exported to " + matching[0] + ", whose earlier release imports nothing that has an export-to",
-					Fix: "upgrade it",
-				}
-			case len(earlier) > 0 && !strings.HasPrefix(entry, "cluster="): // they publish no properties, so they may well be meant
-				trouble = survey.Trouble{
-					Why: "it is exported to " + entry + ", and so not to " + strings.Join(earlier, " or ") + ", on an earlier release",
-					Fix: "upgrade those that are meant",
-				}
+				})
 			}
-			d.trouble(SeverityNote, "ServiceExport", object.Service, trouble)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// CheckSubject refuses to drain what a hub knows nothing of, which is most likely a typing error.
+// CheckSubject refuses to drain a member or an export that the hub does not know, which is most likely a typing error.
 func CheckSubject(state *hub.State, subject hub.Subject) error {
 	id := subject.Member()
 	service, isService := subject.Service()
@@ -25,11 +25,11 @@ func CheckSubject(state *hub.State, subject hub.Subject) error {
 	return nil
 }
 
-// YetToApply lists the members that a drain must wait for. One of an earlier release never applies that of a single service.
+// YetToApply lists the live members that have not applied a drain mark yet.
 func YetToApply(state *hub.State, mark hub.DrainMark) []string {
-	_, isService := mark.Subject.Service()
-	live, silent := state.Lagging(func(member *hub.MemberLease) bool { return mark.AppliedBy(member) || (isService && !member.Steers) })
-	if len(silent) == len(state.Present()) { // as they all are when the hub is just back
+	live, silent := state.Lagging(mark.AppliedBy)
+	// Every member looks silent just after an outage of the hub, and the drain must not then count as applied.
+	if len(silent) == len(state.Present()) {
 		return []string{"any member at all"}
 	}
 	return live

@@ -75,8 +75,3 @@ func addServers(servers map[string]traffic.Reason, decision traffic.Decision) {
 		}
 	}
 }
-
-// NotSteering lists the members that run a release which ignores tiers, weights and the drain of one service.
-func NotSteering(state *hub.State) []string {
-	return slices.DeleteFunc(state.Present(), func(id string) bool { return state.Members[id].Steers })
-}

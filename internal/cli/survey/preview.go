@@ -83,10 +83,8 @@ func (p previewer) preview(key model.Key, all map[string]*hubPart) Preview {
 	importers := map[string][]string{} // by the exporters that reach them, with spaces between
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.present, exporters)))) {
 		importer := p.state.Importer(id, key.Namespace)
-		isEarlierRelease := p.state.Members[id] != nil && !p.state.Members[id].Steers
 		reaching := strings.Join(slices.DeleteFunc(slices.Clone(exporters), func(exporter string) bool {
-			to := all[exporter].export.Export.To
-			return importer.Ignores(exporter, to) != "" || (isEarlierRelease && len(to) > 0)
+			return importer.Ignores(exporter, all[exporter].export.Export.To) != ""
 		}), " ")
 		importers[reaching] = append(importers[reaching], id)
 	}
