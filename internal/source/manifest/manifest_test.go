@@ -1,7 +1,7 @@
 package manifest
 
 import (
-	"errors"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,17 +12,17 @@ func TestYAMLMeansWhatItDoesToKubectl(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		`{a: yes, b: "yes", c: 010, d: '1', e: , f: 2026-01-01}`: `{"a":true,"b":"yes","c":8,"d":"1","e":null,"f":"2026-01-01"}`,
-		`{a: 1, a: 2}`:                       `{"a":2}`,
-		`{a: &x {b: 1, c: 1}, c: 2, <<: *x}`: `{"a":{"b":1,"c":1},"b":1,"c":2}`,
-		"|\n  one\n   two\n":                 `"one\n two\n"`,
+		`{a: 1, a: 2}`:                                          `{"a":2}`,
+		`{a: &x {b: 1, c: 1}, c: 2, <<: *x}`:                    `{"a":{"b":1,"c":1},"b":1,"c":2}`,
+		`{a: &x {b: 1}, c: &y {b: 2, d: 2}, e: {<<: [*x, *y]}}`: `{"a":{"b":1},"c":{"b":2,"d":2},"e":{"b":1,"d":2}}`,
+		`{off: Y, 010: !!bool no, a: !!str on, b: !Ref 1}`:      `{"8":false,"a":"on","b":"1","false":true}`,
+		">\n  one\n  two\n    three\n":                          `"one two\n  three\n"`,
+		"|\n  one\n   two\n":                                    `"one\n two\n"`,
 	} {
-		var got string
-		err := Parse("a.yaml", []byte("apiVersion: v1\nkind: K\nx: "+text), func(object Object) error {
-			got = strings.TrimPrefix(strings.TrimSuffix(string(object.json), "}"), `{"apiVersion":"v1","kind":"K","x":`)
-			return nil
-		})
-		if err != nil || got != want {
-			t.Errorf("%s: got %s, %v", text, got, err)
+		var got struct{ X json.RawMessage }
+		err := Parse("a.yaml", []byte("apiVersion: v1\nkind: K\nx: "+text), func(object Object) error { return Decode(object, &got) })
+		if err != nil || string(got.X) != want {
+			t.Errorf("%s: got %s, %v", text, got.X, err)
 		}
 	}
 }
@@ -56,11 +56,12 @@ func countObjects(text string) (count int, err error) {
 	return count, err
 }
 
-func TestALongListIsReadAnItemAtATime(t *testing.T) {
+func TestAListMayBeLargerThanOneObject(t *testing.T) {
 	t.Parallel()
 	const other = "apiVersion: v1\nkind: K\n"
 	for form, text := range map[string]string{
 		"as kubectl prints it": other + "---\n" + longList("", "") + "---\n" + other,
+		"in flow style":        "kind: List\nitems: [" + strings.Repeat("{apiVersion: v1, kind: K, ports: ["+strings.Repeat("1,", 1000)+"]},", 103) + "]",
 		"indented, with CRLF":  strings.ReplaceAll(longList("  ", "  - {apiVersion: v1, kind: K}\n")+"--- \n"+other, "\n", "\r\n"),
 	} {
 		count, err := countObjects(text)
@@ -89,20 +90,21 @@ func TestAnObjectPastTheLimitsIsRefused(t *testing.T) {
 	t.Parallel()
 	const head = "apiVersion: v1\nkind: K\n"
 	flat := "[" + strings.Repeat("1,", maxObjectValues) + "1]"
-	for form, text := range map[string]string{
-		"a flat list":              head + "a: " + flat,
-		"a block list":             head + "a:\n" + strings.Repeat("-\n", maxObjectValues),
-		"a long string":            head + "a: " + strings.Repeat("x", maxObjectBytes),
-		"by its aliases":           head + "a: &a " + strings.Repeat("<", 1<<20) + "\nb: [*a, *a, *a]",
-		"by an aliased tag":        head + "a: &a !" + strings.Repeat("t", 1<<20) + " x\nb: [*a, *a, *a]",
-		"lists that only CR parts": longList("", "") + "a: 1\r---\rkind: List",
-		"items, but no list":       strings.Replace(longList("", ""), "kind: List", "kind: K", 1),
-		"an item of a long list":   longList("", "- a: "+flat+"\n"),
-		"JSON":                     `{"apiVersion":"v1","kind":"K","a":` + flat + "}",
+	const tooLarge, aliases = "an object is past the limit of 100000 values", "YAML aliases expand past the limit"
+	for _, file := range []struct{ form, text, want string }{
+		{"a flat list", head + "a: " + flat, "a.yaml:1: " + tooLarge},
+		{"a block list", head + "a:\n" + strings.Repeat("-\n", maxObjectValues), "a.yaml:1: " + tooLarge},
+		{"by its aliases", head + "a: &a [" + strings.Repeat("1,", 1000) + "]\nb: [" + strings.Repeat("*a,", 100) + "]", "a.yaml:1: " + tooLarge},
+		{"items, but no list", strings.Replace(longList("", ""), "kind: List", "kind: K", 1), "a.yaml:1: " + tooLarge},
+		{"an item of a list", longList("", "- {apiVersion: v1, kind: K, a: "+flat+"}\n"), "a.yaml:508: " + tooLarge},
+		{"JSON", `{"apiVersion":"v1","kind":"K","a":` + flat + "}", "a.yaml:1: " + tooLarge},
+		{"aliases of a long string", head + "a: &a " + strings.Repeat("<", 1<<20) + "\nb: [*a, *a, *a, *a, *a]", "a.yaml:4: " + aliases},
+		{"a mapping that merges itself", head + "a: &a {<<: *a}", "a.yaml:3: nested past the limit"},
+		{"a list that contains itself", "&a {kind: List, items: [*a]}", "a.yaml:1: nested past the limit"},
 	} {
-		_, err := countObjects(text)
-		if !errors.Is(err, errTooLarge) {
-			t.Errorf("%s: got %v", form, err)
+		_, err := countObjects(file.text)
+		if err == nil || !strings.HasPrefix(err.Error(), file.want) {
+			t.Errorf("%s: got %v, want %q", file.form, err, file.want)
 		}
 	}
 }
@@ -113,13 +115,13 @@ func TestALongListMayHaveDirectivesAndShareAnchors(t *testing.T) {
 	shared := "- {apiVersion: v1, kind: K, ports: &ports [1, 2]}\n- &item {apiVersion: v1, kind: K, ports: *ports}\n"
 	spread := func(last string) string { return strings.Replace(longList("", last), "# all\n", "# all\n"+shared, 1) }
 	for form, text := range map[string]string{
-		"%YAML":                  "# saved\n%YAML 1.1\n# by hand\n---\n" + longList("", "") + "...\n%YAML 1.1\n---\n" + other + "---\n" + other + "---\n" + other,
-		"%TAG":                   "%TAG !y! tag:yaml.org,2002:\n---\n" + spread("- {apiVersion: v1, kind: K, ports: [!y!int 1]}\n"),
-		"an item's anchor":       spread("- apiVersion: v1\n  kind: K\n  ports: *ports\n"),
-		"a whole item":           spread("- *item\n"),
-		"a merge, with CRLF":     strings.ReplaceAll(spread("- <<: *item\n  note: '*ports *unknown'\n"), "\n", "\r\n"),
-		"an anchor before items": "x: &item {apiVersion: v1, kind: K}\n" + longList("  ", strings.Repeat("  - *item\n", 3)),
-		"more anchors than room": strings.ReplaceAll(spread("- *item\n"), "ports: [1,1", "ports: &again [1,1"),
+		"%YAML":                    "# saved\n%YAML 1.1\n# by hand\n---\n" + longList("", "") + "...\n%YAML 1.1\n---\n" + other + "---\n" + other + "---\n" + other,
+		"%TAG":                     "%TAG !y! tag:yaml.org,2002:\n---\n" + spread("- {apiVersion: v1, kind: K, ports: [!y!int 1]}\n"),
+		"an item's anchor":         spread("- apiVersion: v1\n  kind: K\n  ports: *ports\n"),
+		"a whole item":             spread("- *item\n"),
+		"a merge, with CRLF":       strings.ReplaceAll(spread("- <<: *item\n  note: '*ports *unknown'\n"), "\n", "\r\n"),
+		"an anchor before items":   "x: &item {apiVersion: v1, kind: K}\n" + longList("  ", strings.Repeat("  - *item\n", 3)),
+		"an anchor set many times": strings.ReplaceAll(spread("- *item\n"), "ports: [1,1", "ports: &again [1,1"),
 	} {
 		count, err := countObjects(text)
 		if count != 104 || err != nil {
@@ -142,19 +144,27 @@ func TestALongListMayHaveDirectivesAndShareAnchors(t *testing.T) {
 	}
 }
 
-func TestALongListThatCannotBeReadNamesTheWayOut(t *testing.T) {
+func TestAnErrorNamesItsLineAndItsCause(t *testing.T) {
 	t.Parallel()
-	manyAnchors := longList("", "- *a100\n")
-	for i := range 101 {
-		manyAnchors = strings.Replace(manyAnchors, "ports: [", fmt.Sprintf("ports: &a%d [", i), 1)
-	}
+	const head = "apiVersion: v1\nkind: K\n"
 	for want, text := range map[string]string{
-		"write the value out, or split the list":  manyAnchors,
-		"YAML with its items in block style":      "kind: List\nitems: [" + strings.Repeat("{kind: K},", maxObjectValues) + "]",
-		"a.yaml:510: ports must be of type []int": "x: &a b\n" + longList("", "- {apiVersion: v1, kind: K,\n  ports: *a}\n"),
+		"a.yaml:4: ports must be of type []int":               head + "x: &a b\nports: *a\n",
+		"a.yaml:3: << can merge only mappings":                head + "<<: base\n",
+		"a.yaml:2: items must be a list":                      "kind: List\nitems: 1\n",
+		"a.yaml:1: the object needs a kind and an apiVersion": "apiVersion: 1\nkind: K\n",
 	} {
 		_, err := countObjects(text)
-		if err == nil || !strings.Contains(err.Error(), want) {
+		if err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestBrokenJSONIsReportedAsJSON(t *testing.T) {
+	t.Parallel()
+	for want, text := range map[string]string{"a.json:2: unexpected EOF": "{\n\"a\":", "a.json:2: invalid character ']'": "{\n\"a\":1]"} {
+		err := Parse("a.json", []byte(text), func(Object) error { return fmt.Errorf("an object was found in %q", text) })
+		if err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
