@@ -32,15 +32,12 @@ func (s *apiSource) watch(ctx context.Context, options metav1.ListOptions) (watc
 	if !isStreamingList(options) {
 		return s.watchIn(ctx, *s.listed.Load(), options)
 	}
-	for _, version := range s.collection.versions {
-		watcher, err = s.watchIn(ctx, version, options)
-		if err == nil {
+	err = s.collection.versions.tryBest(func(version rest.Interface) (err error) {
+		if watcher, err = s.watchIn(ctx, version, options); err == nil {
 			s.listed.Store(&version)
 		}
-		if !NotServed(err) {
-			break
-		}
-	}
+		return err
+	})
 	return watcher, err
 }
 

@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"errors"
 	"net/http"
 
 	"k8s.io/client-go/dynamic"
@@ -21,8 +22,11 @@ type Client struct {
 	Namespace string
 	Host      string
 
-	source  source // set by Connect
-	only    string // the namespace of its built-in collections, or "" for all
+	properties *Custom[*clusterProperty]
+	// source is set only in a client that Connect has made.
+	source source
+	// only limits the built-in collections to one namespace, unless it is "".
+	only    string
 	http    *http.Client
 	watches *openWatches
 }
@@ -84,19 +88,12 @@ func NewClient(config *rest.Config, httpClient *http.Client, namespace string) (
 		return nil, err
 	}
 	client := &Client{Interface: builtin, Namespace: namespace, Host: config.Host, http: httpClient, watches: &openWatches{}}
-	client.Imports, err = newCustom(client, *config, httpClient, serviceImports)
-	if err != nil {
-		return nil, err
-	}
-	client.Exports, err = newCustom(client, *config, httpClient, serviceExports)
-	if err != nil {
-		return nil, err
-	}
-	client.Gateways, err = newCustom(client, *config, httpClient, submarinerGateways)
-	if err != nil {
-		return nil, err
-	}
-	return client, nil
+	var errs [4]error
+	client.Imports, errs[0] = newCustom(client, serviceImports)
+	client.Exports, errs[1] = newCustom(client, serviceExports)
+	client.Gateways, errs[2] = newCustom(client, submarinerGateways)
+	client.properties, errs[3] = newCustom(client, clusterProperties)
+	return client, errors.Join(errs[:]...)
 }
 
 // requestConfig has no client-side rate limit: the number of workers bounds the load, and a Lease renewal must never queue behind them.

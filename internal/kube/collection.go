@@ -22,13 +22,14 @@ type Collection struct {
 	newLarge         func() runtime.Object // set if a page of its objects may be too large to hold
 
 	client     *Client
-	versions   []rest.Interface // best first
-	customKind string           // set if a CRD defines the resource, which then has no protobuf form
+	versions   *apiVersions
+	customKind string // set if a CRD defines the resource, which then has no protobuf form
 }
 
 // Collect returns a built-in resource's objects that match a label selector, in all namespaces.
 func (c *Client) Collect(group rest.Interface, resource, labels string) Collection {
-	return Collection{Resource: resource, Namespace: c.only, Labels: labels, client: c, versions: []rest.Interface{group}}
+	versions := &apiVersions{clients: []rest.Interface{group}}
+	return Collection{Resource: resource, Namespace: c.only, Labels: labels, client: c, versions: versions}
 }
 
 // In narrows the collection to one namespace.

@@ -3,8 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"net/http"
-	"sync/atomic"
 
 	"github.com/clusterset/clusterset/internal/kube/lenient"
 	"github.com/clusterset/clusterset/internal/kube/run"
@@ -18,9 +16,6 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// MCSVersions lists the MCS API's versions, best first. They have one shape, so one Go type serves both.
-var MCSVersions = [...]string{"v1beta1", "v1alpha1"}
-
 // customObject is a pointer to an object of a CRD.
 type customObject interface {
 	metav1.Object
@@ -28,10 +23,7 @@ type customObject interface {
 }
 
 // Custom reaches a CRD's resource, in whichever version the server has at the moment.
-type Custom[O customObject] struct {
-	collection Collection
-	working    atomic.Int32 // the index of the version that was served when last tried
-}
+type Custom[O customObject] struct{ collection Collection }
 
 // customResource describes a resource to newCustom.
 type customResource[O customObject] struct {
@@ -39,25 +31,25 @@ type customResource[O customObject] struct {
 	versions     []string // best first
 	plural, kind string
 	object       O
-	list         runtime.Object
 }
 
-func newCustom[O customObject](c *Client, config rest.Config, httpClient *http.Client, resource customResource[O]) (*Custom[O], error) {
-	collection := Collection{Resource: resource.plural, client: c, customKind: resource.kind}
+func newCustom[O customObject](c *Client, resource customResource[O]) (*Custom[O], error) {
+	collection := Collection{Resource: resource.plural, client: c, versions: &apiVersions{}, customKind: resource.kind}
 	for _, version := range resource.versions {
 		groupVersion := schema.GroupVersion{Group: resource.group, Version: version}
 		scheme := runtime.NewScheme()
 		scheme.AddKnownTypeWithName(groupVersion.WithKind(resource.kind), resource.object)
-		scheme.AddKnownTypeWithName(groupVersion.WithKind(resource.kind+"List"), resource.list)
+		scheme.AddKnownTypeWithName(groupVersion.WithKind(resource.kind+"List"), &customList[O]{})
 		metav1.AddToGroupVersion(scheme, groupVersion)
+		config := requestConfig(c.Host)
 		config.APIPath = "/apis"
 		config.GroupVersion = &groupVersion
 		config.NegotiatedSerializer = keepVersion{serializer.NewCodecFactory(scheme).WithoutConversion()}
-		client, err := rest.RESTClientForConfigAndClient(&config, httpClient)
+		client, err := rest.RESTClientForConfigAndClient(config, c.http)
 		if err != nil {
 			return nil, err
 		}
-		collection.versions = append(collection.versions, client)
+		collection.versions.clients = append(collection.versions.clients, client)
 	}
 	return &Custom[O]{collection: collection}, nil
 }
@@ -91,31 +83,15 @@ func (c *Custom[O]) Patch(ctx context.Context, key model.Key, patch json.RawMess
 
 // Delete removes an object.
 func (c *Custom[O]) Delete(ctx context.Context, key model.Key, options metav1.DeleteOptions) error {
-	result := c.send(ctx, key.Namespace, func(client rest.Interface) *rest.Request { return client.Delete().Name(key.Name).Body(&options) })
-	return result.Error()
+	return c.collection.delete(ctx, key, options)
 }
 
 func (c *Custom[O]) receive(ctx context.Context, namespace string, request func(rest.Interface) *rest.Request) (none O, _ error) {
-	result := c.send(ctx, namespace, request)
-	object, err := result.Get()
+	object, err := c.collection.send(ctx, namespace, request).Get()
 	if err != nil {
 		return none, err
 	}
 	return as[O](object)
-}
-
-// send tries the version that worked last, then the other.
-func (c *Custom[O]) send(ctx context.Context, namespace string, request func(rest.Interface) *rest.Request) (result rest.Result) {
-	first := c.working.Load()
-	last := int32(len(c.collection.versions) - 1) //nolint:gosec // there are two at most
-	for _, version := range []int32{first, last - first} {
-		result = request(c.collection.versions[version]).Namespace(namespace).Resource(c.collection.Resource).Do(ctx)
-		if !NotServed(result.Error()) {
-			c.working.Store(version)
-			break
-		}
-	}
-	return result
 }
 
 // customList is a list of a CRD's objects.

@@ -23,35 +23,30 @@ type listing struct {
 	resourceVersion string
 }
 
-// list reads the best version that is served. It gives each object as its page arrives,
+// list reads the best version that is served. It passes each object on as its page arrives,
 // so that no more than two pages of whole objects are in memory at once.
-func (c Collection) list(ctx context.Context, each func(runtime.Object) error) (from listing, err error) {
-	for _, from.version = range c.versions {
-		from.resourceVersion, err = c.readPages(ctx, from.version, each)
-		if !NotServed(err) || from.resourceVersion != "" {
-			break
+func (c Collection) list(ctx context.Context, each func(runtime.Object) error) (listing, error) {
+	var from listing
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (page runtime.Object, err error) {
+		if options.Continue != "" {
+			return c.readPage(ctx, c.request(from.version, options), each)
 		}
-	}
-	return from, err
-}
-
-// readPages returns the list's resourceVersion, once it has had a page. The pager does not pass that on.
-func (c Collection) readPages(ctx context.Context, version rest.Interface, each func(runtime.Object) error) (string, error) {
-	versions := make(chan string, 1)
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page, err := c.readPage(ctx, c.request(version, options), each)
-		if err == nil && options.Continue == "" {
-			resourceVersion, _ := meta.NewAccessor().ResourceVersion(page) // the pager refuses what is no list
-			versions <- resourceVersion
+		err = c.versions.tryBest(func(version rest.Interface) (err error) {
+			from.version = version
+			page, err = c.readPage(ctx, c.request(version, options), each)
+			return err
+		})
+		if err == nil {
+			from.resourceVersion, err = meta.NewAccessor().ResourceVersion(page)
 		}
 		return page, err
 	})
 	pages.PageBufferSize = 0
-	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, each)
-	if len(versions) == 0 {
-		return "", err
+	if err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, each); err != nil {
+		// The pager's goroutine may still be running, so from must not be read.
+		return listing{}, err
 	}
-	return <-versions, err
+	return from, nil
 }
 
 // readPage gives the objects of a Large collection to each by itself, and returns the page without them.

@@ -21,7 +21,6 @@ var serviceExports = customResource[*ServiceExport]{
 	plural:   mcs.ServiceExportPluralName,
 	kind:     mcs.ServiceExportKindName,
 	object:   &ServiceExport{},
-	list:     &customList[*ServiceExport]{},
 }
 
 // UnmarshalJSON keeps what can be read, and notes the rest.

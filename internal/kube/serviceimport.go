@@ -23,7 +23,6 @@ var serviceImports = customResource[*ServiceImport]{
 	plural:   mcs.ServiceImportPluralName,
 	kind:     mcs.ServiceImportKindName,
 	object:   &ServiceImport{},
-	list:     &customList[*ServiceImport]{},
 }
 
 // UnmarshalJSON keeps what can be read, and notes the rest.

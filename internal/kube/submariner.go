@@ -33,7 +33,6 @@ var submarinerGateways = customResource[*SubmarinerGateway]{
 	plural:   "gateways",
 	kind:     "Gateway",
 	object:   &SubmarinerGateway{},
-	list:     &customList[*SubmarinerGateway]{},
 }
 
 // DeepCopyObject implements runtime.Object.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 )
 
@@ -56,16 +57,22 @@ func Save[O metav1.Object](ctx context.Context, api API[O], object O) (O, error)
 }
 
 // Delete removes one of the collection's objects, provided that it is unchanged.
-func (c Collection) Delete(ctx context.Context, object Ref) (err error) {
-	options := object.IfUnchanged()
-	for _, version := range c.versions {
-		request := version.Delete().NamespaceIfScoped(object.Namespace, object.Namespace != "").Resource(c.Resource).Name(object.Name)
-		err = request.Body(&options).Do(ctx).Error()
-		if !NotServed(err) {
-			break
-		}
-	}
-	return err
+func (c Collection) Delete(ctx context.Context, object Ref) error {
+	return c.delete(ctx, object.Key, object.IfUnchanged())
+}
+
+func (c Collection) delete(ctx context.Context, key model.Key, options metav1.DeleteOptions) error {
+	return c.send(ctx, key.Namespace, func(client rest.Interface) *rest.Request { return client.Delete().Name(key.Name).Body(&options) }).Error()
+}
+
+// send makes a request about one object, in the version that is served. The namespace is "" for a cluster-scoped object.
+func (c Collection) send(ctx context.Context, namespace string, request func(rest.Interface) *rest.Request) (result rest.Result) {
+	// The result carries the error.
+	_ = c.versions.tryServed(func(version rest.Interface) error {
+		result = request(version).NamespaceIfScoped(namespace, namespace != "").Resource(c.Resource).Do(ctx)
+		return result.Error()
+	})
+	return result
 }
 
 // MetadataPatch makes a merge patch conditional on a resourceVersion. It removes a label or an annotation that is nil.

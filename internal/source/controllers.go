@@ -113,17 +113,16 @@ func VendorNotice(ctx context.Context, client *kube.Client) string {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	for _, group := range slices.Sorted(maps.Keys(vendors)) {
-		var versions metav1.APIGroup
-		api := client.Discovery().RESTClient()
-		if api.Get().MaxRetries(0).AbsPath("/apis", group).Do(ctx).Into(&versions) != nil {
-			continue
+		var known metav1.APIGroup
+		// The notice is only advice, so a group that cannot be read counts as absent.
+		_ = client.Discovery().RESTClient().Get().MaxRetries(0).AbsPath("/apis", group).Do(ctx).Into(&known)
+		var versions []string
+		for _, version := range known.Versions {
+			versions = append(versions, version.Version)
 		}
-		for _, version := range versions.Versions {
-			var served metav1.APIResourceList
-			_ = api.Get().MaxRetries(0).AbsPath("/apis", version.GroupVersion).Do(ctx).Into(&served) // it stays empty
-			if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == mcs.ServiceImportPluralName }) {
-				return vendorNotice(group)
-			}
+		version, _ := client.ServedVersion(ctx, group, mcs.ServiceImportPluralName, versions...)
+		if version != "" {
+			return vendorNotice(group)
 		}
 	}
 	return ""
