@@ -1,7 +1,7 @@
 // Package allocator decides which service holds which clusterset IP. Each way of giving one is a sub-package.
 //
 // Every replica runs it and watches the ledger; the one with the Lease writes. The Lease only saves wasted work:
-// each write is conditional on what its writer read, so any number of leaders, paused for any time, stay safe.
+// each write has a precondition on what its writer read, so any number of leaders, paused for any time, stay safe.
 package allocator
 
 import (
@@ -30,7 +30,8 @@ import (
 
 // Options are the Corefile's settings for allocation.
 type Options struct {
-	Pool       pool.Pool // empty for `allocate service`
+	// Pool is empty for `allocate service`.
+	Pool       pool.Pool
 	OptIn      bool
 	Route      bool
 	Quarantine time.Duration

@@ -17,8 +17,9 @@ import (
 	"github.com/clusterset/clusterset/internal/source"
 )
 
-// mostSharers bounds how many imports with one address are synced because another gets or loses it. A repair reaches the rest.
-const mostSharers = 10
+// mostDuplicates bounds how many imports with one address are synced because another import gets or loses it.
+// The periodic sync of all imports deals with the rest.
+const mostDuplicates = 10
 
 // controller is the reconcile.Reconciler that all the modes share. It follows the imports, and tells users what goes wrong.
 //
@@ -26,9 +27,10 @@ const mostSharers = 10
 // and nothing else is kept beyond its quarantine. A sync restores that for one service, so a repair is a sync of them all.
 type controller struct {
 	mode.Env
-	mode   mode.Mode
-	queue  *reconcile.Queue
-	router *controller // also hears of the imports' changes; may be nil
+	mode  mode.Mode
+	queue *reconcile.Queue
+	// router is told of the imports' changes too. It is nil without `route`.
+	router *controller
 }
 
 // newController returns a controller that still needs its mode.
@@ -62,7 +64,7 @@ func (c *controller) importChanged(old, next *owner.Owner) {
 		}
 		for _, addr := range imp.Addrs {
 			users := c.Imports.UsersOf(addr)
-			c.queue.Add(users[:min(len(users), mostSharers)]...)
+			c.queue.Add(users[:min(len(users), mostDuplicates)]...)
 		}
 	}
 }
@@ -82,7 +84,7 @@ func priorityOf(old, next *owner.Owner) reconcile.Priority {
 }
 
 // waitsAsBefore reports whether only the slices of an import without an address have changed.
-// That cannot help it to get one, and a crowd of such imports must keep to their retry lane however their pods churn.
+// That cannot help it to get one, and many such imports must keep to the shared rate of retries however their pods change.
 func waitsAsBefore(old, next *owner.Owner) bool {
 	if !old.Waiting() || !next.Waiting() || old.Import != next.Import {
 		return false
@@ -91,7 +93,8 @@ func waitsAsBefore(old, next *owner.Owner) bool {
 }
 
 func (c *controller) Blocked() error {
-	if c.Imports.Err() != nil || c.Source.Health.Obstacle() != kube.Clear { // the source has logged why
+	// The source has already logged why it is not current.
+	if c.Imports.Err() != nil || c.Source.Health.Obstacle() != kube.Clear {
 		return kube.ErrNotSynced
 	}
 	err := c.mode.Blocked()
@@ -107,7 +110,8 @@ func (c *controller) Sync(ctx context.Context, key model.Key) error {
 	return errors.Join(c.mode.Sync(ctx, key), ignoredSettings(c.Imports.Cached(key)))
 }
 
-// ignoredSettings gives Events for what the source can only log. It takes an import that may be nil.
+// ignoredSettings returns a problem for each setting of an import's that has no effect, so that the import, which may be nil,
+// gets an Event. The source has logged those already, but it writes nothing to the cluster.
 func ignoredSettings(imp *owner.Owner) (problems error) {
 	if imp == nil || imp.Service.Hidden {
 		return nil

@@ -9,10 +9,10 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// router is the loop for `route`. It is apart from the one that assigns, so that routing follows the endpoints while a hub is down.
+// router is the loop for `route`. It is separate from the loop that assigns, so that routing follows the endpoints while a hub is down.
 type router struct{ *controller }
 
-// newRouter returns one that shares the controller's imports, and still needs its mode.
+// newRouter returns a router that shares the controller's imports, and still needs its mode.
 func (c *controller) newRouter(events *reconcile.Events) router {
 	r := router{&controller{Env: c.Env, queue: reconcile.NewQueue()}}
 	r.Schedule = r.queue

@@ -25,7 +25,8 @@ func TestAddressesStayWhenAReloadMovesTheLedger(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer file.Close()
-		if dir == broken { // nothing can be renamed over a folder, even by root
+		// A folder in the ledger's place makes every write fail, even for root.
+		if dir == broken {
 			if err := os.Mkdir(dir+"/ledger.jsonl", 0o700); err != nil {
 				t.Fatal(err)
 			}

@@ -15,7 +15,7 @@ func TestOnlyOurAddressesLeaveAnImport(t *testing.T) {
 	const v4, v6 = "243.0.0.1", "fd00::1"
 	record := &hub.Record{Service: key, Addrs: model.SplitAddrs(v4 + "," + v6), Holds: map[string]hub.Hold{
 		"east": {Families: []model.Family{model.IPv4}, Addrs: model.SplitAddrs(v4)},
-		"west": {Addrs: model.SplitAddrs(v6)}, // its import came with it
+		"west": {Addrs: model.SplitAddrs(v6)}, // West's import came with this address.
 	}}
 	holdsOf := func(member string) func(*Footprint) {
 		return func(f *Footprint) { f.AddHolds(&hub.State{Records: []*hub.Record{record}}, member) }
@@ -25,7 +25,7 @@ func TestOnlyOurAddressesLeaveAnImport(t *testing.T) {
 	}
 	for name, test := range map[string]struct {
 		add  func(*Footprint)
-		kept string // "" for no change
+		kept string // It is "" if the import must not be changed.
 	}{
 		"an agreed address":            {holdsOf("east"), `["fd00::1" "junk"]`},
 		"a member's own":               {holdsOf("west"), ""},

@@ -27,7 +27,7 @@ func (p *hubPool) repairClash(ctx context.Context, key model.Key) error {
 		if !taken || cmp.Or(p.recovery.CheckNew(), p.checkUsableHere(agreed[0])) != nil {
 			continue
 		}
-		// This is told before the write, which erases the evidence even if its reply is lost.
+		// The Event comes first, because a write whose reply is lost would leave no sign that the address was replaced.
 		p.Reporter.Report(imp.Reference(), reconcile.Problemf(outcome.ReasonReplaced,
 			"the hub lost the claim on %s, and has since given that address to %s; the address is now %s", addr, winner, agreed[0]))
 		addrs := slices.Clone(imp.Addrs)
@@ -37,17 +37,17 @@ func (p *hubPool) repairClash(ctx context.Context, key model.Key) error {
 	return nil
 }
 
-// takenBy returns the other service that the hub has assigned an address to. A restored hub may only seem to have done so,
-// and therefore it takes the word of a member that has reclaimed its addresses since.
+// takenBy returns the other service that the hub has assigned an address to. A restored hub may show an assignment that has
+// since ended, so one counts only if a member that has it has reclaimed its addresses after the restore.
 func (p *hubPool) takenBy(addr netip.Addr, loser model.Key) (winner model.Key, taken bool) {
 	claim := p.claims.Ledger.On(addr)
 	if claim == nil || claim.Foreign || claim.Owner == loser {
 		return model.Key{}, false
 	}
 	record := p.records.of(claim.Owner)
-	holdBack := p.recovery.latestHoldBack()
+	deadline := p.recovery.latestDeadline()
 	for member := range record.Holds {
-		if slices.Contains(record.AssignedTo(member), addr) && p.recovery.hasReclaimed(member, holdBack) {
+		if slices.Contains(record.AssignedTo(member), addr) && p.recovery.hasReclaimed(member, deadline) {
 			return claim.Owner, true
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // syncHold makes the service's record say what this cluster's import has and wants.
-// That is the cluster's hold. It is written before the import is patched, and changed only after a live read of the import.
+// That entry is the cluster's hold. It is written before the import is patched, and changed only after a live read of the import.
 func (m *Member) syncHold(ctx context.Context, key model.Key) error {
 	record := m.records.of(key)
 	old := record.Holds[m.ClusterID]
@@ -35,9 +35,10 @@ func (m *Member) syncHold(ctx context.Context, key model.Key) error {
 	return m.records.store(ctx, record.With(m.ClusterID, hold))
 }
 
+// dropHold spaces its writes out if the hold keeps coming back, as it does when another cluster has this one's ID.
 func (m *Member) dropHold(ctx context.Context, record *hub.Record) error {
-	subject := fmt.Sprint(record.Holds[m.ClusterID])
-	pause := m.holdDrops.Pause(record.Service, subject)
+	held := fmt.Sprint(record.Holds[m.ClusterID])
+	pause := m.holdDrops.Pause(record.Service, held)
 	if pause > 0 {
 		problem := reconcile.Problemf(outcome.ReasonSameID,
 			"the hub's hold for %s keeps coming back, though this cluster has no such import: give each cluster its own cluster_id", m.ClusterID)
@@ -47,7 +48,7 @@ func (m *Member) dropHold(ctx context.Context, record *hub.Record) error {
 	if err := m.records.store(ctx, record.With(m.ClusterID, hub.Hold{})); err != nil {
 		return err
 	}
-	m.holdDrops.Note(record.Service, subject)
+	m.holdDrops.Note(record.Service, held)
 	return nil
 }
 
@@ -57,8 +58,9 @@ func (m *Member) holdFor(imp *owner.Owner, record *hub.Record) hub.Hold {
 		return hub.Hold{}
 	}
 	old := record.Holds[m.ClusterID]
-	hold := hub.Hold{Fence: old.Fence}
-	if old.Fence == imp.Version { // a write to the import may still land
+	hold := hub.Hold{Precondition: old.Precondition}
+	// While the import is at that version, an earlier patch of it may still land, so the hold keeps all that it had.
+	if old.Precondition == imp.Version {
 		hold.Families = slices.Clone(old.Families)
 		hold.Addrs = slices.Clone(old.Addrs)
 	}
@@ -68,7 +70,7 @@ func (m *Member) holdFor(imp *owner.Owner, record *hub.Record) hub.Hold {
 		}
 	}
 	for _, family := range m.missing(imp, old) {
-		hold.Fence = imp.Version
+		hold.Precondition = imp.Version
 		remembered := family.Among(old.Addrs)
 		if len(remembered) > 0 {
 			hold.Addrs = append(hold.Addrs, remembered[0])
@@ -100,5 +102,5 @@ func (m *Member) assigned(record *hub.Record, addr netip.Addr) bool {
 }
 
 func sameHold(a, b hub.Hold) bool {
-	return a.Fence == b.Fence && slices.Equal(a.Families, b.Families) && slices.Equal(a.Addrs, b.Addrs)
+	return a.Precondition == b.Precondition && slices.Equal(a.Families, b.Families) && slices.Equal(a.Addrs, b.Addrs)
 }

@@ -1,5 +1,9 @@
 // Package hubpool is `allocate CIDR...` with the ledger on a hub. It works in two stages. On the hub, the claim reconciler
 // gives addresses to services' records just as it would to imports. Each member then copies them from the records to its imports.
+//
+// A service has one record, and every write to it has a resourceVersion precondition, so all members agree on its address. A member
+// writes its hold into the record before it patches its import, so the hub never frees an address that an import has or may yet get.
+// After the hub has lost data, no new address is given until the members have put theirs back, or a deadline has passed.
 package hubpool
 
 import (
@@ -29,7 +33,7 @@ type hubPool struct {
 	outdated *reconcile.Grace
 }
 
-// New returns the mode. memory must travel on the Lease that leadership is about.
+// New returns the mode. The caller must hand memory on from each leader to the next.
 func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadership, memory *Memory) mode.Pool {
 	p := &hubPool{outdated: reconcile.NewGrace(staleAfter, env.Schedule.AddAfter)}
 	p.settings = newSettings(env, cluster, hub, leadership, func() { env.Schedule.Add(p.Keys()...) })
@@ -63,7 +67,8 @@ func (p *hubPool) state() *credential.State {
 	token := p.settings.hub.Token()
 	state := &credential.State{Claims: credential.ClaimsOf(token)}
 	err := cmp.Or(p.hubErr(), p.settings.err())
-	if reconcile.ReasonOf(err) == "" { // else the hub answers, and disagrees
+	// An error with a reason means that the hub answers but has other settings, which is no fault of the credential.
+	if reconcile.ReasonOf(err) == "" {
 		state.Fault = credential.FaultOf(err, token)
 	}
 	return state

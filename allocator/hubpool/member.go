@@ -26,7 +26,7 @@ type Member struct {
 	clusterset Clusterset
 	records    *records
 	claims     *claim.Reconciler
-	holdDrops  *reconcile.Damper // of a hold that another cluster with our ID keeps putting back
+	holdDrops  *reconcile.Damper
 }
 
 // Clusterset is what a Member is told of the hub as a whole.
@@ -90,7 +90,7 @@ func (m *Member) Keys() []model.Key {
 	return keys
 }
 
-// Sync implements mode.Mode. It tells the hub what the import wants, has the record given that, and copies it to the import.
+// Sync implements mode.Mode. It writes the import's hold, assigns addresses to the record, and then copies those to the import.
 func (m *Member) Sync(ctx context.Context, key model.Key) error {
 	if m.records.of(key).Damaged {
 		return reconcile.Lastingf(outcome.ReasonHubRecord,
@@ -132,7 +132,8 @@ func (m *Member) TakeOver(imp *owner.Owner, addr netip.Addr) (netip.Addr, bool) 
 	return netip.Addr{}, false
 }
 
-// concernsUs leaves a service that only other members hold to them. Its stray claims are an exception, since those members may be silent.
+// concernsUs reports whether this member should reconcile a service's claims. A service that only other members hold is left to them,
+// unless it has claims that nothing uses, since those members may be down.
 func (m *Member) concernsUs(key model.Key) bool {
 	record := m.records.of(key)
 	_, holding := record.Holds[m.ClusterID]

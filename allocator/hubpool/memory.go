@@ -21,30 +21,35 @@ type Memory struct {
 // remembered is the stored form of a Memory.
 type remembered struct {
 	Format int `json:"format"`
-	// Witness is the held claim that was written last. A backup that has it has all the others.
-	Witness  witness   `json:"witness,omitzero"`
-	Members  []string  `json:"members,omitempty"` // those that use the pool
-	HoldBack time.Time `json:"holdBack,omitzero"` // the end of the latest that this member has begun
+	// Newest is the held claim that was written last. A backup that has this claim has all the others too.
+	Newest seenClaim `json:"witness,omitzero"`
+	// Members are the members that use the pool.
+	Members []string `json:"members,omitempty"`
+	// Deadline is the end of the latest recovery that this member has begun.
+	Deadline time.Time `json:"holdBack,omitzero"`
 
-	Hub  string `json:"hub,omitempty"` // where the hub is
+	// Hub is the hub's server and namespace, by which a move to another hub is noticed.
+	Hub  string `json:"hub,omitempty"`
 	Move move   `json:"move,omitzero"`
 }
 
-type witness struct {
+// seenClaim identifies one version of a claim.
+type seenClaim struct {
 	Addr    netip.Addr `json:"addr"`
 	UID     string     `json:"uid"`
 	Version string     `json:"version"`
 }
 
-// survivesIn takes the claim that is on the witness's address now, or nil. A held claim is never deleted without a quarantine.
-func (w witness) survivesIn(claim *ledger.Claim) bool {
-	return w == witness{} || (claim != nil && claim.UID == w.UID && !kube.Newer(w.Version, claim.Version))
+// survivesIn reports whether the claim that is on the address now, which may be nil, is this one or a later version of it.
+// A held claim is never deleted without a quarantine, so one that is missing or older shows that the hub has lost data.
+func (c seenClaim) survivesIn(claim *ledger.Claim) bool {
+	return c == seenClaim{} || (claim != nil && claim.UID == c.UID && !kube.Newer(c.Version, claim.Version))
 }
 
-func witnessAmong(claims []*ledger.Claim) (latest witness) {
+func newestAmong(claims []*ledger.Claim) (latest seenClaim) {
 	for _, claim := range claims {
 		if claim.State == ledger.Held && !claim.Foreign && kube.Latest(latest.Version, claim.Version) == claim.Version {
-			latest = witness{claim.Addr, claim.UID, claim.Version}
+			latest = seenClaim{claim.Addr, claim.UID, claim.Version}
 		}
 	}
 	return latest

@@ -26,7 +26,7 @@ func TestVersion1Memory(t *testing.T) {
 		{UID: "anew", Version: "900"}: false,
 		nil:                           false,
 	} {
-		if memory.read().Witness.survivesIn(claim) != survives {
+		if memory.read().Newest.survivesIn(claim) != survives {
 			t.Errorf("%+v: want %t", claim, survives)
 		}
 	}

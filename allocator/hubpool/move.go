@@ -12,13 +12,14 @@ import (
 // moveTime is how long new imports wait for a member to follow this one to another hub.
 const moveTime = time.Hour
 
-// move is the members that are still on the hub that this one has left. They have addresses, and go on giving them out.
+// move lists the members that still use the hub that this member has left. They go on giving out addresses that the new hub cannot see.
 type move struct {
 	Awaited []string  `json:"awaited"`
 	Ends    time.Time `json:"ends"`
 }
 
-// noticeMove begins a hold-back on another hub. Where only the hub's address has changed, it finds all the members there.
+// noticeMove begins a recovery if this member now uses another hub. If only the hub's URL has changed, all the members are
+// already there and nobody is waited for.
 func (r *recovery) noticeMove(m *remembered) {
 	before := m.Hub
 	m.Hub = r.hub.Place()
@@ -28,7 +29,8 @@ func (r *recovery) noticeMove(m *remembered) {
 	present := r.membersOnHub()
 	absent := slices.DeleteFunc(slices.Clone(m.Members), func(id string) bool { return id == r.env.ClusterID || slices.Contains(present, id) })
 	m.Move = move{Awaited: absent, Ends: time.Now().Add(moveTime).UTC()}
-	if len(absent) > 0 || !r.hasArrived(r.env.ClusterID) { // the members that came earlier wait for this one's word
+	// The last member to move begins one too, since the others are waiting for it to report its addresses as reclaimed.
+	if len(absent) > 0 || !r.hasArrived(r.env.ClusterID) {
 		r.begin(m)
 	}
 }
@@ -46,6 +48,7 @@ func (r *recovery) checkMove() error {
 	problem := reconcile.Problemf(outcome.ReasonHubRestored,
 		"the hub has moved, so new imports wait until %s has followed, or until %s at the latest",
 		strings.Join(awaited, " and "), pending.Ends.Format(time.RFC3339))
-	problem.RetryAfter = time.Until(pending.Ends) + tendEvery // a member's word brings a sync sooner
+	// A member's arrival changes its quarantine's ConfigMap, which starts a sync sooner than this.
+	problem.RetryAfter = time.Until(pending.Ends) + tendEvery
 	return problem
 }

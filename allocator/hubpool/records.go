@@ -22,9 +22,9 @@ type RecordAPI interface {
 	Version(ctx context.Context, service model.Key) (string, error)
 	// Store writes a record, provided that it is as it was read.
 	Store(ctx context.Context, record *hub.Record) error
-	// Unwatched explains a record that exists, and that the informer has not brought.
+	// Unwatched returns the error for a record that exists although the informer has not delivered it.
 	Unwatched(ctx context.Context, service model.Key) error
-	// Records informs on all of them.
+	// Records returns an informer on all the records.
 	Records() kube.Informer[hub.Record]
 }
 
@@ -117,7 +117,7 @@ func (r *records) Live(ctx context.Context, service model.Key) (*owner.Owner, er
 	return asOwner(confirmed), err
 }
 
-// UsersOf also knows this cluster's imports, whose own addresses may not have reached the hub yet.
+// UsersOf lists the services whose records use an address. It adds this cluster's imports, whose own addresses may not have reached the hub yet.
 func (r *records) UsersOf(addr netip.Addr) []model.Key {
 	keys := r.imports.UsersOf(addr)
 	for _, record := range r.cache.ByIndex(byAddress, addr.String()) {

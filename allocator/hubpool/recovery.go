@@ -20,24 +20,26 @@ import (
 )
 
 const (
-	// holdBackTime is how long new imports wait for a member that does not say that it has reclaimed its addresses.
-	holdBackTime = 2 * time.Minute
+	// recoveryTime is how long new imports wait for a member that does not say that it has reclaimed its addresses.
+	recoveryTime = 2 * time.Minute
 	tendEvery    = 200 * time.Millisecond
 	probeEvery   = 10 * time.Second
 )
 
 // recovery keeps an address from being given twice after the hub was restored from a backup, emptied or replaced.
 //
-// A leader that finds the hub to lack what it once had begins a hold-back, which is known by the time at which it ends.
-// Each leader puts its own addresses back, and then writes that time beside its quarantine. That also tells the others
-// of the hold-back. Nobody gives out an address until all the members have written it, or the time has come.
+// A leader that finds a claim missing from the hub begins a recovery, which is identified by its deadline. Each member's leader puts
+// its own addresses back, and then writes that deadline into its quarantine's ConfigMap, which also tells the others of the recovery.
+// No member gives out a new address until all have written the deadline, or it has passed.
 type recovery struct {
 	*settings
-	member  *Member
-	memory  *Memory
-	missing *reconcile.Grace // for a member that the hub no longer has, by its ID
+	member *Member
+	memory *Memory
+	// missing times, by cluster ID, how long a member has been gone from the hub.
+	missing *reconcile.Grace
 
-	claimsChanged atomic.Bool // since the witness was chosen
+	// claimsChanged is true if any claim has changed since the newest was last looked for.
+	claimsChanged atomic.Bool
 }
 
 func newRecovery(settings *settings, memory *Memory) *recovery {
@@ -54,39 +56,42 @@ func (r *recovery) ClaimChanged(_, next *ledger.Claim) {
 		return
 	}
 	r.memory.update(func(m *remembered) {
-		if m.Witness.Addr == next.Addr && m.Witness.survivesIn(next) { // it may now be deleted, and prove nothing by that
-			m.Witness = witness{}
+		// A quarantined claim is deleted in the normal course of things, so its absence would no longer show a loss.
+		if m.Newest.Addr == next.Addr && m.Newest.survivesIn(next) {
+			m.Newest = seenClaim{}
 		}
 	})
 }
 
 // CheckNew implements Clusterset.
 func (r *recovery) CheckNew() error {
-	r.checkWitness()
+	r.checkForLoss()
 	if err := r.checkMove(); err != nil {
 		return err
 	}
-	ends, awaited := r.holdBack()
+	ends, awaited := r.awaitedMembers()
 	if len(awaited) == 0 {
 		return nil
 	}
 	problem := reconcile.Problemf(outcome.ReasonHubRestored,
 		"the hub has lost data, so new imports wait until every member has reclaimed its addresses, or until %s at the latest",
 		ends.UTC().Format(time.RFC3339))
-	problem.RetryAfter = time.Until(ends) + tendEvery // a member's word brings a sync sooner
+	// A member's report changes its quarantine's ConfigMap, which starts a sync sooner than this.
+	problem.RetryAfter = time.Until(ends) + tendEvery
 	return problem
 }
 
-func (r *recovery) checkWitness() {
+func (r *recovery) checkForLoss() {
 	r.memory.update(func(m *remembered) {
 		r.noticeMove(m)
-		if !m.Witness.survivesIn(r.member.claims.Ledger.On(m.Witness.Addr)) {
+		if !m.Newest.survivesIn(r.member.claims.Ledger.On(m.Newest.Addr)) {
 			r.begin(m)
 		}
 	})
 }
 
-// checkImport is for a member that has no memory of the hub. It takes an import that may be nil.
+// checkImport begins a recovery if the hub knows nothing of an address that it gave an import, which may be nil.
+// That is how a member notices a loss when it has no memory of the hub.
 func (r *recovery) checkImport(imp *owner.Owner) {
 	if imp == nil || imp.Import.Assigned().Mode != model.ModeHub {
 		return
@@ -95,24 +100,25 @@ func (r *recovery) checkImport(imp *owner.Owner) {
 	for _, addr := range imp.Import.Assigned().Addrs {
 		claim := r.member.claims.Ledger.On(addr)
 		unknown := !record.Damaged && !slices.Contains(record.InUse(), addr) && (claim == nil || claim.Owner != imp.Key)
-		if unknown && r.env.Pool.Contains(addr) && time.Now().After(r.latestHoldBack()) {
+		if unknown && r.env.Pool.Contains(addr) && time.Now().After(r.latestDeadline()) {
 			r.memory.update(r.begin)
 		}
 	}
 }
 
 func (r *recovery) begin(m *remembered) {
-	m.Witness = witness{}
-	m.HoldBack = time.Now().Add(holdBackTime).UTC()
+	m.Newest = seenClaim{}
+	m.Deadline = time.Now().Add(recoveryTime).UTC()
 	r.claimsChanged.Store(true)
-	r.env.Log.Warningf("The hub has lost data: new imports wait up to %s for the members to reclaim their addresses", holdBackTime)
+	r.env.Log.Warningf("The hub has lost data: new imports wait up to %s for the members to reclaim their addresses", recoveryTime)
 }
 
-// latestHoldBack returns the end of the latest that any member has begun, or zero.
-func (r *recovery) latestHoldBack() time.Time {
-	latest := r.memory.read().HoldBack
+// latestDeadline returns the deadline of the latest recovery that any member has begun, or the zero time.
+func (r *recovery) latestDeadline() time.Time {
+	latest := r.memory.read().Deadline
 	for _, member := range r.quarantines.List() {
-		believable := time.Until(member.Reclaimed) < 2*holdBackTime // no member's clock may stop the others for long
+		// A member whose clock is far ahead must not stop the others for long.
+		believable := time.Until(member.Reclaimed) < 2*recoveryTime
 		if believable && member.Reclaimed.After(latest) {
 			latest = member.Reclaimed
 		}
@@ -120,9 +126,9 @@ func (r *recovery) latestHoldBack() time.Time {
 	return latest
 }
 
-// holdBack returns the members that new imports are waiting for.
-func (r *recovery) holdBack() (ends time.Time, awaited []string) {
-	ends = r.latestHoldBack()
+// awaitedMembers returns the members that new imports are waiting for, and the deadline of that wait.
+func (r *recovery) awaitedMembers() (ends time.Time, awaited []string) {
+	ends = r.latestDeadline()
 	if time.Now().After(ends) {
 		return ends, nil
 	}
@@ -130,9 +136,9 @@ func (r *recovery) holdBack() (ends time.Time, awaited []string) {
 	return ends, slices.DeleteFunc(members, func(id string) bool { return r.hasReclaimed(id, ends) })
 }
 
-func (r *recovery) hasReclaimed(member string, holdBack time.Time) bool {
+func (r *recovery) hasReclaimed(member string, deadline time.Time) bool {
 	stored := r.quarantineOf(member)
-	return !holdBack.IsZero() && !stored.Reclaimed.Before(holdBack)
+	return !deadline.IsZero() && !stored.Reclaimed.Before(deadline)
 }
 
 func (r *recovery) membersOnHub() (members []string) {
@@ -150,7 +156,7 @@ func (r *recovery) run(ctx context.Context) {
 			continue
 		}
 		r.remember()
-		ends := r.latestHoldBack()
+		ends := r.latestDeadline()
 		if time.Now().Before(ends) && !r.hasReclaimed(r.env.ClusterID, ends) {
 			r.reportReclaimed(ctx, ends)
 		}
@@ -163,12 +169,12 @@ func (r *recovery) run(ctx context.Context) {
 
 // remember keeps the memory current. A member that is gone from the hub stays in it for a while, as the hub may have lost it.
 func (r *recovery) remember() {
-	r.checkWitness()
+	r.checkForLoss()
 	if r.claimsChanged.Swap(false) {
 		r.memory.update(func(m *remembered) {
-			latest := witnessAmong(r.member.claims.Ledger.All())
-			if m.Witness.survivesIn(r.member.claims.Ledger.On(m.Witness.Addr)) {
-				m.Witness = latest
+			latest := newestAmong(r.member.claims.Ledger.All())
+			if m.Newest.survivesIn(r.member.claims.Ledger.On(m.Newest.Addr)) {
+				m.Newest = latest
 			}
 		})
 	}
@@ -177,7 +183,7 @@ func (r *recovery) remember() {
 		for _, id := range m.Members {
 			missing := !slices.Contains(members, id)
 			r.missing.Note(model.Key{Name: id}, missing)
-			if missing && (r.missing.Lasts(model.Key{Name: id}) || time.Now().Before(m.HoldBack)) {
+			if missing && (r.missing.Lasts(model.Key{Name: id}) || time.Now().Before(m.Deadline)) {
 				members = append(members, id)
 			}
 		}
@@ -185,8 +191,9 @@ func (r *recovery) remember() {
 	})
 }
 
-// reportReclaimed asks the hub itself whether it has this member's addresses. Not every cache need have listed again yet.
-func (r *recovery) reportReclaimed(ctx context.Context, holdBack time.Time) {
+// reportReclaimed tells the other members once the hub has all of this member's addresses again.
+// It lists the claims from the hub itself, since the cache may still show those from before the loss.
+func (r *recovery) reportReclaimed(ctx context.Context, deadline time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, probeEvery)
 	defer cancel()
 	claims, err := ledger.ListClaims(ctx, r.hub, r.hub.Namespace)
@@ -203,23 +210,24 @@ func (r *recovery) reportReclaimed(ctx context.Context, holdBack time.Time) {
 	}
 	reclaimed := !slices.ContainsFunc(r.env.Imports.List(), lacksClaim) && !slices.ContainsFunc(r.member.records.cache.List(), isStale)
 	if err == nil && reclaimed && ours.Version != "" && !ours.Damaged {
-		ours.Reclaimed = holdBack
-		_ = ours.Store(ctx, r.hub) // it is tried again until the cache shows it
+		ours.Reclaimed = deadline
+		// The caller tries again until the cache shows the write.
+		_ = ours.Store(ctx, r.hub)
 	}
 	run.Sleep(ctx, time.Second)
 }
 
-// probe finds the restore of a hub whose gateway has kept the watches open.
+// probe compares two small reads with the caches, to notice the restore of a hub behind a gateway that has kept the watches open.
 func (r *recovery) probe(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, probeEvery)
 	defer cancel()
-	if r.witnessIsLost(ctx) || r.quarantinesLag(ctx) {
+	if r.newestClaimIsLost(ctx) || r.quarantinesLag(ctx) {
 		r.hub.Relist()
 	}
 }
 
-func (r *recovery) witnessIsLost(ctx context.Context) bool {
-	expected := r.memory.read().Witness
+func (r *recovery) newestClaimIsLost(ctx context.Context) bool {
+	expected := r.memory.read().Newest
 	if !expected.Addr.IsValid() {
 		return false
 	}

@@ -30,7 +30,7 @@ func (m *Member) syncImport(ctx context.Context, key model.Key) (problems error)
 		remembered := family.Among(hold.Addrs)
 		agreed := family.Among(record.Addrs)
 		switch {
-		case hold.Fence != imp.Version:
+		case hold.Precondition != imp.Version:
 			return kube.ErrOutdated
 		case len(remembered) > 0:
 			if err := m.Imports.CheckRestore(imp); err != nil {
@@ -38,7 +38,8 @@ func (m *Member) syncImport(ctx context.Context, key model.Key) (problems error)
 			}
 			added = append(added, remembered[0])
 			restored = true
-		case len(agreed) > 0 && assigned(agreed[0]): // if there is none, the claim reconciler has said why
+		// If the record has no address yet, the claim reconciler has already reported why.
+		case len(agreed) > 0 && assigned(agreed[0]):
 			err := cmp.Or(m.clusterset.CheckNew(), m.checkUsableHere(agreed[0]))
 			problems = errors.Join(problems, err)
 			if err == nil {
@@ -53,7 +54,7 @@ func (m *Member) syncImport(ctx context.Context, key model.Key) (problems error)
 	return errors.Join(problems, checkAgrees(imp, record), imp.CheckShared(m.Imports.UsersOf))
 }
 
-// checkUsableHere looks for what the member that chose the address could not know of.
+// checkUsableHere looks for conflicts within this cluster, which the member that chose the address could not see.
 func (m *Member) checkUsableHere(agreed netip.Addr) error {
 	users := m.Imports.UsersOf(agreed)
 	if len(users) > 0 {

@@ -25,7 +25,7 @@ const (
 )
 
 // settings is what the members of a hub must agree on: the pool, and how long a freed address waits.
-// Any replica records one that the hub lacks, since each write is conditional.
+// Any replica may record a setting that the hub lacks, since each write has a precondition.
 type settings struct {
 	env         mode.Env
 	hub         *kube.Client
@@ -59,10 +59,11 @@ func (s *settings) run(ctx context.Context) {
 	)
 }
 
-// record writes what the hub lacks. Only the leader corrects this member's quarantine, and once in a term.
-// So neither replicas with different Corefiles nor clusters with one ID fight over it.
+// record writes what the hub lacks. Only the leader corrects this member's quarantine, and only once in each term,
+// so that neither replicas with different Corefiles nor clusters with one ID fight over it.
 func (s *settings) record(ctx context.Context) {
-	var settled context.Context // the last term in which it was right
+	// settled is the last term of leadership in which the hub had this replica's quarantine.
+	var settled context.Context
 	for run.Sleep(ctx, checkSettingsEvery) {
 		if cmp.Or(s.rival.err(), s.pool.Err(), s.quarantines.Err()) != nil {
 			continue
@@ -93,7 +94,8 @@ func (s *settings) write(ctx context.Context, send func(context.Context) error) 
 	sendCtx, cancel := context.WithTimeout(ctx, kube.AwaitTimeout)
 	defer cancel()
 	err := send(sendCtx)
-	if kube.LostRace(err) && !kube.Gone(err) { // another replica was quicker
+	if kube.LostRace(err) && !kube.Gone(err) {
+		// Another replica has written it first, which does as well.
 		s.setWriteErr(nil)
 	} else {
 		s.setWriteErr(err)

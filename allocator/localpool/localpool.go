@@ -1,4 +1,5 @@
-// Package localpool is `allocate CIDR...` with the ledger in the cluster itself. The imports are the claims' owners.
+// Package localpool is `allocate CIDR...` with the ledger in the cluster itself. Addresses are assigned straight to the imports.
+// The package claim keeps the promises; this one only connects it to the imports, and tells DNS which addresses are held.
 package localpool
 
 import (

@@ -18,16 +18,20 @@ import (
 // plan is the next ledger, as one pass works it out.
 type plan struct {
 	mode.Env
-	imports  []*owner.Owner // in order of key
-	finder   *claim.Finder
-	claims   map[netip.Addr]ledger.Claim
-	owned    map[model.Key][]netip.Addr // as the pass found them
-	users    map[netip.Addr][]model.Key // by spec.ips
+	// imports are in order of key, so that the result does not depend on the order of a map.
+	imports []*owner.Owner
+	finder  *claim.Finder
+	claims  map[netip.Addr]ledger.Claim
+	// owned has each service's claimed addresses as they were at the start of the pass.
+	owned map[model.Key][]netip.Addr
+	// users has the imports that list each address in spec.ips.
+	users    map[netip.Addr][]model.Key
 	needed   map[netip.Addr]bool
 	outcomes []outcome.Outcome
 }
 
-// newPlan starts from the stored claims. Those are nil if a reload has moved the ledger, and then what is being answered must stay.
+// newPlan starts from the stored claims. If a reload has moved the ledger there are none, and the plan starts from
+// the addresses that DNS is answering with, so that those stay.
 func newPlan(env mode.Env, services map[model.Key]model.Service, stored map[netip.Addr]ledger.Claim) *plan {
 	p := &plan{
 		Env:    env,
@@ -144,7 +148,7 @@ func (p *plan) assign(imp *owner.Owner) (problems error) {
 	return problems
 }
 
-// checkShared counts an assigned address as its owner's, though no manifest shows it.
+// checkShared reports an address that two imports have. An assigned address counts too, although no manifest shows it.
 func (p *plan) checkShared(imp *owner.Owner) error {
 	imp.InUse = slices.Concat(imp.Addrs, p.ownedIn(imp.Key, ledger.Held))
 	return imp.CheckShared(func(addr netip.Addr) []model.Key {

@@ -1,5 +1,6 @@
 // Package standalone is `allocate CIDR...` for imports that were read from manifests. Nothing is written back to them,
 // so the ledger file alone says what was assigned. With one writer, each pass simply works the whole ledger out again.
+// DNS is given an address only after the ledger that has it was stored.
 package standalone
 
 import (
@@ -56,7 +57,8 @@ func (a *Allocator) follow(ctx context.Context) {
 	outcome.MeterPool(a.env.Pool, 1)
 	defer outcome.MeterPool(a.env.Pool, -1)
 
-	clear(a.services) // the first batch has them all
+	// A subscription's first batch has every service.
+	clear(a.services)
 	changes, _ := subscription.Poll()
 	for ctx.Err() == nil {
 		nextDue := a.pass(changes)
@@ -74,7 +76,7 @@ func (a *Allocator) await(ctx context.Context, subscription *source.Subscription
 	return changes
 }
 
-// pass returns how long it is until the next is due, if nothing changes.
+// pass works the ledger out and stores it. It returns the time until the next pass is due, if nothing changes.
 func (a *Allocator) pass(changes source.Changes) (nextDue time.Duration) {
 	maps.Copy(a.services, changes.Services)
 	maps.DeleteFunc(a.services, func(_ model.Key, service model.Service) bool { return service.Import == nil })
@@ -98,7 +100,8 @@ func (a *Allocator) pass(changes source.Changes) (nextDue time.Duration) {
 
 // publish lets DNS answer with what is stored.
 func (a *Allocator) publish() {
-	if a.file.Claims() == nil { // a reload has moved the ledger to where it cannot be written yet
+	// A reload may have moved the ledger to where it cannot be written yet. DNS then keeps the answers that it has.
+	if a.file.Claims() == nil {
 		return
 	}
 	var claims []*ledger.Claim

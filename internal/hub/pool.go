@@ -17,12 +17,12 @@ func Pool(hub *kube.Client) kube.Collection {
 	return hub.Core("configmaps", "").In(hub.Namespace).Named(marks.HubPool).Restorable()
 }
 
-// PoolObject encodes that ConfigMap.
+// PoolObject returns the ConfigMap that records a pool on a hub.
 func PoolObject(hub *kube.Client, ranges pool.Pool) *corev1.ConfigMap {
 	return configMap(hub, marks.HubPool, poolKey, ranges.String())
 }
 
-// ReadPool decodes it.
+// ReadPool returns the pool that such a ConfigMap records.
 func ReadPool(object *corev1.ConfigMap) (pool.Pool, error) {
 	if err := checkFormat(object); err != nil {
 		return nil, err

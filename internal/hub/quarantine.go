@@ -21,15 +21,18 @@ const (
 type Quarantine struct {
 	Member   string
 	Duration time.Duration
-	// Reclaimed is the end of the latest hold-back for which the member has put all of its addresses back on the hub, or zero.
+	// Reclaimed is the deadline of the latest recovery from a loss of the hub's data in which the member has put all of its
+	// addresses back. It is zero if there has been none.
 	Reclaimed time.Time
 
-	Damaged bool // or of a later format; either way it must be left alone
+	// Damaged is true for a ConfigMap that cannot be read, or has a later format. Such a one must be left alone.
+	Damaged bool
 	UID     string
-	Version string // "" until it is stored
+	// Version is the resourceVersion, or "" for a setting that has yet to be stored.
+	Version string
 }
 
-// Quarantines returns the members' ConfigMaps that hold that setting.
+// Quarantines returns the members' ConfigMaps that hold their quarantine settings.
 func Quarantines(hub *kube.Client) kube.Collection {
 	collection := Ledger(hub)
 	collection.Labels += "," + marks.Member
@@ -50,7 +53,8 @@ func ReadQuarantine(object *corev1.ConfigMap) *Quarantine {
 	quarantine.Damaged = err != nil || checkFormat(object) != nil
 	if !quarantine.Damaged {
 		quarantine.Duration = duration
-		quarantine.Reclaimed, _ = time.Parse(time.RFC3339, object.Data[reclaimedKey]) // most have none
+		// The key is absent until the hub has lost data, and the time is then zero.
+		quarantine.Reclaimed, _ = time.Parse(time.RFC3339, object.Data[reclaimedKey])
 	}
 	return quarantine
 }

@@ -22,25 +22,32 @@ const (
 	recordKey    = "record"
 )
 
-// Record is a hub's ConfigMap for one service. There being one per service is what makes members agree.
+// Record is a hub's ConfigMap for one service. The members agree on a service's addresses because it has only one record.
 type Record struct {
-	Service model.Key       `json:"service"`
-	Addrs   []netip.Addr    `json:"addrs,omitempty"` // agreed for the clusterset, one per family at most
-	Holds   map[string]Hold `json:"holds"`           // by cluster ID
+	Service model.Key `json:"service"`
+	// Addrs are the addresses agreed for the clusterset, at most one of each family.
+	Addrs []netip.Addr `json:"addrs,omitempty"`
+	// Holds has each member's entry, by cluster ID.
+	Holds map[string]Hold `json:"holds"`
 
-	Damaged bool   `json:"-"` // or of a later format; either way it must be left alone
+	// Damaged is true for a record that cannot be read, or has a later format. Such a record must be left alone.
+	Damaged bool   `json:"-"`
 	UID     string `json:"-"`
-	Version string `json:"-"` // "" until it is stored
+	// Version is the resourceVersion, or "" for a record that has yet to be stored.
+	Version string `json:"-"`
 }
 
-// Hold is one member's stake in a service.
+// Hold is one member's entry in a record. It keeps the addresses that the member uses from being freed.
 type Hold struct {
-	Families []model.Family `json:"families,omitempty"` // for which it takes the agreed address
-	Addrs    []netip.Addr   `json:"addrs,omitempty"`    // which its import has, agreed or its own
-	Fence    string         `json:"fence,omitempty"`    // its import's resourceVersion at the latest try at publishing
+	// Families are those in which the member takes the agreed address.
+	Families []model.Family `json:"families,omitempty"`
+	// Addrs are those that the member's import has, whether agreed or its own.
+	Addrs []netip.Addr `json:"addrs,omitempty"`
+	// Precondition is the import's resourceVersion at the member's latest attempt to write an address into it.
+	Precondition string `json:"fence,omitempty"`
 }
 
-// Empty reports whether the hold is on nothing.
+// Empty reports whether the member neither has nor wants an address.
 func (h Hold) Empty() bool { return len(h.Families) == 0 && len(h.Addrs) == 0 }
 
 // RecordName returns the name of a service's record. A namespace has no dot, so no two services share one.
@@ -119,7 +126,7 @@ func (r *Record) Store(ctx context.Context, hub *kube.Client) error {
 	if len(r.Holds) == 0 {
 		return ConfigMaps(hub).Delete(ctx, name, kube.IfUnchanged(r.UID, r.Version))
 	}
-	encoded, _ := json.Marshal(r) // it has only plain values
+	encoded, _ := json.Marshal(r) // None of a record's types can fail to encode.
 	object := configMap(hub, name, recordKey, string(encoded))
 	object.ResourceVersion = r.Version
 	_, err := kube.Save(ctx, ConfigMaps(hub), object)

@@ -1,5 +1,8 @@
 // Package changeover takes back the addresses that we assigned and no longer maintain: those of
 // an earlier mode, and those of an import that turns out to be another controller's.
+//
+// It removes only an address that the import's note or the ledger shows to be ours, and deletes an earlier mode's objects
+// only once no import has their addresses.
 package changeover
 
 import (
@@ -16,17 +19,21 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// Mode wraps another. It withdraws what must go before that one assigns, and notes a pool's addresses afterwards.
+// Mode wraps another mode. Before that mode assigns, it withdraws the addresses that must go.
+// Afterwards it notes on the import which addresses a pool has given.
 type Mode struct {
 	mode.Mode
 	env  mode.Env
 	name model.Mode
-	pool mode.Pool // nil for `allocate service`
+	// pool is the wrapped mode again, or nil if that is `allocate service`.
+	pool mode.Pool
 
-	withdrawals *reconcile.Damper // of an address that another install, in another mode, keeps putting back
+	// withdrawals slows a fight with another install, in another mode, that keeps putting its address back.
+	withdrawals *reconcile.Damper
 
-	mu    sync.Mutex
-	noted map[model.Key]string // the UID of each import that has been given a missing note
+	mu sync.Mutex
+	// noted has the UID of each import whose missing note has been written.
+	noted map[model.Key]string
 }
 
 // Wrap returns a mode that does what inner does, and takes over from any other.
@@ -47,7 +54,7 @@ func (m *Mode) Sync(ctx context.Context, key model.Key) error {
 	return errors.Join(problems, m.note(ctx, key))
 }
 
-// ours adds the ledger's word to the import's note, which the first release did not write.
+// ours returns those of an import's addresses that we gave. It asks the ledger too, since a stored import may lack the note.
 func (m *Mode) ours(imp *owner.Owner) []netip.Addr {
 	addrs := imp.Import.Assigned().Addrs
 	if m.pool != nil {
@@ -56,7 +63,8 @@ func (m *Mode) ours(imp *owner.Owner) []netip.Addr {
 	return slices.DeleteFunc(slices.Clone(imp.Addrs), func(addr netip.Addr) bool { return !slices.Contains(addrs, addr) })
 }
 
-// withdraw passes over an import that this allocator would not assign to. It may be another install's.
+// withdraw takes our addresses out of an import that another controller looks after, or that an earlier mode gave them to.
+// It leaves the latter alone if this allocator would not assign to it, since it may be another install's.
 func (m *Mode) withdraw(ctx context.Context, imp *owner.Owner) error {
 	if imp == nil {
 		return nil
@@ -76,7 +84,7 @@ func (m *Mode) withdraw(ctx context.Context, imp *owner.Owner) error {
 	return m.takeOver(ctx, imp, earlier)
 }
 
-// takeOver keeps the earlier mode's note for as long as one of its addresses is undecided.
+// takeOver keeps, replaces or removes each address of an earlier mode. That mode's note stays while any address is undecided.
 func (m *Mode) takeOver(ctx context.Context, imp *owner.Owner, earlier model.Assigned) error {
 	note := model.Assigned{Mode: m.name}
 	var dead []netip.Addr
@@ -103,7 +111,7 @@ func (m *Mode) takeOver(ctx context.Context, imp *owner.Owner, earlier model.Ass
 		"%s was assigned in the mode %s, and is replaced as the mode is now %s", model.JoinAddrs(dead), earlier.Mode, m.name))
 }
 
-// replace takes addresses out of an import, tells why if there are any, and gives it the note's.
+// replace takes the dead addresses out of an import, with an Event that says why, and gives it the note and the note's addresses.
 func (m *Mode) replace(ctx context.Context, imp *owner.Owner, dead []netip.Addr, note model.Assigned, why *reconcile.Problem) error {
 	pause := m.withdrawals.Pause(imp.Key, imp.Import.UID)
 	if pause > 0 {
@@ -111,7 +119,8 @@ func (m *Mode) replace(ctx context.Context, imp *owner.Owner, dead []netip.Addr,
 		problem.RetryAfter = pause
 		return problem
 	}
-	if len(dead) > 0 { // before the write, which erases the evidence even if its reply is lost
+	// The Event comes first, because a write whose reply is lost would leave no sign that the address was replaced.
+	if len(dead) > 0 {
 		m.env.Reporter.Report(imp.Reference(), why)
 	}
 	left := slices.DeleteFunc(slices.Clone(imp.Addrs), func(addr netip.Addr) bool { return slices.Contains(dead, addr) })
@@ -123,7 +132,7 @@ func (m *Mode) replace(ctx context.Context, imp *owner.Owner, dead []netip.Addr,
 	return nil
 }
 
-// note marks the addresses that the import's note lacks. It does so once, since another controller may keep erasing our annotations.
+// note adds our addresses to an import's note if it lacks them. It does so once, since another controller may keep erasing annotations.
 func (m *Mode) note(ctx context.Context, key model.Key) error {
 	imp := m.env.Imports.Cached(key)
 	m.mu.Lock()

@@ -24,7 +24,8 @@ type oneImport struct {
 
 func (o *oneImport) SetIPs(_ context.Context, key model.Key, _ string, ips []string, _ map[string]*string) error {
 	o.ips = strings.Join(ips, ",")
-	o.imports.Put(key, nil) // the test ends with this write
+	// The test ends with this write, so any change will do to end the wait for the cache.
+	o.imports.Put(key, nil)
 	return nil
 }
 

@@ -31,7 +31,7 @@ func NewFinder(ranges pool.Pool) *Finder {
 	return &Finder{pool: ranges, serviceRanges: kube.NewCache[[]netip.Prefix](nil), fullUntil: map[netip.Prefix]time.Time{}}
 }
 
-// Find returns the service's first choice among the addresses of a family that are not taken, or the problem that there is none.
+// Find returns the service's first choice among the addresses of a family that are not taken. If there is none, the error says why.
 func (f *Finder) Find(service model.Key, family model.Family, taken func(netip.Addr) bool) (netip.Addr, error) {
 	ranges := f.pool.Of(family)
 	if len(ranges) == 0 {

@@ -18,17 +18,18 @@ type API interface {
 	Create(ctx context.Context, claim ledger.Claim) (*ledger.Claim, error)
 	Update(ctx context.Context, claim ledger.Claim) error
 	Delete(ctx context.Context, claim ledger.Claim) error
-	// Claims informs on our claims, and on whatever else locks an address of the pool.
+	// Claims returns an informer on our claims, and on whatever else locks an address of the pool.
 	Claims(within pool.Pool) kube.Informer[ledger.Claim]
-	// ServiceRanges informs on the ranges in which the imports' own cluster gives out ClusterIPs.
+	// ServiceRanges returns an informer on the ranges in which the imports' own cluster gives out ClusterIPs.
 	ServiceRanges() kube.Informer[[]netip.Prefix]
 }
 
 // Client keeps claims as IPAddress objects.
 type Client struct {
-	Cluster      *kube.Client // has the imports
-	Ledger       *kube.Client // has the claims: the same cluster, or a hub
-	HubNamespace string       // "" without a hub
+	// Cluster has the imports. Ledger has the claims, and is the same cluster or a hub.
+	Cluster, Ledger *kube.Client
+	// HubNamespace is "" without a hub.
+	HubNamespace string
 }
 
 // Create implements API.

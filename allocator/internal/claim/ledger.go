@@ -38,7 +38,7 @@ func (l *Ledger) Owners() []model.Key { return l.cache.IndexedKeys(byOwner) }
 // All returns every claim.
 func (l *Ledger) All() []*ledger.Claim { return l.cache.List() }
 
-// FreeFor reports whether no other owner, and no stranger, has the claim on an address.
+// FreeFor reports whether an address has no claim, or only the service's own.
 func (l *Ledger) FreeFor(service model.Key, addr netip.Addr) bool {
 	claim := l.On(addr)
 	return claim == nil || (!claim.Foreign && claim.Owner == service)
@@ -47,11 +47,12 @@ func (l *Ledger) FreeFor(service model.Key, addr netip.Addr) bool {
 // On returns the claim on an address, or nil.
 func (l *Ledger) On(addr netip.Addr) *ledger.Claim { return l.cache.Get(Key(addr)) }
 
-// create takes the lock on an address. If another was quicker, the cache shows whose it is by the time the error returns.
+// create takes the lock on an address. If another writer was quicker, the cache shows that claim by the time the error returns.
 func (l *Ledger) create(ctx context.Context, claim ledger.Claim) (*ledger.Claim, error) {
 	created, err := l.api.Create(ctx, claim)
 	if apierrors.IsAlreadyExists(err) {
-		_ = l.cache.Await(ctx, Key(claim.Addr), func(now *ledger.Claim) bool { return now != nil }) // it may be gone again
+		// The wait may time out, since the other claim can have been deleted again.
+		_ = l.cache.Await(ctx, Key(claim.Addr), func(now *ledger.Claim) bool { return now != nil })
 	}
 	if err != nil {
 		return nil, err

@@ -15,11 +15,12 @@ import (
 
 // step is the next write for a service. The zero step says that none is needed.
 type step struct {
-	write         func(context.Context) error
-	needsLiveRead bool // the plan must be made again from a live read of the owner
+	write func(context.Context) error
+	// needsLiveRead is true if the write is safe only when the plan is made from a live read of the assignee.
+	needsLiveRead bool
 }
 
-// plan makes no request. Adoption comes first, then publication, then release.
+// plan chooses the next write from the caches alone. Adoption comes first, then publication, then release.
 func (r *Reconciler) plan(o *owner.Owner, claims []*ledger.Claim) (step, error) {
 	next := r.planAdoption(o)
 	if next.write != nil {
@@ -52,7 +53,7 @@ func (r *Reconciler) planAdoption(o *owner.Owner) step {
 		case claim.Owner == o.Key:
 			return r.hold(*claim)
 		case claim.State == ledger.Quarantined && inPool && !slices.Contains(r.owners.UsersOf(addr), claim.Owner):
-			// A claim's owner cannot be changed, so the claim is replaced. Nobody assigns an address that is in use meanwhile.
+			// An IPAddress's parentRef cannot be changed, so the claim is replaced. Nobody assigns an address that is in use meanwhile.
 			return r.delete(*claim)
 		}
 	}
@@ -66,7 +67,8 @@ func (r *Reconciler) planPublication(o *owner.Owner, claims []*ledger.Claim, mis
 	}
 	kept := o.Arrange(nil, assigned)
 	room := max(0, owner.MaxIPs-len(kept))
-	var picks []ledger.Claim // one without a version is yet to be created
+	// A pick without a version is a claim that has yet to be created.
+	var picks []ledger.Claim
 	for _, family := range missing[:min(len(missing), room)] {
 		claim := r.best(o, claims, family)
 		if claim != nil && claim.State == ledger.Held {
@@ -89,7 +91,8 @@ func (r *Reconciler) planPublication(o *owner.Owner, claims []*ledger.Claim, mis
 		return step{}, problems
 	}
 	return step{
-		needsLiveRead: len(claims) > 0, // without claims, there is no fence that a stale version could overwrite
+		// Without claims there is no recorded precondition that a stale version could overwrite.
+		needsLiveRead: len(claims) > 0,
 		write:         func(ctx context.Context) error { return r.publish(ctx, o, picks, assigned) },
 	}, problems
 }
@@ -98,11 +101,11 @@ func (r *Reconciler) planPublication(o *owner.Owner, claims []*ledger.Claim, mis
 func (r *Reconciler) planRelease(o *owner.Owner, claims []*ledger.Claim, missing []model.Family) step {
 	for _, claim := range claims {
 		family := model.FamilyOf(claim.Addr)
-		fenced := o.Version != "" && o.Version == claim.Fence.Version
+		mayBePublished := o.Version != "" && o.Version == claim.Precondition.Version
 		awaitsRestore := slices.Contains(missing, family) && claim == r.best(o, claims, family)
 		left := r.config.Quarantine() - time.Since(claim.Released)
 		switch {
-		case slices.Contains(o.InUse, claim.Addr) || fenced || awaitsRestore:
+		case slices.Contains(o.InUse, claim.Addr) || mayBePublished || awaitsRestore:
 			continue
 		case claim.State == ledger.Quarantined && left > 0:
 			r.env.Schedule.AddAfter(o.Key, left)
@@ -143,11 +146,11 @@ func (r *Reconciler) delete(claim ledger.Claim) step {
 
 // lostRace reports whether the one write that could have published the claim's address published another instead.
 func lostRace(claim *ledger.Claim, claims []*ledger.Claim, o *owner.Owner) bool {
-	if claim.State != ledger.Pending || claim.Fence.Attempt != 1 {
+	if claim.State != ledger.Pending || claim.Precondition.Attempt != 1 {
 		return false
 	}
 	return slices.ContainsFunc(claims, func(winner *ledger.Claim) bool {
-		sameRace := winner.Fence.Version == claim.Fence.Version && model.FamilyOf(winner.Addr) == model.FamilyOf(claim.Addr)
+		sameRace := winner.Precondition.Version == claim.Precondition.Version && model.FamilyOf(winner.Addr) == model.FamilyOf(claim.Addr)
 		return sameRace && slices.Contains(o.Addrs, winner.Addr)
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// publish fences the picked claims, and then writes their addresses into the owner.
+// publish records the assignee's version in the picked claims, and then writes their addresses into the assignee.
 func (r *Reconciler) publish(ctx context.Context, o *owner.Owner, picks []ledger.Claim, assigned func(netip.Addr) bool) error {
 	var created []ledger.Claim
 	var added []netip.Addr
@@ -20,7 +20,7 @@ func (r *Reconciler) publish(ctx context.Context, o *owner.Owner, picks []ledger
 	for _, pick := range picks {
 		added = append(added, pick.Addr)
 		restored = restored || pick.State == ledger.Held
-		claim, err := r.fence(ctx, o, pick)
+		claim, err := r.recordPrecondition(ctx, o, pick)
 		if claim != nil {
 			created = append(created, *claim)
 		}
@@ -36,13 +36,13 @@ func (r *Reconciler) publish(ctx context.Context, o *owner.Owner, picks []ledger
 	return err
 }
 
-// fence writes the owner's version into a claim. If it had to create the claim it returns it, even with an error.
-func (r *Reconciler) fence(ctx context.Context, o *owner.Owner, pick ledger.Claim) (created *ledger.Claim, err error) {
-	// A claim at its first attempt is written even if it has the fence, or its creator could still take it back.
-	if pick.State != ledger.Quarantined && pick.Fence.Version == o.Version && pick.Fence.Attempt > 1 {
+// recordPrecondition writes the assignee's version into a claim. If it had to create the claim it returns it, even with an error.
+func (r *Reconciler) recordPrecondition(ctx context.Context, o *owner.Owner, pick ledger.Claim) (created *ledger.Claim, err error) {
+	// A claim at its first attempt is written even if it has that version, or else its creator could still delete it in takeBack.
+	if pick.State != ledger.Quarantined && pick.Precondition.Version == o.Version && pick.Precondition.Attempt > 1 {
 		return nil, nil
 	}
-	pick.Fence = ledger.Fence{Attempt: pick.Fence.Attempt + 1, Version: o.Version}
+	pick.Precondition = ledger.Precondition{Attempt: pick.Precondition.Attempt + 1, Version: o.Version}
 	if pick.State != ledger.Held {
 		pick.State = ledger.Pending
 		pick.Preset = false
@@ -64,15 +64,16 @@ func (r *Reconciler) fence(ctx context.Context, o *owner.Owner, pick ledger.Clai
 // takeBack deletes new claims whose addresses were never published. If another leader has taken one over, its deletion fails.
 func (r *Reconciler) takeBack(ctx context.Context, created []ledger.Claim) {
 	for _, claim := range created {
-		_ = r.Ledger.delete(ctx, claim) // if this fails, the next sync uses the claim or quarantines it
+		// If this fails, the next sync uses the claim or quarantines it.
+		_ = r.Ledger.delete(ctx, claim)
 	}
 }
 
 // best returns the owner's claim that is likeliest to have been its address, or nil.
 func (r *Reconciler) best(o *owner.Owner, claims []*ledger.Claim, family model.Family) *ledger.Claim {
 	claims = slices.DeleteFunc(slices.Clone(claims), func(claim *ledger.Claim) bool {
-		outOfReach := claim.State == ledger.Quarantined && o.Policy != owner.Assign
-		return model.FamilyOf(claim.Addr) != family || !r.usable(claim) || outOfReach
+		notOnOffer := claim.State == ledger.Quarantined && o.Policy != owner.Assign
+		return model.FamilyOf(claim.Addr) != family || !r.usable(claim) || notOnOffer
 	})
 	if len(claims) == 0 {
 		return nil
@@ -85,17 +86,19 @@ func (r *Reconciler) best(o *owner.Owner, claims []*ledger.Claim, family model.F
 		return cmp.Or(
 			cmp.Compare(precedence(a), precedence(b)),
 			b.Released.Compare(a.Released),
-			cmp.Compare(b.Fence.Attempt, a.Fence.Attempt),
+			cmp.Compare(b.Precondition.Attempt, a.Precondition.Attempt),
 			olderFirst,
 		)
 	})
 }
 
+// precedence ranks a claim by how likely its address is to have been published. Lower is likelier.
 func precedence(claim *ledger.Claim) int {
 	switch {
 	case claim.State == ledger.Held:
 		return 0
-	case claim.State == ledger.Pending && claim.Fence.Attempt > 1: // some leader has chosen it
+	case claim.State == ledger.Pending && claim.Precondition.Attempt > 1:
+		// A second attempt shows that some leader has chosen this claim over any rival.
 		return 1
 	case claim.State == ledger.Quarantined:
 		return 2

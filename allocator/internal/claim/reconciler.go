@@ -1,10 +1,11 @@
-// Package claim keeps a pool's claims and their owners in step. Three rules make that safe with no leader at all:
+// Package claim keeps a pool's claims in step with their assignees, which are imports or a hub's records.
+// Three rules make that safe without relying on a leader:
 //
-//  1. An address is published only by a write that is conditional on the owner's version, and only after
-//     that version has been written into the address's claim as its fence.
-//  2. A claim is given up only on a live read of the owner made after reading the claim, never while the owner
-//     is at the fence's version, and by a write that is conditional on the claim's version.
-//  3. Who creates a claim waits until its watch shows it, and yields to any better claim of the same owner.
+//  1. An address is published only by a write with a precondition on the assignee's resourceVersion,
+//     and only after that version has been recorded in the address's claim.
+//  2. A claim is given up only on a live read of the assignee that was made after the claim was read, never while
+//     the assignee is at the recorded version, and by a write with a precondition on the claim's own version.
+//  3. A leader that creates a claim waits until its watch shows it, and yields to any better claim of the same service.
 //
 // By 1 and 2, a claim outlives every write that could publish its address. By 3, racing leaders choose the same address.
 package claim
@@ -25,7 +26,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// maxSteps is more than the longest way from any state to one that needs no write.
+// maxSteps is more writes than a service needs to come to rest from any state.
 const maxSteps = 12
 
 // Config is what differs between a cluster's own ledger and a hub's.
@@ -33,12 +34,15 @@ type Config struct {
 	API        API
 	Owners     owner.Store
 	Quarantine func() time.Duration
-	CheckNew   func() error                  // returns a problem while no free address may be taken; may be nil
-	OnChange   func(old, next *ledger.Claim) // may be nil
-	OnSynced   func()                        // hears when the claims have first been listed; may be nil
+	// CheckNew, if set, returns a problem while no free address may be taken.
+	CheckNew func() error
+	// OnChange, if set, is called after each change to a claim.
+	OnChange func(old, next *ledger.Claim)
+	// OnSynced, if set, is called when the claims have first been listed.
+	OnSynced func()
 }
 
-// Reconciler is the claim reconciler.
+// Reconciler creates, publishes and releases the claims of one service at a time.
 type Reconciler struct {
 	Ledger *Ledger
 	Finder *Finder

@@ -1,4 +1,5 @@
 // Package mode is what the allocator and each way of giving addresses expect of one another.
+// The allocator never syncs one service twice at once, and a mode's sync must be safe to repeat or to cut off at any point.
 package mode
 
 import (
@@ -32,7 +33,7 @@ type Mode interface {
 // Pool is a Mode that gives addresses from a pool.
 type Pool interface {
 	Mode
-	// Assigned returns those of an import's addresses that the ledger says it gave.
+	// Assigned returns those of an import's addresses that this pool gave, according to its ledger.
 	Assigned(imp *owner.Owner) []netip.Addr
 	// TakeOver says what becomes of an address from another pool's ledger: the same one, another, or the zero Addr
 	// if it must go. Until that is decided, the import keeps it and is synced as usual.
@@ -54,14 +55,16 @@ type Env struct {
 	Filter     source.Filter
 	TTL        time.Duration
 
-	Imports  *owner.Imports
-	Source   *source.Store // is told what the ledger holds, so that DNS can answer an address that was erased
+	Imports *owner.Imports
+	// Source is told what the ledger holds, so that DNS can answer an address that was erased from its import.
+	Source   *source.Store
 	Schedule Scheduler
 	Reporter *reconcile.Reporter
 	Log      logs.Logger
 }
 
-// AfterFirstSync adds to an informer's report function. A mode uses it to replace what an earlier Corefile's allocator told the source.
+// AfterFirstSync wraps an informer's report function so that synced is called after the first complete list.
+// A mode uses that to replace the claims that the allocator of an earlier Corefile gave the source.
 func AfterFirstSync(report func(error), synced func()) func(error) {
 	var once sync.Once
 	return func(err error) {
@@ -72,7 +75,8 @@ func AfterFirstSync(report func(error), synced func()) func(error) {
 	}
 }
 
-// NameTaken is for an object that has a name which an import needs, and that the watch of a collection has not brought.
+// NameTaken returns the error for an object that has a name which an import needs, although the watch of a collection has not
+// delivered it. Either the object lacks our labels, or the watch has lost its place and is started again.
 func NameTaken(ctx context.Context, watched kube.Collection, kind string, key model.Key) error {
 	if err := watched.In(key.Namespace).CheckUnwatched(ctx, key.Name); err != nil {
 		return err

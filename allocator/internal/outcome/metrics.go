@@ -18,7 +18,7 @@ const metricPrefix = "coredns_clusterset_"
 // Outcome is a value of the label of allocations_total.
 type Outcome string
 
-// The outcomes that are not failures.
+// These are the outcomes that are not failures.
 const (
 	Assigned Outcome = "assigned"
 	Restored Outcome = "restored"
@@ -27,6 +27,7 @@ const (
 	Conflict Outcome = "conflict"
 )
 
+// failures maps the reason of each problem that keeps an import from having its address to the outcome that counts it.
 var failures = map[string]Outcome{
 	ReasonPoolFull:  "pool_full",
 	ReasonNoFamily:  "no_family",
@@ -98,7 +99,7 @@ func Expose() {
 	}
 }
 
-// MeterPool counts a pool in (sign 1) or out (sign -1). The pool gauges sum over all the allocators in the process.
+// MeterPool adds a pool to the gauges if sign is 1, and takes it off if sign is -1. They sum over all the allocators in the process.
 func MeterPool(ranges pool.Pool, sign float64) {
 	for _, family := range model.Families {
 		size := ranges.Of(family).Size()
@@ -110,7 +111,7 @@ func MeterPool(ranges pool.Pool, sign float64) {
 	}
 }
 
-// MeterClaim counts a claim, which may be nil, in or out.
+// MeterClaim adds a claim, which may be nil, to the gauges if sign is 1, and takes it off if sign is -1.
 func MeterClaim(ranges pool.Pool, claim *ledger.Claim, sign float64) {
 	if claim == nil || !ranges.Contains(claim.Addr) {
 		return
@@ -134,7 +135,7 @@ func init() {
 	}))
 }
 
-// MeterHub has the hub's gauges read off a function, until stop is called or another takes its place.
+// MeterHub makes the hub's gauges show what state returns, until stop is called or a later call replaces the function.
 func MeterHub(state func() *credential.State) (stop func()) {
 	hubState.Store(&state)
 	return func() { hubState.CompareAndSwap(&state, nil) }

@@ -1,4 +1,5 @@
 // Package ledger is the stored form of who holds which address: IPAddress claims, and the ledger file.
+// An address has at most one claim. What cannot be read is never taken for free: such a claim stays held, and such a file is refused.
 package ledger
 
 import (
@@ -20,15 +21,15 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// formatVersion is the version of claims. A claim of another is never changed.
+// formatVersion is the version of claims. A claim of another version is never changed.
 const formatVersion = "1"
 
 const (
-	formatAnnotation   = marks.Format
-	stateAnnotation    = marks.Manager + "/state"
-	presetAnnotation   = marks.Manager + "/preset"
-	releasedAnnotation = marks.Manager + "/released"
-	fenceAnnotation    = marks.Manager + "/fence"
+	formatAnnotation       = marks.Format
+	stateAnnotation        = marks.Manager + "/state"
+	presetAnnotation       = marks.Manager + "/preset"
+	releasedAnnotation     = marks.Manager + "/released"
+	preconditionAnnotation = marks.Manager + "/fence"
 )
 
 // OurClaims selects the IPAddress objects that are claims, a hub's among them.
@@ -37,37 +38,44 @@ const OurClaims = networkingv1.LabelManagedBy + "=" + marks.Manager
 // State is where a claim is in its life.
 type State string
 
-// The states.
 const (
-	Pending     State = "pending" // locked for its owner, and perhaps published
-	Held        State = "held"    // published
-	Quarantined State = "resting" // given up; the stored word is that of format 1
+	// Pending means that the address is locked for its service, and may or may not have been published.
+	Pending State = "pending"
+	// Held means that the address has been published.
+	Held State = "held"
+	// Quarantined means that the address has been given up, and is not yet free. Format 1 stores that as "resting".
+	Quarantined State = "resting"
 )
 
 // Claim locks one address for one service. The JSON tags are the ledger file's format.
 type Claim struct {
-	Addr     netip.Addr `json:"addr"`
-	Owner    model.Key  `json:"owner"`
-	State    State      `json:"state"`
-	Preset   bool       `json:"preset,omitempty"`  // the owner came with the address
-	Released time.Time  `json:"released,omitzero"` // when its quarantine began
+	Addr netip.Addr `json:"addr"`
+	// Owner is the service, which the IPAddress names as its parent.
+	Owner model.Key `json:"owner"`
+	State State     `json:"state"`
+	// Preset is true if the import came with the address, so that the allocator did not choose it.
+	Preset bool `json:"preset,omitempty"`
+	// Released is when the quarantine began.
+	Released time.Time `json:"released,omitzero"`
 
-	Fence   Fence  `json:"-"`
-	Foreign bool   `json:"-"` // someone else's IPAddress: it blocks the address, and is never touched
+	Precondition Precondition `json:"-"`
+	// Foreign is true for somebody else's IPAddress, which blocks the address and is never changed.
+	Foreign bool   `json:"-"`
 	UID     string `json:"-"`
 	Version string `json:"-"`
 }
 
-// Fence records the latest try at publishing a claim. That write is conditional on
-// the owner's resourceVersion, so it can still land for as long as the owner has Version.
-type Fence struct {
+// Precondition records the latest attempt to publish a claim's address in an import or a hub's record. That write has a
+// resourceVersion precondition, so it can still land for as long as the import or record is at Version.
+type Precondition struct {
 	Attempt int
 	Version string
 }
 
 // ReadClaim decodes an IPAddress for the allocator of the given hub namespace, or of a single cluster if that is "".
 func ReadClaim(object *networkingv1.IPAddress, hub string) *Claim {
-	addr, _ := netip.ParseAddr(object.Name) // the API server checks it
+	// The API server accepts only an address as the name.
+	addr, _ := netip.ParseAddr(object.Name)
 	claim := &Claim{Addr: addr, State: Held, UID: string(object.UID), Version: object.ResourceVersion}
 	parent := object.Spec.ParentRef
 	notes := object.Annotations
@@ -79,9 +87,9 @@ func ReadClaim(object *networkingv1.IPAddress, hub string) *Claim {
 	}
 	claim.Owner = model.Key{Namespace: parent.Namespace, Name: parent.Name}
 	claim.Preset = notes[presetAnnotation] == "true"
-	attempt, version, _ := strings.Cut(notes[fenceAnnotation], "/")
-	claim.Fence.Attempt, _ = strconv.Atoi(attempt)
-	claim.Fence.Version = version
+	attempt, version, _ := strings.Cut(notes[preconditionAnnotation], "/")
+	claim.Precondition.Attempt, _ = strconv.Atoi(attempt)
+	claim.Precondition.Version = version
 	// Whatever does not parse leaves the claim held, which is always safe.
 	released, err := time.Parse(time.RFC3339, notes[releasedAnnotation])
 	if State(notes[stateAnnotation]) == Pending {
@@ -142,7 +150,7 @@ func ListClaims(ctx context.Context, client *kube.Client, hub string) (claims []
 func (c *Claim) annotations() map[string]*string {
 	notes := map[string]*string{
 		formatAnnotation: new(formatVersion), stateAnnotation: new(string(c.State)),
-		presetAnnotation: nil, releasedAnnotation: nil, fenceAnnotation: nil,
+		presetAnnotation: nil, releasedAnnotation: nil, preconditionAnnotation: nil,
 	}
 	if c.Preset {
 		notes[presetAnnotation] = new("true")
@@ -150,14 +158,14 @@ func (c *Claim) annotations() map[string]*string {
 	if c.State == Quarantined {
 		notes[releasedAnnotation] = new(c.Released.UTC().Format(time.RFC3339Nano))
 	}
-	if c.Fence != (Fence{}) {
-		notes[fenceAnnotation] = new(fmt.Sprintf("%d/%s", c.Fence.Attempt, c.Fence.Version))
+	if c.Precondition != (Precondition{}) {
+		notes[preconditionAnnotation] = new(fmt.Sprintf("%d/%s", c.Precondition.Attempt, c.Precondition.Version))
 	}
 	return notes
 }
 
-// HeldAddrs returns, by owner, the addresses that DNS may answer with while an import lacks them.
-// A pending one may never have been stored there.
+// HeldAddrs returns, by service, the addresses that DNS may answer with while an import lacks them.
+// Pending claims are left out, since their addresses may never have been stored in the import.
 func HeldAddrs(claims []*Claim) map[model.Key][]netip.Addr {
 	held := map[model.Key][]netip.Addr{}
 	for _, claim := range claims {

@@ -24,12 +24,14 @@ var fileHeader = statefile.Header{Format: "clusterset-ledger", Version: 1}
 
 // File is the ledger of a plugin that reads manifests.
 type File struct {
-	Writer run.Turn // held by the one allocator that may Store
+	// Writer is held by the one allocator that may call Store.
+	Writer run.Turn
 
 	claims atomic.Pointer[map[netip.Addr]Claim]
-	path   string // "" for a ledger in memory alone
-	lock   io.Closer
-	folder fs.FileInfo // the one that is locked
+	// path is "" for a ledger that is kept only in memory.
+	path         string
+	lock         io.Closer
+	lockedFolder fs.FileInfo
 }
 
 // Claims returns the claims as last stored, which must not be changed, or nil if none ever were.
@@ -66,7 +68,7 @@ func (f *File) holdFolder() error {
 		return fmt.Errorf("cannot keep the ledger: %w", err)
 	}
 	folder, err := os.Stat(dir)
-	if err != nil || os.SameFile(folder, f.folder) {
+	if err != nil || os.SameFile(folder, f.lockedFolder) {
 		return err
 	}
 	lock, err := lockFolder(dir)
@@ -75,7 +77,7 @@ func (f *File) holdFolder() error {
 	}
 	f.Close()
 	f.lock = lock
-	f.folder = folder
+	f.lockedFolder = folder
 	return nil
 }
 
@@ -96,7 +98,7 @@ func (f *File) load() error {
 	return nil
 }
 
-// Store replaces the claims. If it fails, the old ones stand.
+// Store replaces the claims. If it fails, the old ones stay.
 func (f *File) Store(claims map[netip.Addr]Claim) error {
 	if f.path != "" && !maps.Equal(claims, f.Claims()) {
 		if err := f.holdFolder(); err != nil {
@@ -116,6 +118,7 @@ func (f *File) Store(claims map[netip.Addr]Claim) error {
 // Close lets another process have the ledger.
 func (f *File) Close() {
 	if f.lock != nil {
-		_ = f.lock.Close() // nothing was written through it
+		// Nothing was written through the lock's file, so an error loses nothing.
+		_ = f.lock.Close()
 	}
 }

@@ -37,7 +37,7 @@ func fixture[T any](t *testing.T, name string) *T {
 func TestVersion1Claim(t *testing.T) {
 	t.Parallel()
 	object, want := fixture[networkingv1.IPAddress](t, "claim.yaml"), resting
-	want.Fence = Fence{2, "412"}
+	want.Precondition = Precondition{2, "412"}
 	got := ReadClaim(object, "clusterset")
 	if *got != want {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -23,23 +23,25 @@ const MaxPortID = 128
 // longestStem is the most characters of an import's name that fit into its Service's.
 const longestStem = 40
 
-// DerivedKey names a new Service of an import's own.
+// DerivedKey returns the key that an import's own derived Service is created with.
 func DerivedKey(imp model.Key) model.Key { return ServiceKey(imp, "") }
 
-// ServiceKey names a new Service of an import's, for a weighted cluster or, for "", its own.
+// ServiceKey returns the key that an import's Service for a weighted cluster is created with. The cluster "" stands for its own Service.
 // The name leaves room within MaxPortID for the longest port name, unless the namespace's name alone prevents that.
 func ServiceKey(imp model.Key, weighted string) model.Key {
 	room := MaxPortID - len(imp.Namespace+"/:") - validation.DNS1123LabelMaxLength - len(serviceName(imp.Name, weighted, 0))
 	return model.Key{Namespace: imp.Namespace, Name: serviceName(imp.Name, weighted, min(max(room, 0), longestStem))}
 }
 
-// serviceName has the first characters of the import's name, and a hash that keeps long names apart and clear of users' own.
+// serviceName builds a name from the first characters of the import's name and a hash.
+// The hash keeps long names apart from each other, and from the names of users' own Services.
 func serviceName(imp, weighted string, stem int) string {
 	sum := sha256.Sum256([]byte(strings.TrimSuffix(imp+"/"+weighted, "/")))
 	return fmt.Sprintf("clusterset-%.*s-%x", stem, imp, sum[:5])
 }
 
-// isServiceName also accepts the name with the longest stem, which stored Services may have in any namespace.
+// isServiceName reports whether a name is that of an import's derived Service.
+// It also accepts the name with the longest stem, which existing Services may have whatever their namespace.
 func isServiceName(name string, imp model.Key, weighted string) bool {
 	return name == ServiceKey(imp, weighted).Name || name == serviceName(imp.Name, weighted, longestStem)
 }
@@ -53,7 +55,8 @@ func ShownService(imp metav1.Object) string {
 	return name
 }
 
-// CopyKey names the copy of an imported slice behind one of those Services. The hash has the family, which a slice cannot change.
+// CopyKey names the copy of an imported slice behind a derived Service.
+// The hash includes the IP family, because an existing EndpointSlice cannot change that.
 func CopyKey(slice *model.Slice, weighted string) model.Key {
 	sum := sha256.Sum256([]byte(slice.Family.String() + slice.Name))
 	return model.Key{Namespace: slice.Namespace, Name: serviceName(slice.Service, weighted, longestStem) + "-" + hex.EncodeToString(sum[:6])}
@@ -67,7 +70,7 @@ func ImportOf(object metav1.Object) model.Key {
 // WeightedOf returns the cluster that a derived Service or a copied slice was made for, or "" if it is the import's own.
 func WeightedOf(object metav1.Object) string { return object.GetLabels()[Weighted] }
 
-// MadeFor selects the objects that were made for the same import, and weighted cluster, as one.
+// MadeFor returns a label selector for the objects that were made for the same import and weighted cluster as the given one.
 func MadeFor(object metav1.Object) string {
 	if WeightedOf(object) == "" {
 		return Import + "=" + ImportOf(object).Name
