@@ -33,7 +33,7 @@ func awaitObjects(t *testing.T, cluster *bed.Cluster, want int) {
 	})
 }
 
-// With the chart, each mode has only its own access, so the old objects are the command's to remove.
+// With the chart, each mode has only its own access, so only `prune` can remove the old mode's objects.
 func TestEveryChangeOfModeWithTheChart(t *testing.T) {
 	t.Parallel()
 	o, center := newOperator(t, bed.ClusterOptions{}), bed.StartCluster(t, bed.ClusterOptions{NoCRD: true})
@@ -48,7 +48,7 @@ func TestEveryChangeOfModeWithTheChart(t *testing.T) {
 	}
 	from := none
 	for _, to := range []model.Mode{service, pool, service, hub, service, none, pool, hub, pool, none, hub, none} {
-		t.Logf("From %s to %s", from, to)
+		bed.Step(t, fmt.Sprintf("From %s to %s", from, to))
 		old := o.IPs("web")
 		o.InstallChart(append(values[to], "clusterID=east", "allocate.mode="+string(to))...)
 		o.markReady("clusterset")
@@ -107,6 +107,8 @@ func TestAChangeOfModeCleansUpWhereItMayAndRouteMovesNoAddress(t *testing.T) {
 		})
 	}
 	const pool = "allocate 243.0.0.0/24"
+
+	bed.Step(t, "A pool takes over from `allocate service`, with `route` and then without")
 	awaitAddressIn(t, cluster, server, "10.96.")
 
 	reload(pool, "route")
@@ -116,7 +118,7 @@ func TestAChangeOfModeCleansUpWhereItMayAndRouteMovesNoAddress(t *testing.T) {
 	reload(pool)
 	awaitObjects(t, cluster, 1)
 
-	t.Log("A hub with the same pool takes the address over, and routing goes on while it is down")
+	bed.Step(t, "A hub with the same pool takes the address over, and routing goes on while it is down")
 	reload(pool, "route", "hub "+center.Kubeconfig)
 	center.AwaitClaim(addr, "default/web held")
 	awaitObjects(t, cluster, 2)
@@ -128,7 +130,7 @@ func TestAChangeOfModeCleansUpWhereItMayAndRouteMovesNoAddress(t *testing.T) {
 	cluster.AwaitClaim(addr, "default/web held")
 	stopWatching()
 
-	t.Log("The first release left no note on a pool's address")
+	bed.Step(t, "A pool's address that has no note is still replaced")
 	server.Stop()
 	cluster.Kubectl("annotate", "serviceimport", "web", marks.DerivedAddrs+"-")
 	server = cluster.Serve("allocate service")
@@ -136,7 +138,7 @@ func TestAChangeOfModeCleansUpWhereItMayAndRouteMovesNoAddress(t *testing.T) {
 	awaitRouted(" 10.1.0.2")
 	awaitObjects(t, cluster, 2)
 
-	t.Log("Another controller has erased the note on a Service's address")
+	bed.Step(t, "Another controller has erased the note on a Service's address")
 	server.Stop()
 	cluster.Kubectl("annotate", "serviceimport", "web", marks.DerivedAddrs+"-", marks.DerivedService+"-")
 	awaitAddressIn(t, cluster, cluster.Serve(pool), "243.0.")
@@ -178,7 +180,8 @@ func TestMembersThatComeFromPoolsOfTheirOwnAgreeOnOneAddress(t *testing.T) {
 		server.Stop()
 	}
 	link := center.NewLink()
-	link.Cut() // so that both find the hub empty
+	// Both members start while the hub is cut off, so that each finds it empty.
+	link.Cut()
 	hub := "hub " + center.KubeconfigFor(bed.Login{Server: link.Addr})
 	east.Serve("cluster_id east", "allocate 243.0.0.0/16", hub)
 	west.Serve("cluster_id west", "allocate 243.0.0.0/16", hub)

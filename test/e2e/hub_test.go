@@ -27,7 +27,7 @@ func TestClustersetAgreesThroughAHub(t *testing.T) {
 	eastDNS.AwaitMetric(1, "allocator_leader")
 	westDNS.AwaitMetric(1, "allocator_leader")
 
-	t.Log("The same imports, in opposite orders")
+	bed.Step(t, "The same imports, in opposite orders")
 	var creating sync.WaitGroup
 	creating.Go(func() {
 		for i := range 100 {
@@ -46,7 +46,7 @@ func TestClustersetAgreesThroughAHub(t *testing.T) {
 	bed.Must(t, bed.Equal("claims in a member", len(east.Claims()), 0))
 	awaitRest(t, hub, east, west)
 
-	t.Log("A wiped address comes back; one is freed when the last member lets go")
+	bed.Step(t, "A wiped address comes back; one is freed when the last member lets go")
 	addr := east.IPs("svc-0")
 	stop := eastDNS.Watch(bed.Domain("svc-0"), addr)
 	east.PatchImport("svc-0", wipe)
@@ -57,14 +57,14 @@ func TestClustersetAgreesThroughAHub(t *testing.T) {
 	west.DeleteImport("svc-0")
 	bed.Consistently(t, 3*time.Second, func() error { return bed.Equal("a silent member's claim", hub.Claims()[addr], "default/svc-0 held") })
 
-	t.Log("A member with another pool assigns nothing")
+	bed.Step(t, "A member with another pool assigns nothing")
 	west.CreateImports(bed.Import("newcomer"))
 	westDNS = join(west, "west", "243.1.0.0/25")
 	west.AwaitEvent("newcomer", "HubPoolMismatch")
 	bed.Must(t, bed.Equal("with the wrong pool", west.IPs("newcomer"), ""))
 	westDNS.Stop()
 
-	t.Log("A member's own addresses stay, and clashes are reported")
+	bed.Step(t, "A member's own addresses stay, and clashes are reported")
 	var free []string
 	for host, claims := 1, hub.Claims(); len(free) < 2; host++ {
 		candidate := fmt.Sprint("243.0.0.", host)
@@ -85,7 +85,7 @@ func TestClustersetAgreesThroughAHub(t *testing.T) {
 	bed.Must(t, bed.Equal("the first member's own address", east.AwaitIPs("own", 1), free[0]))
 	bed.Must(t, bed.Equal("kept", west.IPs("clashing")+" "+west.IPs("svc-2"), east.IPs("svc-1")+" "+free[1]))
 
-	t.Log("With the hub down, old imports answer and new ones wait")
+	bed.Step(t, "With the hub down, old imports answer and new ones wait")
 	eastDNS.Watch(bed.Domain("svc-3"), east.IPs("svc-3"))
 	link.Cut()
 	east.CreateImports(withFamilies(bed.Import("patient"), "IPv4"))
@@ -100,7 +100,7 @@ func TestClustersetAgreesThroughAHub(t *testing.T) {
 	_, err := hub.CoreV1().ConfigMaps("default").Get(t.Context(), "clusterset.default.patient", metav1.GetOptions{})
 	bed.Must(t, bed.Equal(fmt.Sprint("the record is gone, going by the error ", err), kube.Gone(err), true))
 
-	t.Log("A member takes no agreed address from its own Service range")
+	bed.Step(t, "A member takes no agreed address from its own Service range")
 	west.Apply("{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: extra}, spec: {cidrs: [" + pool + "]}}")
 	east.CreateImports(bed.Import("overlapping"))
 	east.AwaitIPs("overlapping", 1)
@@ -108,7 +108,7 @@ func TestClustersetAgreesThroughAHub(t *testing.T) {
 	west.AwaitEvent("overlapping", "PoolOverlapsServiceRange")
 	bed.Must(t, bed.Equal("in its Service range", west.IPs("overlapping"), ""))
 
-	t.Log("Two members with one ID are told so")
+	bed.Step(t, "Two members with one ID are told so")
 	westDNS.Stop()
 	join(west, "east", pool)
 	eastDNS.AwaitOutput("ClusterIDNotUnique")

@@ -18,6 +18,8 @@ func TestMovingTheHubDropsNobodyAndLosesNothing(t *testing.T) {
 	east := &member{Cluster: bed.StartCluster(t, bed.ClusterOptions{}), t: t, id: "east"}
 	west := &member{Cluster: bed.StartCluster(t, bed.ClusterOptions{}), t: t, id: "west"}
 	both := []*member{east, west}
+
+	bed.Step(t, "Both members join the old hub, and export")
 	for i, m := range both {
 		m.AddContext("old", east.Cluster)
 		m.AddContext("next", next)
@@ -40,7 +42,7 @@ func TestMovingTheHubDropsNobodyAndLosesNothing(t *testing.T) {
 	}
 	addrs := []string{east.IPs("only-east"), west.IPs("only-west")}
 
-	t.Log("West moves")
+	bed.Step(t, "West moves")
 	west.ExpectCLI(0, "join --yes --hub-context next", "mark default/cache in west as drained on the hub, as on the last one")
 	west.MountHubSecret()
 	next.AwaitClaim(addrs[1], "default/only-west held")
@@ -58,7 +60,7 @@ func TestMovingTheHubDropsNobodyAndLosesNothing(t *testing.T) {
 	}
 	bed.Must(t, bed.Equal("the new import's address", west.IPs("new"), ""))
 
-	t.Log("East follows, by an invitation")
+	bed.Step(t, "East follows, by an invitation")
 	invitation, _ := next.Document("invite east --yes")
 	east.Apply(invitation)
 	east.MountHubSecret()

@@ -50,7 +50,8 @@ func awaitRest(t *testing.T, clusters ...*bed.Cluster) {
 	var before float64
 	bed.Eventually(t, func() error {
 		before = writes()
-		time.Sleep(4 * time.Second) // an Event for a missing backend comes after 3 s
+		// The spell must outlast the 3 s after which a missing backend gets its Event.
+		time.Sleep(4 * time.Second)
 		return bed.Equal("writes", writes(), before)
 	})
 	time.Sleep(6 * time.Second)
@@ -69,6 +70,7 @@ func TestAnImportsLife(t *testing.T) {
 		}
 	}
 
+	bed.Step(t, "A new import gets an address")
 	cluster.Apply(importText("web"))
 	addr := cluster.AwaitIPs("web", 1)
 	bed.Must(t, bed.Equal("in the pool", netip.MustParsePrefix("243.0.0.0/24").Contains(netip.MustParseAddr(addr)), true))
@@ -78,6 +80,7 @@ func TestAnImportsLife(t *testing.T) {
 	replicas[1].AwaitMetric(254, "pool_size", `family="IPv4"`)
 	replicas[1].AwaitMetric(1, "pool_used")
 
+	bed.Step(t, "It gains a family, and drops it again")
 	cluster.PatchImport("web", `{"spec":{"ipFamilies":["IPv6","IPv4"],"ports":[{"name":"grpc","port":9000}]}}`)
 	six, four, _ := strings.Cut(cluster.AwaitIPs("web", 2), ",")
 	bed.Must(t, bed.Equal("the address that it had", four, addr))
@@ -88,6 +91,7 @@ func TestAnImportsLife(t *testing.T) {
 	bed.Must(t, bed.Equal("the address that stays", cluster.AwaitIPs("web", 1), addr))
 	cluster.AwaitClaim(six, "default/web resting")
 
+	bed.Step(t, "It turns headless, and is deleted")
 	cluster.PatchImport("web", `{"spec":{"type":"Headless"}}`)
 	cluster.AwaitIPs("web", 0)
 	cluster.AwaitClaim(addr, "default/web resting")
@@ -95,6 +99,7 @@ func TestAnImportsLife(t *testing.T) {
 	awaitAll("web", "NXDOMAIN")
 	replicas[1].AwaitMetric(2, "pool_quarantined")
 
+	bed.Step(t, "It is made again, and gets both addresses back")
 	cluster.CreateImports(withFamilies(bed.Import("web"), "IPv4", "IPv6"))
 	bed.Must(t, bed.Equal("addresses after recreation", cluster.AwaitIPs("web", 2), addr+","+six))
 	awaitAll("web", addr)
@@ -142,6 +147,8 @@ func TestRepairAndQuarantine(t *testing.T) {
 		bed.Import("twin-a", "243.0.0.5"), bed.Import("twin-b", "243.0.0.5"), bed.Import("shrunk", "243.9.0.1"))
 	cluster.Apply(claimText("243.0.0.2", "crashed") + claimText("243.0.0.3", "surplus") + claimText("243.0.0.4", "surplus") +
 		claimText("243.0.0.5", "twin-b") + claimText("243.0.0.6", "orphan") + claimText("243.9.0.1", "shrunk"))
+
+	bed.Step(t, "The claims are brought into line with the imports")
 	server := cluster.Serve("allocate 243.0.0.0/29")
 	for addr, want := range map[string]string{
 		"243.0.0.1": "default/unclaimed held", "243.0.0.2": "default/crashed held", "243.0.0.3": "default/surplus held", "243.0.0.4": "default/surplus resting",
@@ -158,6 +165,7 @@ func TestRepairAndQuarantine(t *testing.T) {
 	cluster.DeleteImport("twin-b")
 	cluster.AwaitClaim("243.0.0.5", "default/twin-a held")
 
+	bed.Step(t, "New imports wait while the free addresses are in quarantine, also after a restart")
 	cluster.CreateImports(bed.Import("late"), withFamilies(bed.Import("six"), "IPv6"))
 	cluster.AwaitEvent("late", "PoolExhausted")
 	cluster.AwaitEvent("six", "IPFamilyUnavailable")
@@ -169,6 +177,7 @@ func TestRepairAndQuarantine(t *testing.T) {
 	server.AwaitOutput("PoolExhausted")
 	bed.Must(t, bed.Equal("while the only free addresses rest, after a restart", cluster.IPs("late"), ""))
 
+	bed.Step(t, "A shorter quarantine and another range let them in")
 	reloaded := server.Reload(bed.Block(bed.Plugin("kubeconfig "+cluster.Kubeconfig, "allocate 243.0.0.0/29 fd00:243::/64", "quarantine 2s")))
 	bed.Must(t, bed.Equal("reloaded", reloaded, true))
 	addr := cluster.AwaitIPs("late", 1)
@@ -233,22 +242,30 @@ func TestObstaclesToAllocationClearByThemselves(t *testing.T) {
 		server.AwaitOutput(logged)
 	}
 
+	bed.Step(t, "The Lease is denied, and then the API server has no IPAddress")
 	expect("first", "AccessDenied", "on the Lease default/clusterset-allocator")
 	cluster.Grant("lease", "get, create, update", "leases.coordination.k8s.io")
 	expect("first", "IPAddressAPIMissing", "Kubernetes 1.33")
+
+	bed.Step(t, "The claims are denied")
 	cluster.Server.Kill()
 	cluster.Start()
 	cluster.CreateImports(bed.Import("second"))
 	expect("second", "AccessDenied", "forbidden")
+
+	bed.Step(t, "The pool overlaps a Service range")
 	cluster.Apply("{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: extra}, spec: {cidrs: [243.0.0.0/25]}}")
 	cluster.CreateImports(bed.Import("third"))
 	expect("third", "PoolOverlapsServiceRange", "243.0.0.0/25")
 	cluster.Grant("claim", "create, patch, delete", "ipaddresses.networking.k8s.io")
 	cluster.Kubectl("patch", "servicecidr", "extra", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 	cluster.Kubectl("delete", "servicecidr", "extra")
+
+	bed.Step(t, "The import's patch is denied, until the last access is granted")
 	cluster.CreateImports(bed.Import("fourth"))
 	expect("fourth", "AccessDenied", `cannot patch resource "serviceimports"`)
-	awaitRest(t, cluster) // refused requests are not counted: this is about the claims
+	// Refused requests do not count as writes, so this checks that the claims are not rewritten meanwhile.
+	awaitRest(t, cluster)
 	cluster.Grant("publish", "patch", "serviceimports.multicluster.x-k8s.io")
 	for _, service := range []string{"first", "second", "third", "fourth"} {
 		server.Await(service, cluster.AwaitIPs(service, 1))

@@ -44,13 +44,14 @@ func TestACrowdOfBlockedImportsMakesFewRequests(t *testing.T) {
 			})
 
 			before, began := requests.Load(), time.Now()
-			for i := range 200 { // their pods churn meanwhile
+			// The blocked imports' pods keep changing, which must not bring on more retries.
+			for i := range 200 {
 				cluster.PutSlices(bed.Slice(fmt.Sprint("svc-", i), "east", 0, bed.Endpoints("10.1.0.1", 0, 1)...))
 				time.Sleep(50 * time.Millisecond)
 			}
 			time.Sleep(20*time.Second - time.Since(began))
 			perMinute := int(float64(requests.Load()-before) / time.Since(began).Minutes())
-			t.Logf("%d requests for the first try at each import, and then %d a minute", before, perMinute)
+			t.Logf("%d requests to try each import once, and then %d a minute", before, perMinute)
 			if perMinute > 600 {
 				t.Errorf("%d requests a minute", perMinute)
 			}
@@ -80,7 +81,7 @@ func TestALeaderThatCannotWorkYieldsToOneThatCan(t *testing.T) {
 	cluster.AwaitIPs("web", 1)
 	first.AwaitMetric(0, "allocator_leader")
 
-	t.Log("When no replica can work, the leader stays and says why")
+	bed.Step(t, "When no replica can work, the leader stays and says why")
 	links[1].Cut()
 	cluster.CreateImports(bed.Import("waiting"))
 	cluster.AwaitEvent("waiting", "HubUnreachable")
@@ -129,7 +130,7 @@ func TestAHubKeepsTheLongestQuarantine(t *testing.T) {
 	hasty := join(west, "west", "1s")
 	east.AwaitClaim(addr, "")
 
-	t.Log("The setting is that of whichever replica leads, also after a rollback")
+	bed.Step(t, "The setting is that of whichever replica leads, also after a rollback")
 	recorded := func(want string) func() error {
 		return func() error {
 			got := east.Kubectl("get", "configmap", "clusterset-quarantine.west", "-o", "jsonpath={.data.quarantine}")

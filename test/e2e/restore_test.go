@@ -22,7 +22,8 @@ import (
 func holdWatches(w http.ResponseWriter, r *http.Request, passOn http.Handler) {
 	if r.URL.Query().Get("watch") == "true" {
 		defer func() {
-			if recover() != nil { // which is how the proxy aborts a reply
+			// The reverse proxy aborts a reply by a panic.
+			if recover() != nil {
 				<-r.Context().Done()
 			}
 		}()
@@ -62,14 +63,14 @@ func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
 	awaitSeen := func(member *bed.Cluster, addr string) {
 		bed.Eventually(t, func() error {
 			lease := member.Kubectl("get", "lease", marks.Lease, "-o", "yaml")
-			return bed.Equal("the leader's witness is "+addr, strings.Contains(lease, `"`+addr+`"`), true)
+			return bed.Equal("the newest claim that the leader remembers is "+addr, strings.Contains(lease, `"`+addr+`"`), true)
 		})
 	}
 	eastDNS := serve(east, "east", center.Kubeconfig)
 	westDNS := serve(west, "west", center.KubeconfigFor(bed.Login{Server: center.Intercept(holdWatches)}))
 	assign(east, "first")
 
-	t.Log("West's watches are held open through the restore, and it is paused")
+	bed.Step(t, "West's watches are held open through the restore, and it is paused")
 	backup := center.BackUp()
 	lost := assign(west, "lost")
 	awaitSeen(east, lost)
@@ -82,7 +83,7 @@ func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
 	bed.Must(t, bed.Equal("east took west's address", east.AwaitIPs(rival, 1) == lost, false))
 	center.AwaitClaim(lost, "default/lost held")
 
-	t.Log("The same without a pause, so that nothing breaks, and east restarts")
+	bed.Step(t, "The same without a pause, so that nothing breaks, and east restarts")
 	backup = center.BackUp()
 	lost = assign(west, "lost-again")
 	awaitSeen(east, lost)
@@ -95,7 +96,7 @@ func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
 	assign(west, "afterwards")
 	bed.Must(t, bed.Equal("west was told to delete a record", strings.Contains(westDNS.Output(), "delete it"), false))
 
-	t.Log("East never learns of west's address, and west is down: the clash is repaired")
+	bed.Step(t, "East never learns of west's address, and west is down: the clash is repaired")
 	eastDNS.Stop()
 	backup = center.BackUp()
 	lost = assign(west, "unseen")
@@ -134,6 +135,7 @@ func TestACopyOfAMemberStopsUntilItIsToldToTakeOver(t *testing.T) {
 	east.Export(bed.HeadlessService("db"), "10.1.0.1")
 	center.dns.Await("db", "10.1.0.1")
 
+	bed.Step(t, "A copy of a member starts, and stays off the hub")
 	twin := bed.StartCluster(t, bed.ClusterOptions{From: east.BackUp()})
 	twin.PutSlices(bed.OwnSlice("db", 0, bed.Endpoints("10.9.0.1", 0, 1)...))
 	twin.AddContext("center", center.Cluster)
@@ -145,7 +147,7 @@ func TestACopyOfAMemberStopsUntilItIsToldToTakeOver(t *testing.T) {
 	twin.AwaitReportedFault(credential.IDTaken)
 	twin.ExpectCLI(1, "leave --yes --hub-context center", "another cluster is the hub's member east")
 
-	t.Log("The original's controller is rolled, and keeps the ID")
+	bed.Step(t, "The original's controller is rolled, and keeps the ID")
 	east.controller.Stop()
 	east.start()
 	east.Export(bed.HeadlessService("later"), "10.1.0.2")
@@ -158,7 +160,7 @@ func TestACopyOfAMemberStopsUntilItIsToldToTakeOver(t *testing.T) {
 
 	twin.ExpectCLI(1, "take-over --yes", "the other cluster still renews")
 
-	t.Log("The original goes, and the copy waits for the operator, also after a restart")
+	bed.Step(t, "The original goes, and the copy waits for the operator, also after a restart")
 	east.controller.Kill()
 	copied.Kill()
 	copied = twin.StartController("--cluster-id", "east", "--hub-kubeconfig", center.Kubeconfig)

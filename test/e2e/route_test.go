@@ -20,6 +20,8 @@ func TestThePolicyKeepsRouteToThePool(t *testing.T) {
 	o := newOperator(t, bed.ClusterOptions{ServiceRanges: "10.96.0.0/16"})
 	server := o.deploy("clusterID=east", "allocate.mode=pool", "allocate.cidrs={243.0.0.0/24,fd00:243::/64}", "allocate.route=true")
 	o.ExpectCLI(0, "enable --yes")
+
+	bed.Step(t, "A pool's address is routed")
 	o.PutSlices(bed.Slice("web", "east", 0, bed.Endpoints("10.1.0.1", 0, 1)...))
 	o.CreateImports(bed.Import("web"))
 	addr := o.AwaitIPs("web", 1)
@@ -29,6 +31,7 @@ func TestThePolicyKeepsRouteToThePool(t *testing.T) {
 	o.Kubectl("wait", "--for=jsonpath={.status.loadBalancer.ingress[0].ip}="+addr, "service/"+name)
 	o.ExpectCLI(0, "diagnose", "^(NOTE .shortcut.*\n.*\n)?No problems found")
 
+	bed.Step(t, "The policy refuses other addresses and other kinds of Service")
 	client, err := kube.Connect(kube.Target{Kubeconfig: o.AccountKubeconfig(bed.ChartNamespace, "clusterset")})
 	bed.Must(t, err)
 	services := client.CoreV1().Services("default")
@@ -52,7 +55,7 @@ func TestThePolicyKeepsRouteToThePool(t *testing.T) {
 		expectError(t, err, "only Services of its own load-balancer class")
 	}
 
-	t.Log("k3s's ServiceLB cannot wipe the address, and `route` is refused where nothing would stop it")
+	bed.Step(t, "k3s's ServiceLB cannot wipe the address, and `route` is refused where nothing would stop it")
 	o.Kubectl("create", "serviceaccount", "-n", "kube-system", "svclb")
 	expectRefusal(t, o.Kubeconfig, "only clusterset may take an address off",
 		"patch", "service", name, "--subresource=status", "-p", `{"status":{"loadBalancer":{"ingress":null}}}`)
@@ -64,7 +67,7 @@ func TestThePolicyKeepsRouteToThePool(t *testing.T) {
 	o.ExpectCLI(1, "diagnose", "k3s's ServiceLB wipes the address")
 	o.Kubectl("delete", "serviceaccount", "-n", "kube-system", "svclb")
 
-	t.Log("What cannot be routed is told")
+	bed.Step(t, "What cannot be routed is told")
 	o.CreateImports(bed.Import("twin", addr), withFamilies(bed.Import("six"), "IPv6"))
 	o.PatchImport("web", `{"spec":{"internalTrafficPolicy":"Local"}}`)
 	o.AwaitEvent("twin", "AddressNotRouted")
@@ -84,7 +87,7 @@ func TestAnAddressThatLeadsNowhereSaysSo(t *testing.T) {
 	o := newOperator(t, bed.ClusterOptions{Flags: []string{"--feature-gates=PreferSameTrafficDistribution=false"}})
 	server := o.deploy("clusterID=east", "allocate.mode=service", "clusterNames=true")
 
-	t.Log("No slices, and slices whose port has another name")
+	bed.Step(t, "No slices, and slices whose port has another name")
 	misnamed := bed.Slice("misnamed", "east", 0, bed.Endpoints("10.1.0.1", 0, 1)...)
 	misnamed.Ports[0].Name = new("web")
 	o.PutSlices(misnamed)
@@ -99,7 +102,7 @@ func TestAnAddressThatLeadsNowhereSaysSo(t *testing.T) {
 	o.ExpectCLI(0, "explain east.misnamed.default.svc.clusterset.local", "10.1.0.1")
 	bed.Eventually(t, func() error { return server.Check(dns.TypeA, "east."+bed.Domain("misnamed"), "10.1.0.1") })
 
-	t.Log("An API server that refuses the newer distributions")
+	bed.Step(t, "An API server that refuses the newer distributions")
 	for service, distribution := range map[string]string{"zone": "PreferSameZone", "node": "PreferSameNode"} {
 		imp := bed.Import(service)
 		imp.Spec.TrafficDistribution = &distribution
@@ -110,7 +113,7 @@ func TestAnAddressThatLeadsNowhereSaysSo(t *testing.T) {
 	}
 	o.AwaitEvent("node", "TrafficPolicyNotHonored")
 
-	t.Log("Unknown values are reported once")
+	bed.Step(t, "Unknown values are reported once")
 	o.PatchImport("misnamed", `{"metadata":{"annotations":{"clusterset.local/prefer":"near"}},"spec":{"trafficDistribution":"PreferFar"}}`)
 	server.AwaitOutput(`"PreferFar"`)
 	o.PutSlices(bed.Slice("misnamed", "east", 0, bed.Endpoints("10.1.0.2", 0, 1)...))
@@ -119,12 +122,13 @@ func TestAnAddressThatLeadsNowhereSaysSo(t *testing.T) {
 		bed.Must(t, bed.Equal("reports of "+value, strings.Count(server.Output(), value), 1))
 	}
 
-	t.Log("A terminating namespace loses its Service")
+	bed.Step(t, "A terminating namespace loses its Service")
 	o.CreateNamespace("doomed")
 	o.CreateImports(bed.Import("doomed/web"))
 	server.Await("doomed/web", o.AwaitIPs("doomed/web", 1))
 	o.Kubectl("delete", "namespace", "doomed", "--wait=false")
-	bed.Eventually(t, func() error { // admission learns of that a moment later, and until then the Service comes back
+	// Admission learns of the deletion a moment later, and until then the Service comes back.
+	bed.Eventually(t, func() error {
 		o.Kubectl("delete", "services", "--all", "-n", "doomed")
 		return server.Check(dns.TypeA, bed.Domain("doomed/web"), "NODATA")
 	})
@@ -138,6 +142,8 @@ func TestWhatOtherClustersGetInPlaceOfPods(t *testing.T) {
 		east.Kubectl("annotate", "--overwrite", "serviceexport", service, marks.Endpoints+"="+value)
 	}
 	const notReady = "Ready False Failed: Other clusters get no endpoints: "
+
+	bed.Step(t, "The export chooses pods, its ClusterIP or its load balancer")
 	east.Export(bed.Service("web"), "10.1.0.1")
 	west.awaitSlices("web", "east 10.1.0.1 [http]")
 
@@ -155,7 +161,7 @@ func TestWhatOtherClustersGetInPlaceOfPods(t *testing.T) {
 	west.awaitSlices("web", "east 192.0.2.1 [http]")
 	east.awaitSlices("web", "east 10.1.0.1 [http]")
 
-	t.Log("It has the Service's port, and is ready while a pod is")
+	bed.Step(t, "It has the Service's port, and is ready while a pod is")
 	awaitEndpoint := func(want string) {
 		t.Helper()
 		bed.Eventually(t, func() error {
@@ -167,13 +173,14 @@ func TestWhatOtherClustersGetInPlaceOfPods(t *testing.T) {
 	east.PutSlices(bed.OwnSlice("web", 0, bed.Unready("10.1.0.1")))
 	awaitEndpoint("80 false")
 
-	t.Log("An export can state its addresses")
+	bed.Step(t, "An export can state its addresses")
 	east.Kubectl("annotate", "serviceexport", "web", marks.EndpointAddrs+"=192.0.2.8, 192.0.2.7")
 	west.awaitSlices("web", "east 192.0.2.7 [http]", "east 192.0.2.8 [http]")
 	east.Kubectl("annotate", "--overwrite", "serviceexport", "web", marks.EndpointAddrs+"=127.0.0.1,lb.example")
 	east.AwaitCondition("web", notReady+marks.EndpointAddrs+" has no usable IP address")
 	west.awaitSlices("web")
 
+	bed.Step(t, "A headless Service has only its pods to offer")
 	east.Export(bed.HeadlessService("db"), "10.1.0.2")
 	west.dns.Await("db", "10.1.0.2")
 	choose("db", "service")
@@ -198,6 +205,7 @@ func TestALoadBalancerThatHasOnlyAHostName(t *testing.T) {
 	east.Kubectl("annotate", "serviceexport", "web", marks.Endpoints+"=load-balancer")
 	east.setIngress("web", `{"hostname":"lb.test"}`)
 
+	bed.Step(t, "The export waits until the name resolves to a usable address")
 	const unresolved = `the load balancer's name, "lb.test", cannot be resolved: `
 	east.AwaitCondition("web", "Ready False Pending: Other clusters get no endpoints: "+unresolved+"there is no such name")
 	west.awaitSlices("web")
@@ -209,7 +217,7 @@ func TestALoadBalancerThatHasOnlyAHostName(t *testing.T) {
 	east.AwaitCondition("web", "Ready True")
 	west.awaitSlices("web", "east 192.0.2.1 [http]")
 
-	t.Log("The addresses outlast a restart while the name fails")
+	bed.Step(t, "The addresses outlast a restart while the name fails")
 	version := []string{"get", "endpointslices", "-l", mcs.LabelServiceName, "-o", "jsonpath={.items[*].metadata.resourceVersion}"}
 	before := west.Kubectl(version...)
 	names.Fail(true)

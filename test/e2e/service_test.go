@@ -89,6 +89,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	cluster.CreateImports(bed.Import("web"), bed.Import("theirs", "192.0.2.1"), portless, odd, withFamilies(bed.Import("six"), "IPv6", "IPv4"))
 	server := cluster.Serve("allocate service", "cluster_id east")
 
+	bed.Step(t, "Each import gets a Service and copies")
 	addr := cluster.AwaitIPs("web", 1)
 	server.Await("web", addr)
 	stop := server.Watch(bed.Domain("web"), addr)
@@ -117,6 +118,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 		bed.Equal("another party's import", fmt.Sprint(cluster.IPs("theirs"), cluster.GetImport("theirs").Annotations), "192.0.2.1map[]"),
 	)
 
+	bed.Step(t, "Ports, families and traffic settings follow the import")
 	cluster.PatchImport("web", `{"spec":{"ports":[{"name":"http","port":81},{"name":"admin","port":90}],"ipFamilies":["IPv4","IPv6"],
 		"sessionAffinity":"ClientIP","internalTrafficPolicy":"Local","trafficDistribution":"PreferSameNode"}}`)
 	both := cluster.AwaitIPs("web", 2)
@@ -139,6 +141,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 		"10.2.0.1 [http:8080 admin:9090] node=none.clusterset.invalid hints=[{none.clusterset.invalid}][{zone-b}]")
 	awaitRest(t, cluster)
 
+	bed.Step(t, "A deleted Service and a wiped import get the same address back")
 	cluster.Kubectl("delete", "service", service.Name)
 	cluster.Kubectl("wait", "--for=create", "service/"+service.Name)
 	bed.Must(t, bed.Equal("after the Service was deleted", strings.Join(derivedService(t, cluster, "web").Spec.ClusterIPs, ","), both))
@@ -152,12 +155,13 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	awaitCopies(t, cluster, "10.2.0.1 [http:8080 admin:9090] node=none.clusterset.invalid hints=[][]")
 	stop()
 
+	bed.Step(t, "A copy that has lost its labels is reported, and made again once it is deleted")
 	cluster.Kubectl("label", "endpointslice", "-l", "clusterset.local/import=web", "clusterset.local/import-")
 	cluster.AwaitEvent("web", "NameTaken")
 	cluster.Kubectl("delete", "endpointslice", "-l", "kubernetes.io/service-name="+service.Name)
 	awaitCopies(t, cluster, "10.2.0.1 [http:8080 admin:9090] node=none.clusterset.invalid hints=[][]")
 
-	t.Log("An address that a stranger has taken is replaced, and a stranger's Service is left alone")
+	bed.Step(t, "An address that a stranger has taken is replaced, and a stranger's Service is left alone")
 	server.Signal(syscall.SIGSTOP)
 	cluster.Kubectl("delete", "service", service.Name)
 	createService(t, cluster, "stranger", addr)
@@ -172,6 +176,7 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 	cluster.AwaitEvent("portless", "NameTaken")
 	cluster.AwaitIPs("portless", 0)
 
+	bed.Step(t, "Services go with their imports, or when those turn headless")
 	cluster.PatchImport("web", `{"spec":{"type":"Headless"}}`)
 	for _, gone := range []string{"portless", "six", odd.Name} {
 		cluster.DeleteImport(gone)
@@ -263,8 +268,11 @@ func TestLocality(t *testing.T) {
 	}
 	db := bed.Domain("db")
 	const all, zoneA, local = "10.1.0.1, 10.1.0.5, 10.1.0.6, 10.2.0.1, 10.2.0.2", "10.1.0.1, 10.1.0.5, 10.2.0.1", "10.1.0.1, 10.1.0.5, 10.1.0.6"
+
+	bed.Step(t, "Without a setting every client gets all endpoints")
 	expect(dns.TypeA, db, map[string]string{podOne: all})
 
+	bed.Step(t, "trafficDistribution prefers the client's node or zone")
 	cluster.PatchImport("db", `{"spec":{"trafficDistribution":"PreferSameNode"}}`)
 	expect(
 		dns.TypeA,
@@ -280,6 +288,7 @@ func TestLocality(t *testing.T) {
 	cluster.PatchImport("db", `{"spec":{"trafficDistribution":"Unheard-of"}}`)
 	expect(dns.TypeA, db, map[string]string{podOne: all})
 
+	bed.Step(t, "internalTrafficPolicy Local keeps to the client's node")
 	cluster.PatchImport("db", `{"spec":{"internalTrafficPolicy":"Local"}}`)
 	expect(dns.TypeA, db, map[string]string{podOne: "10.1.0.1", podTwo: "NODATA", stranger: all})
 	expect(dns.TypeA, "10-2-0-2.west."+db, map[string]string{podOne: "10.2.0.2"})
@@ -297,12 +306,14 @@ func TestADerivedAddressOutlivesItsImportAndASlowAPIServer(t *testing.T) {
 		cluster.Kubectl("wait", "--for=delete", derived)
 		return addr
 	}
+
+	bed.Step(t, "The import is deleted and made again")
 	cluster.CreateImports(bed.Import("web"))
 	addr := deleteBoth()
 	cluster.CreateImports(bed.Import("web"))
 	bed.Must(t, bed.Equal("the address of the new import", cluster.AwaitIPs("web", 1), addr))
 
-	t.Log("The API server has yet to free the address")
+	bed.Step(t, "The API server has yet to free the address")
 	deleteBoth()
 	cluster.Apply("{apiVersion: networking.k8s.io/v1, kind: IPAddress, metadata: {name: " + addr +
 		"}, spec: {parentRef: {resource: services, namespace: default, name: deleted}}}")
@@ -311,7 +322,7 @@ func TestADerivedAddressOutlivesItsImportAndASlowAPIServer(t *testing.T) {
 	cluster.Kubectl("delete", "ipaddress", addr)
 	server.Await("web", addr)
 
-	t.Log("Another Service has taken it")
+	bed.Step(t, "Another Service has taken it")
 	deleteBoth()
 	createService(t, cluster, "squatter", addr)
 	cluster.CreateImports(bed.Import("web"))
