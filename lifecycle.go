@@ -89,9 +89,7 @@ func (in *instance) open(h *handler) (err error) {
 func (in *instance) awaitSync() {
 	began := time.Now()
 	for _, h := range in.handlers {
-		for h.mayYetSync() && time.Since(began) < h.settings.StartupTimeout {
-			time.Sleep(10 * time.Millisecond)
-		}
+		h.view.AwaitSync(h.settings.StartupTimeout - time.Since(began))
 	}
 }
 

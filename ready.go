@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/dns/answer"
-	"github.com/clusterset/clusterset/internal/model"
 )
 
 // Ready implements ready.Readiness. It speaks for every block, since the ready plugin asks only one handler of each name.
@@ -19,7 +18,7 @@ func (h *handler) Ready() bool {
 }
 
 func (h *handler) worthWaitingFor() bool {
-	if !h.mayYetSync() {
+	if !h.view.MayYetSync() {
 		return false
 	}
 	if time.Since(h.instance.processStarted) < h.settings.StartupTimeout {
@@ -27,9 +26,4 @@ func (h *handler) worthWaitingFor() bool {
 	}
 	// A denial that has lasted this long is the same on every replica, so holding this one back helps nobody.
 	return !h.instance.besideKubernetes && h.view.Obstacle() != answer.AccessDenied
-}
-
-// mayYetSync reports whether the view is unsynced and could sync soon. Denied access may clear in seconds; a missing CRD will not.
-func (h *handler) mayYetSync() bool {
-	return h.view.Load().Phase == model.Unsynced && h.view.Obstacle() != answer.CRDMissing
 }

@@ -105,15 +105,6 @@ func (s *Service) HostsOf(node *Node) iter.Seq[*Node] {
 	}
 }
 
-// Host returns the first of the names that a target points at. SRVs has them all.
-func (s *Service) Host(target Target) *Node {
-	i := slices.IndexFunc(s.listeners, func(l listener) bool { return slices.Contains(*l.sets, target.set) })
-	if i < 0 {
-		return &s.root
-	}
-	return s.listeners[i].host
-}
-
 // Hosts returns how many hosts have SRV records.
 func (s *Service) Hosts() int { return len(s.listeners) }
 

@@ -83,8 +83,9 @@ func runReflector[O metav1.Object](ctx context.Context, source *listWatch, sink 
 	options := cache.ReflectorOptions{Logger: &logger, Backoff: new(backoff)}
 	source.newList = func() *pendingList { return listInto(sink) }
 	store := reflectorStore[O]{sink: sink, replaced: source.replaced}
+	requests := &cache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.watch}
 	run.Restarting(ctx, func(ctx context.Context) {
-		cache.NewReflectorWithOptions(source.forReflector(), nil, store, options).RunWithContext(ctx)
+		cache.NewReflectorWithOptions(requests, nil, store, options).RunWithContext(ctx)
 	}, source.report)
 }
 

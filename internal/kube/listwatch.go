@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 )
 
 // replyTimeout is how long a watch may go unanswered before the server, or something on the way to it, counts as hung.
@@ -48,10 +47,6 @@ type listWatch struct {
 
 func newListWatch(source listWatcher, watches *openWatches, report func(error)) *listWatch {
 	return &listWatch{source: source, watches: watches, report: report}
-}
-
-func (l *listWatch) forReflector() *cache.ListWatch {
-	return &cache.ListWatch{ListWithContextFunc: l.list, WatchFuncWithContext: l.watch}
 }
 
 // list ignores the Reflector's options. They ask for the server's cached copy, which comes in one huge page.

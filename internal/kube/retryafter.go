@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strconv"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube/run"
@@ -15,19 +15,15 @@ const longestRetryAfter = time.Minute
 
 // retryAfter holds an informer back for as long as the server's Retry-After header asks.
 // The transport fills it in, because client-go's errors do not always keep the header.
-type retryAfter struct {
-	mu    sync.Mutex
-	until time.Time
-}
+type retryAfter struct{ until atomic.Pointer[time.Time] }
 
 type retryAfterKey struct{}
 
 // await waits until the next request is allowed, and returns the context to make it with.
 func (r *retryAfter) await(ctx context.Context) context.Context {
-	r.mu.Lock()
-	until := r.until
-	r.mu.Unlock()
-	run.Sleep(ctx, time.Until(until))
+	if until := r.until.Load(); until != nil {
+		run.Sleep(ctx, time.Until(*until))
+	}
 	return context.WithValue(ctx, retryAfterKey{}, r)
 }
 
@@ -35,10 +31,7 @@ func (r *retryAfter) await(ctx context.Context) context.Context {
 func noteRetryAfter(ctx context.Context, response *http.Response) {
 	r, waiting := ctx.Value(retryAfterKey{}).(*retryAfter)
 	seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32)
-	if !waiting || err != nil {
-		return
+	if waiting && err == nil {
+		r.until.Store(new(time.Now().Add(min(time.Duration(seconds)*time.Second, longestRetryAfter))))
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.until = time.Now().Add(min(time.Duration(seconds)*time.Second, longestRetryAfter))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/run"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -93,19 +94,21 @@ var ErrMoved = errors.New("the kubeconfig names another server or namespace")
 func Following(ctx context.Context, client *Client, log logs.Logger, work func(context.Context, *Client)) {
 	client = cmp.Or(client.successor(), client)
 	for ctx.Err() == nil {
-		current := client
+		var next *Client
+		hasMoved := func(context.Context) (bool, error) {
+			next = client.successor()
+			return next != nil, nil
+		}
 		working, stop := context.WithCancelCause(ctx)
-		run.Together(working, func(ctx context.Context) { work(ctx, current) }, func(ctx context.Context) {
-			for client == current && run.Sleep(ctx, renewInterval) {
-				client = cmp.Or(current.successor(), current)
-			}
-			if client != current {
+		run.Together(working, func(ctx context.Context) { work(ctx, client) }, func(ctx context.Context) {
+			if wait.PollUntilContextCancel(ctx, renewInterval, false, hasMoved) == nil {
 				stop(ErrMoved)
 			}
 		})
 		stop(nil)
-		current.Close()
-		if client != current {
+		client.Close()
+		if next != nil {
+			client = next
 			log.Infof("The kubeconfig %s now names the %s namespace of %s; moving there", client.source.Kubeconfig, client.Namespace, client.Host)
 		}
 	}

@@ -111,16 +111,6 @@ func newSession(config *rest.Config) (*session, error) {
 }
 
 func fingerprint(config *rest.Config) [sha256.Size]byte {
-	return sha256.Sum256(fmt.Appendf(
-		nil,
-		"%q %q %q %q %q %q %q %q",
-		config.BearerToken,
-		config.Username,
-		config.Password,
-		config.CAData,
-		config.CertData,
-		config.KeyData,
-		config.ServerName,
-		ProxyURL(config),
-	))
+	texts := []string{config.BearerToken, config.Username, config.Password, config.ServerName, ProxyURL(config)}
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", texts, config.CAData, config.CertData, config.KeyData))
 }

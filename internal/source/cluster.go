@@ -74,10 +74,8 @@ func (s *Store) Load(ctx context.Context, client *kube.Client, imports []*kube.S
 			return err
 		}
 	}
-	if slices.ContainsFunc(
-		slices.Collect(maps.Values(found.slices)),
-		func(slice *model.Slice) bool { return slice != nil && slice.Globalnet },
-	) {
+	usesGlobalnet := func(slice *model.Slice) bool { return slice != nil && slice.Globalnet }
+	if slices.ContainsFunc(slices.Collect(maps.Values(found.slices)), usesGlobalnet) {
 		if err := listInto(ctx, found.ownSlices, ownSlices(client), convertOwnSlice); err != nil {
 			return err
 		}

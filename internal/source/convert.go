@@ -60,7 +60,7 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 	convertSettings(imp, object)
 	convertIPs(imp, spec.IPs)
 	for _, port := range spec.Ports {
-		imp.Ports = appendPort(imp.Ports, &imp.Dropped, port.Name, port.Protocol, port.Port, port.AppProtocol)
+		imp.Ports = appendPort(imp.Ports, &imp.Dropped, port)
 	}
 	imp.Ports = sharedPorts(imp.Ports)
 	for _, part := range decoded.Unreadable {
@@ -69,16 +69,11 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 	switch {
 	case !model.IsLabel(imp.Name) || !model.IsLabel(imp.Namespace):
 		imp.Unusable = true
-		imp.Dropped = []model.Drop{
-			{Reason: model.DropName, Detail: "the whole import: its name and namespace must each be one DNS label", Count: 1},
-		}
+		imp.Dropped = model.AddDrop(nil, model.DropName, "the whole import: its name and namespace must each be one DNS label")
 	case !imp.Headless && spec.Type != mcs.ClusterSetIP:
 		imp.Unusable = true
-		imp.Dropped = model.AddDrop(
-			nil,
-			model.DropType,
-			"the whole import: its type is "+model.Quote(string(spec.Type))+", not ClusterSetIP or Headless",
-		)
+		detail := "the whole import: its type is " + model.Quote(string(spec.Type)) + ", not ClusterSetIP or Headless"
+		imp.Dropped = model.AddDrop(nil, model.DropType, detail)
 	}
 	return imp
 }
@@ -148,29 +143,18 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 // withContent gives a slice the object's ports and endpoints.
 func withContent(slice *model.Slice, object *discoveryv1.EndpointSlice) *model.Slice {
 	if slice.Family.UnmarshalText([]byte(object.AddressType)) != nil {
-		slice.Dropped = model.AddDrop(
-			nil,
-			model.DropAddressType,
-			"every endpoint, as the addressType is "+model.Quote(string(object.AddressType)),
-		)
+		detail := "every endpoint, as the addressType is " + model.Quote(string(object.AddressType))
+		slice.Dropped = model.AddDrop(nil, model.DropAddressType, detail)
 		return slice
 	}
 	if slice.Cluster != "" && !model.IsClusterID(slice.Cluster) {
-		slice.Dropped = model.AddDrop(
-			nil,
-			model.DropName,
-			"the source cluster "+model.Quote(slice.Cluster)+", which is not one or two DNS labels",
-		)
+		detail := "the source cluster " + model.Quote(slice.Cluster) + ", which is not one or two DNS labels"
+		slice.Dropped = model.AddDrop(nil, model.DropName, detail)
 	}
 	for _, port := range object.Ports {
-		slice.Ports = appendPort(
-			slice.Ports,
-			&slice.Dropped,
-			ptr.Deref(port.Name, ""),
-			ptr.Deref(port.Protocol, ""),
-			ptr.Deref(port.Port, 0),
-			port.AppProtocol,
-		)
+		slice.Ports = appendPort(slice.Ports, &slice.Dropped, mcs.ServicePort{
+			Name: ptr.Deref(port.Name, ""), Protocol: ptr.Deref(port.Protocol, ""), Port: ptr.Deref(port.Port, 0), AppProtocol: port.AppProtocol,
+		})
 	}
 	slice.Ports = sharedPorts(slice.Ports)
 	object = kube.AsExported(object) // the plugin makes the same decision itself, and a left-out pod keeps its name
@@ -216,32 +200,20 @@ func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint, namesPods
 }
 
 // appendPort adds what is usable of a port. One whose name is not still has a number to give.
-func appendPort(
-	ports []model.Port,
-	drops *[]model.Drop,
-	name string,
-	protocol corev1.Protocol,
-	number int32,
-	appProtocol *string,
-) []model.Port {
+func appendPort(ports []model.Port, drops *[]model.Drop, given mcs.ServicePort) []model.Port {
+	name, number := given.Name, given.Port
 	if number < 1 || number > math.MaxUint16 {
-		*drops = model.AddDrop(
-			*drops,
-			model.DropPort,
-			fmt.Sprintf("the port %s, whose number, %d, is outside 1-65535", model.Quote(name), number),
-		)
+		detail := fmt.Sprintf("the port %s, whose number, %d, is outside 1-65535", model.Quote(name), number)
+		*drops = model.AddDrop(*drops, model.DropPort, detail)
 		return ports
 	}
 	port := model.Port{
-		Name: shared(strings.ToLower(name)), Protocol: shared(strings.ToUpper(string(cmp.Or(protocol, corev1.ProtocolTCP)))),
-		Number: uint16(number), AppProtocol: ptr.Deref(appProtocol, ""),
+		Name: shared(strings.ToLower(name)), Protocol: shared(strings.ToUpper(string(cmp.Or(given.Protocol, corev1.ProtocolTCP)))),
+		Number: uint16(number), AppProtocol: ptr.Deref(given.AppProtocol, ""),
 	}
 	if !port.Nameable() {
-		*drops = model.AddDrop(
-			*drops,
-			model.DropName,
-			fmt.Sprintf("the name of port %s over %s: each must be a DNS label", model.Quote(name), model.Quote(port.Protocol)),
-		)
+		detail := fmt.Sprintf("the name of port %s over %s: each must be a DNS label", model.Quote(name), model.Quote(port.Protocol))
+		*drops = model.AddDrop(*drops, model.DropName, detail)
 		port.Name = ""
 	}
 	return append(ports, port)

@@ -14,6 +14,8 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/source/manifest"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Polling, unlike change notification, works on every file system and sees through a ConfigMap's swap of symlinks.
@@ -49,19 +51,19 @@ func (s *Store) ReadFiles(paths []string) (*Files, error) {
 }
 
 // Follow applies edits until ctx ends.
-func (f *Files) Follow(ctx context.Context) {
-	for run.Sleep(ctx, pollEvery) {
-		states := f.scan()
-		if slices.EqualFunc(states, f.seen, fileState.same) || !run.Sleep(ctx, settleFor) {
-			continue
-		}
-		states = f.settled(states, f.scan())
-		if slices.EqualFunc(states, f.seen, fileState.same) {
-			continue
-		}
-		for _, problem := range f.load(states) {
-			f.store.log.Warningf("Keeping the last good content of a manifest: %v", problem)
-		}
+func (f *Files) Follow(ctx context.Context) { wait.UntilWithContext(ctx, f.applyEdits, pollEvery) }
+
+func (f *Files) applyEdits(ctx context.Context) {
+	states := f.scan()
+	if slices.EqualFunc(states, f.seen, fileState.same) || !run.Sleep(ctx, settleFor) {
+		return
+	}
+	states = f.settled(states, f.scan())
+	if slices.EqualFunc(states, f.seen, fileState.same) {
+		return
+	}
+	for _, problem := range f.load(states) {
+		f.store.log.Warningf("Keeping the last good content of a manifest: %v", problem)
 	}
 }
 

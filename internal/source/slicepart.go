@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
@@ -18,7 +19,7 @@ type slicePart struct {
 // sharedSlices is guarded by the store's lock.
 type sharedSlices struct {
 	listed   map[bool]bool // by karmada; the table is live once both are
-	karmadas map[model.Key]*model.Slice
+	karmadas kube.Items[model.Slice]
 }
 
 func (p slicePart) Put(key model.Key, slice *model.Slice) {
@@ -29,10 +30,7 @@ func (p slicePart) Put(key model.Key, slice *model.Slice) {
 		table.put(key, cmp.Or(slice, p.karmadas[key]))
 		return
 	}
-	p.karmadas[key] = slice
-	if slice == nil {
-		delete(p.karmadas, key)
-	}
+	p.karmadas.Put(key, slice)
 	old := table.items[key]
 	if old == nil || old.Karmada {
 		table.put(key, slice)

@@ -150,7 +150,7 @@ func (s *Store) touchAll() {
 // table is one kind of object in a store. It is a kube.Store.
 type table[M any] struct {
 	store   *Store
-	items   map[model.Key]*M
+	items   kube.Items[M]
 	phase   model.Phase
 	equal   func(a, b *M) bool
 	changed func(key model.Key, old, next *M)
@@ -199,7 +199,7 @@ func (t *table[M]) advance(phase model.Phase) {
 	t.phase = phase
 	t.store.touchAll()
 	for subscription := range t.store.subscriptions {
-		subscription.wake()
+		subscription.changed.Raise()
 	}
 }
 
@@ -208,9 +208,6 @@ func (t *table[M]) put(key model.Key, item *M) {
 	if old == item || (old != nil && item != nil && t.equal(old, item)) {
 		return
 	}
-	t.items[key] = item
-	if item == nil {
-		delete(t.items, key)
-	}
+	t.items.Put(key, item)
 	t.changed(key, old, item)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -55,7 +56,7 @@ type Subscription struct {
 	store         *Store
 	filter        Filter
 	least         model.Phase
-	signal        chan struct{}
+	changed       run.Signal
 	withClusterID bool
 
 	told  model.Phase
@@ -75,7 +76,7 @@ type Changes struct {
 func (s *Store) Subscribe(filter Filter, least model.Phase) *Subscription {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	subscription := &Subscription{store: s, filter: filter, least: least, signal: make(chan struct{}, 1)}
+	subscription := &Subscription{store: s, filter: filter, least: least, changed: run.NewSignal()}
 	for key := range s.imports.items {
 		subscription.mark(key)
 	}
@@ -97,10 +98,7 @@ func (s *Subscription) Next(ctx context.Context) (Changes, bool) {
 		if ok {
 			return changes, true
 		}
-		select {
-		case <-ctx.Done():
-		case <-s.signal:
-		}
+		s.changed.Await(ctx)
 	}
 	return Changes{}, false
 }
@@ -148,14 +146,7 @@ func (s *Subscription) view(key model.Key) model.Service {
 func (s *Subscription) mark(key model.Key) {
 	if s.dirty == nil {
 		s.dirty, s.since = map[model.Key]struct{}{}, time.Now()
-		s.wake()
+		s.changed.Raise()
 	}
 	s.dirty[key] = struct{}{}
-}
-
-func (s *Subscription) wake() {
-	select {
-	case s.signal <- struct{}{}:
-	default:
-	}
 }

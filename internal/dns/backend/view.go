@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // longestPause bounds how long changes are gathered after a costly rebuild.
@@ -69,6 +70,17 @@ var obstacles = [...]answer.Reason{kube.AccessDenied: answer.AccessDenied, kube.
 
 // Obstacle says what keeps the source from syncing, if that is something for an operator to fix. It takes no lock.
 func (v *View) Obstacle() answer.Reason { return obstacles[v.store.Health.Obstacle()] }
+
+// MayYetSync reports whether the view is unsynced and could sync soon. Denied access may clear in seconds; a missing CRD will not.
+func (v *View) MayYetSync() bool {
+	return v.Load().Phase == model.Unsynced && v.Obstacle() != answer.CRDMissing
+}
+
+// AwaitSync returns once the view has synced or cannot, or else after the timeout.
+func (v *View) AwaitSync(timeout time.Duration) {
+	settled := func(context.Context) (bool, error) { return !v.MayYetSync(), nil }
+	_ = wait.PollUntilContextTimeout(context.Background(), 10*time.Millisecond, timeout, true, settled)
+}
 
 // Current reports whether the source is being followed.
 func (v *View) Current() bool { return v.store.Health.Obstacle() == kube.Clear }
