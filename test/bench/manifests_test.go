@@ -3,6 +3,9 @@
 package bench
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +17,7 @@ import (
 	"github.com/clusterset/clusterset/test/figures"
 
 	"github.com/miekg/dns"
+	"sigs.k8s.io/yaml"
 )
 
 // repeat joins what the function gives for 0 to count-1.
@@ -73,20 +77,20 @@ func (f folder) serve(service string, options ...string) server {
 	return s
 }
 
-// BenchmarkManifestMemory gives a running server files that are small or skipped, but costly to parse.
-func BenchmarkManifestMemory(b *testing.B) {
-	const head = "apiVersion: v1\nkind: ConfigMap\n"
-	aliases := func(count int) string {
+// BenchmarkManifestAliases gives a running server small files whose aliases are costly to expand, under the chart's memory limit.
+func BenchmarkManifestAliases(b *testing.B) {
+	const head = "apiVersion: v1\nkind: Namespace\nmetadata: {name: costly}\n"
+	longString := func(count int) string {
 		return head + "a: &a " + strings.Repeat("<", 8<<10) + "\nb: [" + strings.Repeat("*a,", count) + "]\n"
 	}
-	flat := func(item string, count int) string { return head + "a: [" + strings.Repeat(item, count) + "]\n" }
+	nested := head + "a0: &a0 {k: 1}\n" + repeat(20, func(i int) string {
+		return fmt.Sprintf("a%d: &a%[1]d {<<: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+	})
 	t := figures.NewTable()
 	for _, file := range []struct{ what, content, logged string }{
-		{"15 KiB of aliases of `<`, refused", aliases(2400), "past the limit"},
-		{"as many of those as are allowed", aliases(380), ""},
-		{"a flat list of 4 MiB, refused", flat("1,", 2<<20), "past the limit"},
-		{"the longest that is allowed", flat("1,", 99_990), ""},
-		{"the longest of pairs that is parsed", flat(`"a":1,`, 99_990), "past the limit"},
+		{"15 KiB of aliases of a string of `<`, refused", longString(2400), "past the limit"},
+		{"as many of those aliases as are allowed", longString(511), ""},
+		{"20 levels of merges, refused", nested, "past the limit"},
 	} {
 		f := newFolder(b, importDocument(0))
 		s := launchLimited(b, f.directive())
@@ -101,18 +105,42 @@ func BenchmarkManifestMemory(b *testing.B) {
 		t.Absolute("peak memory for "+file.what, "MiB", s.peak(), figures.Goal(chartLimit))
 		s.Kill()
 	}
+}
 
+// BenchmarkManifestMemory measures how much a file adds to a server's peak memory, against the factors that docs/plugin.md gives.
+func BenchmarkManifestMemory(b *testing.B) {
 	const count = 10_000
-	item := func(i int) string {
+	yamlItem := func(i int) string {
 		return "- " + strings.ReplaceAll(strings.TrimSpace(importYAML("default", i, nthAddr(1+i, 0))), "\n", "\n  ") + "\n"
 	}
-	forms := []folder{newFolder(b, "apiVersion: v1\nitems:\n"+repeat(count, item)+"kind: List\n"), newFolder(b, repeat(count, importDocument))}
-	peaks := inTurn(3, 2, func(i contender) float64 {
-		s := forms[i].serve(fmt.Sprint("svc-", count-1))
-		defer s.Kill()
-		return s.peak()
-	})
-	t.Means("peak memory for a List of 10,000 imports, against as many documents", "MiB", peaks, figures.Goal(1.1))
+	yamlList := "apiVersion: v1\nitems:\n" + repeat(count, yamlItem) + "kind: List\n"
+	compactList, err := yaml.YAMLToJSON([]byte(yamlList))
+	var indentedList bytes.Buffer
+	bed.Must(b, errors.Join(err, json.Indent(&indentedList, compactList, "", "    ")))
+	t := figures.NewTable()
+	for _, file := range []struct {
+		what, content, logged string
+		factor                float64
+	}{
+		{"10,000 imports as YAML documents", repeat(count, importDocument), "", 15},
+		{"a List of them in JSON, as kubectl prints it", indentedList.String(), "", 20},
+		{"a List of them in JSON without spaces", string(compactList), "", 40},
+		{"a List of them in YAML", yamlList, "", 40},
+		{"2 MiB of one-letter keys, refused", "apiVersion: v1\nkind: K\na: {" + strings.Repeat("a,", 1<<20) + "}\n", "past the limit", 250},
+	} {
+		f := newFolder(b, importDocument(0))
+		s := f.serve("svc-0")
+		idle := s.peak()
+		f.write("large.yaml", file.content)
+		if file.logged != "" {
+			s.AwaitOutput(file.logged)
+		} else {
+			s.awaitCode(fmt.Sprint("svc-", count-1), dns.RcodeSuccess)
+		}
+		size := float64(len(file.content)) / (1 << 20)
+		t.Absolute("memory to read "+file.what, "times its size", (s.peak()-idle)/size, figures.Goal(file.factor))
+		s.Kill()
+	}
 }
 
 // BenchmarkManifestEdit edits a file of one import, beside a file of 100,000 others and beside a file of one.
@@ -125,7 +153,8 @@ func BenchmarkManifestEdit(b *testing.B) {
 		edits++
 		before := servers[i].cpu()
 		folders[i].write("edited.yaml", importYAML("other", 0, nthAddr(edits, 1)))
-		time.Sleep(time.Second) // polling for the answer would cost more than the edit
+		// Sleep, because polling for the answer would cost the server more than the edit does.
+		time.Sleep(time.Second)
 		servers[i].Await("other/svc-0", nthAddr(edits, 1))
 		return millis(servers[i].cpu() - before)
 	})
