@@ -132,7 +132,8 @@ func checkFullReply(t *testing.T, q bed.Question, reply *dns.Msg, size, limit in
 	}
 	reply.Compress, reply.Answer = true, append(reply.Answer, reply.Answer[count-1])
 	slack := 3
-	if count < size && reply.Len()+slack <= limit { // the next pod's name may be that much longer
+	// The slack allows for the next pod's name being that much longer.
+	if count < size && reply.Len()+slack <= limit {
 		t.Errorf("%+v: stopped at %d records though another would fit", q, count)
 	}
 }
@@ -153,14 +154,11 @@ func TestFiltersAndChanges(t *testing.T) {
 	)
 	slice := bed.Slice("open/db", "east", 0, bed.Endpoints("10.1.0.1", 0, 1)...)
 	cluster.PutSlices(slice)
-	byName, byNamespaceLabel, byLabel := cluster.Serve(
-		"namespaces open",
-	), cluster.Serve(
-		"namespace_labels exposed in (yes)",
-	), cluster.Serve(
-		"labels tier=public",
-	)
 
+	bed.Step(t, "each filter hides an import as if it were absent")
+	byName := cluster.Serve("namespaces open")
+	byNamespaceLabel := cluster.Serve("namespace_labels exposed in (yes)")
+	byLabel := cluster.Serve("labels tier=public")
 	for _, server := range []*bed.CoreDNS{byName, byNamespaceLabel, byLabel} {
 		server.Await("open/db", "10.1.0.1")
 		for _, name := range []string{bed.Domain("secret/web"), "secret.svc.clusterset.local.", "2.0.0.243.in-addr.arpa."} {
@@ -168,6 +166,8 @@ func TestFiltersAndChanges(t *testing.T) {
 		}
 		bed.Must(t, bed.Equal("what is said of a hidden import", server.Why("secret/idle"), server.Why("nowhere/idle")))
 	}
+
+	bed.Step(t, "labels change on an import and on a namespace")
 	byLabel.Await("open/web", "NXDOMAIN")
 	cluster.PatchImport("open/web", `{"metadata":{"labels":{"tier":"public"}}}`)
 	byLabel.Await("open/web", "243.0.0.1")
@@ -176,6 +176,7 @@ func TestFiltersAndChanges(t *testing.T) {
 	cluster.Kubectl("label", "namespace", "secret", "exposed-")
 	byNamespaceLabel.Await("secret/web", "NXDOMAIN")
 
+	bed.Step(t, "a slice moves to another service, and then to none")
 	slice.Labels[mcs.LabelServiceName] = "other"
 	cluster.PutSlices(slice)
 	byName.Await("open/other", "10.1.0.1")
@@ -188,7 +189,8 @@ func TestFiltersAndChanges(t *testing.T) {
 func TestManifestsFollowAConfigMap(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	swap := func(version, content string) { // as the kubelet does it
+	// swap updates the folder in the way that the kubelet updates a mounted ConfigMap.
+	swap := func(version, content string) {
 		bed.Must(t, os.Mkdir(filepath.Join(dir, version), 0o700))
 		bed.WriteFile(t, filepath.Join(dir, version, "web.yaml"), content)
 		bed.Must(t, os.Symlink(version, filepath.Join(dir, "..tmp")))

@@ -33,6 +33,7 @@ func TestInformersAreEasyOnTheAPIServer(t *testing.T) {
 	cluster := bed.StartCluster(t, bed.ClusterOptions{})
 	cluster.CreateImports(bed.Import("web", "243.0.0.1"))
 
+	bed.Step(t, "start counting the requests of a quiet minute")
 	var quietRequests atomic.Int32
 	quiet := serveThrough(t, cluster, func(w http.ResponseWriter, r *http.Request, passOn http.Handler) {
 		quietRequests.Add(1)
@@ -43,7 +44,7 @@ func TestInformersAreEasyOnTheAPIServer(t *testing.T) {
 	inAMinute := make(chan int32, 1)
 	time.AfterFunc(time.Minute, func() { inAMinute <- quietRequests.Load() })
 
-	t.Log("Streaming lists get 504, and a page takes 12 s")
+	bed.Step(t, "streaming lists get 504, and a page takes 12 s")
 	refuseStreams := func(pageDelay time.Duration) *bed.CoreDNS {
 		return serveThrough(t, cluster, func(w http.ResponseWriter, r *http.Request, passOn http.Handler) {
 			if isStreamingList(r) {
@@ -62,7 +63,7 @@ func TestInformersAreEasyOnTheAPIServer(t *testing.T) {
 		bed.Must(t, bed.Equal("a warning", strings.Contains(server.Output(), "Cannot watch"), false))
 	}
 
-	t.Log("429 for 20 s")
+	bed.Step(t, "the server answers 429 for 20 s")
 	throttled, beginThrottling := context.WithCancel(t.Context())
 	defer beginThrottling()
 	var over atomic.Bool
@@ -97,11 +98,14 @@ func TestInformersAreEasyOnTheAPIServer(t *testing.T) {
 		http.Error(w, "too many requests", http.StatusTooManyRequests)
 	})
 	server.AwaitMetric(1, "source_up")
-	time.Sleep(2 * time.Second) // a Reflector lists again after a watch that lasted under a second
+	// Wait, because a Reflector lists again after a watch that lasted under a second.
+	time.Sleep(2 * time.Second)
 	beginThrottling()
 	server.AwaitMetric(0, "source_up")
 	cluster.CreateImports(bed.Import("late", "243.0.0.2"))
 	bed.Consistently(t, 20*time.Second, func() error { return server.Check(dns.TypeA, bed.Domain("web"), "243.0.0.1") })
+
+	bed.Step(t, "the throttling ends, and the watches resume without a list")
 	over.Store(true)
 	server.Await("late", "243.0.0.2")
 	server.AwaitMetric(1, "source_up")
@@ -109,6 +113,7 @@ func TestInformersAreEasyOnTheAPIServer(t *testing.T) {
 	defer mu.Unlock()
 	bed.Must(t, bed.Equal("new lists", lists, 0))
 
+	bed.Step(t, "the quiet minute took at most two requests")
 	requests := <-inAMinute
 	if requests > 2 {
 		t.Errorf("%d requests in a quiet minute", requests)
@@ -132,6 +137,8 @@ const oddStatus = `{"status":{"conditions":[
 func TestAnImportThatDoesNotFitTheGoTypes(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, bed.ClusterOptions{})
+
+	bed.Step(t, "an import gets values that the Go types cannot hold")
 	running := o.Serve("allocate 243.0.0.0/24")
 	running.AwaitMetric(1, "source_up")
 	o.Apply(oddImport)
@@ -148,6 +155,8 @@ func TestAnImportThatDoesNotFitTheGoTypes(t *testing.T) {
 	})
 	saved := bed.WriteFile(t, filepath.Join(t.TempDir(), "all.yaml"), o.Kubectl("get", "serviceimports", "-A", "-o", "yaml"))
 	fromFile := bed.StartCoreDNS(t, bed.Block(bed.Plugin("manifests "+saved)))
+
+	bed.Step(t, "every kind of source serves the rest of the import")
 	const named = "ServiceImport kube-public/odd: ignoring spec.ports[0].port, whose value 2147483648 cannot be read"
 	for _, server := range []*bed.CoreDNS{running, o.Serve(), paged, fromFile} {
 		server.Await("web", web)
@@ -160,6 +169,7 @@ func TestAnImportThatDoesNotFitTheGoTypes(t *testing.T) {
 	stored := o.Kubectl("get", "serviceimport", "-n", "kube-public", "odd", "-o", "jsonpath={.spec.ports[0].port}")
 	bed.Must(t, bed.Equal("the port, after our write", stored, "2147483648"))
 
+	bed.Step(t, "the commands name the import")
 	running.Stop()
 	archive := filepath.Join(t.TempDir(), "all.tar.gz")
 	exitCodes := map[string]int{

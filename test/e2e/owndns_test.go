@@ -105,7 +105,7 @@ func (o ownDNS) answers(server *bed.CoreDNS) map[bed.Question][]string {
 	return all
 }
 
-// expectAnswers allows further records only in a PTR reply, and only where those are said to be allowed.
+// expectAnswers checks that the server answers as it did before. If allowsMoreNames is true, a PTR reply may have gained records.
 func (o ownDNS) expectAnswers(server *bed.CoreDNS, before map[bed.Question][]string, allowsMoreNames bool) {
 	o.t.Helper()
 	for question, got := range o.answers(server) {
@@ -128,12 +128,16 @@ func TestTheClustersOwnAnswersOutlastExportsAndImports(t *testing.T) {
 	createOwnServices(o.Cluster, "1")
 	createOwnServices(west, "2")
 	o.Kubectl("create", "service", "externalname", "outside", "--external-name", "web.default.svc.cluster.local")
+
+	bed.Step(t, "record the cluster's own answers before any export")
 	o.questions = o.everyQuestion()
-	unedited := o.runCorefile() // It stands for a platform's DNS, which `enable` cannot edit.
+	// This server stands for a platform's DNS, which `enable` cannot edit.
+	unedited := o.runCorefile()
 	ownPod, westPod := "2.0.1.10.in-addr.arpa.", "2.0.2.10.in-addr.arpa."
 	bed.Eventually(t, func() error { return unedited.Check(dns.TypePTR, ownPod, "pod-0.db.default.svc.cluster.local.") })
 	before := o.answers(unedited)
 
+	bed.Step(t, "both clusters export their Services")
 	o.InstallChart("clusterID=east", "controller.enabled=true")
 	o.RunChartController("")
 	west.StartController("--cluster-id=west", "--hub-kubeconfig", o.KubeconfigFor(bed.Login{Namespace: bed.ChartNamespace}))
@@ -160,7 +164,7 @@ func TestTheClustersOwnAnswersOutlastExportsAndImports(t *testing.T) {
 		{[]string{"allocate 243.1.0.0/24 fd00:244::/64", "route", "hub " + o.Kubeconfig}, 6},
 		{[]string{"allocate service"}, 6},
 	} {
-		t.Log("The plugin has the options", mode.options)
+		bed.Step(t, fmt.Sprint("the answers hold with the options ", mode.options))
 		arguments := []string{"enable", "--yes", "--force", "--option", "cluster_id east"}
 		for _, option := range mode.options {
 			arguments = append(arguments, "--option", option)
@@ -186,6 +190,8 @@ func TestTheClustersOwnAnswersOutlastExportsAndImports(t *testing.T) {
 		forwarding.Stop()
 		inPlace.Stop()
 	}
+
+	bed.Step(t, "uninstall restores the Corefile")
 	o.ExpectCLI(0, "uninstall --corefile-only --yes")
 	bed.Must(t, bed.Equal("the Corefile", o.corefile(), ownCorefile))
 	output, _ := o.CLICommand("diagnose").CombinedOutput()

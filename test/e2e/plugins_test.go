@@ -18,8 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// stubResolver stands in for the resolver outside the cluster.
-func stubResolver(t *testing.T) string {
+// outsideResolver stands in for the resolver outside the cluster.
+func outsideResolver(t *testing.T) string {
 	t.Helper()
 	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
 	bed.Must(t, err)
@@ -41,7 +41,7 @@ func kubeadmCorefile(t *testing.T, kubeconfig, plugin string) string {
 	return bed.Block(
 		plugin,
 		"kubernetes cluster.local in-addr.arpa ip6.arpa {\nkubeconfig "+kubeconfig+"\npods insecure\nfallthrough in-addr.arpa ip6.arpa\nttl 30\n}",
-		"forward . "+stubResolver(t),
+		"forward . "+outsideResolver(t),
 		"cache 30",
 		"loop",
 		"loadbalance",
@@ -94,6 +94,8 @@ func TestBesideKubernetes(t *testing.T) {
 func TestOtherPluginsLeaveTheSnapshotAlone(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
+
+	bed.Step(t, "start a second block whose plugins edit the replies")
 	key := &dns.DNSKEY{
 		Hdr:       dns.RR_Header{Name: "clusterset.local.", Rrtype: dns.TypeDNSKEY, Class: dns.ClassINET},
 		Flags:     257,
@@ -106,7 +108,7 @@ func TestOtherPluginsLeaveTheSnapshotAlone(t *testing.T) {
 	bed.WriteFile(t, filepath.Join(dir, "K.private"), key.PrivateKeyString(private))
 	search := bed.WriteFile(t, filepath.Join(dir, "resolv.conf"), "search shop.svc.clusterset.local data.svc.clusterset.local\n")
 	busy := fmt.Sprint(bed.FreePort(t))
-	// A service large enough for replies to share its records.
+	// This service is large enough for replies to reuse its prebuilt records.
 	many, err := json.Marshal(bed.Slice("data/many", "east", 0, bed.Endpoints("10.9.0.1", 0, 40)...))
 	bed.Must(t, err)
 	plugin := bed.Plugin("manifests " + casesDir + " " + bed.WriteFile(t, filepath.Join(dir, "many.json"),
@@ -117,6 +119,7 @@ func TestOtherPluginsLeaveTheSnapshotAlone(t *testing.T) {
 		"rewrite continue ttl regex .* 77", "rewrite stop name suffix .alias.test. .svc.clusterset.local. answer auto", "loadbalance",
 	}, "\n")+"\n}\n")
 
+	bed.Step(t, "query that block from many goroutines")
 	questions := []dns.Question{
 		{
 			Name:  "many.data.alias.test.",
@@ -135,14 +138,16 @@ func TestOtherPluginsLeaveTheSnapshotAlone(t *testing.T) {
 	}
 	bed.Must(t, bed.InParallel(1500, 8, func(i int) error {
 		question := questions[i%len(questions)]
-		signed := question.Name != bed.Domain("shop/db") &&
-			question.Name != bed.Domain("shop/many") // signing turns the NXDOMAIN that autopath waits for into NODATA
+		// Signing would turn the NXDOMAIN that autopath waits for into NODATA.
+		signed := question.Name != bed.Domain("shop/db") && question.Name != bed.Domain("shop/many")
 		reply, err := dns.Exchange(new(dns.Msg).SetQuestion(question.Name, question.Qtype).SetEdns0(4096, signed), "127.0.0.1:"+busy)
 		if err == nil && (len(reply.Answer) == 0 || reply.Answer[len(reply.Answer)-1].Header().Ttl != 77) {
 			err = fmt.Errorf("the plugins in front did not act on %v", question)
 		}
 		return err
 	}))
+
+	bed.Step(t, "the first block's answers are unchanged")
 	checkCases(t, server)
 	shared := server.Ask(bed.Question{Type: dns.TypeA, Name: bed.Domain("data/many"), TCP: true})
 	bed.Must(t, bed.Equal("shared records", fmt.Sprint(strings.Count(cases.Result(shared), "10.9.0."), shared.Answer[0].Header().Ttl), "40 5"))

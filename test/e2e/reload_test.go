@@ -37,7 +37,8 @@ func TestAHundredReloads(t *testing.T) {
 	t.Parallel()
 	cluster := bed.StartCluster(t, bed.ClusterOptions{})
 	cluster.CreateImports(bed.Import("web"), bed.Headless("db"))
-	cluster.PutSlices(bed.Slice("db", "east", 0, bed.Endpoints("10.1.0.1", 0, 1000)...)) // so that a leaked snapshot would show
+	// The slice is large so that a leaked snapshot would show in the heap.
+	cluster.PutSlices(bed.Slice("db", "east", 0, bed.Endpoints("10.1.0.1", 0, 1000)...))
 	link, profiler, state := cluster.NewLink(), fmt.Sprint("127.0.0.1:", bed.FreePort(t)), t.TempDir()
 	kubeconfig := "kubeconfig " + cluster.KubeconfigFor(bed.Login{Server: link.Addr})
 	corefile := func(options ...string) string {
@@ -46,6 +47,8 @@ func TestAHundredReloads(t *testing.T) {
 			"other.test:{dns} {\nbind 127.0.0.1\nclusterset other.test {\n" + kubeconfig + "\n}\n}\n"
 	}
 	observed := strings.Replace(corefile(), "\n", "\npprof "+profiler+"\nprometheus {metrics}\nready {ready}\n", 1)
+
+	bed.Step(t, "measure a server that has just started")
 	server := bed.StartCoreDNS(t, observed)
 	addr := cluster.AwaitIPs("web", 1)
 	server.Await("web", addr)
@@ -63,6 +66,7 @@ func TestAHundredReloads(t *testing.T) {
 	awaitWatches()
 	goroutines, heap := footprint(t, profiler)
 
+	bed.Step(t, "reload a hundred times, through failures and an outage")
 	// CoreDNS may drop a packet as it hands its socket over, so the queries go between the reloads.
 	for i := range 100 {
 		switch i {
@@ -73,9 +77,11 @@ func TestAHundredReloads(t *testing.T) {
 		}
 		next, good := corefile(fmt.Sprint("ttl ", i), fmt.Sprint("cluster_id c", i)), true
 		switch i % 5 {
-		case 1: // fails in parsing
+		case 1:
+			// This reload fails while the Corefile is parsed.
 			next, good = corefile("ttl never"), false
-		case 2: // fails after this plugin has started its new jobs
+		case 2:
+			// This reload fails after the plugin has started its new jobs.
 			next, good = corefile("locality", fmt.Sprint("quarantine ", i, "m"))+"broken.test:{dns} {\nbind 192.0.2.1\n}\n", false
 		case 3:
 			next = corefile("locality", fmt.Sprint("quarantine ", i, "m"))
@@ -84,6 +90,8 @@ func TestAHundredReloads(t *testing.T) {
 		bed.Must(t, server.Check(dns.TypeA, bed.Domain("web"), addr))
 		bed.Must(t, server.Check(dns.TypeA, "pod-7.east."+bed.Domain("db"), "10.1.0.8"))
 	}
+
+	bed.Step(t, "the server still works, and nothing has leaked")
 	bed.Must(t, bed.Equal("the last reload", server.Reload(observed), true))
 	bed.Must(t, bed.Equal("ready", server.Ready(), true))
 	cluster.CreateImports(bed.Import("late"))
@@ -107,9 +115,10 @@ func TestAFailedReloadThatAddedThePluginLeavesNothingRunning(t *testing.T) {
 	bed.Must(t, bed.Equal("reload", server.Reload(bed.Block(plugin)+"broken.test:{dns} {\nbind 192.0.2.1\n}\n"), false))
 	_, err := os.Stat(filepath.Join(state, "ledger.jsonl"))
 	bed.Must(t, err)
-	bed.StartCoreDNS(t, bed.Block(plugin)) // it could not lock the ledger if the other still had it
+	// A second server could not lock the ledger if the first still held it.
+	bed.StartCoreDNS(t, bed.Block(plugin))
 
-	// This one fails after the ready plugin has taken our handler, and before we have started.
+	// This reload fails after the ready plugin has taken our handler, and before the plugin has started.
 	bed.Must(t, bed.Equal("reload", server.Reload(bed.Block("clusterset {\nmanifests absent\n}")), false))
 	awaitReady(t, server)
 }

@@ -33,6 +33,7 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 		bed.Must(t, bed.Equal("a trace of it", strings.Contains(p.configuration(), "clusterset"), false))
 	}
 
+	bed.Step(t, "the shortcut is added in place, and outlasts other edits")
 	p.become("In place", withImage("example.com/clusterset:0.1.0"))
 	p.ExpectCLI(0, "enable --yes --option cluster_names")
 	p.ExpectCLI(1, "enable --yes --shortcut", "it takes the plugin 0.2 or later")
@@ -52,6 +53,7 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 	p.ExpectCLI(0, "enable --yes --in-place --shortcut")
 	bed.Must(t, bed.Equal("beside the chart's Deployment", p.configuration(), inPlace))
 
+	bed.Step(t, "the operator has written the forwarding rule by hand")
 	p.become("A rule that the operator has written", kubeadm)
 	rule := "clusterset.local {\nforward . " + p.Kubectl(
 		"get",
@@ -69,17 +71,20 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 	p.ExpectCLI(0, "enable --yes --shortcut", "Nothing to change")
 	p.ExpectCLI(1, "enable --yes --shortcut=false", "remove it by hand")
 
+	bed.Step(t, "the shortcut is added and removed behind NodeLocal DNS")
 	p.become("The chart's Deployment, behind NodeLocal DNS", kubeadm, p.nodeCache())
 	p.ExpectCLI(0, "enable --yes")
 	p.ExpectCLI(1, "enable --yes --shortcut --corefile kube-system/node-local-dns", "belongs in the Corefile of the cluster's DNS")
 	expectLife(`\+svc.k8s.example:53 \{`)
 
+	bed.Step(t, "the shortcut is added and removed on k3s")
 	k3s := p.coreDNS("coredns", "k3s.corefile")
 	k3s.mounts = map[string]string{"/etc/coredns/custom": "coredns-custom"}
 	p.become("k3s", k3s)
 	p.ExpectCLI(0, "enable --yes")
 	expectLife("update ConfigMap kube-system/coredns-custom")
 
+	bed.Step(t, "platforms that cannot take the shortcut are refused")
 	gke := p.coreDNS("kube-dns", "kubeadm.corefile")
 	gke.data = map[string]string{"stubDomains": "{}"}
 	openShift := p.coreDNS("dns-default", "kubeadm.corefile")
@@ -115,8 +120,9 @@ func (p platforms) expectShortcutUnsafe(cause string, appear, vanish func()) {
 	vanish()
 }
 
-// expectUnsafeShortcutsRefused is a step of the test above, whose cluster it shares.
+// expectUnsafeShortcutsRefused runs the last steps of the test above, on the same cluster.
 func (p platforms) expectUnsafeShortcutsRefused() {
+	bed.Step(p.t, "a cache on the nodes serves stale answers")
 	p.become("A cache on the nodes that serves stale answers", p.coreDNS("coredns", "kubeadm.corefile"), p.nodeCache())
 	p.ExpectCLI(0, "enable --yes")
 	var stale struct{ Cache string }
@@ -127,7 +133,7 @@ func (p platforms) expectUnsafeShortcutsRefused() {
 	}
 	p.expectShortcutUnsafe("node-local-dns has serve_stale", setCache(stale.Cache), setCache("cache 30\n"))
 
-	p.t.Log("A policy of Cilium's that allows a clusterset name")
+	bed.Step(p.t, "a policy of Cilium's allows a clusterset name")
 	p.serveKind("cilium.io", "v2", "ciliumnetworkpolicies", "CiliumNetworkPolicy")
 	allow := func(name string) func() {
 		return func() {
