@@ -11,13 +11,15 @@ const (
 	cachePlugin = pluginChain + "/cache"
 )
 
-// CacheBypassZones keeps the cache plugin from raising TTLs, holding old answers, and giving one client another's.
+// CacheBypassZones tells the cache plugin to leave our zones alone.
+// Otherwise it would raise TTLs, keep old answers, and give one client an answer that was meant for another.
 func (h *handler) CacheBypassZones() []string { return h.responder.Zones.Forward() }
 
-// willBeCached reports whether the cache plugin sees the reply all the same. It does when another plugin
-// follows a CNAME into our zone, as kubernetes does for an ExternalName, and the answer is kept under the first name.
+// willBeCached reports whether the cache plugin will store this reply in spite of CacheBypassZones. That happens when another plugin
+// follows a CNAME into our zone, as kubernetes does for an ExternalName, because the answer is then cached under the first name.
 //
-// CoreDNS does not mark such a query. But each plugin wraps the writer that it was given, in a field named ResponseWriter.
+// CoreDNS does not mark such a query.
+// We detect it from the chain of writers, as each plugin keeps the writer that it wraps in a field named ResponseWriter.
 func willBeCached(w dns.ResponseWriter) bool {
 	writer := reflect.ValueOf(w)
 	for {
@@ -34,20 +36,23 @@ func willBeCached(w dns.ResponseWriter) bool {
 	}
 }
 
-// pastCache does for one reply what CacheBypassZones does for a zone, unless a plugin between the cache and ours must see the reply.
+// pastCache returns the writer behind the cache plugin's, so that one reply is not cached.
+// It returns w unchanged if another plugin stands between the cache and us, because that plugin must see the reply.
 func pastCache(w dns.ResponseWriter) dns.ResponseWriter {
-	inner, owner := unwrap(w)
-	for owner == pluginChain { // its writers only note whose turn it is
-		inner, owner = unwrap(inner)
+	inner, pkgPath := unwrap(w)
+	// The writers of CoreDNS's plugin package only record which plugin is running, so they can be skipped.
+	for pkgPath == pluginChain {
+		inner, pkgPath = unwrap(inner)
 	}
-	if owner != cachePlugin {
+	if pkgPath != cachePlugin {
 		return w
 	}
 	return inner
 }
 
-// unwrap returns the writer inside another, and the package that has wrapped it. A writer that only refreshes the cache has none.
-func unwrap(w dns.ResponseWriter) (inner dns.ResponseWriter, owner string) {
+// unwrap returns the writer that w wraps, and the path of the package that defines w.
+// Both are zero if w wraps nothing, as when the cache plugin is only refreshing an entry.
+func unwrap(w dns.ResponseWriter) (inner dns.ResponseWriter, pkgPath string) {
 	writer := reflect.Indirect(reflect.ValueOf(w))
 	if writer.Kind() != reflect.Struct {
 		return nil, ""

@@ -11,7 +11,7 @@ import (
 	"github.com/coredns/caddy/caddyfile"
 )
 
-// instanceKey finds our instance in its Caddy instance's storage.
+// instanceKey is the key under which a Caddy instance's storage holds our instance.
 type instanceKey struct{}
 
 // instanceOf returns the instance for the Corefile that is being loaded. The first block to ask makes it.
@@ -35,12 +35,12 @@ func instanceOf(c *caddy.Controller) *instance {
 	return in
 }
 
-// replace prepares for a reload of the old Corefile. Readiness carries over from it.
+// replace prepares the instance to take over from the running Corefile in a reload. It inherits that Corefile's readiness.
 func (in *instance) replace(old *caddy.Instance) {
 	in.reloading = true
 	previous := storedIn(old)
 	if previous == nil {
-		// That Corefile lacks the plugin, so nothing of ours would hear if this one failed.
+		// The running Corefile lacks the plugin, so without this hook nothing would stop our jobs if the reload failed.
 		old.OnRestartFailed = append(old.OnRestartFailed, abandonFailed)
 		in.ready.Store(true)
 		return
@@ -67,8 +67,9 @@ func storedIn(loaded *caddy.Instance) *instance {
 	return in
 }
 
-// hasDirective looks in every server block, which a plugin's own configuration does not show.
+// hasDirective reports whether any server block has the directive. It parses the Corefile again, as a plugin is shown only its own block.
 func hasDirective(corefile caddy.Input, directive string) bool {
-	blocks, _ := caddyfile.Parse(corefile.Path(), bytes.NewReader(corefile.Body()), nil) // it has just been parsed without error
+	// CoreDNS has just parsed this text, so there can be no error.
+	blocks, _ := caddyfile.Parse(corefile.Path(), bytes.NewReader(corefile.Body()), nil)
 	return slices.ContainsFunc(blocks, func(block caddyfile.ServerBlock) bool { return len(block.Tokens[directive]) > 0 })
 }

@@ -22,7 +22,8 @@ type handler struct {
 	instance  *instance
 	next      plugin.Handler
 	responder answer.Responder
-	view      *backend.View // set at start-up, before the first query
+	// view is set at start-up, before the first query.
+	view *backend.View
 }
 
 // Name implements plugin.Handler.
@@ -34,14 +35,17 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	reply, to, refused := h.respond(ctx, w, r)
 	switch {
 	case reply != nil:
-		return dns.RcodeSuccess, to.WriteMsg(reply) // success means written, whatever the reply's own code
+		// To CoreDNS, success means that a reply has been written, whatever code that reply has.
+		return dns.RcodeSuccess, to.WriteMsg(reply)
 	case refused != dns.RcodeSuccess:
-		return refused, nil // the server writes this reply
+		// CoreDNS writes the reply itself for these codes.
+		return refused, nil
 	}
 	return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
 }
 
-// respond returns a reply and where to write it, or the code to refuse the request with, or neither if it is for the next plugin.
+// respond returns a reply and the writer to send it to, or else the code to refuse the request with.
+// It returns neither if the request is for the next plugin.
 func (h *handler) respond(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (reply *dns.Msg, to dns.ResponseWriter, refused int) {
 	qname := r.Question[0].Name
 	name, ours := h.responder.Find(h.view.Load(), qname)
@@ -53,7 +57,7 @@ func (h *handler) respond(ctx context.Context, w dns.ResponseWriter, r *dns.Msg)
 		countAnswer(name.Kind(), resultRefused)
 		return nil, nil, refused
 	}
-	if name.IsFirstTry() {
+	if name.IsSearchPathQuery() {
 		w = pastCache(w)
 	}
 	var query answer.Query
@@ -64,7 +68,7 @@ func (h *handler) respond(ctx context.Context, w dns.ResponseWriter, r *dns.Msg)
 	return reply, w, dns.RcodeSuccess
 }
 
-// describe fills in what matters of the way that a request came.
+// describe fills in the query's transport, size limit and client address.
 func (h *handler) describe(query *answer.Query, name *answer.Name, w dns.ResponseWriter, r *dns.Msg) {
 	state := request.Request{W: w, Req: r}
 	query.Msg = r
@@ -77,10 +81,11 @@ func (h *handler) describe(query *answer.Query, name *answer.Name, w dns.Respons
 }
 
 func (h *handler) leavesToNext(name *answer.Name, qname string) bool {
-	return h.next != nil && !name.IsFirstTry() && (name.Shared() || (name.Missing() && h.settings.Fall.Through(qname)))
+	return h.next != nil && !name.IsSearchPathQuery() && (name.Shared() || (name.Missing() && h.settings.Fall.Through(qname)))
 }
 
-// refusal returns the code for a message that is not a plain query. A transfer that gets here is one that the transfer plugin did not take.
+// refusal returns the code with which to refuse a message that is not a plain query.
+// A zone transfer gets here only if the transfer plugin has not taken it.
 func refusal(r *dns.Msg) int {
 	question := r.Question[0]
 	switch {

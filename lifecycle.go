@@ -18,13 +18,17 @@ import (
 //	reload:                 new.start, old.stop
 //	failed reload:          new.start if it gets that far, abandonFailed
 type instance struct {
-	handlers         []*handler
-	backend          *backend.Backend
-	besideKubernetes bool      // the Corefile also has the kubernetes plugin
-	reloading        bool      // it replaces a running Corefile
-	processStarted   time.Time // or when the plugin was first in the Corefile
+	handlers []*handler
+	backend  *backend.Backend
+	// besideKubernetes is true if the Corefile also has the kubernetes plugin.
+	besideKubernetes bool
+	// reloading is true if this instance replaces a running Corefile.
+	reloading bool
+	// processStarted is when the process first loaded a Corefile that has the plugin.
+	processStarted time.Time
 
-	started atomic.Bool // the handlers have their views; the ready plugin may ask before
+	// started is true once every handler has its view. The ready plugin may call Ready before that.
+	started atomic.Bool
 	ready   atomic.Bool
 }
 
@@ -61,7 +65,7 @@ func (in *instance) stop() error {
 	return nil
 }
 
-// abandonFailed stops an instance whose reload has failed. Caddy tells only the instance that it was to replace.
+// abandonFailed stops the new instance after a failed reload. It is a hook on the old instance, because Caddy tells only that one.
 func abandonFailed() error {
 	running := runningInstance()
 	failed := latest.Swap(running)
@@ -85,7 +89,7 @@ func (in *instance) open(h *handler) (err error) {
 	return nil
 }
 
-// awaitSync lets the old instance answer while a new source or filter catches up.
+// awaitSync delays a reload while a new source or filter syncs, so that the old instance goes on answering meanwhile.
 func (in *instance) awaitSync() {
 	began := time.Now()
 	for _, h := range in.handlers {
@@ -104,7 +108,8 @@ func nameServers(listenHosts []string) (addrs []netip.Addr) {
 	if len(addrs) > 0 {
 		return addrs
 	}
-	interfaces, _ := net.InterfaceAddrs() // without them the name has no records, which nothing depends on
+	// If the interfaces cannot be listed, ns.dns has no records, which nothing depends on.
+	interfaces, _ := net.InterfaceAddrs()
 	for _, address := range interfaces {
 		prefix, err := netip.ParsePrefix(address.String())
 		if err == nil && model.CheckAddr(prefix.Addr()) == nil {

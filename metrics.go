@@ -25,7 +25,7 @@ const (
 
 var results = [...]string{"answer", "nodata", "nxdomain", "servfail", "refused"}
 
-// answers has each counter looked up beforehand, so that counting a query is one atomic add.
+// answers holds the counter for every kind and result, so that counting a query is one atomic add.
 var answers = func() (counters [len(answer.Kinds)][len(results)]prometheus.Counter) {
 	vector := promauto.NewCounterVec(prometheus.CounterOpts{
 		Name: metricPrefix + "answers_total", Help: "Replies, by the kind of name asked for and the result.",

@@ -24,6 +24,6 @@ func (h *handler) worthWaitingFor() bool {
 	if time.Since(h.instance.processStarted) < h.settings.StartupTimeout {
 		return true
 	}
-	// A denial that has lasted this long is the same on every replica, so holding this one back helps nobody.
+	// A denial that has lasted this long affects every replica, so keeping this one unready helps nobody.
 	return !h.instance.besideKubernetes && h.view.Obstacle() != answer.AccessDenied
 }

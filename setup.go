@@ -1,5 +1,8 @@
 // Package clusterset is a CoreDNS plugin for the Kubernetes Multi-Cluster Services API.
 // It gives ServiceImports their clusterset IPs and answers for clusterset.local.
+//
+// This package only adapts the work of internal/dns to CoreDNS's interfaces.
+// Setup starts nothing, a query takes no lock and does no I/O, and a process that has become ready stays ready.
 package clusterset
 
 import (
@@ -22,7 +25,7 @@ var log = logs.To(clog.NewWithPlugin(pluginName))
 
 func init() { plugin.Register(pluginName, setup) }
 
-// setup only parses. An instance that goes on to fail gets no callback, so whatever setup started could never be stopped.
+// setup only parses the block. CoreDNS does not call back an instance that fails to load, so anything started here could never be stopped.
 func setup(c *caddy.Controller) error {
 	settings, err := config.Parse(&c.Dispenser, c.ServerBlockKeys)
 	if err != nil {
@@ -53,7 +56,8 @@ func setup(c *caddy.Controller) error {
 	return nil
 }
 
-// warnIfShadowed catches builds that put the plugin last, as COREDNS_PLUGINS does.
+// warnIfShadowed warns of a build in which an earlier plugin takes our queries.
+// COREDNS_PLUGINS makes such builds, as it puts the plugin last.
 func warnIfShadowed() {
 	before := dnsserver.Directives[:max(0, slices.Index(dnsserver.Directives, pluginName))]
 	for _, other := range []string{"forward", "kubernetes"} {

@@ -12,18 +12,19 @@ import (
 	"github.com/miekg/dns"
 )
 
-// transferPatience frees a transfer whose reader has gone without draining it.
+// transferPatience is how long a transfer waits for its reader. It frees the goroutine if the reader has gone without draining the channel.
 const transferPatience = time.Minute
 
 // Transfer implements transfer.Transferer, from one snapshot.
 func (h *handler) Transfer(zone string, serial uint32) (<-chan []dns.RR, error) {
 	snapshot := h.view.Load()
 	name, ours := h.responder.Find(snapshot, zone)
-	// A reverse zone that other plugins also answer in is not ours to give whole.
+	// We cannot transfer a reverse zone in which other plugins answer too, because we have only some of its records.
 	if !ours || !strings.EqualFold(name.Zone.Name, zone) || (name.Zone.Reverse && h.next != nil) {
 		return nil, transfer.ErrNotAuthoritative
 	}
-	if snapshot.Phase != model.Live { // a secondary would take what is missing for deleted
+	// A secondary would treat the records that we do not know yet as deleted.
+	if snapshot.Phase != model.Live {
 		return nil, errors.New("clusterset: not synced")
 	}
 	snapshot = h.settled(snapshot)
@@ -35,7 +36,8 @@ func (h *handler) Transfer(zone string, serial uint32) (<-chan []dns.RR, error) 
 		defer patience.Stop()
 		for records := range h.responder.Transfer(snapshot, name.Zone) {
 			if current {
-				batches <- records[:1] // the SOA
+				// A secondary that is up to date gets only the SOA, which is the first record.
+				batches <- records[:1]
 				return
 			}
 			select {
@@ -55,7 +57,8 @@ func (h *handler) settled(snapshot *cache.Snapshot) *cache.Snapshot {
 	time.Sleep(min(time.Until(time.Unix(int64(snapshot.Serial)+1, 0)), time.Second))
 	now := time.Now().Unix()
 	settled := *h.view.Load()
-	if int64(settled.Serial) >= now { // under churn: understate it, so that the secondary comes back
+	// The zone has changed in this second too. Understating the serial makes the secondary come back for the rest.
+	if int64(settled.Serial) >= now {
 		settled.Serial--
 	}
 	return &settled

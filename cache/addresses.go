@@ -7,11 +7,13 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// addressShard has some of a service's addresses, each with every endpoint that has it.
+// addressShard holds the endpoints whose addresses hash to one shard, and the records that they give.
 type addressShard struct {
 	inputs[endpoint]
-	root           [len(model.Families)][]sourced[Address] // its share of the service's own name
-	clusters       []Node                                  // and of the clusters'
+	// root has the shard's addresses for the service's own name.
+	root [len(model.Families)][]sourced[Address]
+	// clusters has the shard's addresses for each <cluster>.<service> name.
+	clusters       []Node
 	ready, unready int
 }
 
@@ -46,7 +48,8 @@ func (s *addressShard) refresh() {
 	}
 }
 
-// count allows for an endpoint that is moving between slices. It is in both for a moment, and ready if either says so.
+// count counts the ready and unready endpoints.
+// An endpoint that is moving between slices is in both for a moment, so it counts once, and as ready if either slice says so.
 func (s *addressShard) count(all []endpoint) {
 	type identity struct {
 		cluster string
@@ -73,20 +76,20 @@ func (b *builder) addAddresses(from *shards) {
 		shard := &from.addresses[i]
 		s.ready += shard.ready
 		s.unready += shard.unready
-		for _, share := range shard.clusters {
-			cluster := b.child(share.Name)
-			cluster.Cluster = share.Name
-			cluster.addAddressesOf(&share)
+		for _, fromShard := range shard.clusters {
+			cluster := b.child(fromShard.Name)
+			cluster.Cluster = fromShard.Name
+			cluster.addAddressesOf(&fromShard)
 		}
 	}
 	for family := range s.root.Addrs {
-		shares := func(yield func([]sourced[Address]) bool) {
+		byShard := func(yield func([]sourced[Address]) bool) {
 			for i := range from.addresses {
 				if !yield(from.addresses[i].root[family]) {
 					return
 				}
 			}
 		}
-		s.root.Addrs[family] = interleave(shares, from.clusters)
+		s.root.Addrs[family] = interleave(byShard, from.clusters)
 	}
 }

@@ -14,18 +14,22 @@ const maxName = 254
 
 // builder makes one version of one service.
 type builder struct {
-	options   Options
-	source    model.Service
-	decision  traffic.Decision
-	service   *Service
-	room      int             // bytes left for the labels before the service's own, with their dots
-	children  nodeSet         // the names that are no endpoint's
-	frontends model.Frontends // if clusters have names
+	options  Options
+	source   model.Service
+	decision traffic.Decision
+	service  *Service
+	// room is how many bytes DNS leaves for the labels to the left of the service's name, dots included.
+	room int
+	// children collects the names that do not belong to an endpoint, such as those of ports and clusters.
+	children nodeSet
+	// frontends is set only with the cluster_names option.
+	frontends model.Frontends
 	sets      map[portSet]bool
 	tooLong   []model.Drop
 }
 
-// build returns the service, and the shards that it was put together from. Given those of its last version, it redoes only what changed.
+// build returns the service, and the shards that it was put together from.
+// Given the shards of the service's previous version, it rebuilds only those that have changed.
 func build(source model.Service, options Options, previous *shards) (*Service, *shards) {
 	b := newBuilder(source, options)
 	parts := b.parts()
@@ -47,7 +51,7 @@ func newBuilder(source model.Service, options Options) *builder {
 			Headless: imp.Headless,
 			Traffic:  imp.Traffic,
 			Dropped:  slices.Clone(imp.Dropped),
-			owner:    &owner{imp.Key, imp.Created},
+			id:       &serviceID{imp.Key, imp.Created},
 			scratch:  &scratch{},
 		},
 	}
@@ -78,7 +82,8 @@ func (b *builder) buildFrom(parts []part, shards *shards) *Service {
 		b.addClusterSetIP()
 		b.addClusterNames(parts)
 	}
-	if b.options.ClusterID == "" && b.service.Traffic.NeedsClusterID() && !b.service.Traffic.PreferDefault { // the block has warned of that
+	// A default preference from the Corefile is not reported here, as the Corefile's own warning covers it.
+	if b.options.ClusterID == "" && b.service.Traffic.NeedsClusterID() && !b.service.Traffic.PreferDefault {
 		b.drop(model.DropField, "its preference for local endpoints, as the Corefile has no cluster_id to know them by", 1)
 	}
 	return b.finish()
@@ -106,7 +111,8 @@ func (b *builder) addClusterSetIP() {
 	}
 }
 
-// answeredPorts returns those of the import's that lead somewhere, whichever of its addresses a client gets.
+// answeredPorts returns the ports for a ClusterSetIP service's SRV records. If its addresses are the clusters' own Service
+// IPs, only the ports that all of those have are returned, since a client may be given any of them.
 func (b *builder) answeredPorts() []model.Port {
 	ports := b.source.Import.Ports
 	if !b.service.inTurn {
@@ -152,21 +158,22 @@ func (b *builder) finish() *Service {
 	for i := range s.children {
 		s.children[i].Targets = distinctPorts(s.children[i].Targets)
 	}
-	b.shareChildren()
+	b.internChildren()
 	return s
 }
 
 var childLists intern.Lists[Node]
 
-// shareChildren saves a copy of the names of ports and clusters, which most services have in common with many others.
-func (b *builder) shareChildren() {
+// internChildren saves memory by reusing an equal list of port and cluster names, which most services have in common with many others.
+func (b *builder) internChildren() {
 	s := b.service
 	ports := s.root.Targets
-	if len(ports) == 0 || len(ports) > intern.MaxLength || b.options.ClusterNames { // those names have the service's own addresses
+	// With cluster_names the children carry this service's addresses, so no other service has an equal list.
+	if len(ports) == 0 || len(ports) > intern.MaxLength || b.options.ClusterNames {
 		return
 	}
 	hash := uint64(ports[0].set) + uint64(len(s.children))
-	s.children = childLists.Share(s.children, hash, Node.equal)
+	s.children = childLists.Intern(s.children, hash, Node.equal)
 }
 
 // exact drops the spare capacity that appending leaves, which would stay for the life of the snapshot.

@@ -1,5 +1,7 @@
 // Package cache turns the model into an immutable snapshot of the zone.
-// A reader takes one atomic load; a change copies only the path to the services it touches.
+//
+// A reader takes one atomic load and no lock. One goroutine applies changes, and copies only the path to the services that they touch.
+// A service's records depend only on its import and slices, and never on the order in which those arrived.
 package cache
 
 import (
@@ -16,16 +18,21 @@ const degree = 16
 
 // Options are the settings that shape a snapshot.
 type Options struct {
-	ClusterID    string // this cluster, or ""
-	ClusterNames bool   // give each source cluster's endpoints a name
-	Reverse      bool   // index addresses for PTR queries
-	ZoneBytes    int    // length of the longest zone with its final dot, which names must leave room for
+	// ClusterID is this cluster's ID, or "" if that is not known.
+	ClusterID string
+	// ClusterNames gives each source cluster's endpoints the name <cluster>.<service>.
+	ClusterNames bool
+	// Reverse makes the snapshot index its addresses for PTR queries.
+	Reverse bool
+	// ZoneBytes is the length of the longest zone with its final dot, which names must leave room for.
+	ZoneBytes int
 }
 
 // Cache publishes snapshots. Any goroutine may Load; only one may Apply.
 type Cache struct {
 	options Options
-	draft   Snapshot // shares all that is unchanged with the published snapshots
+	// draft is the next snapshot. Whatever has not changed is common to it and the published ones.
+	draft   Snapshot
 	large   map[model.Key]*shards
 	current atomic.Pointer[Snapshot]
 }
@@ -40,7 +47,7 @@ func New(options Options) *Cache {
 // Load returns the current snapshot.
 func (c *Cache) Load() *Snapshot { return c.current.Load() }
 
-// SetClusterID changes that option. The next Apply must be given every service.
+// SetClusterID changes Options.ClusterID. The next call of Apply must be given every service.
 func (c *Cache) SetClusterID(id string) {
 	if id != c.options.ClusterID {
 		c.options.ClusterID = id
@@ -63,15 +70,16 @@ func (c *Cache) Apply(phase model.Phase, changes map[model.Key]model.Service, no
 	}
 	if changed {
 		c.draft.Phase = phase
-		c.draft.Serial = max(c.draft.Serial, uint32(now.Unix())) //nolint:gosec // serials wrap by design
+		c.draft.Serial = max(c.draft.Serial, uint32(now.Unix())) //nolint:gosec // Serials wrap by design.
 		c.publish()
 	}
 }
 
-// rebuild returns nil for a service that is not to be answered.
+// rebuild builds a service's new version. It returns nil if the service is hidden or has no import.
 func (c *Cache) rebuild(key model.Key, source model.Service) *Service {
 	previous := c.large[key]
-	delete(c.large, key) // so that a panic leaves none half updated
+	// The shards are put back only after the build, so that a panic cannot leave them half updated.
+	delete(c.large, key)
 	if source.Import == nil || source.Hidden {
 		return nil
 	}
@@ -82,7 +90,7 @@ func (c *Cache) rebuild(key model.Key, source model.Service) *Service {
 	return service
 }
 
-// replace takes nil for a service that is absent.
+// replace swaps one service in the draft, and updates the totals and the PTR index. previous or next is nil if the service is new or gone.
 func (c *Cache) replace(key model.Key, previous, next *Service) {
 	draft := &c.draft
 	draft.services = draft.services.with(key, next)

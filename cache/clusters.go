@@ -8,7 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// This file has the names <cluster>.<service>, and the SRV names below them. No cluster is left out of those.
+// This file builds the names <cluster>.<service>, and the SRV names below them. The traffic decision does not apply to these names.
 
 func (b *builder) namesCluster(cluster string) bool {
 	return b.options.ClusterNames && model.IsClusterID(cluster) && b.fits(cluster)
@@ -22,7 +22,8 @@ func clusterSetOf(cluster string, ports []model.Port) portSet {
 	}{cluster, setOf(ports)}))
 }
 
-// addClusterNames is for a ClusterSetIP service. A cluster's name has its Service's addresses if those are known, and else its pods'.
+// addClusterNames adds the clusters' names to a ClusterSetIP service.
+// A cluster's name has the addresses of its Service if those are known, and otherwise the addresses of its pods.
 func (b *builder) addClusterNames(parts []part) {
 	ports := map[string][]model.Port{}
 	for _, p := range parts {

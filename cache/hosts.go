@@ -9,9 +9,11 @@ import (
 // host is one name of an endpoint.
 type host struct {
 	endpoint
-	name  string
-	alias bool // SRV and PTR records know the endpoint by another
-	inDNS bool // and so in its part's hostCount
+	name string
+	// alias is true for an additional name. SRV and PTR records use the endpoint's main name.
+	alias bool
+	// inDNS is true if the name is answered, in which case its part's hostCount includes it.
+	inDNS bool
 }
 
 func (h host) compare(other host) int {
@@ -46,7 +48,7 @@ func (h host) rank() rank {
 	return rankHostname
 }
 
-// hostShard has some of the names of a headless service's endpoints.
+// hostShard holds the endpoint names of a headless service that hash to one shard.
 type hostShard struct {
 	inputs[host]
 	nodes     []Node
@@ -60,7 +62,8 @@ func (s *hostShard) refresh(room int) {
 	}
 	all := s.settle(host.compare)
 	names := s.choose(all, room)
-	s.nodes = make([]Node, 0, names) // never grown, so the listeners can point into it
+	// The slice never grows beyond this capacity, so the listeners can point into it.
+	s.nodes = make([]Node, 0, names)
 	s.listeners = slices.Delete(s.listeners, 0, len(s.listeners))
 	for hosts := range runs(all, sameName) {
 		s.addName(hosts)
@@ -90,10 +93,11 @@ func (s *hostShard) choose(all []host, room int) (names int) {
 	return names
 }
 
-// addName takes all the hosts with one name.
+// addName adds the node for one name, given all the hosts that have that name.
 func (s *hostShard) addName(hosts []host) {
 	node := Node{Name: hosts[0].name, Cluster: hosts[0].cluster()}
-	var first *shardedPart // that gives it SRV records
+	// first is the first part that gives the name SRV records.
+	var first *shardedPart
 	var otherSets portSets
 	for _, h := range hosts {
 		if !h.inDNS {
@@ -144,7 +148,7 @@ func runs(all []host, together func(a, b *host) bool) iter.Seq[[]host] {
 	}
 }
 
-// addHosts shares the shards' names with the service, and adds the names that those imply: their clusters' and their ports'.
+// addHosts gives the service the shards' endpoint names without copying them. It also adds the names of their clusters and ports.
 func (b *builder) addHosts(from *shards) {
 	s := b.service
 	if s.ready == 0 {
@@ -157,14 +161,14 @@ func (b *builder) addHosts(from *shards) {
 			b.noteTooLong(name)
 		}
 	}
-	shares := func(yield func([]sourced[listener]) bool) {
+	byShard := func(yield func([]sourced[listener]) bool) {
 		for i := range from.hosts {
 			if !yield(from.hosts[i].listeners) {
 				return
 			}
 		}
 	}
-	s.listeners = interleave(shares, from.clusters)
+	s.listeners = interleave(byShard, from.clusters)
 	var last *shardedPart
 	for _, p := range from.parts {
 		addsNothing := last != nil && p.ports == last.ports && p.clusterIndex == last.clusterIndex

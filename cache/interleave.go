@@ -2,7 +2,7 @@ package cache
 
 import "iter"
 
-// sourced is an item for replies, with the part that it came from.
+// sourced pairs an address or a listener with the part that it came from.
 type sourced[T any] struct {
 	item T
 	from *shardedPart
@@ -10,13 +10,13 @@ type sourced[T any] struct {
 
 // interleave joins the shards' items, and spreads each cluster's evenly over the list. So any run of
 // records cut from it, and any client that takes the first few, sees the clusters in proportion.
-func interleave[T any](shares iter.Seq[[]sourced[T]], clusters int) []T {
+func interleave[T any](byShard iter.Seq[[]sourced[T]], clusters int) []T {
 	sizes := make([]int, clusters)
 	total := 0
-	for share := range shares {
-		total += len(share)
-		for i := range share {
-			sizes[share[i].from.clusterIndex]++
+	for fromShard := range byShard {
+		total += len(fromShard)
+		for i := range fromShard {
+			sizes[fromShard[i].from.clusterIndex]++
 		}
 	}
 	if total == 0 {
@@ -24,10 +24,10 @@ func interleave[T any](shares iter.Seq[[]sourced[T]], clusters int) []T {
 	}
 	places := spread(sizes, total)
 	joined := make([]T, total)
-	for share := range shares {
-		for i := range share {
-			cluster := share[i].from.clusterIndex
-			joined[places[cluster][0]] = share[i].item
+	for fromShard := range byShard {
+		for i := range fromShard {
+			cluster := fromShard[i].from.clusterIndex
+			joined[places[cluster][0]] = fromShard[i].item
 			places[cluster] = places[cluster][1:]
 		}
 	}
@@ -37,7 +37,8 @@ func interleave[T any](shares iter.Seq[[]sourced[T]], clusters int) []T {
 // spread returns the places in the list for each cluster's items. It is a counting sort by the place that each would ideally have.
 func spread(sizes []int, total int) [][]int32 {
 	places := make([][]int32, len(sizes))
-	next := make([]int32, total+1) // by ideal place, the first that is free
+	// next has, for each ideal place, the first real place that is still free.
+	next := make([]int32, total+1)
 	for cluster, size := range sizes {
 		places[cluster] = make([]int32, size)
 		step := float64(total) / float64(size)

@@ -9,10 +9,12 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// Node is one name and its records. With no records, it exists for the sake of its descendants.
+// Node is one name and its records. A node without records exists only because names below it do.
 type Node struct {
-	Name    string // the labels before the service's own; "" for the service itself
-	Cluster string // for an endpoint's name, or a cluster's
+	// Name has the labels to the left of the service's name, and is "" for the service itself.
+	Name string
+	// Cluster is the source cluster, if the name is an endpoint's or a cluster's.
+	Cluster string
 	Addrs   [len(model.Families)][]Address
 	Targets []Target
 }
@@ -21,9 +23,11 @@ type Node struct {
 type Address struct {
 	netip.Addr
 	Place model.Place
-	Local bool // in this cluster
+	// Local is true if the endpoint is in this cluster.
+	Local bool
 
-	rank rank // of its node as the address's PTR
+	// rank says how good a candidate the node's name is for this address's PTR record.
+	rank rank
 }
 
 func (n *Node) addAddress(address Address) {
@@ -55,8 +59,8 @@ func equalNodes(a, b []Node) bool {
 	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.EqualFunc(a, b, Node.equal))
 }
 
-// search returns the one of the ordered nodes that has the name, or nil.
-// slices.BinarySearchFunc would copy each node that it looks at.
+// search returns the node with the given name from a sorted list, or nil.
+// It avoids slices.BinarySearchFunc, which would copy each node that it looks at.
 func search(nodes []Node, name string) *Node {
 	i, found := sort.Find(len(nodes), func(i int) int { return strings.Compare(name, nodes[i].Name) })
 	if !found {
@@ -85,7 +89,7 @@ func (s *nodeSet) get(name string) *Node {
 	return &s.nodes[i]
 }
 
-// find is get, but returns nil in place of adding one.
+// find returns the named node, or nil.
 func (s *nodeSet) find(name string) *Node {
 	i, known := s.index[name]
 	if !known {
@@ -94,7 +98,7 @@ func (s *nodeSet) find(name string) *Node {
 	return &s.nodes[i]
 }
 
-// child returns one of the service's names that is no endpoint's, adding it and its ancestors if need be.
+// child returns the node for a port's or a cluster's name, and adds it and its ancestors if they are missing.
 func (b *builder) child(name string) *Node {
 	_, parent, dotted := strings.Cut(name, ".")
 	if dotted {
@@ -103,7 +107,7 @@ func (b *builder) child(name string) *Node {
 	return b.children.get(name)
 }
 
-// sorted ends the collecting.
+// sorted returns the nodes in order of name. The set must not be used afterwards.
 func (s *nodeSet) sorted() []Node {
 	slices.SortFunc(s.nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
 	return exact(s.nodes)

@@ -7,21 +7,28 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// part is a slice, with all else that decides which records its endpoints give. Equal parts give the same.
+// part is an EndpointSlice, with everything else that decides which records its endpoints give. Equal parts give equal records.
 type part struct {
 	slice *model.Slice
-	count int // of its endpoints that are within the service's limit
+	// count is how many of the slice's endpoints are within the service's limit.
+	count int
 
-	local       bool
-	allReady    bool    // its unready endpoints count as ready
-	inRoot      bool    // its addresses are among the service's own
-	clusterName bool    // and among those of a name for its cluster
-	hosts       bool    // its endpoints have names of their own
-	podNames    bool    // and also their pods'
-	ports       portSet // of those names
+	local bool
+	// allReady is true if unready endpoints count as ready.
+	allReady bool
+	// inRoot is true if the addresses are answered for the service's own name.
+	inRoot bool
+	// clusterName is true if the addresses are answered for <cluster>.<service>.
+	clusterName bool
+	// hosts is true if each endpoint has a name of its own.
+	hosts bool
+	// podNames is true if each endpoint is also answered under its pod's name.
+	podNames bool
+	// ports is the set of ports in the SRV records that point at the endpoints' names.
+	ports portSet
 }
 
-// parts returns the service's slices as parts, and notes what they lost.
+// parts returns the service's slices as parts, and records what was unusable in them.
 func (b *builder) parts() []part {
 	s := b.service
 	usable := s.State != Unusable
@@ -38,11 +45,12 @@ func (b *builder) parts() []part {
 			local:    slice.In(b.options.ClusterID),
 			allReady: b.source.Ready(slice, model.Endpoint{}),
 			inRoot:   usable && b.decision.InAnswers(slice),
-			// No cluster is left out of these, since whoever asks for one by name wants that one.
+			// The traffic decision does not apply here, since a client that asks for a cluster by name wants that cluster.
 			clusterName: usable && b.namesCluster(slice.Cluster) && len(b.frontends[slice.Cluster].Addrs) == 0,
 		}
 		if usable && s.Headless {
-			p.hosts = true // even if the service's answers leave them out: their peers may need them
+			// Endpoints keep their names even when their cluster gets no traffic, as their peers may need them.
+			p.hosts = true
 			p.podNames = slice.ServiceIPs || b.options.ClusterNames
 			p.ports = sets.of(b.decision.Ports(slice))
 			if p.clusterName {

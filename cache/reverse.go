@@ -12,45 +12,52 @@ import (
 type rank uint8
 
 const (
-	unranked          rank = iota // not a candidate
-	rankClaimed                   // a clusterset IP that the ledger gives to this import
-	rankClusterSetIP              // any other
-	rankLocalEndpoint             // has no PTR here: the name belongs to cluster.local, even if another cluster uses the address too
+	// An unranked name is never used for a PTR record.
+	unranked rank = iota
+	// rankClaimed is for a clusterset IP that the ledger gives to this import.
+	rankClaimed
+	// rankClusterSetIP is for any other clusterset IP.
+	rankClusterSetIP
+	// rankLocalEndpoint suppresses the PTR record.
+	// A local pod's reverse name belongs to cluster.local, even if another cluster uses the same address.
+	rankLocalEndpoint
 	rankHostname
 	rankDashed
 )
 
-// owner is what the pointers of all the versions of a service have in common.
-type owner struct {
+// serviceID identifies a service across its versions, so that their pointers compare equal.
+type serviceID struct {
 	model.Key
 	created int64
 }
 
-// pointer is a candidate for an address's PTR. In the tree of all candidates, an address's first is its PTR.
+// pointer is a candidate for an address's PTR record. All candidates are in one tree, where the first for an address wins.
 type pointer struct {
-	addr  netip.Addr
-	host  string
-	owner *owner // nil in a search key
-	rank  rank
+	addr netip.Addr
+	host string
+	// id is nil in a key that is only used to search the tree.
+	id   *serviceID
+	rank rank
 }
 
-// before uses nothing that depends on the order of arrival, so that every replica picks the same name.
+// before orders candidates by address, and then best first.
+// It uses nothing that depends on the order of arrival, so every replica picks the same name.
 func (p pointer) before(other pointer) bool {
 	if p.addr != other.addr {
 		return p.addr.Less(other.addr)
 	}
-	if p.owner == nil || other.owner == nil {
-		return other.owner != nil
+	if p.id == nil || other.id == nil {
+		return other.id != nil
 	}
 	return cmp.Or(
 		cmp.Compare(p.rank, other.rank),
-		cmp.Compare(p.owner.created, other.owner.created),
-		p.owner.Compare(other.owner.Key),
+		cmp.Compare(p.id.created, other.id.created),
+		p.id.Compare(other.id.Key),
 		cmp.Compare(p.host, other.host),
 	) < 0
 }
 
-// pointersNotIn returns the service's candidates, less those of each endpoint that another version has unchanged. Either may be nil.
+// pointersNotIn returns the service's PTR candidates, except those of the endpoints that are unchanged in other. Either version may be nil.
 func (s *Service) pointersNotIn(other *Service) (pointers []pointer) {
 	if s == nil {
 		return nil
@@ -61,7 +68,7 @@ func (s *Service) pointersNotIn(other *Service) (pointers []pointer) {
 		}
 		return s.appendPointers(pointers, &s.root)
 	}
-	related := other != nil && *other.owner == *s.owner && len(other.hosts) == len(s.hosts)
+	related := other != nil && *other.id == *s.id && len(other.hosts) == len(s.hosts)
 	for shard, nodes := range s.hosts {
 		if related && equalNodes(nodes, other.hosts[shard]) {
 			continue
@@ -83,7 +90,7 @@ func (s *Service) appendPointers(pointers []pointer, node *Node) []pointer {
 	for _, addrs := range node.Addrs {
 		for _, address := range addrs {
 			if address.rank != unranked {
-				pointers = append(pointers, pointer{address.Addr, node.Name, s.owner, address.rank})
+				pointers = append(pointers, pointer{address.Addr, node.Name, s.id, address.rank})
 			}
 		}
 	}
@@ -110,7 +117,7 @@ func (s *Snapshot) Pointers(prefix netip.Prefix) iter.Seq[Pointer] {
 			if outranked || p.rank == rankLocalEndpoint {
 				return true
 			}
-			return yield(Pointer{p.addr, p.owner.Key, s.Service(p.owner.Key).Node(p.host)})
+			return yield(Pointer{p.addr, p.id.Key, s.Service(p.id.Key).Node(p.host)})
 		})
 	}
 }

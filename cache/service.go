@@ -11,12 +11,15 @@ import (
 // State says whether a service has records, and if not, why.
 type State uint8
 
-// The states.
+// These are the states of a service.
 const (
-	Serving    State = iota
-	Unassigned       // a ClusterSetIP import that waits for its address
-	NoneReady        // its answers come from endpoints, and none is ready
-	Unusable         // it cannot have a name
+	Serving State = iota
+	// Unassigned is a ClusterSetIP import that is waiting for its address.
+	Unassigned
+	// NoneReady is a service that is answered from its endpoints, of which none is ready.
+	NoneReady
+	// Unusable is an import that cannot be served at all.
+	Unusable
 )
 
 // Service holds the names at and below <service>.<namespace>.svc.
@@ -25,16 +28,22 @@ type Service struct {
 	Headless bool
 	State    State
 	Traffic  model.Traffic
-	Dropped  []model.Drop // its own and its slices'
+	// Dropped lists the unusable parts of the import and of its slices.
+	Dropped []model.Drop
 
-	root      Node
-	hosts     [][]Node   // the endpoints' names, by shard and then in order
-	children  []Node     // the other names, in order
-	listeners []listener // with the clusters interleaved
-	inTurn    bool       // its addresses are clusters' own Service IPs, and each reply has the next one
-	weighted  *weighted  // nil unless its answers go by weights
-	owner     *owner
-	scratch   *scratch
+	root Node
+	// hosts has the endpoints' names by shard, sorted within each shard.
+	hosts [][]Node
+	// children has the names of ports and clusters, sorted.
+	children []Node
+	// listeners has the targets of SRV records, with the clusters interleaved.
+	listeners []listener
+	// inTurn is true if the addresses are the clusters' own Service IPs. Each reply then has only one, and they take turns.
+	inTurn bool
+	// weighted is nil unless the service's answers are chosen by weight.
+	weighted *weighted
+	id       *serviceID
+	scratch  *scratch
 
 	ready, unready int
 }
@@ -101,10 +110,11 @@ func (s *Service) AddressCount(node *Node, family model.Family) int {
 	return len(node.Addrs[family])
 }
 
-// Memo returns a place for readers to keep what they work out from the service's own addresses of a family. It goes when those change.
+// Memo returns a place where readers can cache records made from the service's own addresses of one family.
+// Each new version of the service starts with an empty one.
 func (s *Service) Memo(family model.Family) *atomic.Value { return &s.scratch.addresses[family] }
 
-// SRVMemo is such a place for what they work out from its SRV records.
+// SRVMemo is like Memo, for the service's SRV records.
 func (s *Service) SRVMemo() *atomic.Value { return &s.scratch.srvs }
 
 // equal reports whether two services, either of which may be nil, give the same answers.
@@ -112,7 +122,7 @@ func (s *Service) equal(other *Service) bool {
 	if s == nil || other == nil {
 		return s == other
 	}
-	return *s.owner == *other.owner && s.Headless == other.Headless && s.State == other.State && s.Traffic == other.Traffic &&
+	return *s.id == *other.id && s.Headless == other.Headless && s.State == other.State && s.Traffic == other.Traffic &&
 		s.inTurn == other.inTurn && s.ready == other.ready && s.unready == other.unready &&
 		slices.Equal(s.Dropped, other.Dropped) && slices.EqualFunc(s.hosts, other.hosts, equalNodes) &&
 		equalNodes(s.children, other.children) && s.root.equal(other.root) &&

@@ -8,31 +8,40 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// A change to a large service should cost what changed. So its endpoints are hashed into small shards, once by address
-// and once by name. Each shard makes its records from its own endpoints alone, and a change rebuilds only the shards that it touches.
-// A small service has one shard of each kind, which is not kept.
+// The cost of a change to a large service should depend on the size of the change. So the endpoints are hashed into small shards,
+// once by address and once by name. Each shard makes its records from its own endpoints alone, and a change rebuilds only the
+// shards that it touches. A small service has one shard of each kind, which is not kept.
 const (
-	largeService = 1000 // endpoints
+	// largeService is the number of endpoints above which a service is sharded.
+	largeService = 1000
 	perShard     = 4
-	maxDrift     = 3 // the factor by which a service may grow or shrink before it is sharded anew
+	// maxDrift is the factor by which a service may grow or shrink before it is sharded anew.
+	maxDrift = 3
 )
 
-// shards is what the writer keeps of a large service between changes. Snapshots share the records in it, and see nothing else.
+// shards is what the writer keeps of a large service between changes. Snapshots point at the records in it, and at nothing else.
 type shards struct {
 	addresses []addressShard
 	hosts     []hostShard
-	parts     []*shardedPart     // in the order of their slices
-	clusters  int                // how many clusters the parts come from
-	variants  map[string]*shards // of a weighted service, by cluster
+	// parts is in the order of the slices' names.
+	parts []*shardedPart
+	// clusters is how many source clusters the parts come from.
+	clusters int
+	// byCluster has separate shards for each cluster of a weighted service.
+	byCluster map[string]*shards
 }
 
 // shardedPart is a part whose endpoints have been put in the shards.
 type shardedPart struct {
 	part
-	gone         bool      // its slice has changed or was deleted, so each shard drops its endpoints at the next refresh
-	hostCount    int       // how many DNS names its endpoints have
-	clusterIndex int       // the same for all of one cluster's parts
-	onlyItsPorts *portSets // a list of just its port set, shared by the hosts that are in no other part
+	// gone is true once the slice has changed or been deleted. Each shard drops the part's endpoints at its next refresh.
+	gone bool
+	// hostCount is how many DNS names the part's endpoints have.
+	hostCount int
+	// clusterIndex numbers the source cluster, from 0.
+	clusterIndex int
+	// onlyItsPorts lists just this part's port set. Every host that is in no other part points at it, to save an allocation.
+	onlyItsPorts *portSets
 }
 
 type endpoint struct {
@@ -47,7 +56,7 @@ func (e endpoint) isGone() bool { return e.gone }
 // compare orders endpoints by slice, so that the records do not depend on the order in which the slices arrived.
 func (e endpoint) compare(other endpoint) int { return strings.Compare(e.slice.Name, other.slice.Name) }
 
-// sizedFor returns s, which may be nil, if it suits the parts. Otherwise it returns empty shards that do.
+// sizedFor returns s if its number of shards suits the parts, and otherwise a new, empty set of shards. s may be nil.
 func (s *shards) sizedFor(parts []part) *shards {
 	endpoints := 0
 	for _, p := range parts {
@@ -69,7 +78,7 @@ func newShards(count int) *shards {
 
 func (s *shards) large() bool { return len(s.hosts) > 1 }
 
-// update makes the shards those of the parts. room is what a host's name must be shorter than.
+// update brings the shards into line with the parts. A host's name must be shorter than room.
 func (s *shards) update(parts []part, room int) {
 	previous := s.parts
 	dropFirst := func() {
@@ -135,10 +144,10 @@ func shardOf[K comparable](key K, count int) int {
 	if count == 1 {
 		return 0
 	}
-	return int(maphash.Comparable(seed, key) % uint64(count)) //nolint:gosec // less than count
+	return int(maphash.Comparable(seed, key) % uint64(count)) //nolint:gosec // The remainder is less than count.
 }
 
-// inputs is the endpoints of one shard.
+// inputs holds the endpoints of one shard. stale is true if they have changed since the shard's records were made.
 type inputs[E interface{ isGone() bool }] struct {
 	all   []E
 	stale bool

@@ -15,7 +15,7 @@ import (
 
 var everything = Options{ClusterID: "east", ClusterNames: true, Reverse: true, ZoneBytes: 200}
 
-// records spells out all that a snapshot can answer, in no order of its own.
+// records lists every record that a snapshot can answer with, in a form that does not depend on the snapshot's own order.
 func records(snapshot *Snapshot) []string {
 	lines := []string{fmt.Sprint(snapshot.Totals)}
 	for _, service := range snapshot.Services() {

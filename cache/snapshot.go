@@ -10,12 +10,14 @@ import (
 
 // Snapshot is the whole zone at one moment. Nothing reachable from it may be written to.
 type Snapshot struct {
-	Phase  model.Phase
-	Serial uint32 // Unix time of the last change
+	Phase model.Phase
+	// Serial is the Unix time of the last change.
+	Serial uint32
 	Totals Totals
 
-	services   table[model.Key, *Service]
-	namespaces table[string, int] // how many services with a name each has
+	services table[model.Key, *Service]
+	// namespaces counts the services that exist in DNS, by namespace.
+	namespaces table[string, int]
 	pointers   *btree.BTree[pointer]
 }
 
@@ -33,8 +35,10 @@ func (s *Snapshot) HasNamespace(namespace string) bool { return s.namespaces.get
 // Totals counts what a snapshot holds.
 type Totals struct {
 	ClusterSetIP, Headless int
-	Ready, Unready         int                         // endpoint addresses
-	Dropped                [len(model.DropReasons)]int // indexed like model.DropReasons
+	// Ready and Unready count endpoint addresses.
+	Ready, Unready int
+	// Dropped is indexed like model.DropReasons.
+	Dropped [len(model.DropReasons)]int
 }
 
 func (t *Totals) add(service *Service, sign int) {

@@ -10,10 +10,10 @@ const fanout = 32
 
 var seed = maphash.MakeSeed()
 
-// table is an immutable hash map. A changed copy shares all but one of its thousand buckets.
+// table is an immutable hash map of 1,024 buckets. A changed copy reuses all but one of them.
 //
-// A tree would do, but CoreDNS answers each query on a new goroutine, and searching
-// one goes deep enough to grow that goroutine's stack, which costs more than the search.
+// A tree would do, but CoreDNS answers each query on a new goroutine, and searching a tree goes deep enough to grow that goroutine's stack,
+// which costs more than the search.
 type table[K, V comparable] struct {
 	root *[fanout]*[fanout][]entry[K, V]
 }
@@ -68,7 +68,7 @@ func (t table[K, V]) values() iter.Seq[V] {
 	}
 }
 
-// copyOf takes nil for the zero T.
+// copyOf returns a shallow copy, or a new zero T if original is nil.
 func copyOf[T any](original *T) *T {
 	if original == nil {
 		return new(T)

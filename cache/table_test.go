@@ -15,7 +15,8 @@ func TestATableActsLikeAMapAndNeverChangesOldVersions(t *testing.T) {
 	var wantOld map[int]int
 	for step := range 5000 {
 		key := random.IntN(700)
-		value := random.IntN(4) // zero removes the key
+		// A value of zero removes the key.
+		value := random.IntN(4)
 		current = current.with(key, value)
 		want[key] = value
 		if step == 2500 {

@@ -11,8 +11,8 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// A service has an SRV record for each port of each host, and both numbers are its author's to choose. So the
-// records are not stored. Each host has a set of ports, which most share, and each SRV name has its numbers in each set.
+// A service has an SRV record for each port of each host, and its author can make both numbers large. So the records are not stored.
+// Instead each host refers to a set of ports, usually the same one, and each SRV name lists its port numbers for each set.
 
 // SRV is the data of an SRV record.
 type SRV struct {
@@ -20,14 +20,15 @@ type SRV struct {
 	Port uint16
 }
 
-// portSet is the hash of some ports. It is seeded, so nobody can choose two sets that share one.
+// portSet identifies a list of ports by its hash. The hash is seeded, so nobody can craft two lists that collide.
 type portSet uint64
 
 func setOf(ports []model.Port) portSet {
 	var hash maphash.Hash
 	hash.SetSeed(seed)
 	for _, port := range ports {
-		port.AppProtocol = "" // no record has it
+		// The application protocol appears in no record, so it must not tell two sets apart.
+		port.AppProtocol = ""
 		maphash.WriteComparable(&hash, port)
 	}
 	return portSet(hash.Sum64())
@@ -59,7 +60,7 @@ func (l listener) ports(node *Node) (ports []Target) {
 	return slices.Compact(ports)
 }
 
-// Target is a port number of an SRV name, on the hosts that have one set. A node has its own in order.
+// Target is a port number that an SRV name has on the hosts with one set of ports. A node's targets are sorted.
 type Target struct {
 	set  portSet
 	Port uint16
@@ -69,8 +70,8 @@ func (p Target) compare(other Target) int {
 	return cmp.Or(cmp.Compare(p.set, other.set), cmp.Compare(p.Port, other.Port))
 }
 
-// SRVs yields each of a name's SRV records once. Any start that is not negative chooses where it begins.
-// wanted, if it is not nil, is asked about each host that has such a record.
+// SRVs yields each of a name's SRV records once. start, which may be any number from 0 up, rotates their order.
+// If wanted is not nil, only the hosts that it accepts are included.
 func (s *Service) SRVs(node *Node, start int, wanted func(host *Node) bool) iter.Seq[SRV] {
 	return func(yield func(SRV) bool) {
 		if len(node.Targets) == 0 {
@@ -110,7 +111,8 @@ func (s *Service) Hosts() int { return len(s.listeners) }
 
 func (n *Node) portsIn(set portSet) []Target {
 	ports := n.Targets
-	if ports[0].set == set && ports[len(ports)-1].set == set { // as it is wherever the slices agree
+	// This is the usual case, in which all the slices have the same ports.
+	if ports[0].set == set && ports[len(ports)-1].set == set {
 		return ports
 	}
 	from, _ := slices.BinarySearchFunc(ports, Target{set: set}, Target.compare)
@@ -118,7 +120,7 @@ func (n *Node) portsIn(set portSet) []Target {
 	return ports[from:to]
 }
 
-// addPorts gives a set of ports its SRV names, unless it has them.
+// addPorts adds the SRV names for a set of ports, unless that set has been added already.
 func (b *builder) addPorts(set portSet, ports []model.Port) {
 	if b.sets[set] {
 		return

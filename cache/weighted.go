@@ -9,23 +9,25 @@ import (
 )
 
 // goldenStep is 2^32 divided by the golden ratio. Its multiples spread evenly over the range, and so does every nth of them.
-// So the shares hold over few lookups, and also for a client whose queries come in a pattern, such as A and AAAA in pairs.
+// So the weights are honoured even over a few lookups, and for a client whose queries come in a pattern, such as A and AAAA in pairs.
 const goldenStep = 0x9e3779b9
 
 // Question is the kind of record that a query wants: an address of a model.Family, or AskSRV.
 type Question uint8
 
-// AskSRV comes after the families.
+// AskSRV asks for SRV records. Its value follows those of the families.
 const AskSRV = Question(len(model.Families))
 
-// weighted has a variant of a service for each cluster that gets its traffic, with only that cluster's records.
+// weighted holds a copy of a service for each cluster that gets its traffic.
+// Each copy has only that cluster's records, and a query is answered from one of them.
 type weighted struct {
-	variants []variant
-	choices  map[asked][]choice
-	addrs    Node // all that lead to one cluster each, for a ClusterSetIP service
+	byCluster []clusterService
+	choices   map[asked][]choice
+	// addrs has the per-cluster addresses of a ClusterSetIP service, for PTR records.
+	addrs Node
 }
 
-type variant struct {
+type clusterService struct {
 	*Service
 	weight int
 }
@@ -38,13 +40,15 @@ type asked struct {
 type choice struct {
 	service *Service
 	node    *Node
-	upTo    uint64 // the sum of its weight and of those before it
+	// upTo is the sum of the weights of this choice and of all earlier ones.
+	upTo uint64
 }
 
 // IsWeighted reports whether an answer may have only one cluster's records.
 func (s *Service) IsWeighted() bool { return s.weighted != nil }
 
-// Choose returns the service and the node to answer one query from. Those are the given ones unless the name has weights.
+// Choose picks a cluster by weight, and returns its service and node to answer one query from.
+// It returns s and node if the name has no weights.
 func (s *Service) Choose(node *Node, question Question) (*Service, *Node) {
 	if s.weighted == nil {
 		return s, node
@@ -61,12 +65,12 @@ func (s *Service) Choose(node *Node, question Question) (*Service, *Node) {
 	return choices[i].service, choices[i].node
 }
 
-// AllAddresses returns those of a family that any reply about node can have.
+// AllAddresses returns every address of a family that a reply about node can have, whichever cluster is chosen.
 func (s *Service) AllAddresses(node *Node, family model.Family) (addrs []Address) {
 	if s.weighted != nil && !s.Headless {
 		for _, c := range s.weighted.choices[asked{node.Name, Question(family)}] {
 			for _, address := range c.node.Addrs[family] {
-				// Clusters that have no address of their own share the service's.
+				// Clusters without an address of their own all use the service's, so it may come up more than once.
 				if !slices.ContainsFunc(addrs, func(known Address) bool { return known.Addr == address.Addr }) {
 					addrs = append(addrs, address)
 				}
@@ -83,14 +87,15 @@ func (w *weighted) equal(other *weighted) bool {
 	if w == nil || other == nil {
 		return w == other
 	}
-	sameVariant := func(a, b variant) bool { return a.weight == b.weight && a.equal(b.Service) }
-	return w.addrs.equal(other.addrs) && slices.EqualFunc(w.variants, other.variants, sameVariant)
+	sameCluster := func(a, b clusterService) bool { return a.weight == b.weight && a.equal(b.Service) }
+	return w.addrs.equal(other.addrs) && slices.EqualFunc(w.byCluster, other.byCluster, sameCluster)
 }
 
-// addWeights comes once the plain service is whole. from keeps the shards of a large service's variants.
+// addWeights builds the per-cluster copies of a weighted service, and keeps their shards in from.
+// The unweighted service must be built first.
 func (b *builder) addWeights(from *shards) {
-	previous := from.variants
-	from.variants = nil
+	previous := from.byCluster
+	from.byCluster = nil
 	if b.service.State != Serving || !b.decision.CanWeigh() {
 		return
 	}
@@ -99,16 +104,16 @@ func (b *builder) addWeights(from *shards) {
 		byFamily[family] = b.decision.Weights(family)
 	}
 	w := &weighted{choices: map[asked][]choice{}}
-	from.variants = map[string]*shards{}
+	from.byCluster = map[string]*shards{}
 	for _, cluster := range b.clusters() {
 		weight := b.source.Import.Weights.Of(cluster)
 		if weight == 0 {
 			continue
 		}
-		own := b.variantFor(cluster, byFamily)
+		own := b.builderFor(cluster, byFamily)
 		parts := own.parts()
-		from.variants[cluster] = previous[cluster].sizedFor(parts)
-		w.add(variant{own.buildFrom(parts, from.variants[cluster]), weight})
+		from.byCluster[cluster] = previous[cluster].sizedFor(parts)
+		w.add(clusterService{own.buildFrom(parts, from.byCluster[cluster]), weight})
 	}
 	if !b.service.Headless {
 		for _, cluster := range slices.Sorted(maps.Keys(b.source.Import.Weighted)) {
@@ -118,7 +123,7 @@ func (b *builder) addWeights(from *shards) {
 		}
 	}
 	b.service.weighted = w
-	b.service.scratch.draws.Store(rand.Uint32()) //nolint:gosec // so that neither replicas nor versions are in step
+	b.service.scratch.draws.Store(rand.Uint32()) //nolint:gosec // A random start only keeps replicas out of step.
 }
 
 func (b *builder) clusters() (clusters []string) {
@@ -129,8 +134,8 @@ func (b *builder) clusters() (clusters []string) {
 	return slices.Compact(clusters)
 }
 
-// variantFor returns a builder of one cluster's share. It goes by the decision on the whole service.
-func (b *builder) variantFor(cluster string, byFamily [len(model.Families)]model.Weights) *builder {
+// builderFor returns a builder for one cluster's copy of the service. It uses the traffic decision that was made for the whole service.
+func (b *builder) builderFor(cluster string, byFamily [len(model.Families)]model.Weights) *builder {
 	source := model.Service{Import: new(*b.source.Import)}
 	source.Import.Addrs = nil
 	for _, family := range model.Families {
@@ -152,12 +157,12 @@ func (b *builder) variantFor(cluster string, byFamily [len(model.Families)]model
 	return own
 }
 
-// add offers a variant for each question that it has records for. An endpoint's own name is never among them.
-func (w *weighted) add(v variant) {
-	w.variants = append(w.variants, v)
+// add makes a cluster's copy a choice for each question that it has records for. Endpoints' own names are never weighted.
+func (w *weighted) add(v clusterService) {
+	w.byCluster = append(w.byCluster, v)
 	offer := func(node *Node, question Question) {
 		key := asked{node.Name, question}
-		upTo := uint64(v.weight) //nolint:gosec // it is within its limits
+		upTo := uint64(v.weight) //nolint:gosec // Parsing has checked its range.
 		if earlier := w.choices[key]; len(earlier) > 0 {
 			upTo += earlier[len(earlier)-1].upTo
 		}

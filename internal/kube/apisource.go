@@ -16,7 +16,8 @@ var errBroken = errors.New("the connection broke")
 // apiSource lists and watches a collection on an API server, in the best version that is served.
 type apiSource struct {
 	collection Collection
-	listed     atomic.Pointer[rest.Interface] // the version of the latest list
+	// listed is the client for the version that the latest list was read in.
+	listed atomic.Pointer[rest.Interface]
 }
 
 func (s *apiSource) list(ctx context.Context, each func(runtime.Object) error) (resourceVersion string, err error) {
@@ -27,7 +28,7 @@ func (s *apiSource) list(ctx context.Context, each func(runtime.Object) error) (
 	return from.resourceVersion, err
 }
 
-// watch carries on in the version that was listed. Only a streaming list may choose another.
+// watch resumes in the version that was listed, so that a withdrawn version forces a new list. Only a streaming list may choose another.
 func (s *apiSource) watch(ctx context.Context, options metav1.ListOptions) (watcher watch.Interface, err error) {
 	if !isStreamingList(options) {
 		return s.watchIn(ctx, *s.listed.Load(), options)

@@ -17,7 +17,7 @@ import (
 // AwaitTimeout bounds the wait for a watch to show a write.
 const AwaitTimeout = 3 * time.Second
 
-// ErrNotSynced says that a cache has not had its first list yet, which is nothing to tell a user.
+// ErrNotSynced says that a cache has not had its first list yet. That is normal at start-up, and is not reported to users.
 var ErrNotSynced = errors.New("not synced")
 
 // Index names a way to look items up, and gives the values that an item is found under.
@@ -35,10 +35,13 @@ func ByNamespace[M any](serviceOf func(*M) model.Key) Index[M] {
 type Cache[M any] struct {
 	onChange func(old, next *M)
 
-	mu      sync.RWMutex // makes a batch of changes appear at once
-	items   cache.ThreadSafeStore
-	err     error         // why it is not current
-	updated chan struct{} // closed at the next change
+	// mu makes a batch of changes appear at once.
+	mu    sync.RWMutex
+	items cache.ThreadSafeStore
+	// err says why the cache is not current, or is nil.
+	err error
+	// updated is closed and replaced at each change.
+	updated chan struct{}
 }
 
 // NewCache returns an empty cache. onChange, which may be nil, is called after each change; old or next is nil if the item is new or gone.
@@ -124,7 +127,7 @@ func (c *Cache[M]) ByIndex(index Index[M], value string) []*M {
 	return items
 }
 
-// KeysByIndex returns the keys of those items, in no order. It costs far less where they may be thousands.
+// KeysByIndex returns the keys that an index has under a value, in no order. For thousands of items it costs far less than ByIndex.
 func (c *Cache[M]) KeysByIndex(index Index[M], value string) []model.Key {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -134,12 +137,13 @@ func (c *Cache[M]) KeysByIndex(index Index[M], value string) []model.Key {
 func (c *Cache[M]) indexKeys(index Index[M], value string) []string {
 	keys, err := c.items.IndexKeys(index.Name, value)
 	if err != nil {
-		panic(err) // the cache was made without this index
+		// This is a programming error: the cache was made without this index.
+		panic(err)
 	}
 	return keys
 }
 
-// IndexedKeys returns the values of an index whose values are keys.
+// IndexedKeys returns all the values of an index whose values are keys in text form.
 func (c *Cache[M]) IndexedKeys(index Index[M]) []model.Key {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -164,7 +168,7 @@ func (c *Cache[M]) List() []*M {
 	return items
 }
 
-// Report takes an informer's word on whether the cache is current.
+// Report records why the cache is not current, or nil if it is. The cache's informer calls it.
 func (c *Cache[M]) Report(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -178,7 +182,8 @@ func (c *Cache[M]) Err() error {
 	return c.err
 }
 
-// Await returns once the item, which is nil if there is none, is as wanted. A writer calls it so that its next sync sees the write.
+// Await waits until wanted accepts the item, which is nil while the cache lacks it, and returns ErrOutdated after AwaitTimeout.
+// A writer calls it so that its next sync sees its own write.
 func (c *Cache[M]) Await(ctx context.Context, key model.Key, wanted func(*M) bool) error {
 	timeout := time.NewTimer(AwaitTimeout)
 	defer timeout.Stop()
@@ -215,19 +220,20 @@ func AwaitWrite[M any, O interface {
 	})
 }
 
-// Lacks reports whether an object that is known to exist fails to show up. It then lacks the labels that the informer selects by.
+// Lacks waits for an object that is known to exist, and reports whether it fails to appear.
+// The likely cause is that the object lacks the labels that the informer selects by.
 func (c *Cache[M]) Lacks(ctx context.Context, key model.Key) bool {
 	err := c.Await(ctx, key, func(item *M) bool { return item != nil })
 	return errors.Is(err, ErrOutdated)
 }
 
-// Present returns those of a change's old and next items that are not nil.
+// Present returns whichever of old and next are not nil.
 func Present[M any](old, next *M) []*M {
 	return slices.DeleteFunc([]*M{old, next}, func(item *M) bool { return item == nil })
 }
 
 func itemOf[M any](stored any) *M {
-	item, _ := stored.(*M) // nil if nothing was stored
+	item, _ := stored.(*M)
 	return item
 }
 

@@ -1,4 +1,8 @@
-// Package kube has the API clients, the informers, and their health. It notices an outage quickly, and recovers from one in seconds.
+// Package kube has the API clients, the informers, and the tracking of their health.
+// It also has the stages through which an EndpointSlice that loses its traffic is shown to proxies.
+//
+// An informer reports every failure, notices a dead or hung server within seconds, and is current within 10 s of an outage's end.
+// It replaces a store's content only with a complete list. A custom resource is used in whichever version the server has at the time.
 package kube
 
 import (
@@ -13,7 +17,7 @@ import (
 // UserAgent also names the plugin in objects' managedFields.
 const UserAgent = "clusterset"
 
-// Client reaches one cluster.
+// Client is a set of API clients for one cluster, which use one connection pool.
 type Client struct {
 	kubernetes.Interface
 	Imports   *Custom[*ServiceImport]
@@ -34,10 +38,10 @@ type Client struct {
 // Connect prepares a client for the target. It sends nothing.
 func Connect(target Target) (*Client, error) { return source{Target: target}.connect() }
 
-// Target returns that of a client from Connect.
+// Target returns the target that was given to Connect.
 func (c *Client) Target() Target { return c.source.Target }
 
-// Amended returns another client for that target, which reads its kubeconfig through amend.
+// Amended returns another client for the same target, which passes the kubeconfig through amend each time it reads it.
 func (c *Client) Amended(amend Amendment) (*Client, error) {
 	return source{c.source.Target, amend}.connect()
 }
@@ -59,19 +63,20 @@ func (t source) connect() (*Client, error) {
 	return client, nil
 }
 
-// ProxyURL returns the one that a config names, or "".
+// ProxyURL returns the URL of the proxy that a config names, or "".
 func ProxyURL(config *rest.Config) string {
 	if config.Proxy == nil {
 		return ""
 	}
-	proxy, err := config.Proxy(&http.Request{}) // a kubeconfig has one for all requests
+	// A kubeconfig names one proxy for all requests, so an empty request will do.
+	proxy, err := config.Proxy(&http.Request{})
 	if err != nil || proxy == nil {
 		return ""
 	}
 	return proxy.String()
 }
 
-// Dial returns a client for a config that will not change.
+// Dial returns a client for a fixed config. Unlike one from Connect, it never reads its credentials again.
 func Dial(config *rest.Config, namespace string) (*Client, error) {
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -104,17 +109,17 @@ func requestConfig(host string) *rest.Config {
 // Place names the client's server and namespace.
 func (c *Client) Place() string { return Place(c.Host, c.Namespace) }
 
-// Place is Client.Place for a client that has yet to be made.
+// Place returns what Client.Place would for a client with this server and namespace.
 func Place(server, namespace string) string { return server + " " + namespace }
 
-// In returns a client for the same cluster whose own namespace is another.
+// In returns a client for the same cluster, with another value of Namespace.
 func (c *Client) In(namespace string) *Client {
 	other := *c
 	other.Namespace = namespace
 	return &other
 }
 
-// Only returns a client whose collections of built-in resources are in one namespace, or for "" in all.
+// Only returns a client whose collections of built-in resources are limited to one namespace. "" stands for all namespaces.
 func (c *Client) Only(namespace string) *Client {
 	other := *c
 	other.only = namespace

@@ -13,20 +13,24 @@ import (
 
 // Collection is a set of objects of one resource.
 type Collection struct {
-	Resource  string
-	Namespace string // "" for all
-	Labels    string // selectors, applied on the server
-	Fields    string
+	Resource string
+	// Namespace is "" for all namespaces.
+	Namespace string
+	// Labels and Fields are selectors, which the server applies.
+	Labels string
+	Fields string
 
 	relistAfterBreak bool
-	newLarge         func() runtime.Object // set if a page of its objects may be too large to hold
+	// newLarge returns an empty object. It is set only by Large.
+	newLarge func() runtime.Object
 
-	client     *Client
-	versions   *apiVersions
-	customKind string // set if a CRD defines the resource, which then has no protobuf form
+	client   *Client
+	versions *apiVersions
+	// customKind is the kind of a custom resource, which cannot be sent as protobuf. It is "" for a built-in resource.
+	customKind string
 }
 
-// Collect returns a built-in resource's objects that match a label selector, in all namespaces.
+// Collect returns a built-in resource's objects that match a label selector. They are in all namespaces, unless the client is from Only.
 func (c *Client) Collect(group rest.Interface, resource, labels string) Collection {
 	versions := &apiVersions{clients: []rest.Interface{group}}
 	return Collection{Resource: resource, Namespace: c.only, Labels: labels, client: c, versions: versions}
@@ -44,20 +48,21 @@ func (c Collection) Named(name string) Collection {
 	return c
 }
 
-// Restorable forbids resuming a watch of the collection that broke. The server may have been restored from
-// a backup meanwhile, and would go on from a resourceVersion that now stands for another history.
+// Restorable makes the collection's informer list again after a watch breaks, where it would otherwise resume.
+// The server may have been restored from a backup meanwhile, and the old resourceVersion would then refer to a different history.
 func (c Collection) Restorable() Collection {
 	c.relistAfterBreak = true
 	return c
 }
 
-// Large has each page of a list decoded one object at a time. newObject returns an empty one.
+// Large makes lists decode each page one object at a time, for objects so large that a whole
+// page may not fit in memory. newObject returns an empty object.
 func (c Collection) Large(newObject func() runtime.Object) Collection {
 	c.newLarge = newObject
 	return c
 }
 
-// Versions returns the resourceVersion of each of its objects, by name.
+// Versions returns the resourceVersion of each of the collection's objects, by name.
 func (c Collection) Versions(ctx context.Context) (map[string]string, error) {
 	objects, err := List[metav1.Object](ctx, c)
 	versions := make(map[string]string, len(objects))
@@ -67,8 +72,8 @@ func (c Collection) Versions(ctx context.Context) (map[string]string, error) {
 	return versions, err
 }
 
-// CheckUnwatched is for an object that exists, and that the collection's informer has not brought.
-// It returns nil only if the object lacks the collection's labels. If the watch is at fault, it starts that afresh.
+// CheckUnwatched finds out why an informer has not delivered an object that is known to exist. It returns nil if the object lacks the
+// collection's labels. If the object has them, the watch is at fault, so it calls Relist and returns ErrOutdated.
 func (c Collection) CheckUnwatched(ctx context.Context, name string) error {
 	found, err := c.Named(name).Versions(ctx)
 	if err != nil || len(found) == 0 {
@@ -78,10 +83,10 @@ func (c Collection) CheckUnwatched(ctx context.Context, name string) error {
 	return ErrOutdated
 }
 
-// name tells the collection from others of its resource.
+// name returns a text that distinguishes the collection from others of the same resource.
 func (c Collection) name() string { return strings.TrimSpace(c.Resource + " " + c.Labels) }
 
-// request never retries by itself, because client-go's retries would hide an outage for ten seconds.
+// request builds a list or a watch request. It disables client-go's retries, which would hide an outage for ten seconds.
 func (c Collection) request(version rest.Interface, options metav1.ListOptions) *rest.Request {
 	options.LabelSelector = c.Labels
 	options.FieldSelector = c.Fields
@@ -115,7 +120,7 @@ func as[O metav1.Object](item any) (O, error) {
 	return object, nil
 }
 
-// ListIfAllowed takes a resource that the user may not read, or the server does not have, for empty.
+// ListIfAllowed is like List, but returns no objects and no error if access is forbidden or the server lacks the resource.
 func ListIfAllowed[O metav1.Object](ctx context.Context, collection Collection) ([]O, error) {
 	objects, err := List[O](ctx, collection)
 	if apierrors.IsForbidden(err) || NotServed(err) {

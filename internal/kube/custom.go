@@ -22,13 +22,14 @@ type customObject interface {
 	runtime.Object
 }
 
-// Custom reaches a CRD's resource, in whichever version the server has at the moment.
+// Custom is a client for a custom resource, in whichever version the server has at the moment.
 type Custom[O customObject] struct{ collection Collection }
 
 // customResource describes a resource to newCustom.
 type customResource[O customObject] struct {
-	group        string
-	versions     []string // best first
+	group string
+	// versions has the best version first.
+	versions     []string
 	plural, kind string
 	object       O
 }
@@ -54,7 +55,7 @@ func newCustom[O customObject](c *Client, resource customResource[O]) (*Custom[O
 	return &Custom[O]{collection: collection}, nil
 }
 
-// keepVersion leaves decoded objects their apiVersion, which an owner reference needs and client-go would clear.
+// keepVersion stops client-go from clearing the apiVersion of decoded objects, which an owner reference needs.
 type keepVersion struct{ runtime.NegotiatedSerializer }
 
 func (keepVersion) DecoderToVersion(decoder runtime.Decoder, _ runtime.GroupVersioner) runtime.Decoder {
@@ -104,13 +105,14 @@ type customList[O customObject] struct {
 func (l *customList[O]) DeepCopyObject() runtime.Object {
 	copied := &customList[O]{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, item := range l.Items {
-		object, _ := item.DeepCopyObject().(O) // a copy has its original's type
+		object, _ := item.DeepCopyObject().(O)
 		copied.Items = append(copied.Items, object)
 	}
 	return copied
 }
 
-// decodeLeniently catches a panic, since client-go decodes on goroutines of its own, where one would end the process.
+// decodeLeniently calls lenient.Unmarshal and turns a panic into an error. client-go decodes
+// on its own goroutines, where a panic would end the process.
 func decodeLeniently[T any](data []byte, into *T) (unreadable []lenient.Part, err error) {
 	err = run.Catch(func() error {
 		unreadable, err = lenient.Unmarshal(data, into)

@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// ErrOutdated says that a sync was overtaken by another write, and that the next one will know better.
+// ErrOutdated says that a sync worked from a cache that was behind the server, and should simply run again.
 var ErrOutdated = errors.New("overtaken by another write")
 
 // Gone reports whether err says that an object does not exist. A 404 from a proxy,
@@ -48,7 +48,7 @@ func OverQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
 }
 
-// AgainstPolicy reports whether an admission webhook or a ValidatingAdmissionPolicy refused a request, which no access would change.
+// AgainstPolicy reports whether an admission webhook or a ValidatingAdmissionPolicy refused a request. Granting more access would not help.
 func AgainstPolicy(err error) bool {
 	return Refused(err) && (strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request"))
 }

@@ -21,7 +21,7 @@ const remindEvery = time.Minute
 // Obstacle is what keeps a source of data from being current.
 type Obstacle uint32
 
-// The obstacles. Where there are several, the last in this list is the one to tell.
+// These are the obstacles, from least to most specific. If there are several at once, the latest in this list is reported.
 const (
 	Clear Obstacle = iota
 	Connecting
@@ -32,20 +32,26 @@ const (
 
 // Effects say what an obstacle means to the user, to complete "Cannot watch X, so ...".
 type Effects struct {
-	Unsynced string // before there is any data
-	Stale    string // afterwards
+	// Unsynced applies before there is any data.
+	Unsynced string
+	// Stale applies once there is data, which is now getting old.
+	Stale string
 }
 
 // Health tracks a set of informers, and logs each obstacle once, with its fix.
 type Health struct {
 	log     logs.Logger
 	effects Effects
-	worst   atomic.Uint32 // read on the query path
+	// worst is atomic because the query path reads it.
+	worst atomic.Uint32
 
-	mu        sync.Mutex
-	obstacles map[string]Obstacle // by collection
-	current   time.Time           // when all the data was last known to be current; zero if never
-	reminded  time.Time           // when trouble was last logged; zero if there is none
+	mu sync.Mutex
+	// obstacles has an entry for each tracked collection.
+	obstacles map[string]Obstacle
+	// current is when all the data was last known to be current, or zero if it never was.
+	current time.Time
+	// reminded is when an obstacle was last logged, or zero if there is none now.
+	reminded time.Time
 }
 
 // NewHealth returns a Health that tracks nothing yet.
@@ -53,10 +59,10 @@ func NewHealth(log logs.Logger, effects Effects) *Health {
 	return &Health{log: log, effects: effects, obstacles: map[string]Obstacle{}}
 }
 
-// Obstacle takes no lock.
+// Obstacle returns the most specific of the tracked collections' obstacles. It takes no lock.
 func (h *Health) Obstacle() Obstacle { return Obstacle(h.worst.Load()) }
 
-// Age returns how long ago the data was last known to be current. It is 0 while it is, and while there is none.
+// Age returns how long ago the data was last known to be current. It returns 0 while the data is current, and before there is any.
 func (h *Health) Age() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -66,7 +72,8 @@ func (h *Health) Age() time.Duration {
 	return time.Since(h.current)
 }
 
-// Track returns the Report function for an informer on the collection. access names all that the user should grant if it is denied.
+// Track returns the function to which an informer on the collection should report. access lists the resources that the log asks the user to
+// grant if access is denied.
 func (h *Health) Track(collection Collection, access string) func(error) {
 	h.Set(collection.name(), Connecting)
 	return func(err error) {
@@ -141,7 +148,7 @@ func (h *Health) set(resource string, obstacle Obstacle) {
 	}
 }
 
-// Restored notes the age of data that came from saved state.
+// Restored records when data that was loaded from saved state was last current.
 func (h *Health) Restored(saved time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

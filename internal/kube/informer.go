@@ -42,7 +42,7 @@ func (all Items[M]) Put(key model.Key, item *M) {
 }
 
 // Informer keeps a Store equal to a collection until ctx ends.
-// report hears of each failure, and of nil whenever the Store is known to be current.
+// It calls report with each failure, and with nil whenever the Store is known to be current.
 type Informer[M any] func(ctx context.Context, into Store[M], report func(error))
 
 // Into returns the informer as a job to run.
@@ -63,10 +63,11 @@ type Receiver[O metav1.Object] interface {
 	Delete(key model.Key)
 }
 
-// Sink is a Receiver that can start afresh.
+// Sink is a Receiver whose whole content can be replaced by a new list.
 type Sink[O metav1.Object] interface {
 	Receiver[O]
-	// BeginList returns what takes a new list's objects. commit puts them in place of all earlier ones, if the list comes to its end.
+	// BeginList returns the receiver for a new list's objects. commit is called only if the list completes, and must replace the sink's
+	// content with those objects.
 	BeginList() (list Receiver[O], commit func())
 }
 
@@ -77,7 +78,8 @@ func Watch[O metav1.Object](ctx context.Context, collection Collection, sink Sin
 	runReflector(ctx, listWatch, sink)
 }
 
-// runReflector uses a Reflector and not a SharedInformer, whose back-off grows to a minute and cannot be capped.
+// runReflector feeds the sink until ctx ends.
+// It uses a Reflector because a SharedInformer's back-off grows to a minute and cannot be capped.
 func runReflector[O metav1.Object](ctx context.Context, source *listWatch, sink Sink[O]) {
 	logger := klog.FromContext(ctx)
 	options := cache.ReflectorOptions{Logger: &logger, Backoff: new(backoff)}
@@ -89,7 +91,7 @@ func runReflector[O metav1.Object](ctx context.Context, source *listWatch, sink 
 	}, source.report)
 }
 
-// pendingList is a list under way. Its objects go past the Reflector, which would keep them all until the last has come.
+// pendingList is a list that is being read. Its objects bypass the Reflector, which would keep them all in memory until the last has come.
 type pendingList struct {
 	take   func(watch.Event) error
 	commit func()
@@ -112,7 +114,7 @@ func listInto[O metav1.Object](sink Sink[O]) *pendingList {
 	return &pendingList{take, commit}
 }
 
-// transformer is the Receiver that puts what it makes of each object.
+// transformer is a Receiver that transforms each object and stores the result.
 type transformer[O metav1.Object, M any] struct {
 	transform func(O) *M
 	put       func(model.Key, *M)

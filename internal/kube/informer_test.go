@@ -26,7 +26,8 @@ import (
 // These tests are about time, so they run the real Reflector in virtual time against a model of a server. test/e2e uses a real one.
 
 func TestMain(m *testing.M) {
-	utilruntime.ErrorHandlers = nil // one of them sleeps by a process-wide clock, which virtual time confuses
+	// One of the default handlers sleeps by a process-wide clock, which virtual time confuses.
+	utilruntime.ErrorHandlers = nil
 	m.Run()
 }
 
@@ -120,7 +121,8 @@ func (s *server) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	return watcher, nil
 }
 
-// breakDown starts a fault, and changes the object unseen. The open watches end, or else fall silent.
+// breakDown starts a fault, and changes the object without telling the watchers.
+// The open watches end if endWatches is true, and otherwise fall silent.
 func (s *server) breakDown(fault fault, endWatches bool, version int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -287,7 +289,8 @@ func TestAServerThatIsSlowToAnswerIsWaitedFor(t *testing.T) {
 
 func TestAServerThatComesBackFromABackupIsListedAgain(t *testing.T) {
 	for name, fault := range outages {
-		if name == "throttled" { // that server never went away
+		// A server that throttles has not been away, so it cannot have been restored.
+		if name == "throttled" {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {

@@ -11,14 +11,15 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The bits of one digit in the annotation marks.LeftOut.
+// These are the bits of one digit in the annotation marks.LeftOut, which records an endpoint's exported conditions.
 const (
 	wasReady = 1 << iota
 	wasServing
 	wasTerminating
 )
 
-// Stage is how far a slice's endpoints have come on the way that a deleted pod's would go. Every proxy is built for that way.
+// Stage is a step in taking traffic away from a slice's endpoints.
+// The steps are those of a deleted pod, since every proxy is built for them.
 type Stage uint8
 
 const (
@@ -33,7 +34,8 @@ const (
 // Showing is what a slice shows to proxies.
 type Showing struct {
 	Stage Stage
-	Until time.Time // Until is when the stage may end. It is zero if the stage may end at any time.
+	// Until is when the stage may end. It is zero if the stage may end at any time.
+	Until time.Time
 }
 
 // ShowingOf reads what Apply has written.
@@ -49,8 +51,8 @@ func ShowingOf(slice *discoveryv1.EndpointSlice) Showing {
 	return Showing{NotServing, until}
 }
 
-// Apply gives the stage to a slice that is as it was exported.
-// An annotation keeps the conditions that it had, in a digit for each endpoint.
+// Apply sets the endpoints' conditions for the stage, on a slice that still has its exported conditions.
+// It saves those in an annotation, with one digit for each endpoint.
 func (s Showing) Apply(slice *discoveryv1.EndpointSlice) {
 	if s.Stage == Routed {
 		return

@@ -22,7 +22,7 @@ const replyTimeout = 6 * time.Second
 
 var errNoReply = fmt.Errorf("no reply for %s", replyTimeout)
 
-// listWatcher is a collection on a server.
+// listWatcher lists and watches one collection. apiSource does so on a real API server.
 type listWatcher interface {
 	list(ctx context.Context, each func(runtime.Object) error) (resourceVersion string, err error)
 	watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
@@ -38,18 +38,21 @@ type listWatch struct {
 	retryAfter retryAfter
 
 	relistAfterBreak bool
-	mustList         atomic.Bool // the server may have been restored from a backup since the latest list
+	// mustList is true if the server may have been restored from a backup since the latest list.
+	mustList atomic.Bool
 
-	mu        sync.Mutex
-	pending   *pendingList // the latest list, until it is whole
-	streaming bool         // it is a streaming one
+	mu sync.Mutex
+	// pending is the latest list, until it is complete.
+	pending *pendingList
+	// streaming is true if the latest list is a streaming list, which is sent as the start of a watch.
+	streaming bool
 }
 
 func newListWatch(source listWatcher, watches *openWatches, report func(error)) *listWatch {
 	return &listWatch{source: source, watches: watches, report: report}
 }
 
-// list ignores the Reflector's options. They ask for the server's cached copy, which comes in one huge page.
+// list reads the collection in pages. It ignores the Reflector's options, which ask for the server's cached copy in one huge page.
 func (l *listWatch) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	list := l.beginList(false)
 	l.mustList.Store(false)
@@ -75,10 +78,12 @@ func (l *listWatch) watch(ctx context.Context, options metav1.ListOptions) (watc
 	case err == nil:
 		l.report(nil)
 		return l.relay(ctx, opened, nil), nil
-	case apierrors.IsTooManyRequests(err): // the Reflector waits, and asks for the same again
+	case apierrors.IsTooManyRequests(err):
+		// Given this error unchanged, the Reflector waits and repeats the same request, without a new list.
 		l.fail(ctx, err)
 		return nil, err
-	case !streaming && !NotServed(err): // in the other cases, the list that comes next tells whether anything is wrong
+	case !streaming && !NotServed(err):
+		// Other failures are not reported, because the Reflector lists next, and that shows whether anything is wrong.
 		l.fail(ctx, err)
 	}
 	// After a refused connection a Reflector would resume where it was. But a server that comes back
@@ -93,9 +98,10 @@ func (l *listWatch) watch(ctx context.Context, options metav1.ListOptions) (watc
 // there is no reply it asks again every replyTimeout, and takes whichever reply comes first.
 func (l *listWatch) open(ctx context.Context, options metav1.ListOptions) (*openWatch, error) {
 	type reply struct {
-		watch  *openWatch
-		err    error
-		repeat bool // it answers a later request than the first
+		watch *openWatch
+		err   error
+		// repeat is true if the reply is to a repeated request, and not to the first.
+		repeat bool
 	}
 	asked := time.Now()
 	replies := make(chan reply)
@@ -124,14 +130,16 @@ func (l *listWatch) open(ctx context.Context, options metav1.ListOptions) (*open
 		case <-time.After(replyTimeout):
 			l.noteBreak()
 			l.fail(ctx, errNoReply)
-			l.watches.renewOpenedBefore(asked) // whatever hangs may have swallowed them too
+			// Whatever is hanging may have silenced the client's other watches too.
+			l.watches.renewOpenedBefore(asked)
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
 }
 
-// attempt makes one watch request. The request ends with waiting if it has no reply by then, and otherwise with ctx.
+// attempt makes one watch request. If waiting ends before the reply comes, the request is cancelled.
+// Once it is answered, it lasts until ctx ends.
 func (l *listWatch) attempt(ctx, waiting context.Context, options metav1.ListOptions) (*openWatch, error) {
 	waiting, stopWaiting := context.WithTimeout(waiting, pageTimeout)
 	defer stopWaiting()
@@ -154,7 +162,7 @@ func (l *listWatch) attempt(ctx, waiting context.Context, options metav1.ListOpt
 	return opened, nil
 }
 
-// relay passes a watch's events on to the Reflector. If they begin with a list, that takes its objects.
+// relay passes a watch's events on to the Reflector. If list is not nil, the watch begins with a streaming list, whose objects go to list.
 func (l *listWatch) relay(ctx context.Context, opened *openWatch, list *pendingList) watch.Interface {
 	events := make(chan watch.Event)
 	proxy := watch.NewProxyWatcher(events)
@@ -168,7 +176,8 @@ func (l *listWatch) relay(ctx context.Context, opened *openWatch, list *pendingL
 		renew, forget := l.watches.add(l.noteBreak)
 		defer forget()
 		err := relay.passChanges(renew)
-		if errors.Is(err, errBroken) { // the next request tells whether anything is wrong
+		// A broken stream is not reported, because the next request shows whether anything is wrong.
+		if errors.Is(err, errBroken) {
 			l.noteBreak()
 		} else if err != nil {
 			l.fail(ctx, err)
@@ -191,7 +200,8 @@ func (l *listWatch) beginList(streaming bool) *pendingList {
 	return l.pending
 }
 
-// replaced is called when the Reflector has seen the end of a list. A streaming list has its watch open already.
+// replaced commits the pending list when the Reflector has seen its end.
+// After a streaming list the watch is open already, so the store is current.
 func (l *listWatch) replaced() {
 	l.mu.Lock()
 	list, streaming := l.pending, l.streaming
@@ -216,7 +226,7 @@ type openWatch struct {
 	cancel context.CancelFunc
 }
 
-// close accepts a nil watch.
+// close ends the watch, which may be nil.
 func (w *openWatch) close() {
 	if w == nil {
 		return

@@ -10,13 +10,13 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// A Lease's renewTime is by its holder's clock, which may be any distance from the reader's. So whoever reads a Lease
-// once judges it by the API server's clock alone: by when the server took the renewal, and what time it says it is now.
+// A Lease's renewTime comes from its holder's clock, which may differ from the reader's by any amount. So a one-time reader uses only the
+// API server's clock: it compares when the server stored the renewal with the time that the server gives now.
 
 // Renewal is when an API server last took a Lease's renewal, by its own clock and to the second.
 type Renewal struct{ At time.Time }
 
-// RenewalOf reads that from the entry of managedFields that owns renewTime.
+// RenewalOf reads a Lease's Renewal from the entry of managedFields that owns renewTime.
 func RenewalOf(lease *coordinationv1.Lease) Renewal {
 	for _, entry := range lease.ManagedFields {
 		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:renewTime"`)) {

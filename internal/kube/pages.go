@@ -49,7 +49,7 @@ func (c Collection) list(ctx context.Context, each func(runtime.Object) error) (
 	return from, nil
 }
 
-// readPage gives the objects of a Large collection to each by itself, and returns the page without them.
+// readPage reads one page. For a Large collection it passes the objects to each as it decodes them, and returns the page without them.
 func (c Collection) readPage(ctx context.Context, request *rest.Request, each func(runtime.Object) error) (runtime.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
@@ -97,6 +97,7 @@ func forEachIn(decoder *json.Decoder, next func() error) error {
 			return err
 		}
 	}
-	_, err = decoder.Token() // it fails if the reply was cut short
+	// Reading the closing bracket fails if the reply was cut short.
+	_, err = decoder.Token()
 	return err
 }

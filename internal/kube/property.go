@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// The ClusterProperty objects of KEP-2149.
+// These are the names of the ClusterProperty objects that KEP-2149 defines.
 const (
 	// IDProperty has a cluster's ID.
 	IDProperty = "cluster.clusterset.k8s.io"

@@ -13,12 +13,13 @@ import (
 
 // relay copies one watch's events to the Reflector.
 type relay struct {
-	from    <-chan watch.Event
-	to      chan<- watch.Event
-	stopped <-chan struct{} // closed when the Reflector has lost interest
+	from <-chan watch.Event
+	to   chan<- watch.Event
+	// stopped is closed when the Reflector stops the watch.
+	stopped <-chan struct{}
 }
 
-// passList gives a streaming list its objects, and reports whether they all came.
+// passList passes the objects of a streaming list to list, and reports whether they all came.
 // If the stream stalls or ends early it sends an error, on which the Reflector falls back to a paged list.
 func (r relay) passList(list *pendingList) bool {
 	stalled := time.NewTimer(replyTimeout)
@@ -83,7 +84,8 @@ func (r relay) passChanges(renew <-chan struct{}) error {
 
 func (r relay) passError(event watch.Event) error {
 	err := apierrors.FromObject(event.Object)
-	if apierrors.HasStatusCause(err, "ClientWatchDecoding") { // client-go's name for a stream that was cut
+	// client-go reports a stream that was cut with this cause.
+	if apierrors.HasStatusCause(err, "ClientWatchDecoding") {
 		return errBroken
 	}
 	r.send(event)

@@ -49,7 +49,7 @@ func KeyOf(object metav1.Object) model.Key {
 	return model.Key{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// Reference names an object for an Event. Without a UID it stands for one that does not exist.
+// Reference names an object for an Event. uid is "" for an object that does not exist.
 func Reference(apiVersion, kind string, key model.Key, uid string) corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: key.Namespace, Name: key.Name, UID: types.UID(uid)}
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/run"
 )
 
-// longestRetryAfter bounds how long a server can send an informer away.
+// longestRetryAfter bounds how long a server can make an informer wait.
 const longestRetryAfter = time.Minute
 
-// retryAfter holds an informer back for as long as the server's Retry-After header asks.
+// retryAfter delays an informer's next request for as long as the server's Retry-After header asks.
 // The transport fills it in, because client-go's errors do not always keep the header.
 type retryAfter struct{ until atomic.Pointer[time.Time] }
 

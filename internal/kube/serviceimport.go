@@ -36,10 +36,11 @@ func (i *ServiceImport) DeepCopyObject() runtime.Object {
 	return &ServiceImport{*i.DeepCopy(), slices.Clone(i.Unreadable)}
 }
 
-// SetImportIPs writes spec.ips and some annotations, of which a nil one is removed, provided that the import is still at version.
+// SetImportIPs writes spec.ips and the annotations, with version as a resourceVersion precondition. A nil annotation is removed.
 func (c *Client) SetImportIPs(ctx context.Context, key model.Key, version string, ips []string, annotations map[string]*string) error {
 	if len(ips) == 0 {
-		ips = nil // which removes the field
+		// A null in a merge patch removes the field.
+		ips = nil
 	}
 	metadata := MetadataPatch{ResourceVersion: version, Annotations: annotations}
 	_, err := c.Imports.Patch(ctx, key, MergePatch(metadata, "spec", map[string][]string{"ips": ips}))

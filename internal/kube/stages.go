@@ -20,16 +20,18 @@ const (
 // Transition is one of a service's slices, on its way to the stage that the traffic decision wants for it.
 type Transition struct {
 	Family model.Family
-	Ports  []model.Port // Ports are those that it has traffic for, or has had.
-	// Goal is Routed for a slice that should get traffic. For one that should not, it is the first stage that it may go to.
+	// Ports are the ports on which the slice gets traffic, or used to.
+	Ports []model.Port
+	// Goal is Routed for a slice that should get traffic. For any other slice it is the stage to enter on losing the traffic.
 	Goal Stage
 	// Ready is true if the slice has a ready endpoint as it was exported.
 	Ready bool
 
-	// Exists is false for a slice that has yet to be made. The other two then mean nothing.
-	Exists     bool
-	Shown      Showing
-	ShownReady bool // ShownReady is true if proxies see a ready endpoint in it now.
+	// Exists is false for a slice that has yet to be made. Shown and ShownReady then mean nothing.
+	Exists bool
+	Shown  Showing
+	// ShownReady is true if proxies see a ready endpoint in the slice now.
+	ShownReady bool
 }
 
 // familyPort is one port of a service in one IP family. A slice without ports has one with no name.
@@ -52,7 +54,8 @@ func (t Transition) familyPorts() []familyPort {
 //
 // No slice that is ready loses its traffic before proxies have another with its family and ports to send that to.
 func Advance(transitions []Transition, now time.Time) (next []Showing, wait time.Duration) {
-	isShown := map[familyPort]bool{} // It has an entry for each port that some slice should serve.
+	// isShown has an entry for each port that some slice should serve, which is true once proxies can see such a slice.
+	isShown := map[familyPort]bool{}
 	for _, t := range transitions {
 		if t.Goal == Routed && t.Ready {
 			for _, port := range t.familyPorts() {
@@ -93,7 +96,7 @@ func hasLeaver(transitions []Transition, family model.Family) bool {
 	})
 }
 
-// step returns what the slice should show now, and for how long if that is to change by itself.
+// step returns what the slice should show now, and how long until that is due to change, or 0 if it is not.
 func (t Transition) step(now time.Time) (Showing, time.Duration) {
 	switch {
 	case t.Goal == Routed && (!t.Exists || t.Shown.Stage == Routed):
@@ -120,7 +123,8 @@ func (t Transition) step(now time.Time) (Showing, time.Duration) {
 	return Showing{}, 0
 }
 
-// timeLeft returns how much of a period is left. A time far ahead comes from a replica whose clock is wrong, and holds nothing up.
+// timeLeft returns how much of a stage's period is left.
+// A deadline that is far ahead was written by a replica whose clock is wrong, and counts as passed.
 func (s Showing) timeLeft(now time.Time, period time.Duration) time.Duration {
 	left := s.Until.Sub(now)
 	if left > 2*period {

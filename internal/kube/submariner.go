@@ -16,8 +16,9 @@ type SubmarinerGateway struct {
 		HAStatus      string         `json:"haStatus"`
 		LocalEndpoint tunnelEndpoint `json:"localEndpoint"`
 		Connections   []struct {
-			Status   string         `json:"status"`
-			UsingIP  string         `json:"usingIP"` // UsingIP is the far end's address, whose family is the tunnel's.
+			Status string `json:"status"`
+			// UsingIP is the address of the tunnel's far end, and so shows the tunnel's IP family.
+			UsingIP  string         `json:"usingIP"`
 			Endpoint tunnelEndpoint `json:"endpoint"`
 		} `json:"connections"`
 	} `json:"status"`

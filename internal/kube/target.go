@@ -28,17 +28,20 @@ type Target struct {
 	Context    string
 }
 
-// Amendment is given a kubeconfig as it was read, and returns the one to use. With an error the client goes on as it is.
+// Amendment is given a kubeconfig as it was read, and returns the one to use.
+// If it fails, a running client keeps the credentials that it has.
 type Amendment func(*clientcmdapi.Config) (*clientcmdapi.Config, error)
 
-// source is where a client gets its address and its credentials from, again and again.
+// source is where a client reads its address and its credentials from, at first and at each renewal. amend may be nil.
 type source struct {
 	Target
-	amend Amendment // or nil
+	amend Amendment
 }
 
 // resolve reads the target's credentials, and the namespace for the Lease and hub objects.
-// The config names no file, which client-go would read again later and send to this server, whichever it is for by then.
+//
+// It clears the config's file names. Otherwise client-go would read those files again later, and could
+// send this server the credentials of another that the kubeconfig names by then.
 func (t source) resolve() (config *rest.Config, namespace string, err error) {
 	config, namespace, err = t.read()
 	if err == nil {
@@ -82,15 +85,16 @@ func (t source) read() (config *rest.Config, namespace string, err error) {
 }
 
 func podNamespace() string {
-	content, _ := os.ReadFile(podNamespaceFile) // absent outside a pod
+	// The file is absent outside a pod.
+	content, _ := os.ReadFile(podNamespaceFile)
 	return cmp.Or(strings.TrimSpace(string(content)), "default")
 }
 
 // ErrMoved is the cause with which Following ends a call.
 var ErrMoved = errors.New("the kubeconfig names another server or namespace")
 
-// Following calls work with a client from Connect, until ctx ends. Whenever the kubeconfig comes to name
-// another server or namespace, it ends that call and makes another with a new client: no cache holds true there.
+// Following calls work with a client from Connect, until ctx ends. If the kubeconfig comes to name another server or namespace, it
+// cancels that call and makes another with a new client, because nothing that was cached is true of the new place.
 func Following(ctx context.Context, client *Client, log logs.Logger, work func(context.Context, *Client)) {
 	client = cmp.Or(client.successor(), client)
 	for ctx.Err() == nil {
@@ -114,7 +118,8 @@ func Following(ctx context.Context, client *Client, log logs.Logger, work func(c
 	}
 }
 
-// successor returns a client for where the kubeconfig has moved, or nil. A file that cannot be read has not moved.
+// successor returns a new client if the kubeconfig now names another server or namespace.
+// It returns nil if not, or if the file cannot be read.
 func (c *Client) successor() *Client {
 	config, namespace, err := c.source.resolve()
 	if err != nil || (config.Host == c.Host && namespace == c.Namespace) {

@@ -12,7 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// client-go's own transport takes 45 s to notice a dead connection, and offers no setting but a process-wide one.
+// We build our own transport with these timeouts, because client-go's takes 45 s to
+// notice a dead connection and has only a process-wide setting.
 const (
 	connectTimeout = 4 * time.Second
 	pingAfter      = 3 * time.Second
@@ -22,13 +23,14 @@ const (
 )
 
 // renewingTransport reads the credentials again as it is used, so that a rotated token, certificate or CA needs no restart.
-// It takes only those for its own server and namespace.
+// It ignores credentials that are for another server or namespace.
 type renewingTransport struct {
 	source          source
 	host, namespace string
 	current         atomic.Pointer[session]
 
-	mu      sync.Mutex // orders renewals
+	// mu lets one request at a time renew the credentials.
+	mu      sync.Mutex
 	renewed time.Time
 }
 
@@ -61,9 +63,11 @@ func (t *renewingTransport) RoundTrip(request *http.Request) (*http.Response, er
 
 func (t *renewingTransport) CloseIdleConnections() { t.current.Load().pool.CloseIdleConnections() }
 
-// renew keeps the session it has if the files are unchanged, or unreadable because they are being replaced.
+// renew starts a new session if the credentials have changed.
+// It keeps the current one if the files are unreadable, as they are while being replaced.
 func (t *renewingTransport) renew() {
-	if !t.mu.TryLock() { // a slow disk holds up one request at most
+	// Other requests do not wait for the lock, so a slow disk delays at most one.
+	if !t.mu.TryLock() {
 		return
 	}
 	defer t.mu.Unlock()
@@ -99,9 +103,10 @@ func newSession(config *rest.Config) (*session, error) {
 		TLSHandshakeTimeout: connectTimeout,
 		IdleConnTimeout:     idleTimeout,
 		MaxIdleConnsPerHost: 32,
-		DisableCompression:  true, // it costs both ends more time than it saves inside a cluster
-		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
+		// Inside a cluster, compression costs both ends more time than it saves.
+		DisableCompression: true,
+		ForceAttemptHTTP2:  true,
+		HTTP2:              &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
 	}
 	if config.Proxy != nil {
 		pool.Proxy = config.Proxy

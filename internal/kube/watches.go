@@ -6,21 +6,25 @@ import (
 	"time"
 )
 
-// renewEvery allows no more than two requests in any minute.
+// renewEvery is a little over half a minute, so that an idle client makes at most two requests in any minute.
 const renewEvery = 31 * time.Second
 
-// openWatches is one client's open watches. An open watch proves little: the server checks access only at its start,
-// and a gateway can answer pings for a server that hangs. So the oldest is renewed every renewEvery, which tests both.
+// openWatches tracks one client's open watches. An open watch proves little: the server checks access only at its start, and a gateway
+// can answer pings for a server that hangs. So the oldest is reopened every renewEvery, which tests both.
 type openWatches struct {
-	mu       sync.Mutex
-	renewals []renewal   // oldest first
-	timer    *time.Timer // nil while there is no watch
+	mu sync.Mutex
+	// renewals has the oldest watch first.
+	renewals []renewal
+	// timer is nil while there is no watch.
+	timer *time.Timer
 }
 
 type renewal struct {
 	opened time.Time
-	due    chan struct{} // closing it ends the watch
-	broken func()        // tells its informer to take that for a break
+	// Closing due ends the watch.
+	due chan struct{}
+	// broken tells the watch's informer to treat its end as a broken connection.
+	broken func()
 }
 
 // add returns a channel that is closed when the watch is due for renewal, and a function to call when it has ended.
@@ -56,8 +60,8 @@ func (w *openWatches) renewOldest() {
 	w.timer.Reset(renewEvery)
 }
 
-// renewOpenedBefore spares the watches that the server has answered since. Otherwise, with a slow
-// server, each informer would take the others' renewals for a hang, and none would keep its watch.
+// renewOpenedBefore ends the watches that were opened before an unanswered request was made.
+// It spares later ones, because otherwise the informers of a slow server would keep ending each other's watches.
 func (w *openWatches) renewOpenedBefore(asked time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

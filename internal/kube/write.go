@@ -29,7 +29,7 @@ func RefOf(object metav1.Object) Ref {
 // IfUnchanged returns the options that delete the object only if it is still at that version.
 func (r Ref) IfUnchanged() metav1.DeleteOptions { return IfUnchanged(r.UID, r.Version) }
 
-// IfUnchanged is Ref.IfUnchanged for an object whose key is known otherwise.
+// IfUnchanged returns the options that delete an object only if it still has this UID and resourceVersion.
 func IfUnchanged(uid, version string) metav1.DeleteOptions {
 	options := metav1.NewPreconditionDeleteOptions(uid)
 	options.Preconditions.ResourceVersion = &version
@@ -62,12 +62,13 @@ func (c Collection) Delete(ctx context.Context, object Ref) error {
 }
 
 func (c Collection) delete(ctx context.Context, key model.Key, options metav1.DeleteOptions) error {
-	return c.send(ctx, key.Namespace, func(client rest.Interface) *rest.Request { return client.Delete().Name(key.Name).Body(&options) }).Error()
+	request := func(client rest.Interface) *rest.Request { return client.Delete().Name(key.Name).Body(&options) }
+	return c.send(ctx, key.Namespace, request).Error()
 }
 
 // send makes a request about one object, in the version that is served. The namespace is "" for a cluster-scoped object.
 func (c Collection) send(ctx context.Context, namespace string, request func(rest.Interface) *rest.Request) (result rest.Result) {
-	// The result carries the error.
+	// The error is dropped here because the result has it too.
 	_ = c.versions.tryServed(func(version rest.Interface) error {
 		result = request(version).NamespaceIfScoped(namespace, namespace != "").Resource(c.Resource).Do(ctx)
 		return result.Error()
@@ -75,7 +76,7 @@ func (c Collection) send(ctx context.Context, namespace string, request func(res
 	return result
 }
 
-// MetadataPatch makes a merge patch conditional on a resourceVersion. It removes a label or an annotation that is nil.
+// MetadataPatch is the metadata of a merge patch. ResourceVersion makes the patch conditional, and a nil label or annotation is removed.
 type MetadataPatch struct {
 	ResourceVersion string             `json:"resourceVersion,omitempty"`
 	Labels          map[string]*string `json:"labels,omitempty"`
@@ -93,7 +94,8 @@ func (m MetadataPatch) Encode() json.RawMessage {
 }
 
 func encode[T any](value T) json.RawMessage {
-	encoded, _ := json.Marshal(value) // API types always encode
+	// API types always encode, so there can be no error.
+	encoded, _ := json.Marshal(value)
 	return encoded
 }
 
@@ -103,8 +105,8 @@ func RetryLostRaces(readAndWrite func() error) error {
 	return retry.OnError(pauses, LostRace, readAndWrite)
 }
 
-// SetCondition sets one for an object's generation, and reports whether that is a change.
-// A stored one that lacks only its generation is none, as some CRDs drop that field from every write.
+// SetCondition sets a condition for an object's generation, and reports whether that is a change.
+// It is no change if the stored condition differs only by lacking observedGeneration, since some CRDs drop that field from every write.
 func SetCondition(conditions *[]metav1.Condition, wanted metav1.Condition, generation int64) (changed bool) {
 	stored := meta.FindStatusCondition(*conditions, wanted.Type)
 	if stored != nil && stored.ObservedGeneration == 0 &&

@@ -10,7 +10,7 @@ import (
 // Family is an IP family. It can index an array of two.
 type Family uint8
 
-// The families.
+// These are the two families.
 const (
 	IPv4 Family = iota
 	IPv6
@@ -49,7 +49,7 @@ func (f *Family) UnmarshalText(text []byte) error {
 	return fmt.Errorf("%q is not an IP family", text)
 }
 
-// Among returns those of addrs that belong to the family.
+// Among returns the addresses that belong to the family.
 func (f Family) Among(addrs []netip.Addr) []netip.Addr {
 	var found []netip.Addr
 	for _, addr := range addrs {
@@ -62,7 +62,8 @@ func (f Family) Among(addrs []netip.Addr) []netip.Addr {
 
 // ParseAddr returns the address in text if it is one that DNS may give out.
 func ParseAddr(text string) (netip.Addr, error) {
-	addr, _ := netip.ParseAddr(text) // CheckAddr rejects the zero Addr
+	// A failure leaves the zero Addr, which CheckAddr rejects.
+	addr, _ := netip.ParseAddr(text)
 	return addr, CheckAddr(addr)
 }
 
@@ -103,7 +104,8 @@ func JoinAddrs(addrs []netip.Addr) string { return strings.Join(AddrStrings(addr
 
 // SplitAddrs reads what JoinAddrs writes, skipping whatever is not a usable address.
 func SplitAddrs(text string) (addrs []netip.Addr) {
-	const most = 8 // we write two, and an edited list of thousands would cost a request for each
+	// We write at most two. The limit is there because a list that was edited to have thousands would cost a request for each.
+	const most = 8
 	for field := range strings.SplitSeq(text, ",") {
 		addr, err := ParseAddr(field)
 		if err == nil && len(addrs) < most {

@@ -9,7 +9,7 @@ import (
 // Mode is a way of giving addresses, as the chart names it.
 type Mode string
 
-// The modes.
+// These are the modes of allocation.
 const (
 	ModeNone    Mode = "none"
 	ModeService Mode = "service"
@@ -34,12 +34,13 @@ func ParseAssigned(text string) Assigned {
 	return Assigned{mode, SplitAddrs(strings.ReplaceAll(rest, " ", ","))}
 }
 
-// String writes a pool's note, as "hub 243.0.0.1 fd00:243::1". It has no comma, so no release takes it for a derived Service's list.
+// String writes the note of a pool or a hub, as "hub 243.0.0.1 fd00:243::1".
+// A derived Service's addresses are stored in the same annotation with commas between, so this form has none.
 func (a Assigned) String() string {
 	return strings.Join(append([]string{string(a.Mode)}, AddrStrings(a.Addrs)...), " ")
 }
 
-// Assigned returns the note of whichever mode, with those of its addresses that the import still has.
+// Assigned returns the allocator's note in any mode, with only the noted addresses that the import still has.
 func (i *Import) Assigned() Assigned {
 	note := i.Pooled
 	if i.Derived.Service != "" {

@@ -5,7 +5,7 @@ import "fmt"
 // DropReason is the kind of part that was left out. It is a metric label.
 type DropReason string
 
-// The reasons.
+// These are the reasons, which docs/answers.md explains.
 const (
 	DropAddress     DropReason = "address"
 	DropPort        DropReason = "port"
@@ -22,8 +22,9 @@ var DropReasons = [...]DropReason{DropAddress, DropPort, DropAddressType, DropNa
 // Drop records the unusable parts of one kind in one object.
 type Drop struct {
 	Reason DropReason `json:"reason"`
-	Detail string     `json:"detail"` // describes the first of them
-	Count  int        `json:"count"`
+	// Detail describes the first such part.
+	Detail string `json:"detail"`
+	Count  int    `json:"count"`
 }
 
 func (d Drop) String() string {

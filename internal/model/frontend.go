@@ -9,7 +9,7 @@ import (
 // MaxFrontendAddrs is how many addresses a cluster can publish in place of its pods'.
 const MaxFrontendAddrs = 64
 
-// Frontend is how one cluster's Service is reached as a whole.
+// Frontend has the addresses and ports of one cluster's Service as a whole, as opposed to those of its pods.
 type Frontend struct {
 	Addrs []netip.Addr `json:"addrs"`
 	Ports []Port       `json:"ports,omitempty"`
@@ -19,7 +19,7 @@ func (f Frontend) valid() bool {
 	return len(f.Addrs) > 0 && len(f.Addrs) <= MaxFrontendAddrs && all(f.Addrs, usable) && all(f.Ports, Port.valid)
 }
 
-// Frontends has them by cluster ID.
+// Frontends maps a cluster's ID to its Frontend.
 type Frontends map[string]Frontend
 
 // ParseFrontends reads what String writes, and leaves out what cannot be used.
@@ -32,11 +32,13 @@ func ParseFrontends(text string) (frontends Frontends) {
 }
 
 func (f Frontends) String() string {
-	encoded, _ := json.Marshal(f) // it has only plain values
+	// The value has only plain types, so encoding cannot fail.
+	encoded, _ := json.Marshal(f)
 	return string(encoded)
 }
 
-// Frontends returns those that our controller has noted on the import, and the Service IPs in Lighthouse's slices, ready or not.
+// Frontends returns the frontends that our controller has noted on the import.
+// For other clusters it takes the Service IPs in Lighthouse's slices, ready or not.
 func (s Service) Frontends() Frontends {
 	if s.Import.Headless {
 		return nil

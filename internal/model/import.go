@@ -6,10 +6,10 @@ import (
 	"slices"
 )
 
-// Choice is an import's own say on whether it gets an address.
+// Choice is what an import's clusterset.local/allocate annotation says about giving it an address.
 type Choice uint8
 
-// The choices.
+// An import is Undecided without the annotation, Requested with "true", and Refused with "false".
 const (
 	Undecided Choice = iota
 	Requested
@@ -19,19 +19,24 @@ const (
 // Import is a ServiceImport.
 type Import struct {
 	Key
-	APIVersion string            `json:"apiVersion,omitempty"` // that it was read in, and so one that the server has
-	UID        string            `json:"uid,omitempty"`
-	Version    string            `json:"version,omitempty"` // the resourceVersion
-	Created    int64             `json:"created,omitempty"` // Unix time
-	Labels     map[string]string `json:"labels,omitempty"`
+	// APIVersion is the version that the import was read in, and so one that the server has.
+	APIVersion string `json:"apiVersion,omitempty"`
+	UID        string `json:"uid,omitempty"`
+	// Version is the resourceVersion.
+	Version string `json:"version,omitempty"`
+	// Created is in Unix time.
+	Created int64             `json:"created,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
 
-	Headless bool         `json:"headless,omitempty"`
-	Addrs    []netip.Addr `json:"addrs,omitempty"` // the usable entries of spec.ips
-	Junk     []string     `json:"junk,omitempty"`  // the other entries, as written
-	Families []Family     `json:"families,omitempty"`
-	Ports    []Port       `json:"ports,omitempty"`
-	Traffic  Traffic      `json:"traffic,omitzero"`
-	Members  Members      `json:"members,omitempty"`
+	Headless bool `json:"headless,omitempty"`
+	// Addrs has the usable entries of spec.ips.
+	Addrs []netip.Addr `json:"addrs,omitempty"`
+	// Junk has the other entries of spec.ips, as they were written.
+	Junk     []string `json:"junk,omitempty"`
+	Families []Family `json:"families,omitempty"`
+	Ports    []Port   `json:"ports,omitempty"`
+	Traffic  Traffic  `json:"traffic,omitzero"`
+	Members  Members  `json:"members,omitempty"`
 	// LostFamily has the source clusters that cannot be reached in one IP family, whatever their state in the other.
 	LostFamily map[string]Family `json:"-"`
 
@@ -40,14 +45,17 @@ type Import struct {
 	Weights    Weights       `json:"weights,omitempty"`
 	Weighted   WeightedAddrs `json:"weighted,omitempty"`
 
-	Ours     bool     `json:"ours,omitempty"` // our controller looks after it
+	// Ours is true if our controller manages the import.
+	Ours     bool     `json:"ours,omitempty"`
 	Adopting Adoption `json:"adopting,omitempty"`
 	Allocate Choice   `json:"allocate,omitempty"`
-	Foreign  bool     `json:"foreign,omitempty"` // its annotations show that another controller gives it an address
-	Derived  Derived  `json:"derived,omitzero"`
-	Pooled   Assigned `json:"pooled,omitzero"`
+	// Foreign is true if the annotations show that another controller gives the import its address.
+	Foreign bool     `json:"foreign,omitempty"`
+	Derived Derived  `json:"derived,omitzero"`
+	Pooled  Assigned `json:"pooled,omitzero"`
 
-	Unusable bool   `json:"unusable,omitempty"` // it cannot be served at all; Dropped says why
+	// Unusable is true if the import cannot be served at all. Dropped then says why.
+	Unusable bool   `json:"unusable,omitempty"`
 	Dropped  []Drop `json:"dropped,omitempty"`
 }
 
@@ -59,7 +67,7 @@ func (i *Import) StateOf(slice *Slice) MemberState {
 	return i.Members.State(slice.Cluster)
 }
 
-// AcceptedBy reports whether something that asks for the families, or for none in particular, may have an address of this one.
+// AcceptedBy reports whether f is one of the families that an object asks for. An empty list accepts both.
 func (f Family) AcceptedBy(families []Family) bool {
 	return len(families) == 0 || slices.Contains(families, f)
 }
@@ -68,22 +76,28 @@ func (f Family) AcceptedBy(families []Family) bool {
 type Derived struct {
 	Service string       `json:"service,omitempty"`
 	Addrs   []netip.Addr `json:"addrs,omitempty"`
-	// ShownAs is the Service that gateways are told of. Only the allocator needs it, which never works from saved state.
+	// ShownAs is the Service that the import's annotation names for gateways.
+	// It is not saved, because only the allocator needs it, and the allocator never works from saved state.
 	ShownAs string `json:"-"`
 }
 
 // Traffic says which endpoints a client should reach.
 type Traffic struct {
-	Distribution    string `json:"distribution,omitempty"` // trafficDistribution, as written
-	NodeOnly        bool   `json:"nodeOnly,omitempty"`     // internalTrafficPolicy is Local
-	Prefer          string `json:"prefer,omitempty"`       // the tiers, as written
-	PreferNone      bool   `json:"preferNone,omitempty"`   // they are written as none, so no default holds
-	PreferDefault   bool   `json:"-"`                      // they are the Corefile's
-	MinReady        int32  `json:"minReady,omitempty"`
-	AffinitySeconds int32  `json:"affinitySeconds,omitempty"`
+	// Distribution is the trafficDistribution, as it was written.
+	Distribution string `json:"distribution,omitempty"`
+	// NodeOnly is true if internalTrafficPolicy is Local.
+	NodeOnly bool `json:"nodeOnly,omitempty"`
+	// Prefer has the tiers, as they were written.
+	Prefer string `json:"prefer,omitempty"`
+	// PreferNone is true if the prefer annotation is present and empty, which turns the Corefile's default off.
+	PreferNone bool `json:"preferNone,omitempty"`
+	// PreferDefault is true if Prefer comes from the Corefile.
+	PreferDefault   bool  `json:"-"`
+	MinReady        int32 `json:"minReady,omitempty"`
+	AffinitySeconds int32 `json:"affinitySeconds,omitempty"`
 }
 
-// UnmarshalJSON also reads saved state from before there were tiers.
+// UnmarshalJSON also reads the field preferLocal, which older saved state has in place of tiers.
 func (t *Traffic) UnmarshalJSON(data []byte) error {
 	type fields Traffic
 	var saved struct {
@@ -98,7 +112,7 @@ func (t *Traffic) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// Tiers returns none if Prefer cannot be read.
+// Tiers returns the parsed form of Prefer, or nil if Prefer cannot be parsed.
 func (t Traffic) Tiers() []Tier {
 	tiers, _ := ParseTiers(t.Prefer)
 	return tiers
@@ -109,9 +123,9 @@ func (t Traffic) NeedsClusterID() bool {
 	return slices.ContainsFunc(t.Tiers(), func(tier Tier) bool { return tier.Value == "" })
 }
 
-// The values of trafficDistribution.
+// These are the values of trafficDistribution. PreferClose is the older name of PreferSameZone.
 const (
-	PreferClose    = "PreferClose" // the older name of PreferSameZone
+	PreferClose    = "PreferClose"
 	PreferSameZone = "PreferSameZone"
 	PreferSameNode = "PreferSameNode"
 )

@@ -5,13 +5,15 @@ import (
 	"strings"
 )
 
-// Adoption says how DNS answers for an import while it passes from Lighthouse to our controller. It goes on as Lighthouse did.
+// Adoption says how DNS answers for an import while it passes from Lighthouse to our controller. The answers stay as Lighthouse gave them.
 type Adoption string
 
-// The ways.
+// These are the two ways in which Lighthouse may have been answering.
 const (
-	AdoptingSlices     Adoption = "slices"      // from Lighthouse's slices, or with its clusterset IP
-	AdoptingServiceIPs Adoption = "service-ips" // with the clusters' Service IPs, whatever address the import gets meanwhile
+	// AdoptingSlices answers from Lighthouse's slices, or with Lighthouse's clusterset IP.
+	AdoptingSlices Adoption = "slices"
+	// AdoptingServiceIPs answers with the clusters' Service IPs, whatever address the import gets meanwhile.
+	AdoptingServiceIPs Adoption = "service-ips"
 )
 
 func isLighthouses(slice *Slice) bool { return slice.ServiceIPs }
@@ -21,7 +23,8 @@ func (s Service) HasLighthouses() bool {
 	return len(s.Outgoing) > 0 || slices.ContainsFunc(s.Slices, isLighthouses)
 }
 
-// Superseding sets Lighthouse's slices apart: all of them during an adoption, and afterwards those of the clusters that have others.
+// Superseding moves Lighthouse's slices from Slices to Outgoing. During an adoption it moves all of them.
+// Afterwards it moves only those of the clusters that also have slices from another controller.
 func (s Service) Superseding() Service {
 	if s.Import == nil || (!s.Import.Ours && s.Import.Adopting == "") || !s.HasLighthouses() {
 		return s
@@ -59,7 +62,7 @@ func (s Service) AsAnswered(clusterID string) Service {
 	return s
 }
 
-// withOwnPods puts the Service's own slices in place of those that have its pods' global addresses.
+// withOwnPods replaces this cluster's Globalnet slices, whose addresses it cannot reach, by the slices of its own Service.
 func (s Service) withOwnPods(clusterID string) []*Slice {
 	isHidden := func(slice *Slice) bool { return slice.Globalnet && slice.In(clusterID) }
 	first := slices.IndexFunc(s.Slices, isHidden)

@@ -9,16 +9,19 @@ import (
 // MemberState says how a source cluster is doing.
 type MemberState string
 
-// The states.
+// These are the states of a source cluster.
 const (
-	MemberLive         MemberState = "live"
-	MemberDisconnected MemberState = "disconnected" // it is silent on the hub, and answers probes
+	MemberLive MemberState = "live"
+	// MemberDisconnected has stopped renewing its Lease on the hub, but still answers probes.
+	MemberDisconnected MemberState = "disconnected"
 	MemberDrained      MemberState = "drained"
-	MemberSilent       MemberState = "silent"      // on the hub, and it is unprobed
-	MemberUnreachable  MemberState = "unreachable" // it has stopped answering probes
+	// MemberSilent has stopped renewing its Lease on the hub, and probes say nothing about it.
+	MemberSilent MemberState = "silent"
+	// MemberUnreachable has stopped answering probes.
+	MemberUnreachable MemberState = "unreachable"
 )
 
-// MemberStates lists them all.
+// MemberStates lists every state.
 var MemberStates = []MemberState{MemberLive, MemberDisconnected, MemberDrained, MemberSilent, MemberUnreachable}
 
 // Drained returns the state that a member would have if it were drained too.
@@ -29,20 +32,21 @@ func (s MemberState) Drained() MemberState {
 	return s
 }
 
-// Reach is what one member's probes have found of another. The zero value is for one that is not known.
+// Reach is the result of one member's probes of another. The zero value means that the other member is not known.
 type Reach string
 
-// The findings.
+// These are the results of probing.
 const (
-	Unprobed    Reach = "unprobed" // it has not answered yet, or has said that it stops answering
+	// Unprobed means that the member has not answered yet, or has announced that it will stop answering.
+	Unprobed    Reach = "unprobed"
 	Reachable   Reach = "reachable"
 	Unreachable Reach = "unreachable"
 )
 
-// Members is the source clusters of an import that are not live, by cluster ID.
+// Members maps the ID of each source cluster that is not live to its state.
 type Members map[string]MemberState
 
-// ParseMembers reads what String writes. A cluster in a state that it does not know is live.
+// ParseMembers reads what String writes. A cluster with an unknown state counts as live.
 func ParseMembers(text string) (members Members) {
 	for entry := range strings.SplitSeq(text, ",") {
 		cluster, word, _ := strings.Cut(entry, "=")

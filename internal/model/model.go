@@ -1,4 +1,4 @@
-// Package model holds the small, validated types that the rest of the plugin shares.
+// Package model holds the small, validated types that the plugin, the controller and the commands have in common.
 // A value is never changed once it has been published. The JSON tags are the saved-state format.
 package model
 
@@ -34,8 +34,10 @@ func (k Key) Compare(other Key) int {
 
 // Port is a usable port of an import or a slice.
 type Port struct {
-	Name        string `json:"name,omitempty"` // lower case; empty when unnamed or when the name is unusable
-	Protocol    string `json:"protocol"`       // upper case
+	// Name is in lower case. It is empty if the port has no name, or one that DNS cannot carry.
+	Name string `json:"name,omitempty"`
+	// Protocol is in upper case.
+	Protocol    string `json:"protocol"`
 	Number      uint16 `json:"number"`
 	AppProtocol string `json:"appProtocol,omitempty"`
 }
@@ -48,26 +50,34 @@ func (p Port) Nameable() bool {
 // Phase says how far a set of data can be trusted.
 type Phase uint8
 
-// The phases, from least to most trusted.
+// These are the phases, from least to most trusted.
 const (
-	Unsynced Phase = iota // nothing is known
-	Saved                 // read from saved state: what is there was true once, what is absent is unknown
-	Live                  // read whole from the source at least once
+	// Unsynced means that nothing is known yet.
+	Unsynced Phase = iota
+	// Saved data was read from saved state. What it has was true once, and what it lacks may still exist.
+	Saved
+	// Live data has been read whole from the source at least once.
+	Live
 )
 
 // Service is an import with everything that bears on its answers.
 type Service struct {
 	Import *Import
-	Slices []*Slice     // ordered by name
-	Claims []netip.Addr // what the allocator's ledger holds for the import
-	Hidden bool         // a filter leaves it out of the answers
+	// Slices is in order of name.
+	Slices []*Slice
+	// Claims has the addresses that the allocator's ledger holds for the import.
+	Claims []netip.Addr
+	// Hidden is true if a filter leaves the service out of the answers.
+	Hidden bool
 
-	Outgoing []*Slice // Lighthouse's, where our controller's take their place
-	Own      []*Slice // those of this cluster's Service of that name, if Globalnet hides its pods' addresses
+	// Outgoing has the slices of Lighthouse's that our controller's are replacing.
+	Outgoing []*Slice
+	// Own has the slices of this cluster's Service of the same name. It is set only where Globalnet hides the pods' addresses.
+	Own []*Slice
 }
 
-// Addrs returns the clusterset IPs to answer with: the import's own, and for each family
-// missing there its sole claim, which bridges the time until a wiped address is written back.
+// Addrs returns the clusterset IPs to answer with. If the import lacks an address of some family and has exactly one claim in
+// it, that claim is added. This keeps the name answered until a wiped address has been written back.
 func (s Service) Addrs() []netip.Addr {
 	if s.Import.Headless {
 		return nil
@@ -106,7 +116,7 @@ func (s Service) Ready(slice *Slice, endpoint Endpoint) bool {
 // says so or because another controller looks after its address.
 func (s Service) LeftAlone() bool { return s.Import.Allocate == Refused || s.Foreign() }
 
-// Foreign reports whether another controller looks after the address, and the import does not overrule that.
+// Foreign reports whether another controller manages the import's address. The allocate annotation overrules that.
 func (s Service) Foreign() bool {
 	if s.Import.Allocate != Undecided {
 		return false
@@ -116,8 +126,9 @@ func (s Service) Foreign() bool {
 
 // Client is a pod or a node, cut down to what places a DNS client.
 type Client struct {
-	Addrs   []netip.Addr
-	Node    string
-	Zone    string // nodes only
+	Addrs []netip.Addr
+	Node  string
+	// Zone is set only for a node.
+	Zone    string
 	Created int64
 }

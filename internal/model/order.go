@@ -12,21 +12,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// The limits on an order of clusters.
+// These are the limits on an order of clusters.
 const (
-	MaxTiers         = 8
-	MaxProperties    = 32 // of one member
+	MaxTiers = 8
+	// MaxProperties is how many properties one member may have.
+	MaxProperties    = 32
 	maxPropertyValue = 128
 )
 
 const (
 	// Local is the tier of the importing cluster.
 	Local = "local"
-	// ClusterProperty is the one that every cluster has. Its value is the cluster's ID.
+	// ClusterProperty is the property that every cluster has. Its value is the cluster's ID.
 	ClusterProperty = "cluster"
 )
 
-// Tier is the clusters that have a property with a value. Without a value it is those that have the same as the importer.
+// Tier selects the clusters whose property Key has the given Value. An empty Value stands for the importing cluster's own value.
 type Tier struct{ Key, Value string }
 
 func (t Tier) String() string {
@@ -39,7 +40,7 @@ func (t Tier) String() string {
 	return t.Key
 }
 
-// ParseTiers reads a list such as "local, region, cluster=west". There are none for "".
+// ParseTiers reads a list such as "local, region, cluster=west". An empty text has no tiers.
 func ParseTiers(text string) (tiers []Tier, err error) {
 	if text == "" {
 		return nil, nil
@@ -108,10 +109,11 @@ func isPropertyValue(value string) bool {
 	return value != "" && len(value) <= maxPropertyValue && value == strings.TrimSpace(value) && !strings.ContainsFunc(value, unfit)
 }
 
-// Properties has the values of those that an import's tiers name, by key and then by cluster. A key that no member has is there as nil.
+// Properties has the values of the properties that an import's tiers name, by key and then by cluster.
+// A key that no member has is present with a nil value.
 type Properties map[string]map[string]string
 
-// ParseProperties reads what String writes, or returns none.
+// ParseProperties reads what String writes, and returns nil for anything else.
 func ParseProperties(text string) (properties Properties) {
 	if text == "" || json.Unmarshal([]byte(text), &properties) != nil {
 		return nil
@@ -120,7 +122,8 @@ func ParseProperties(text string) (properties Properties) {
 }
 
 func (p Properties) String() string {
-	encoded, _ := json.Marshal(p) // it has only plain values
+	// The value has only plain types, so encoding cannot fail.
+	encoded, _ := json.Marshal(p)
 	return string(encoded)
 }
 

@@ -13,23 +13,29 @@ const MaxEndpoints = 50_000
 // Slice is an imported EndpointSlice.
 type Slice struct {
 	Key
-	Service    string     `json:"service"`
-	Cluster    string     `json:"cluster,omitempty"` // the source-cluster label in lower case, usable in a name or not
-	Family     Family     `json:"family"`
-	ServiceIPs bool       `json:"serviceIPs,omitempty"` // behind a ClusterSetIP import it holds clusters' Service IPs, not pods
-	AllReady   bool       `json:"allReady,omitempty"`   // behind a headless import its unready endpoints count as ready
-	Globalnet  bool       `json:"globalnet,omitempty"`  // its pods have addresses that only other clusters can reach
-	Karmada    bool       `json:"karmada,omitempty"`    // it has Karmada's labels, and not the standard one
-	PortsLost  bool       `json:"portsLost,omitempty"`  // our controller says that it serves none of the import's ports
-	Ports      []Port     `json:"ports,omitempty"`
-	Endpoints  []Endpoint `json:"endpoints,omitempty"`
-	Dropped    []Drop     `json:"dropped,omitempty"`
+	Service string `json:"service"`
+	// Cluster is the source-cluster label in lower case. It may be unusable in a DNS name.
+	Cluster string `json:"cluster,omitempty"`
+	Family  Family `json:"family"`
+	// ServiceIPs is true for Lighthouse's slices, which for a ClusterSetIP import hold a cluster's Service IPs and not its pods.
+	ServiceIPs bool `json:"serviceIPs,omitempty"`
+	// AllReady is true if the unready endpoints of a headless import count as ready.
+	AllReady bool `json:"allReady,omitempty"`
+	// Globalnet is true if the pods have addresses that only other clusters can reach.
+	Globalnet bool `json:"globalnet,omitempty"`
+	// Karmada is true if the slice has Karmada's labels and lacks the standard one.
+	Karmada bool `json:"karmada,omitempty"`
+	// PortsLost is true if our controller has marked the slice as serving none of the import's ports.
+	PortsLost bool       `json:"portsLost,omitempty"`
+	Ports     []Port     `json:"ports,omitempty"`
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+	Dropped   []Drop     `json:"dropped,omitempty"`
 }
 
 // ServiceKey names the import that the slice belongs to.
 func (s *Slice) ServiceKey() Key { return Key{s.Namespace, s.Service} }
 
-// In reports whether the slice comes from the named cluster. Nothing comes from a cluster without a name.
+// In reports whether the slice comes from the named cluster. It is always false for the name "".
 func (s *Slice) In(cluster string) bool { return cluster != "" && s.Cluster == cluster }
 
 // Equal reports whether two slices say the same.
@@ -48,8 +54,10 @@ type Endpoint struct {
 	Ready       bool       `json:"ready,omitempty"`
 	Serving     bool       `json:"serving,omitempty"`
 	Terminating bool       `json:"terminating,omitempty"`
-	PodName     bool       `json:"podName,omitempty"`   // Hostname is its pod's name, which it has besides the name from its address
-	Secondary   bool       `json:"secondary,omitempty"` // not its endpoint's first address, so proxies ignore it
+	// PodName is true if Hostname is only the pod's name. The endpoint's main name is then made from its address.
+	PodName bool `json:"podName,omitempty"`
+	// Secondary is true for any address after an endpoint's first. Proxies ignore such addresses.
+	Secondary bool `json:"secondary,omitempty"`
 }
 
 // Host returns the label that SRV and PTR records know the endpoint by.

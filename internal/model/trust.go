@@ -8,17 +8,20 @@ import (
 	"strings"
 )
 
-// The limits on who gets what.
+// These are the limits on the lists that say who imports from whom.
 const (
-	MaxAudience = 64  // entries in an export's export-to
-	MaxAccepted = 256 // IDs in an accept-from
+	// MaxAudience is how many entries an export's export-to may have.
+	MaxAudience = 64
+	// MaxAccepted is how many IDs an accept-from may have.
+	MaxAccepted = 256
 )
 
-// Audience is the clusters that may import an export, as KEY=VALUE entries of which they must match one. An empty one has them all.
+// Audience says which clusters may import an export. A cluster must match one of its KEY=VALUE entries.
+// An empty Audience admits every cluster.
 type Audience []string
 
-// ResolveAudience reads an export's export-to, in which a KEY stands for the exporter's own value. The exporter is always in the result.
-// An entry that cannot be used lets nobody in, so a mistake never widens an export. The error is about the first such.
+// ResolveAudience reads an export's export-to, in which a bare KEY stands for the exporter's own value. The exporter is always in the
+// result. An unusable entry admits nobody, so a mistake never widens an export. The error describes the first unusable entry.
 func ResolveAudience(text, exporter string, properties map[string]string) (audience Audience, fault error) {
 	audience = Audience{ClusterProperty + "=" + exporter}
 	number := 0
@@ -58,7 +61,7 @@ func propertyOf(cluster string, properties map[string]string, key string) string
 	return properties[key]
 }
 
-// entriesOf yields the entries of a list with commas. A blank one has none.
+// entriesOf yields the trimmed entries of a comma-separated list. A blank list has none.
 func entriesOf(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		if strings.TrimSpace(text) == "" {
@@ -82,18 +85,19 @@ func (a Audience) Has(cluster string, properties map[string]string) bool {
 
 func (a Audience) String() string { return strings.Join(a, ", ") }
 
-// AcceptFrom is the other clusters whose exports a namespace takes: their IDs with commas, or one of these constants.
+// AcceptFrom says which other clusters' exports a namespace takes. It is a comma-separated list of IDs, or one of the constants below.
 type AcceptFrom string
 
-// The values that name no cluster.
+// These are the values of AcceptFrom that name no cluster.
 const (
-	AcceptUnset AcceptFrom = "" // a default decides, and without one all are taken
+	// AcceptUnset leaves the choice to a default. Without one, every cluster is accepted.
+	AcceptUnset AcceptFrom = ""
 	AcceptAll   AcceptFrom = "*"
 	AcceptNone  AcceptFrom = "-"
 )
 
-// ParseAcceptFrom reads a list of IDs, which may be empty, or "*".
-// An entry that is no ID lets nobody in, and the error is about the first such.
+// ParseAcceptFrom reads "*" or a list of IDs, which may be empty.
+// An entry that is not an ID admits nobody, and the error describes the first such entry.
 func ParseAcceptFrom(text string) (_ AcceptFrom, fault error) {
 	if strings.TrimSpace(text) == string(AcceptAll) {
 		return AcceptAll, nil
@@ -117,7 +121,7 @@ func ParseAcceptFrom(text string) (_ AcceptFrom, fault error) {
 	return cmp.Or(AcceptFrom(strings.Join(slices.Compact(ids), ",")), AcceptNone), fault
 }
 
-// IDs returns the clusters that it names.
+// IDs returns the clusters that are listed by name.
 func (a AcceptFrom) IDs() []string {
 	if a == AcceptUnset || a == AcceptAll || a == AcceptNone {
 		return nil
@@ -130,7 +134,7 @@ func (a AcceptFrom) Takes(cluster string) bool {
 	return a == AcceptUnset || a == AcceptAll || slices.Contains(a.IDs(), cluster)
 }
 
-// And returns the clusters that both take.
+// And returns the clusters that both a and other accept.
 func (a AcceptFrom) And(other AcceptFrom) AcceptFrom {
 	switch {
 	case other == AcceptUnset:

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Valid reports whether an import that was read from disk keeps the rules that conversion does.
+// Valid reports whether an import that was read from disk meets the same rules as one that was converted from an API object.
 func (i *Import) Valid() bool {
 	for _, addrs := range i.Weighted {
 		if !all(addrs, usable) {
@@ -22,7 +22,7 @@ func (i *Import) Valid() bool {
 		all(i.Addrs, usable) && all(i.Ports, Port.valid) && all(i.Dropped, Drop.valid)
 }
 
-// Valid reports whether a slice that was read from disk keeps the rules that conversion does.
+// Valid reports whether a slice that was read from disk meets the same rules as one that was converted from an API object.
 func (s *Slice) Valid() bool {
 	return all(s.Ports, Port.valid) && all(s.Dropped, Drop.valid) && all(s.Endpoints, func(e Endpoint) bool {
 		return usable(e.Addr) && FamilyOf(e.Addr) == s.Family && (e.Hostname == "" || IsLabel(e.Hostname))

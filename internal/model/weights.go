@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// DefaultWeight is that of an export without one, once another has one.
+	// DefaultWeight is the weight of an export that sets none, when another export of the service does.
 	DefaultWeight = 100
-	// MaxWeight is the highest.
+	// MaxWeight is the highest weight that an export may have.
 	MaxWeight = 1000
 	// MaxWeighted is how many clusters of one ClusterSetIP service can have addresses of their own. Each costs a copy of every slice.
 	MaxWeighted = 16
@@ -23,7 +23,8 @@ const (
 // ParseWeight reads an export's weight.
 func ParseWeight(text string) (int, error) { return parseBetween(text, 0, MaxWeight) }
 
-// ParseExportWeight reads a weight or a percentage, as an export may have either. For a percentage it also returns that in thousandths.
+// ParseExportWeight reads an export's weight, which may be a number or a percentage.
+// For a percentage it also returns the value in thousandths.
 func ParseExportWeight(text string) (weight, permille int, err error) {
 	number, isPercentage := strings.CutSuffix(strings.TrimSpace(text), "%")
 	if !isPercentage {
@@ -40,7 +41,7 @@ func ParseExportWeight(text string) (weight, permille int, err error) {
 	return max(1, int(math.Round(percent))), max(1, int(math.Round(10*percent))), nil
 }
 
-// Weights has those of an import's source clusters. It is empty unless some export has one.
+// Weights maps an import's source clusters to their weights. It is empty unless some export sets a weight.
 type Weights map[string]int
 
 // ParseWeights reads what String writes.
@@ -81,7 +82,7 @@ func (w Weights) Of(cluster string) int {
 	return weight
 }
 
-// WeightedAddrs has the addresses that lead to one source cluster of an import each, by cluster.
+// WeightedAddrs maps a weighted import's source clusters to the addresses that lead to that cluster alone.
 type WeightedAddrs map[string][]netip.Addr
 
 // ParseWeightedAddrs reads what String writes, skipping whatever is not usable.

@@ -40,7 +40,7 @@ func (s *Store) WatchNamespaces(ctx context.Context, client *kube.Client) {
 	inform := kube.Inform(namespaces, convertNamespace)
 	inform(ctx, &s.namespaces, s.Health.Track(namespaces, namespaces.Resource))
 
-	// Labels that nobody keeps current must not pass for live if a later Corefile filters by them again.
+	// The labels are no longer kept current, so they must not count as live if a later Corefile filters by them again.
 	s.Health.Set(namespaces.Resource, kube.Clear)
 	s.mu.Lock()
 	defer s.mu.Unlock()

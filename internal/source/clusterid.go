@@ -10,7 +10,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// idKey is that of the one item in the store's table of the cluster's ID.
+// idKey is the key of the only item in the store's clusterID table.
 var idKey = model.Key{Name: kube.IDProperty}
 
 // idPatience is how long the imports wait for the cluster's ID, once they have been read.
@@ -25,10 +25,11 @@ func (s *Store) ReadClusterID(ctx context.Context, client *kube.Client) {
 			giveUp()
 		}
 	}()
-	var failure error // the informers say why an API server does not answer at all
+	// A failure is logged only on giving up, because the informers already report an API server that does not answer.
+	var failure error
 	noteFailure := func(err error) { failure = err }
 	id, err := client.AwaitID(reading, noteFailure)
-	// A new account may get all its access a moment late, so a denial counts only once the rest has been allowed.
+	// A new account may get its access a moment late, so a denial is final only once the imports can be read.
 	if kube.Denied(err) && s.awaitImports(ctx) {
 		id, err = client.AwaitID(reading, noteFailure)
 	}

@@ -28,8 +28,8 @@ const (
 	karmadaManaged = "karmada.io/managed"
 )
 
-// isBookkeeping spots the imports that Lighthouse keeps per cluster and on its broker.
-// They name another service or namespace than their own.
+// isBookkeeping reports whether an import is one that Lighthouse keeps per cluster or on its broker.
+// The labels or annotations of such an import name a service or a namespace other than its own.
 func isBookkeeping(imp *mcs.ServiceImport) bool {
 	for _, marked := range []map[string]string{imp.Labels, imp.Annotations} {
 		service, named := marked[mcs.LabelServiceName]
@@ -40,7 +40,7 @@ func isBookkeeping(imp *mcs.ServiceImport) bool {
 	return false
 }
 
-// isForeign spots an import whose address Lighthouse, Cilium, AWS Cloud Map or the MCS reference controller provides.
+// isForeign reports whether Lighthouse, Cilium, AWS Cloud Map or the MCS reference controller provides an import's address.
 func isForeign(imp *mcs.ServiceImport) bool {
 	for key := range imp.Annotations {
 		ours := key == marks.DerivedService || (key == marks.GatewayService && marks.ShownService(imp) != "")
@@ -51,7 +51,7 @@ func isForeign(imp *mcs.ServiceImport) bool {
 	return false
 }
 
-// IsBrokerCopy spots a slice that is passing through Lighthouse's broker namespace.
+// IsBrokerCopy reports whether a slice is only passing through Lighthouse's broker namespace.
 func IsBrokerCopy(slice *discoveryv1.EndpointSlice) bool {
 	namespace, labelled := slice.Labels[lighthouseSourceNamespace]
 	return labelled && namespace != slice.Namespace
@@ -65,7 +65,7 @@ func publishesUnready(slice *discoveryv1.EndpointSlice) bool {
 	return slice.Annotations[lighthousePublishUnready] == "true"
 }
 
-// hidesPodAddrs spots a headless service's slice in which Globalnet has given the pods addresses that their own cluster cannot reach.
+// hidesPodAddrs reports whether Globalnet has given a headless service's pods addresses that their own cluster cannot reach.
 func hidesPodAddrs(slice *discoveryv1.EndpointSlice) bool {
 	return slice.Annotations[lighthouse+"globalnet-enabled"] == "true" && slice.Labels[lighthouse+"is-headless"] == "true"
 }
@@ -99,7 +99,7 @@ func karmadaService(slice *discoveryv1.EndpointSlice) string {
 // vendors has, by API group, the platforms that have a ServiceImport of their own.
 var vendors = map[string]string{"net.gke.io": "GKE", "networking.fleet.azure.com": "Azure Fleet"}
 
-// vendorNotice is "" for a group that is no vendor's.
+// vendorNotice says that a platform's own ServiceImports are not served. It returns "" if the API group is no such platform's.
 func vendorNotice(group string) string {
 	if vendors[group] == "" {
 		return ""
@@ -108,7 +108,8 @@ func vendorNotice(group string) string {
 		"it reads only " + mcs.GroupName
 }
 
-// VendorNotice says that a cluster has such imports. It is "" if it has none, or that cannot be found out.
+// VendorNotice returns a notice if the cluster has GKE's or Azure Fleet's own kind of ServiceImport.
+// It returns "" if it has neither, or if that cannot be found out.
 func VendorNotice(ctx context.Context, client *kube.Client) string {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

@@ -32,7 +32,7 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 	spec := &object.Spec
 	imp := &model.Import{
 		Key:        keyOf(object),
-		APIVersion: shared(object.APIVersion),
+		APIVersion: interned(object.APIVersion),
 		UID:        string(object.UID),
 		Version:    object.ResourceVersion,
 		Created:    created(object),
@@ -62,7 +62,7 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 	for _, port := range spec.Ports {
 		imp.Ports = appendPort(imp.Ports, &imp.Dropped, port)
 	}
-	imp.Ports = sharedPorts(imp.Ports)
+	imp.Ports = internedPorts(imp.Ports)
 	for _, part := range decoded.Unreadable {
 		imp.Dropped = model.AddDrop(imp.Dropped, dropReason(part), part.String())
 	}
@@ -97,7 +97,8 @@ func convertIPs(imp *model.Import, texts []string) {
 			continue
 		}
 		imp.Junk = append(imp.Junk, text)
-		if !imp.Headless { // AWS Cloud Map writes "None" there
+		// A headless import's spec.ips is not reported, because AWS Cloud Map writes "None" there.
+		if !imp.Headless {
 			imp.Dropped = model.AddDrop(imp.Dropped, model.DropAddress, fmt.Sprintf("spec.ips entry %s, which is %v", model.Quote(text), err))
 		}
 	}
@@ -109,7 +110,8 @@ func convertTraffic(spec *mcs.ServiceImportSpec) model.Traffic {
 		NodeOnly:     ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal,
 	}
 	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
-		const longest = 86400 // that a Service accepts
+		// This is the longest timeout that a Service accepts.
+		const longest = 86400
 		traffic.AffinitySeconds = corev1.DefaultClientIPServiceAffinitySeconds
 		config := spec.SessionAffinityConfig
 		if config != nil && config.ClientIP != nil {
@@ -130,7 +132,7 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 	}
 	slice := &model.Slice{
 		Key: keyOf(object), Service: service,
-		Cluster:    shared(strings.ToLower(object.Labels[mcs.LabelSourceCluster])),
+		Cluster:    interned(strings.ToLower(object.Labels[mcs.LabelSourceCluster])),
 		ServiceIPs: holdsServiceIPs(object),
 		Karmada:    object.Labels[mcs.LabelServiceName] == "",
 		PortsLost:  hub.HasLostItsPorts(object),
@@ -156,8 +158,9 @@ func withContent(slice *model.Slice, object *discoveryv1.EndpointSlice) *model.S
 			Name: ptr.Deref(port.Name, ""), Protocol: ptr.Deref(port.Protocol, ""), Port: ptr.Deref(port.Port, 0), AppProtocol: port.AppProtocol,
 		})
 	}
-	slice.Ports = sharedPorts(slice.Ports)
-	object = kube.AsExported(object) // the plugin makes the same decision itself, and a left-out pod keeps its name
+	slice.Ports = internedPorts(slice.Ports)
+	// Undo the controller's marking of left-out endpoints. The plugin makes the traffic decision itself, and a left-out pod keeps its name.
+	object = kube.AsExported(object)
 	namesPods := slice.ServiceIPs || object.Labels[discoveryv1.LabelManagedBy] == marks.Controller
 	slice.Endpoints = make([]model.Endpoint, 0, len(object.Endpoints))
 	for i := range object.Endpoints {
@@ -169,7 +172,7 @@ func withContent(slice *model.Slice, object *discoveryv1.EndpointSlice) *model.S
 func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint, namesPods bool) {
 	ready := ptr.Deref(object.Conditions.Ready, true)
 	endpoint := model.Endpoint{
-		Hostname:    shared(strings.ToLower(ptr.Deref(object.Hostname, ""))),
+		Hostname:    interned(strings.ToLower(ptr.Deref(object.Hostname, ""))),
 		Place:       model.PlaceOf(ptr.Deref(object.NodeName, ""), ptr.Deref(object.Zone, "")),
 		Ready:       ready,
 		Serving:     ptr.Deref(object.Conditions.Serving, ready),
@@ -199,7 +202,7 @@ func convertEndpoint(slice *model.Slice, object *discoveryv1.Endpoint, namesPods
 	}
 }
 
-// appendPort adds what is usable of a port. One whose name is not still has a number to give.
+// appendPort adds what is usable of a port. A port whose name is unusable is kept without a name, as its number is still good.
 func appendPort(ports []model.Port, drops *[]model.Drop, given mcs.ServicePort) []model.Port {
 	name, number := given.Name, given.Port
 	if number < 1 || number > math.MaxUint16 {
@@ -208,7 +211,7 @@ func appendPort(ports []model.Port, drops *[]model.Drop, given mcs.ServicePort) 
 		return ports
 	}
 	port := model.Port{
-		Name: shared(strings.ToLower(name)), Protocol: shared(strings.ToUpper(string(cmp.Or(given.Protocol, corev1.ProtocolTCP)))),
+		Name: interned(strings.ToLower(name)), Protocol: interned(strings.ToUpper(string(cmp.Or(given.Protocol, corev1.ProtocolTCP)))),
 		Number: uint16(number), AppProtocol: ptr.Deref(given.AppProtocol, ""),
 	}
 	if !port.Nameable() {
@@ -226,5 +229,5 @@ func convertNamespace(object *corev1.Namespace) *namespace {
 func created(object metav1.Object) int64 { return max(0, object.GetCreationTimestamp().Unix()) }
 
 func keyOf(object metav1.Object) model.Key {
-	return model.Key{Namespace: shared(object.GetNamespace()), Name: object.GetName()}
+	return model.Key{Namespace: interned(object.GetNamespace()), Name: object.GetName()}
 }

@@ -15,7 +15,7 @@ func convertPod(object *corev1.Pod) *model.Client {
 	if object.Spec.NodeName == "" || phase == corev1.PodSucceeded || phase == corev1.PodFailed {
 		return nil
 	}
-	client := &model.Client{Node: shared(object.Spec.NodeName), Created: created(object)}
+	client := &model.Client{Node: interned(object.Spec.NodeName), Created: created(object)}
 	addClientAddr(client, object.Status.PodIP)
 	for _, ip := range object.Status.PodIPs {
 		addClientAddr(client, ip.IP)

@@ -11,7 +11,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// mostStrays bounds how many of an import's stray keys are named.
+// mostStrays bounds how many of an import's unknown or misplaced clusterset.local/ keys are reported.
 const mostStrays = 5
 
 // writtenByUs are the annotations that the allocator and the controller put on imports.
@@ -63,7 +63,7 @@ func (b BadValue) String() string {
 	return fmt.Sprintf("%s: %s, as %v", b.Key, model.Quote(b.Value), b.Cause)
 }
 
-// ReadSteering gives an import its order and weights from some annotations. It returns those that it has left out.
+// ReadSteering sets an import's order of clusters and its weights from the annotations. It returns the annotations that it could not use.
 func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadValue) {
 	check := func(key string, cause error) {
 		if cause != nil {
@@ -81,10 +81,11 @@ func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadVa
 	case err != nil:
 		check(marks.Prefer, err)
 	case lacking == "":
-		imp.Traffic.Prefer = shared(annotations[marks.Prefer])
+		imp.Traffic.Prefer = interned(annotations[marks.Prefer])
 	case lookedUp:
 		check(marks.Prefer, fmt.Errorf("no member has the property %s", lacking))
-	case !ours: // our controller is about to look it up
+	case !ours:
+		// Our controller's own imports are not reported, because it is about to look the property up.
 		check(marks.Prefer, fmt.Errorf("only our controller knows the property %s; local and cluster=ID work with any", lacking))
 	}
 	text, isSet := annotations[marks.MinReady]
@@ -94,7 +95,7 @@ func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadVa
 			err = errors.New("there is no " + marks.Prefer)
 		}
 		check(marks.MinReady, err)
-		imp.Traffic.MinReady = int32(count) //nolint:gosec // it is within its limit
+		imp.Traffic.MinReady = int32(count) //nolint:gosec // Parsing has checked its range.
 	}
 	imp.Weights, err = model.ParseWeights(annotations[marks.Weights])
 	check(marks.Weights, err)

@@ -18,19 +18,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Polling, unlike change notification, works on every file system and sees through a ConfigMap's swap of symlinks.
+// The files are polled because that, unlike change notification, works on every file system and sees a ConfigMap's swap of symlinks.
 const (
 	pollEvery = 400 * time.Millisecond
-	settleFor = 100 * time.Millisecond // so that a file is not read between an editor's truncating and writing it
+	// A file must stay unchanged for settleFor, so that it is not read between an editor's truncating and writing it.
+	settleFor = 100 * time.Millisecond
 )
 
 // Files feeds a store from manifest files and folders.
 type Files struct {
-	store   *Store
-	paths   []string
-	listed  map[string][]string // by path: its files, when it could last be read
-	seen    []fileState
-	content map[string]objects // by file: its last good content
+	store *Store
+	paths []string
+	// listed has the files of each path, from the last time that the path could be read.
+	listed map[string][]string
+	seen   []fileState
+	// content has the last good content of each file.
+	content map[string]objects
 }
 
 // fileState is what a file looked like from outside, or why it could not be looked at.
@@ -67,10 +70,11 @@ func (f *Files) applyEdits(ctx context.Context) {
 	}
 }
 
-// settled returns the later of two scans, but with each file that changed between them as it was last seen.
-// So a file that is being written holds back no other.
+// settled returns the later of two scans, except that a file which changed between them keeps its last loaded state.
+// So a file that is being written does not delay the others.
 func (f *Files) settled(earlier, later []fileState) (states []fileState) {
-	if !slices.EqualFunc(earlier, later, func(a, b fileState) bool { return a.name == b.name }) { // a rename may be half done
+	// If the names differ, a rename may be half done, so nothing is loaded yet.
+	if !slices.EqualFunc(earlier, later, func(a, b fileState) bool { return a.name == b.name }) {
 		return f.seen
 	}
 	seen := byName(f.seen)
@@ -96,7 +100,8 @@ func byName(states []fileState) map[string]fileState {
 func (f *Files) scan() (states []fileState) {
 	for _, path := range f.paths {
 		names, err := listFiles(path)
-		if err != nil { // the path may be back in a moment, so its files count as broken rather than deleted
+		// The path may be back in a moment, so its files count as broken rather than deleted.
+		if err != nil {
 			states = append(states, fileState{name: path, err: err})
 			for _, name := range f.listed[path] {
 				states = append(states, fileState{name: name, err: errUnlisted})
@@ -117,7 +122,7 @@ func (f *Files) scan() (states []fileState) {
 
 var errUnlisted = errors.New("its path cannot be read")
 
-// listFiles takes from a folder what `kubectl apply -f` does, less hidden files, which editors and ConfigMap mounts make.
+// listFiles returns the files that `kubectl apply -f` would read at a path, except hidden ones, which editors and ConfigMap mounts make.
 func listFiles(path string) ([]string, error) {
 	info, err := os.Stat(path)
 	if err != nil || !info.IsDir() {
@@ -174,7 +179,8 @@ func (f *Files) load(states []fileState) (problems []error) {
 			changes.touch(last)
 		}
 	}
-	for _, state := range states { // the later wins
+	// If two files have an object of the same name, the later file wins.
+	for _, state := range states {
 		changes.fill(content[state.name])
 	}
 	f.seen, f.content = states, content
@@ -183,7 +189,7 @@ func (f *Files) load(states []fileState) (problems []error) {
 	return problems
 }
 
-// report tells of what a file's new content leaves unserved.
+// report warns if a file has lost all its imports and slices, or has gained imports of a platform's own kind.
 func (f *Files) report(name string, read objects) {
 	had := len(f.content[name].imports) + len(f.content[name].slices)
 	if had > 0 && len(read.imports)+len(read.slices) == 0 {

@@ -145,7 +145,7 @@ func TestAMissingPathKeepsItsContent(t *testing.T) {
 	}
 }
 
-func TestABusyFileHoldsBackNoOtherAndAnEmptiedOneIsNamed(t *testing.T) {
+func TestABusyFileDelaysNoOtherAndAnEmptiedOneIsNamed(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	write := func(name, content string) {
@@ -185,7 +185,8 @@ func TestEditsToFilesGiveWhatReadingThemAfreshWould(t *testing.T) {
 	edited := newReader(store, filter)
 	for step := range 200 {
 		name := filepath.Join(dir, fmt.Sprint(d.IntN(3), ".yaml"))
-		text := "#" + strings.Repeat(" ", step) // so that its size shows each edit
+		// The padding changes the file's size at each step, so that every edit is noticed.
+		text := "#" + strings.Repeat(" ", step)
 		for range d.IntN(3) {
 			key := d.key("s", 2)
 			text += fmt.Sprintf("\n---\n{apiVersion: multicluster.x-k8s.io/v1beta1, kind: ServiceImport, metadata: {namespace: %s, name: %s},"+

@@ -12,10 +12,11 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// gateway is what is kept of one of Submariner's.
+// gateway is what we keep of one of Submariner's Gateway objects.
 type gateway struct {
-	cluster   string
-	connected map[tunnel]bool // It is empty unless the gateway is the active one.
+	cluster string
+	// connected is empty unless this is the cluster's active gateway.
+	connected map[tunnel]bool
 }
 
 // tunnel carries one IP family to one cluster.
@@ -31,7 +32,8 @@ func (g *gateway) equal(other *gateway) bool {
 func convertGateway(object *kube.SubmarinerGateway) *gateway {
 	status := object.Status
 	g := &gateway{cluster: strings.ToLower(status.LocalEndpoint.ClusterID), connected: map[tunnel]bool{}}
-	if g.cluster == "" { // it has yet to report
+	// A gateway without a cluster ID has not written its status yet.
+	if g.cluster == "" {
 		return nil
 	}
 	for _, connection := range status.Connections {
@@ -91,7 +93,8 @@ func (s *Store) withTunnels(service model.Service) model.Service {
 	return service
 }
 
-// isTunnelDown spares another controller's cluster that no gateway knows, as it may be reached without a tunnel.
+// isTunnelDown reports whether a slice needs a tunnel that is not connected. Lighthouse's slices always need one.
+// Another controller's slice needs one only if a gateway knows its cluster, as it may be reachable without.
 func (s *Store) isTunnelDown(slice *model.Slice) bool {
 	needsTunnel := slice.ServiceIPs && len(s.gateways.items) > 0
 	for _, g := range s.gateways.items {

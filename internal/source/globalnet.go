@@ -19,7 +19,7 @@ func ownSlices(client *kube.Client) kube.Collection {
 	return client.Slices(discoveryv1.LabelServiceName + ",!" + mcs.LabelServiceName)
 }
 
-// convertOwnSlice returns nil for a slice that is known to be of no headless Service.
+// convertOwnSlice converts a slice of one of this cluster's Services. It returns nil if the slice cannot belong to a headless Service.
 func convertOwnSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 	const kubernetes = "endpointslice-controller.k8s.io"
 	service := object.Labels[discoveryv1.LabelServiceName]
@@ -49,7 +49,8 @@ func (s *Store) noteGlobalnet() {
 	}
 }
 
-// awaitsOwnSlices keeps a replica that starts from giving out the global addresses for a moment.
+// awaitsOwnSlices reports whether the Services' own slices are needed and not yet listed.
+// A starting replica waits for them, as it would otherwise give out Globalnet's addresses for a moment.
 func (s *Store) awaitsOwnSlices() bool {
 	return s.watchesOwn && s.hasGlobalnet && s.ownSlices.phase != model.Live
 }

@@ -21,7 +21,8 @@ type objects struct {
 	ownSlices   map[model.Key]*model.Slice
 	namespaces  map[model.Key]*namespace
 	pods, nodes map[model.Key]*model.Client
-	vendors     map[string]bool // the API groups of imports that are not served
+	// vendors has the API groups of the platforms' own imports that were found, which are not served.
+	vendors map[string]bool
 }
 
 func newObjects() objects {
@@ -73,7 +74,7 @@ func (o objects) addSlice(object manifest.Object) error {
 	return keep(o.slices, object, slice, metav1.NamespaceDefault, convertSlice)
 }
 
-// addImport takes what an API server would. That refuses a value of the wrong type, but not one that is out of range.
+// addImport accepts what an API server would. A server refuses a value of the wrong type, but not one that is out of range.
 func (o objects) addImport(object manifest.Object) error {
 	imp := &kube.ServiceImport{}
 	if err := manifest.Decode(object, imp); err != nil {
@@ -99,8 +100,8 @@ func decodeInto[O, M any, P interface {
 	return keep(all, object, typed, defaultNamespace, convert)
 }
 
-// keep takes the last of several objects with one name, as applying them in turn would.
-// defaultNamespace is "" for a kind that has no namespace.
+// keep checks an object's name, and stores its converted form. The last of several objects with one name wins, as it
+// would if they were applied in turn. defaultNamespace is "" for a cluster-scoped kind.
 func keep[O metav1.Object, M any](
 	all map[model.Key]*M,
 	object manifest.Object,

@@ -8,7 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// touch adds the keys of a file's objects, without the objects. An import's namespace may come or go with it.
+// touch marks the keys of a file's objects as changed, by adding them with nil values.
+// It marks the namespaces of its imports too, since a namespace that no file defines exists only while it has an import.
 func (o objects) touch(file objects) {
 	addKeys(o.imports, file.imports)
 	addKeys(o.slices, file.slices)
@@ -27,7 +28,7 @@ func addKeys[M any](to, from map[model.Key]*M) {
 	}
 }
 
-// fill takes from a file the objects for the keys that o has.
+// fill sets each key that touch has marked to the file's object, if the file has one.
 func (o objects) fill(file objects) {
 	fillKeys(o.imports, file.imports)
 	fillKeys(o.slices, file.slices)
@@ -37,7 +38,7 @@ func (o objects) fill(file objects) {
 	fillKeys(o.nodes, file.nodes)
 }
 
-// fillKeys walks the smaller of the two, so that a large file costs nothing to a small edit.
+// fillKeys walks the smaller of the two maps, so that a large file adds nothing to the cost of a small edit.
 func fillKeys[M any](wanted, file map[model.Key]*M) {
 	smaller := wanted
 	if len(file) < len(wanted) {
@@ -72,7 +73,7 @@ func (s *Store) publish(changes objects) {
 	s.namespaces.advance(model.Live)
 }
 
-// asOnAServer allows for files, which need not have a Namespace for every import, nor label each with its name. known may be nil.
+// asOnAServer returns a namespace with the name label that an API server would add. known is nil if no file defines the namespace.
 func asOnAServer(name string, known *namespace) *namespace {
 	labelled := &namespace{name, map[string]string{corev1.LabelMetadataName: name}}
 	if known != nil {

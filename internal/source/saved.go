@@ -20,8 +20,10 @@ const (
 	snapshotFormat  = "clusterset-snapshot"
 	snapshotVersion = 1
 
-	saveDelay = time.Second     // gathers a burst of changes
-	savePause = 4 * time.Second // bounds the disk traffic under churn
+	// saveDelay lets one save cover a burst of changes.
+	saveDelay = time.Second
+	// savePause bounds the disk traffic under churn.
+	savePause = 4 * time.Second
 )
 
 // savedItem is one line of a snapshot file. One field is set.
@@ -42,7 +44,7 @@ type Saver struct {
 func (s *Store) Restore(dir, source string) *Saver {
 	saver := &Saver{s, filepath.Join(dir, snapshotFile), statefile.Header{Format: snapshotFormat, Version: snapshotVersion, Source: source}}
 	statefile.RemoveLeftovers(saver.path)
-	// A folder that is missing or is no folder is for the first save to report.
+	// If the folder is missing or is not a folder, the first save reports that.
 	err := saver.load()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		s.log.Warningf("Ignoring saved state %q, which the next save replaces: %v", saver.path, err)
@@ -72,7 +74,8 @@ func (s *Saver) load() error {
 	store.mu.Lock()
 	defer store.mu.Unlock()
 	if store.imports.phase == model.Live || store.slices.phase == model.Live {
-		return nil // a reload has added the option to a source that is running
+		// A reload has added the state option to a running source, whose data is newer than the file's.
+		return nil
 	}
 	store.imports.replace(found.imports, model.Saved)
 	store.slices.replace(found.slices, model.Saved)
@@ -99,7 +102,8 @@ func (s *Saver) Run(ctx context.Context) {
 			}
 			run.Sleep(ctx, saveDelay)
 		}
-		subscription.Poll() // this save covers them too
+		// Discard the changes that came during the delay, as this save covers them too.
+		subscription.Poll()
 		err := s.save()
 		report(err)
 		unsaved = err != nil
@@ -123,7 +127,8 @@ func (s *Store) savedItems() []savedItem {
 	items := make([]savedItem, 0, len(s.imports.items)+len(s.slices.items)+len(s.namespaces.items))
 	for key, imp := range s.imports.items {
 		addrs := s.service(key).Addrs()
-		if len(addrs) > len(imp.Addrs) { // wiped, and answered from the ledger
+		// The import's address has been wiped, and is being answered from the ledger. Save the address that is answered.
+		if len(addrs) > len(imp.Addrs) {
 			imp = new(*imp)
 			imp.Addrs = addrs
 		}

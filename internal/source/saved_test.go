@@ -108,7 +108,7 @@ func TestUnusableStateCostsOneWarning(t *testing.T) {
 	}
 }
 
-// The checksum is put right, or nothing would get past it.
+// The fuzzed content is given a correct checksum, as otherwise every input would be refused for that alone.
 func FuzzSavedState(f *testing.F) {
 	_, body := fixture(f)
 	f.Add(body)

@@ -8,17 +8,18 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// slicePart is a kube.Store for one of the two informers that share the table of slices.
-// A change of labels moves a slice between them, and either may hear of it first. While both have it, the standard one's counts.
+// slicePart is the kube.Store for one of the two informers that fill the table of slices: the standard one and Karmada's. A change of
+// labels moves a slice between them, and either may hear of it first. While both have a slice, the standard informer's version wins.
 type slicePart struct {
 	store   *Store
 	karmada bool
 	*sharedSlices
 }
 
-// sharedSlices is guarded by the store's lock.
+// sharedSlices is the state that the two informers have in common. The store's lock guards it.
 type sharedSlices struct {
-	listed   map[bool]bool // by karmada; the table is live once both are
+	// listed records which informers have had a list, by their value of karmada. The table is live once both have.
+	listed   map[bool]bool
 	karmadas kube.Items[model.Slice]
 }
 
@@ -48,7 +49,8 @@ func (p slicePart) Replace(all map[model.Key]*model.Slice) {
 		all[key] = cmp.Or(all[key], slice)
 	}
 	for key, slice := range table.items {
-		if slice.Karmada != p.karmada && (p.karmada || all[key] == nil) { // the other's, from its informer or from saved state
+		// Keep the slices that belong to the other informer, whether they came from it or from saved state.
+		if slice.Karmada != p.karmada && (p.karmada || all[key] == nil) {
 			all[key] = slice
 		}
 	}

@@ -9,24 +9,27 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// sliceSet is one service's slices. It puts changes off until the list is asked for, so that many cost no more than a sort.
+// sliceSet holds one service's slices. It defers changes until the list is asked for, so that many changes cost no more than one sort.
 type sliceSet struct {
-	sorted  []*model.Slice          // by name; replaced, never edited
-	pending map[string]*model.Slice // by name; nil for one that is removed
+	// sorted is in order of name. Readers keep it, so it is replaced and never edited.
+	sorted []*model.Slice
+	// pending has the deferred changes by name, with nil for a slice that is removed.
+	pending map[string]*model.Slice
 	count   int
 }
 
-// add takes a slice whose name the set does not have.
+// add adds a slice. The set must not have one of that name.
 func (s *sliceSet) add(slice *model.Slice) {
 	s.count++
-	if s.count == 1 { // which spares most services the map
+	// Most services have a single slice, and so never need the map.
+	if s.count == 1 {
 		s.sorted, s.pending = []*model.Slice{slice}, nil
 		return
 	}
 	s.note(slice.Name, slice)
 }
 
-// remove takes a name that the set has, and returns how many are left.
+// remove removes a slice that the set has, and returns how many are left.
 func (s *sliceSet) remove(name string) int {
 	s.count--
 	s.note(name, nil)
@@ -68,7 +71,7 @@ func (s *sliceSet) list() []*model.Slice {
 // sliceSets has the set of each service that has a slice.
 type sliceSets map[model.Key]*sliceSet
 
-// change takes a slice as it was and as it is, either of which may be nil, and returns the services that it bears on.
+// change replaces old by next, either of which may be nil, and returns the services that are affected.
 func (all sliceSets) change(old, next *model.Slice) (services []model.Key) {
 	if old != nil {
 		key := old.ServiceKey()

@@ -1,4 +1,7 @@
 // Package source turns an API server's objects, manifest files and saved state into the model, and tells subscribers what changed.
+//
+// An unusable part of an object is dropped and recorded, and the rest is kept. Saved state never replaces live data, and a broken
+// file keeps its last good content. Each subscriber gets whole services, as they were at one moment.
 package source
 
 import (
@@ -21,22 +24,25 @@ type Store struct {
 	Clients *clients.Table
 	Health  *kube.Health
 
-	log           logs.Logger
-	mu            sync.Mutex // guards the rest, and the subscriptions' changes
-	imports       table[model.Import]
-	slices        table[model.Slice]
-	namespaces    table[namespace]
-	clusterID     table[string]
-	slicesOf      sliceSets
-	importsIn     map[string]sets.Set[string] // their names, by namespace
+	log logs.Logger
+	// mu guards the fields below it, and the pending changes of every subscription.
+	mu         sync.Mutex
+	imports    table[model.Import]
+	slices     table[model.Slice]
+	namespaces table[namespace]
+	clusterID  table[string]
+	slicesOf   sliceSets
+	// importsIn has the names of the imports in each namespace.
+	importsIn     map[string]sets.Set[string]
 	claims        map[model.Key][]netip.Addr
 	subscriptions map[*Subscription]struct{}
 
 	gateways table[gateway]
 
-	ownSlices                table[model.Slice]
-	ownSlicesOf              sliceSets
-	globalnet                chan struct{} // closed once hasGlobalnet is set
+	ownSlices   table[model.Slice]
+	ownSlicesOf sliceSets
+	// globalnet is closed once hasGlobalnet is set.
+	globalnet                chan struct{}
 	hasGlobalnet, watchesOwn bool
 }
 
@@ -116,7 +122,7 @@ func (s *Store) importChanged(key model.Key, _, next *model.Import) {
 	s.touch(key)
 }
 
-// sliceChanged also covers a slice that moves from one service to another.
+// sliceChanged marks the slice's service as changed, or both services if the slice has moved from one to another.
 func (s *Store) sliceChanged(_ model.Key, old, next *model.Slice) {
 	if next != nil && next.Globalnet {
 		s.noteGlobalnet()
@@ -128,7 +134,8 @@ func (s *Store) sliceChanged(_ model.Key, old, next *model.Slice) {
 
 func (s *Store) namespaceChanged(changed model.Key, _, _ *namespace) {
 	if s.namespaces.phase == model.Unsynced {
-		return // the change of phase touches every import
+		// The first list ends with a change of phase, which marks every import anyway.
+		return
 	}
 	for name := range s.importsIn[changed.Name] {
 		s.touch(model.Key{Namespace: changed.Name, Name: name})
@@ -172,7 +179,7 @@ func (t *table[M]) Replace(all map[model.Key]*M) {
 	t.replace(all, model.Live)
 }
 
-// replace never puts less trusted data over more trusted.
+// replace sets the whole content, unless the table already has data of a more trusted phase.
 func (t *table[M]) replace(all map[model.Key]*M, phase model.Phase) {
 	if phase < t.phase {
 		return

@@ -13,23 +13,25 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Filter is how one block sees a store: which imports it answers and gives new addresses, and what it adds to their steering.
-// The zero Filter admits all, as they are.
+// Filter holds one block's settings for reading a store. They select the imports that it answers and allocates for, and
+// can change how their traffic is steered. The zero Filter admits every import unchanged.
 type Filter struct {
 	Namespaces      []string
 	NamespaceLabels labels.Selector
 	Labels          labels.Selector
 
-	Prefer  string // the tiers of an import that has none
-	Tunnels bool   // follow Submariner's gateways
+	// Prefer gives the default tiers, for an import that has none.
+	Prefer string
+	// Tunnels makes a cluster count as unreachable while Submariner's tunnel to it is down.
+	Tunnels bool
 }
 
-// String is the same for filters that are written the same.
+// String returns a text that is equal for filters that are written the same, for use as a key.
 func (f Filter) String() string {
 	return fmt.Sprint(f.Namespaces, f.NamespaceLabels, ";", f.Labels, ";", f.Prefer, ";", f.Tunnels)
 }
 
-// AdmitsAll reports whether it leaves no import out.
+// AdmitsAll reports whether the filter admits every import.
 func (f Filter) AdmitsAll() bool {
 	return len(f.Namespaces) == 0 && f.NamespaceLabels == nil && f.Labels == nil
 }
@@ -40,7 +42,8 @@ func (f Filter) admits(imp *model.Import, in *namespace) bool {
 		(f.Labels == nil || f.Labels.Matches(labels.Set(imp.Labels)))
 }
 
-// withDefaultOrder leaves an import with weights alone, since a tier would take all of its traffic.
+// withDefaultOrder applies Prefer to a service that has no order of its own.
+// It skips a weighted service, since the first tier would take all of its traffic.
 func (f Filter) withDefaultOrder(service model.Service) model.Service {
 	policy := service.Import.Traffic
 	if f.Prefer == "" || policy.Prefer != "" || policy.PreferNone || len(service.Import.Weights) > 0 {
@@ -66,13 +69,15 @@ type Subscription struct {
 
 // Changes is a batch of services as they are now. One without an Import is gone.
 type Changes struct {
-	Phase     model.Phase
-	Services  map[model.Key]model.Service
-	ClusterID string    // from the ClusterProperty, or ""
-	Since     time.Time // when the oldest change arrived
+	Phase    model.Phase
+	Services map[model.Key]model.Service
+	// ClusterID is the value of the ClusterProperty, or "".
+	ClusterID string
+	// Since is when the oldest change in the batch arrived.
+	Since time.Time
 }
 
-// Subscribe returns a subscription whose first batch has every service, and comes once the store has reached the least phase.
+// Subscribe returns a subscription whose first batch has every service. No batch comes until the store's phase is at least least.
 func (s *Store) Subscribe(filter Filter, least model.Phase) *Subscription {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -130,7 +135,7 @@ func (s *Subscription) Poll() (Changes, bool) {
 	return changes, true
 }
 
-// view returns a service as the filter has it.
+// view returns a service with the subscription's filter applied.
 func (s *Subscription) view(key model.Key) model.Service {
 	service := s.store.service(key)
 	if service.Import == nil {

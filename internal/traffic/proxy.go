@@ -18,8 +18,8 @@ func (d Decision) hasBackend(slice *model.Slice) bool {
 	})
 }
 
-// NoBackend says why traffic through kube-proxy to some port of some of the addresses would reach nothing, or is "".
-// whole says that this holds for all of them.
+// NoBackend says why kube-proxy would have no backend for some port of one of the addresses, or returns "" if every port has one. whole is
+// true if no port of any of the addresses has one.
 func (d Decision) NoBackend(addrs []netip.Addr) (why string, whole bool) {
 	switch {
 	case len(addrs) == 0:
@@ -29,7 +29,8 @@ func (d Decision) NoBackend(addrs []netip.Addr) (why string, whole bool) {
 	case len(d.service.Slices) == 0:
 		return "no EndpointSlice was imported for it", true
 	}
-	served := map[route]bool{} // false for a route that is listed, and has no backend
+	// served has an entry for each route that a slice lists, which is false if the route has no backend.
+	served := map[route]bool{}
 	for _, slice := range d.service.Slices {
 		hasBackend := d.hasBackend(slice)
 		for _, port := range slice.Ports {

@@ -35,7 +35,8 @@ func TestOrderAndWeightsInEast(t *testing.T) {
 		prefer           string
 		minReady         int32
 		members, weights string
-		want             string // the share of each cluster that serves
+		// want has the percentage of each cluster that serves.
+		want string
 	}{
 		"by endpoints":              {want: "east 14, north 14, other 14, south 14, west 43"},
 		"my region":                 {prefer: "region", want: "east 50, north 50"},

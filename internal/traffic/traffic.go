@@ -1,5 +1,5 @@
-// Package traffic decides which clusters get a service's traffic, and why. It is pure.
-// DNS answers, derived Services, the controller and the commands all go by its result.
+// Package traffic decides which clusters get a service's traffic, and why. DNS answers, derived Services, the controller and the
+// commands all go by its result. It is pure, so they all reach the same decision from the same import and slices.
 package traffic
 
 import (
@@ -12,23 +12,27 @@ import (
 
 // Decision says which of a service's slices get its traffic in one importing cluster.
 //
-// It is made apart for each port and address family, in four steps:
+// It is made separately for each port and address family, in four steps:
 //
-//  1. Reach: of the clusters whose exports the Importer does not ignore, take those that have the port and a ready endpoint.
+//  1. Readiness: of the clusters whose exports the Importer does not ignore, take those that have the port and a ready endpoint.
 //  2. Health: keep those in the best class that any of them is in. A weight of 0 counts as a drain.
 //  3. Order: keep the first tier, and add the next ones while there are too few ready endpoints.
 //  4. Weight: if any of those has a weight above 0, keep those that have.
 //
 // A cluster is left out only in favour of another, so no port and no family loses its last endpoint.
 type Decision struct {
-	service    model.Service
-	importer   string
-	tiers      []model.Tier
-	serviceIPs bool          // the clusters' own Service IPs stand in for a clusterset IP
-	cuts       map[route]cut // nil if all slices rank the same
+	service  model.Service
+	importer string
+	tiers    []model.Tier
+	// serviceIPs is true if the clusters' own Service IPs stand in for a clusterset IP.
+	serviceIPs bool
+	// cuts is nil if all slices rank the same, so that all get traffic.
+	cuts map[route]cut
 
-	pinned       string         // the cluster that the traffic is meant for, or ""
-	pinnedRoutes map[route]bool // on which that one gets traffic
+	// pinned is the cluster whose own address the decision is for, or "". See For.
+	pinned string
+	// pinnedRoutes has the routes on which the pinned cluster gets traffic.
+	pinnedRoutes map[route]bool
 }
 
 // route is one port in one address family. Without a port it is the whole family, which is what an A or AAAA answer leads to.
@@ -55,7 +59,7 @@ func routesOf(slice *model.Slice) iter.Seq[route] {
 	}
 }
 
-// healthClasses puts a drained cluster before a silent one, since it is known to be up.
+// healthClasses ranks the states, best first. A drained cluster comes before a silent one, since it is known to be up.
 var healthClasses = map[model.MemberState]int{
 	model.MemberLive:         0,
 	model.MemberDisconnected: 1,
@@ -66,12 +70,12 @@ var healthClasses = map[model.MemberState]int{
 
 // rank has a field for each step. Lower is better, and an earlier step outweighs a later one.
 type rank struct {
-	reach, health, tier int
-	weightless          bool
+	portsLost, health, tier int
+	weightless              bool
 }
 
 func (r rank) compareHealth(other rank) int {
-	return cmp.Or(cmp.Compare(r.reach, other.reach), cmp.Compare(r.health, other.health))
+	return cmp.Or(cmp.Compare(r.portsLost, other.portsLost), cmp.Compare(r.health, other.health))
 }
 
 // cut is the worst rank that still gets a route's traffic.
@@ -80,7 +84,8 @@ type cut = rank
 // candidate is a slice with a ready endpoint.
 type candidate struct {
 	rank
-	ready int // counted only as far as min-ready
+	// ready counts the slice's ready endpoints, but no further than min-ready.
+	ready int
 }
 
 // Decide makes the decision for the clients in the cluster importer, which is "" if its ID is not known.
@@ -105,18 +110,18 @@ func Decide(service model.Service, importer string) Decision {
 		}
 	}
 	d.cuts = make(map[route]cut, len(candidates))
-	for r, reached := range candidates {
-		d.cuts[r] = cutAmong(reached, minReady)
+	for r, onRoute := range candidates {
+		d.cuts[r] = cutAmong(onRoute, minReady)
 	}
 	return d
 }
 
-// cutAmong takes the steps after the first.
-func cutAmong(reached []candidate, minReady int) cut {
-	best := slices.MinFunc(reached, func(a, b candidate) int { return a.compareHealth(b.rank) })
-	healthy := slices.DeleteFunc(reached, func(c candidate) bool { return c.compareHealth(best.rank) > 0 })
+// cutAmong applies the steps Health, Order and Weight to one route's candidates, and returns the worst rank that is kept.
+func cutAmong(candidates []candidate, minReady int) cut {
+	best := slices.MinFunc(candidates, func(a, b candidate) int { return a.compareHealth(b.rank) })
+	healthy := slices.DeleteFunc(candidates, func(c candidate) bool { return c.compareHealth(best.rank) > 0 })
 	slices.SortFunc(healthy, func(a, b candidate) int { return cmp.Compare(a.tier, b.tier) })
-	worst := cut{reach: best.reach, health: best.health, weightless: true}
+	worst := cut{portsLost: best.portsLost, health: best.health, weightless: true}
 	ready := 0
 	for _, c := range healthy {
 		if ready >= minReady && c.tier > worst.tier {
@@ -132,7 +137,7 @@ func cutAmong(reached []candidate, minReady int) cut {
 func (d Decision) rankOf(slice *model.Slice) rank {
 	r := rank{health: d.classOf(slice), tier: d.tierOf(slice.Cluster), weightless: d.service.Import.Weights.Of(slice.Cluster) == 0}
 	if d.lostItsPorts(slice) {
-		r.reach = 1
+		r.portsLost = 1
 	}
 	if r.weightless {
 		r.health = max(r.health, healthClasses[model.MemberDrained])
@@ -162,7 +167,7 @@ func (d Decision) lostItsPorts(slice *model.Slice) bool {
 
 func (d Decision) hasReady(slice *model.Slice) bool { return d.countReady(slice, 1) > 0 }
 
-// countReady stops at the limit.
+// countReady counts a slice's ready endpoints, and stops at the limit.
 func (d Decision) countReady(slice *model.Slice, limit int) (count int) {
 	for i := 0; i < len(slice.Endpoints) && count < limit; i++ {
 		if !slice.Endpoints[i].Secondary && d.service.Ready(slice, slice.Endpoints[i]) {
@@ -172,7 +177,8 @@ func (d Decision) countReady(slice *model.Slice, limit int) (count int) {
 	return count
 }
 
-// judge compares a slice with a route's cut. It keeps one that is as good but not ready, whose pods may still be terminating.
+// judge says whether a slice gets a route's traffic, and why.
+// A slice that ranks well enough is chosen even if nothing in it is ready, because its pods may still be serving while they terminate.
 func (d Decision) judge(slice *model.Slice, r route) Reason {
 	worst, contested := d.cuts[r]
 	if !contested {
@@ -193,7 +199,7 @@ func (d Decision) compare(slice *model.Slice, worst cut) Reason {
 	switch {
 	case own.compareHealth(worst) < 0:
 		return Chosen
-	case own.reach > worst.reach:
+	case own.portsLost > worst.portsLost:
 		return NoPort
 	case d.classOf(slice) > worst.health:
 		return Unhealthy
@@ -230,7 +236,7 @@ func (d Decision) InAnswers(slice *model.Slice) bool {
 	return fromSlices && d.judge(slice, route{family: slice.Family}).Serves()
 }
 
-// Ports returns those of the slice's ports that it gets traffic for. The result must not be changed.
+// Ports returns the ports for which the slice gets traffic. The result must not be changed.
 func (d Decision) Ports(slice *model.Slice) []model.Port {
 	if len(d.cuts) == 0 {
 		return slice.Ports

@@ -70,8 +70,10 @@ func TestDecideInEast(t *testing.T) {
 	const both = "east http, west http"
 	for name, test := range map[string]struct {
 		kind, members, slices string
-		gets                  string // the clusters in A and AAAA answers, and the ports that each gets
-		verdicts              string // each cluster's reason and ready endpoints
+		// gets has the clusters in A and AAAA answers, and the ports that each gets.
+		gets string
+		// verdicts has each cluster's reason and its number of ready endpoints.
+		verdicts string
 	}{
 		"all live":                 {"headless", "", both, "east east:http west west:http", "chosen 1, chosen 1"},
 		"a clusterset IP":          {"", "", both, "east:http west:http", "chosen 1, chosen 1"},

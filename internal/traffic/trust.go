@@ -2,15 +2,15 @@ package traffic
 
 import "github.com/clusterset/clusterset/internal/model"
 
-// Importer is one namespace of one cluster, as far as it bears on which exports reach it.
+// Importer describes one namespace of one cluster, with the facts that decide which exports it imports.
 type Importer struct {
 	ID         string
 	Properties map[string]string
 	AcceptFrom model.AcceptFrom
 }
 
-// Ignores says why a cluster's export does not reach the importer, or is "" if it does.
-// This comes before every other step, and before conflicts: an import is made only from the exports that reach it.
+// Ignores says why the importer ignores a cluster's export, or returns "" if it does not.
+// This comes before the traffic decision and before conflicts are resolved, as an import is made only from exports that are not ignored.
 func (i Importer) Ignores(exporter string, to model.Audience) Reason {
 	switch {
 	case exporter == i.ID:

@@ -11,16 +11,19 @@ import (
 // Reason says why a cluster gets traffic, or why it gets none. Users see its value.
 type Reason string
 
-// The reasons for a cluster to get traffic.
+// These are the reasons for a cluster to get traffic.
 const (
-	Chosen     Reason = "chosen"
-	LastResort Reason = "last_resort" // it is not live or has the weight 0, and no cluster in a better state can serve
-	OwnNodes   Reason = "own_nodes"   // it is the importer, and internalTrafficPolicy is Local
+	Chosen Reason = "chosen"
+	// LastResort means that the cluster is not live or has the weight 0, but no cluster in a better state can serve.
+	LastResort Reason = "last_resort"
+	// OwnNodes means that the cluster is the importer, and internalTrafficPolicy is Local.
+	OwnNodes Reason = "own_nodes"
 )
 
-// The reasons for it to be left out.
+// These are the reasons for a cluster to be left out.
 const (
-	OtherNodes   Reason = "other_nodes" // internalTrafficPolicy is Local, and it has no pod on the importer's nodes
+	// OtherNodes means that internalTrafficPolicy is Local, and the cluster has no pod on the importer's nodes.
+	OtherNodes   Reason = "other_nodes"
 	NotPreferred Reason = "not_preferred"
 	ZeroWeight   Reason = "zero_weight"
 	Unhealthy    Reason = "unhealthy"
@@ -28,7 +31,7 @@ const (
 	NoPort       Reason = "no_port"
 )
 
-// The reasons for its export to be ignored, so that the import has nothing of it.
+// These are the reasons for a cluster's export to be ignored, so that none of it is imported.
 const (
 	NotAccepted     Reason = "not_accepted"
 	NotExportedHere Reason = "not_exported_here"
@@ -48,11 +51,15 @@ func (r Reason) Serves() bool { return r == Chosen || r == LastResort || r == Ow
 type Verdict struct {
 	Cluster string            `json:"cluster"`
 	State   model.MemberState `json:"state"`
-	Ready   int               `json:"readyEndpoints"` // without those that have none of the import's ports
-	Reason  Reason            `json:"reason"`
-	Tier    int               `json:"tier,omitempty"`   // from 1, if the service has any
-	Weight  *int              `json:"weight,omitempty"` // if the service has any
-	Share   float64           `json:"share"`            // in percent
+	// Ready counts the ready endpoints, except those that have none of the import's ports.
+	Ready  int    `json:"readyEndpoints"`
+	Reason Reason `json:"reason"`
+	// Tier counts from 1, and is 0 if the service has no tiers.
+	Tier int `json:"tier,omitempty"`
+	// Weight is nil if the service has no weights.
+	Weight *int `json:"weight,omitempty"`
+	// Share is the cluster's percentage of the traffic.
+	Share float64 `json:"share"`
 }
 
 var phrases = map[Reason]string{
@@ -72,7 +79,7 @@ var phrases = map[Reason]string{
 // String gives a sentence such as "west is silent, and left out".
 func (v Verdict) String() string { return v.Cluster + " is " + string(v.State) + phrases[v.Reason] }
 
-// Verdicts returns one for each cluster that the service has slices from, in order of ID. It reads every endpoint.
+// Verdicts returns a verdict for each cluster that the service has slices from, in order of ID. It reads every endpoint.
 func (d Decision) Verdicts() []Verdict {
 	byCluster := map[string][]*model.Slice{}
 	for _, slice := range d.service.Slices {
@@ -109,9 +116,10 @@ func (d Decision) Verdicts() []Verdict {
 	return verdicts
 }
 
-// reasonFor returns the furthest that a slice comes on any route that clients can take.
+// reasonFor returns the most favourable reason that a slice has on any route that clients can take.
 func (d Decision) reasonFor(slice *model.Slice, imported map[route]bool) Reason {
-	if len(slice.Endpoints) == 0 { // Kubernetes gives such a slice no ports
+	// Kubernetes gives an empty slice no ports, so it would otherwise be reported as NoPort.
+	if len(slice.Endpoints) == 0 {
 		return NoneReady
 	}
 	reason := NoPort

@@ -10,9 +10,9 @@ import (
 // AffinityAgainstWeights says what becomes of ClientIP session affinity in a service that has weights.
 const AffinityAgainstWeights = "its session affinity does not keep a client in one cluster, as the weights choose a cluster for each lookup"
 
-// For returns the decision behind a weighted cluster's own address. On each route where that cluster gets traffic it gets all,
-// and on any other the traffic goes as it would. So a client that keeps the address is never stranded.
-// Once the service has no weights, such an address is like its own.
+// For returns the decision for traffic to a weighted cluster's own address. That cluster gets all of it on each route where
+// it gets any traffic. Other routes are decided as usual, so a client that has cached the address still finds a backend. If
+// the service no longer has weights, the address behaves like the service's own.
 func (d Decision) For(cluster string) Decision {
 	if !d.CanWeigh() {
 		return d
@@ -37,8 +37,8 @@ func (d Decision) CanWeigh() bool {
 	return len(d.service.Import.Weights) > 0 && !d.serviceIPs && !d.service.Import.Traffic.NodeOnly
 }
 
-// Weights returns those of the clusters among which DNS chooses for an address of a family. There are none if it gives the plain answer.
-// A cluster that has no address of its own has the service's for its share, so that the others keep theirs.
+// Weights returns the weights of the clusters among which DNS chooses for an address family, or nil if DNS gives the unweighted answer.
+// A cluster without an address of its own still counts, and is answered with the service's address, so that the others' percentages hold.
 func (d Decision) Weights(family model.Family) model.Weights {
 	weights := d.wantedWeights(family)
 	if !d.service.Import.Headless && d.countWithoutAddress(weights, family) == len(weights) {
@@ -95,7 +95,7 @@ func (d Decision) isAnswered(slice *model.Slice, imported map[route]bool) bool {
 	return slices.ContainsFunc(d.Ports(slice), func(port model.Port) bool { return imported[routeTo(slice.Family, port)] })
 }
 
-// LacksAddresses reports whether a ClusterSetIP service has the plain answer for some weighted cluster, as that has no address.
+// LacksAddresses reports whether some weighted cluster of a ClusterSetIP service has no address of its own, and so gets the service's.
 func (d Decision) LacksAddresses() bool {
 	if d.service.Import.Headless || !d.CanWeigh() {
 		return false
@@ -106,8 +106,8 @@ func (d Decision) LacksAddresses() bool {
 	})
 }
 
-// shares returns each cluster's percentage of the lookups, or without weights of the connections.
-// A cluster that serves both families has that of IPv4.
+// shares returns each cluster's percentage of the lookups or, if there are no weights, of the connections.
+// A cluster that serves both families gets its IPv4 figure.
 func (d Decision) shares() map[string]float64 {
 	imported := d.importedRoutes()
 	shares := map[string]float64{}

@@ -15,7 +15,7 @@ import (
 )
 
 func main() {
-	// Directly before kubernetes, which would otherwise take the PTR queries for imported pods.
+	// The plugin goes directly before kubernetes, which would otherwise take the PTR queries for imported pods.
 	at := slices.Index(dnsserver.Directives, "kubernetes")
 	if err := dnsserver.SetDirectives(slices.Insert(slices.Clone(dnsserver.Directives), at, "clusterset")); err != nil {
 		log.Fatal(err)

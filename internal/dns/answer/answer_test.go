@@ -73,7 +73,8 @@ func ask(t *testing.T, snapshot *cache.Snapshot, qtype uint16, qname string, siz
 func TestRepliesFitEverySize(t *testing.T) {
 	t.Parallel()
 	snapshot := snapshotOf(service(true, slice("a", 10), slice("b", 10)))
-	ask(t, snapshot, dns.TypeSRV, svc, 4096) // whose records the service keeps
+	// This first query makes the service keep its records.
+	ask(t, snapshot, dns.TypeSRV, svc, 4096)
 	for size := uint16(512); size < 2000; size++ {
 		reply := ask(t, snapshot, dns.TypeSRV, strings.ToUpper(svc), size)
 		glue := len(reply.Extra) - 1
@@ -97,7 +98,8 @@ func TestKeptRecordsGoOnlyToTheQuestionThatTheyWereMadeFor(t *testing.T) {
 	firsts := map[string]bool{}
 	for range 50 {
 		for qname, port := range map[string]uint16{"_http._tcp." + svc: 80, "_dns._udp." + svc: 53, "_DNS._udp." + svc: 53} {
-			ask(t, snapshot, dns.TypeSRV, qname, 4096).Answer[0] = nil // as a later plugin may
+			// A later plugin may change a reply's slices like this.
+			ask(t, snapshot, dns.TypeSRV, qname, 4096).Answer[0] = nil
 			reply := ask(t, snapshot, dns.TypeSRV, qname, 4096)
 			for _, record := range reply.Answer {
 				if record.Header().Name != qname || record.(*dns.SRV).Port != port || len(reply.Answer) != 10 {
@@ -146,7 +148,8 @@ func TestLighthouseServiceIPs(t *testing.T) {
 
 func TestThisClustersPodsKeepTheirOwnPTR(t *testing.T) {
 	t.Parallel()
-	snapshot := snapshotOf(service(true, slice("a", 1), slice("home", 1), slice("hotel", 2))) // hotel's range overlaps ours
+	// The cluster hotel has the same pod range as the local cluster, home.
+	snapshot := snapshotOf(service(true, slice("a", 1), slice("home", 1), slice("hotel", 2)))
 	for qname, shared := range map[string]bool{
 		"1.0.97.10.in-addr.arpa.":  false,
 		"1.0.104.10.in-addr.arpa.": true,
@@ -226,7 +229,8 @@ func FuzzQuery(f *testing.F) {
 		request := new(dns.Msg).SetQuestion(qname, qtype)
 		wire, err := request.Pack()
 		if err != nil || request.Unpack(wire) != nil || len(request.Question) != 1 {
-			return // no server would get it
+			// A name that cannot be packed never reaches a server.
+			return
 		}
 		qname = request.Question[0].Name
 		reply := ask(t, snapshot, qtype, qname, max(size, 512))

@@ -9,15 +9,18 @@ import (
 	"github.com/miekg/dns"
 )
 
-// Sizes on the wire. Knowing them, a reply builds only the records that it can send,
-// and the server's own truncation, which would set TC for cut glue, finds nothing to do.
+// These are sizes on the wire. With them a reply builds only the records that it can send.
+// CoreDNS's own truncation, which would set TC for dropped glue, then has nothing to do.
 const (
-	headerBytes   = 12
-	questionBytes = 1 + 4  // beyond the name's text: its root label, type and class
-	recordBytes   = 2 + 10 // a compressed owner, type, class, TTL and length
-	srvBytes      = recordBytes + 6 + 1
-	maxDatagram   = 65507
-	maxPointer    = 1 << 14 // a name further into the message cannot be pointed at
+	headerBytes = 12
+	// questionBytes is what a question adds to the text of its name: the root label, the type and the class.
+	questionBytes = 1 + 4
+	// recordBytes counts a compressed owner name, and the type, class, TTL and data length.
+	recordBytes = 2 + 10
+	srvBytes    = recordBytes + 6 + 1
+	maxDatagram = 65507
+	// maxPointer is the offset from which a compression pointer cannot refer to a name.
+	maxPointer = 1 << 14
 )
 
 var addressBytes = [...]int{model.IPv4: recordBytes + 4, model.IPv6: recordBytes + 16}
@@ -38,13 +41,13 @@ func (r *reply) space() (start, end int) {
 	return headerBytes + len(r.question[0].Name) + questionBytes, end
 }
 
-// window returns how many of total records to send if they fit, and which to start at.
+// window returns how many of total records max_answers allows, and a random index to start at.
 func (r *reply) window(total int) (count, first int) {
 	count = total
 	if r.MaxAnswers > 0 {
 		count = min(total, r.MaxAnswers)
 	}
-	return count, rand.IntN(total) //nolint:gosec // spreads load; no secret
+	return count, rand.IntN(total) //nolint:gosec // This only spreads load, so it need not be secret.
 }
 
 func (r *reply) addAddresses(family model.Family) {

@@ -7,7 +7,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// Locator finds the node and zone of a client. The node is "" for a stranger.
+// Locator finds the node and zone of a client. The node is "" if the address is no known pod's or node's.
 type Locator interface {
 	Locate(addr netip.Addr) (node, zone string)
 }
@@ -63,7 +63,7 @@ func (n *Name) DependsOnClient() bool {
 
 func (r *reply) mayNarrow() bool { return r.Clients != nil && r.name.DependsOnClient() }
 
-// locate reports false where the plain answer is the right one.
+// locate finds the query's client. It reports false if the answer should not be narrowed, or the client is unknown.
 func (r *reply) locate() (client, bool) {
 	if !r.mayNarrow() {
 		return client{}, false
@@ -106,7 +106,8 @@ func (r *reply) nearest(addrs []cache.Address) []cache.Address {
 // nearestHosts returns a test for the SRV targets that the client should use, or nil if it should use all.
 func (r *reply) nearestHosts() func(*cache.Node) bool {
 	client, known := r.locate()
-	if !known || r.name.Node.Cluster != "" { // whoever names a cluster wants that one
+	// A query that names a cluster wants that cluster's endpoints, however far away they are.
+	if !known || r.name.Node.Cluster != "" {
 		return nil
 	}
 	best, hasHosts := forbidden, false

@@ -1,4 +1,7 @@
-// Package answer finds a name in a snapshot and builds the reply. It does no I/O.
+// Package answer finds a name in a snapshot and builds the reply. It does no I/O and takes no lock.
+//
+// A name exists for every record type or for none, and a reply never exceeds the size that its client accepts.
+// Saved state never proves that a name is absent, so a name that it lacks gets SERVFAIL and not NXDOMAIN.
 package answer
 
 import (
@@ -11,23 +14,31 @@ import (
 
 // Responder holds the settings that apply to a reply rather than to a snapshot.
 type Responder struct {
-	Zones       Zones
-	TTL         uint32
-	MaxAnswers  int          // 0 for no cap
-	NameServers []netip.Addr // the addresses of ns.dns.<zone>
-	Clients     Locator      // nil without the locality option
-	Shortcut    string       // the cluster's domain; "" without the shortcut option
+	Zones Zones
+	TTL   uint32
+	// MaxAnswers caps the records in a reply, unless it is 0.
+	MaxAnswers int
+	// NameServers are the addresses of ns.dns.<zone>.
+	NameServers []netip.Addr
+	// Clients is nil unless the block has the locality option.
+	Clients Locator
+	// Shortcut is the cluster's domain if the block has the shortcut option, and otherwise "".
+	Shortcut string
 }
 
 // Kind is the sort of name that was asked for.
 type Kind uint8
 
-// The kinds.
+// These are the kinds of name that the metrics tell apart.
 const (
-	KindOther        Kind = iota // the zone's own names, and names of no service
-	KindClusterSetIP             // at or below a ClusterSetIP import
-	KindHeadless                 // a headless import, or one of its ports
-	KindEndpoint                 // one endpoint of a headless import
+	// KindOther is one of the zone's own names, or a name that belongs to no service.
+	KindOther Kind = iota
+	// KindClusterSetIP is a name at or below a ClusterSetIP import.
+	KindClusterSetIP
+	// KindHeadless is the name of a headless import, or of one of its ports.
+	KindHeadless
+	// KindEndpoint is the name of one endpoint of a headless import.
+	KindEndpoint
 	KindReverse
 )
 
@@ -39,7 +50,8 @@ type role uint8
 
 const (
 	absent role = iota
-	branch      // none: it exists for its descendants
+	// A branch has no records, and exists only because names below it do.
+	branch
 	apex
 	version
 	nameServer
@@ -54,18 +66,25 @@ const (
 
 // Name is the result of a lookup.
 type Name struct {
-	Zone    *Zone
-	Key     model.Key      // as far as the name spells one out
-	Service *cache.Service // nil if there is no such import
-	Node    *cache.Node    // nil if the service has no such name
+	Zone *Zone
+	// Key has the namespace and the service, as far as the name contains them.
+	Key model.Key
+	// Service is nil if there is no such import.
+	Service *cache.Service
+	// Node is nil if the service has no such name.
+	Node *cache.Node
 
 	snapshot *cache.Snapshot
 	role     role
-	qname    string // in lower case
-	below    string // the labels before the service's own
-	domain   string // <service>.<namespace>.svc.<zone>
+	// qname is the name that was looked up, in lower case.
+	qname string
+	// below has the labels to the left of the service's name.
+	below string
+	// domain is the service's own name, <service>.<namespace>.svc.<zone>.
+	domain string
 
-	searchZone string // svc.<cluster domain>, for a first try
+	// searchZone is svc.<cluster domain> for a search-path query, and otherwise "".
+	searchZone string
 }
 
 // Find looks qname up. It reports false for a name that is not the plugin's.
@@ -82,7 +101,7 @@ func (r *Responder) Find(snapshot *cache.Snapshot, qname string) (Name, bool) {
 	case zone.Reverse:
 		name.findReverse(relative)
 	case strings.HasSuffix(relative, "."+relayLabel):
-		r.findFirstTry(&name, strings.TrimSuffix(relative, "."+relayLabel))
+		r.findSearchPathQuery(&name, strings.TrimSuffix(relative, "."+relayLabel))
 	default:
 		name.findForward(relative)
 	}
@@ -140,7 +159,7 @@ func cutLastLabel(name string) (rest, label string) {
 	return name[:max(dot, 0)], name[dot+1:]
 }
 
-// Below returns the labels before the service's own.
+// Below returns the labels to the left of the service's name.
 func (n *Name) Below() string { return n.below }
 
 // Missing reports whether the name is known not to exist. Saved state cannot know that.

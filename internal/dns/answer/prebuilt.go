@@ -9,11 +9,12 @@ import (
 	"github.com/miekg/dns"
 )
 
-// A service keeps the records of its commonest replies from their first use until it changes. Replies share them:
-// plugins reorder and append to a reply's slices, but copy a record before they change it.
+// A service keeps the records of its commonest replies from their first use until it changes. Replies can use the same records safely,
+// because other plugins reorder and append to a reply's slices but copy a record before they change it.
 const (
-	fewestPrebuilt        = 8
-	mostPrebuiltAddresses = 1000 // of more, each change would make far more records than a reply has
+	fewestPrebuilt = 8
+	// Above this limit, each change to the service would build far more records than one reply has.
+	mostPrebuiltAddresses = 1000
 	mostPrebuiltSRVs      = 64
 )
 
@@ -49,13 +50,13 @@ func (r *reply) prebuiltAddresses(family model.Family, addrs []cache.Address) []
 	return all
 }
 
-// prebuiltSRVs is the whole of a reply about one of a headless service's SRV names, the one that was last made.
+// prebuiltSRVs holds all the records of the latest reply that was built for one of a headless service's SRV names.
 type prebuiltSRVs struct {
 	answers, glue []dns.RR
 	bytes         int
 }
 
-// addPrebuiltSRVs reports false if there are none that suit this reply and fit in it.
+// addPrebuiltSRVs answers with the service's kept SRV records. It reports false if there are none that suit this reply and fit in it.
 func (r *reply) addPrebuiltSRVs() bool {
 	kept, known := r.name.Service.SRVMemo().Load().(*prebuiltSRVs)
 	if !known || !r.suits(kept.answers[0]) || r.mayNarrow() {
@@ -71,7 +72,7 @@ func (r *reply) addPrebuiltSRVs() bool {
 	return true
 }
 
-// keepSRVs takes the glue of a reply that has all its records, and how many bytes they all take.
+// keepSRVs keeps a complete SRV reply for later queries, if that is worthwhile. bytes is the size of its answers and glue together.
 func (r *reply) keepSRVs(glue []dns.RR, bytes int) {
 	worthKeeping := len(r.Answer) >= fewestPrebuilt && len(r.Answer) <= mostPrebuiltSRVs && len(glue) <= 2*mostPrebuiltSRVs
 	if worthKeeping && r.name.Service.Headless && !r.mayNarrow() && r.question[0].Name == r.name.qname {

@@ -9,7 +9,7 @@ import (
 // Reason says why a reply has no records, or why they may be old. It is the metadata value clusterset/reason.
 type Reason string
 
-// The reasons.
+// These are the reasons, which docs/failures.md explains.
 const (
 	NoImport         Reason = "no_import"
 	NoReadyEndpoints Reason = "no_ready_endpoints"
@@ -37,7 +37,7 @@ var extendedErrors = map[Reason]dns.EDNS0_EDE{
 	AccessDenied:     {InfoCode: dns.ExtendedErrorCodeNotReady, ExtraText: "not synced: access denied"},
 }
 
-// option returns the OPT record that tells the reason to the sender of request, or nil if there is nothing to tell or no way to.
+// option returns an OPT record with the reason as an Extended DNS Error. It returns nil if the reason has none, or the request lacks EDNS.
 func (r Reason) option(request *dns.Msg) *dns.OPT {
 	if r == "" || r == NoImport {
 		return nil

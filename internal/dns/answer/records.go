@@ -71,7 +71,7 @@ func appendName(names *strings.Builder, node *cache.Node, domain string) string 
 	return names.String()[start:]
 }
 
-// ipv4Record and ipv6Record keep the bytes of an address beside the record that points at them.
+// ipv4Record and ipv6Record keep the bytes of an address beside the record that points at them, which saves an allocation.
 type (
 	ipv4Record struct {
 		record dns.A

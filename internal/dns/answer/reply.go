@@ -10,13 +10,16 @@ import (
 	"github.com/miekg/dns"
 )
 
-// Query is a request and what matters of the way it came.
+// Query is a request, with the facts about its transport and client that shape the reply.
 type Query struct {
-	Msg      *dns.Msg
-	Size     int // of the largest reply that the client takes
-	UDP      bool
-	Client   netip.Addr // needed only for locality
-	Obstacle Reason     // what keeps the source from syncing, if that is known
+	Msg *dns.Msg
+	// Size is the size of the largest reply that the client accepts.
+	Size int
+	UDP  bool
+	// Client is set only if the locality option may narrow the answer.
+	Client netip.Addr
+	// Obstacle says what keeps the source from syncing, if that is known.
+	Obstacle Reason
 }
 
 // envelope is a reply with room for its usual parts, so that the commonest replies cost one allocation.
@@ -25,9 +28,10 @@ type envelope struct {
 	dns.Msg
 	question [1]dns.Question
 	answer   [1]dns.RR
-	extra    [1]dns.RR // for the OPT, ours or the server's
-	a        ipv4Record
-	aaaa     ipv6Record
+	// extra has room for an OPT record, whether we add it or CoreDNS does.
+	extra [1]dns.RR
+	a     ipv4Record
+	aaaa  ipv6Record
 }
 
 // reply is a reply being built.
@@ -37,14 +41,16 @@ type envelope struct {
 type reply struct {
 	*envelope
 	*Responder
-	name   Name // copies, so that the caller's stay on its stack
+	// name and query are copies, so that the caller's values do not escape to the heap.
+	name   Name
 	query  Query
 	reason Reason
 }
 
 // Reply answers the query about name, and says why if the reply is empty or may be old.
 func (r *Responder) Reply(name *Name, query *Query) (*dns.Msg, Reason) {
-	var reply reply // a literal would be built beside it, and double the frame
+	// A composite literal would be built in a temporary, which would double this frame.
+	var reply reply
 	reply.Responder = r
 	reply.name = *name
 	reply.query = *query
@@ -95,7 +101,8 @@ func (r *reply) fill() {
 	qtype := r.question[0].Qtype
 	if qtype != dns.TypeANY {
 		r.add(qtype)
-	} else { // RFC 8482: one record set will do
+	} else {
+		// RFC 8482 allows a single record set as the answer to ANY.
 		for i := 0; i < len(recordTypes) && len(r.Answer) == 0; i++ {
 			r.add(recordTypes[i])
 		}
@@ -107,7 +114,8 @@ func (r *reply) fill() {
 		r.Rcode = dns.RcodeNameError
 	}
 	r.answer[0] = r.soa(r.name.Zone, r.name.snapshot.Serial)
-	if r.name.IsFirstTry() { // a resolver believes only the SOA of a zone that the question is in
+	// A resolver accepts a negative reply only with the SOA of a zone that contains the question's name.
+	if r.name.IsSearchPathQuery() {
 		r.answer[0].Header().Name = r.name.searchZone
 	}
 	r.Ns = r.answer[:]

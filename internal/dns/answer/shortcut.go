@@ -2,21 +2,21 @@ package answer
 
 import "strings"
 
-// A pod first tries a name under its own namespace's search domain: NAME.svc.ZONE.NAMESPACE.svc.DOMAIN.
-// That has more labels than any name of the cluster's own, so answering it takes nothing away.
+// A pod's resolver first asks for a name with its namespace's search domain appended: NAME.svc.ZONE.NAMESPACE.svc.DOMAIN.
+// We call that a search-path query. It has more labels than any of the cluster's own names, so answering it hides none of them.
 
-// RelayDomain returns what a forwarder puts in place of the cluster's domain, to pass a first try on.
-// As that is inside the zone, it needs no option, and a server that knows nothing of it says only that there is no such name.
+// RelayDomain returns the domain that a forwarder puts in place of the cluster's when it passes a search-path query on.
+// The result lies inside the zone, so the plugin needs no option for it, and a server that does not know it simply answers NXDOMAIN.
 func RelayDomain(zone string) string { return relayLabel + "." + zone }
 
 const relayLabel = "shortcut"
 
-// IsFirstTry reports whether the name was asked for with a pod's search domain after it.
-func (n *Name) IsFirstTry() bool { return n.searchZone != "" }
+// IsSearchPathQuery reports whether the name was asked for with a pod's search domain after it.
+func (n *Name) IsSearchPathQuery() bool { return n.searchZone != "" }
 
-// findFirstTry looks up the name that qname is a first try of, given its labels before the cluster's domain.
-// It reports false if qname is none.
-func (r *Responder) findFirstTry(name *Name, beforeDomain string) bool {
+// findSearchPathQuery looks up the clusterset name inside a search-path query, given the query's labels before the cluster's domain.
+// It reports false if they do not have that form.
+func (r *Responder) findSearchPathQuery(name *Name, beforeDomain string) bool {
 	rest, isService := strings.CutSuffix(beforeDomain, ".svc")
 	wanted := rest[:strings.LastIndexByte(rest, '.')+1]
 	zone, relative := r.Zones.match(wanted)
@@ -33,9 +33,9 @@ func (r *Responder) findFirstTry(name *Name, beforeDomain string) bool {
 	return true
 }
 
-// findShortcut is for a name outside every zone.
+// findShortcut looks up a name that lies outside every zone, and reports false unless it is a search-path query.
 func (r *Responder) findShortcut(name *Name) bool {
 	beforeDomain, inside := strings.CutSuffix(name.qname, r.Shortcut)
 	beforeDomain, dotted := strings.CutSuffix(beforeDomain, ".")
-	return inside && dotted && r.findFirstTry(name, beforeDomain)
+	return inside && dotted && r.findSearchPathQuery(name, beforeDomain)
 }

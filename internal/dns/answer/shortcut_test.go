@@ -9,7 +9,7 @@ import (
 	"github.com/miekg/dns"
 )
 
-func TestOnlyAFirstTryIsAnsweredAsItsNameWouldBe(t *testing.T) {
+func TestOnlyASearchPathQueryIsAnsweredAsItsNameWouldBe(t *testing.T) {
 	t.Parallel()
 	const notOurs = "for the next plugin"
 	snapshot := snapshotOf(service(true, slice("a", 1)))
@@ -44,7 +44,8 @@ func TestOnlyAFirstTryIsAnsweredAsItsNameWouldBe(t *testing.T) {
 		}
 	}
 	for _, qname := range []string{
-		"clusterset.local.shop.svc.cluster.local.", // a pod of the Service local
+		// This is the name of a pod called clusterset, behind a Service called local.
+		"clusterset.local.shop.svc.cluster.local.",
 		"svc.clusterset.local.shop.svc.cluster.local.",
 		"dns-version.clusterset.local.shop.svc.cluster.local.",
 		"ns.svc.clusterset.local.shop.svc.cluster.local.",

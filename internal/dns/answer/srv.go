@@ -12,12 +12,14 @@ import (
 	"github.com/miekg/dns"
 )
 
-// glue is what addTargets leaves for addGlue.
+// glue is the state that addTargets passes to addGlue.
 type glue struct {
-	answers   []dns.SRV
-	targets   []cache.SRV // by answer
+	answers []dns.SRV
+	// targets has an entry for each of the answers.
+	targets   []cache.SRV
 	used, end int
-	capped    bool // by max_answers
+	// capped is true if the answers have reached max_answers.
+	capped bool
 }
 
 func (r *reply) addSRVs() {
@@ -26,14 +28,15 @@ func (r *reply) addSRVs() {
 	}
 }
 
-// addTargets does not call addGlue itself, since the two frames together would grow the query's stack.
+// addTargets adds as many SRV records as fit. It does not call addGlue itself, since the two frames together would grow the query's stack.
 func (r *reply) addTargets() glue {
 	service, domain := r.name.Service, r.name.domain
 	used, end := r.space()
 	limit := cmp.Or(r.MaxAnswers, math.MaxInt)
 	targets := make([]cache.SRV, 0, min(limit, service.Hosts(), end/srvBytes))
 	nameBytes, whole := 0, true
-	for target := range service.SRVs(r.name.Node, rand.IntN(math.MaxInt32), r.nearestHosts()) { //nolint:gosec // spreads load; no secret
+	//nolint:gosec // The random start only spreads load, so it need not be secret.
+	for target := range service.SRVs(r.name.Node, rand.IntN(math.MaxInt32), r.nearestHosts()) {
 		if len(targets) == limit {
 			break
 		}
@@ -51,7 +54,8 @@ func (r *reply) addTargets() glue {
 	}
 	r.Truncated = r.query.UDP && !whole
 
-	var names strings.Builder // one allocation for all the targets' names
+	// All the targets' names are cut from one allocation.
+	var names strings.Builder
 	names.Grow(nameBytes)
 	records := make([]dns.SRV, len(targets))
 	r.Answer = make([]dns.RR, len(targets))
@@ -73,7 +77,8 @@ func (r *reply) addGlue(g glue) {
 	}
 	var counts [len(model.Families)]int
 	compressed := used < maxPointer
-	var previous *cache.Node // a host's records come together
+	// A host's records are adjacent, so comparing with the previous host finds every repeat.
+	var previous *cache.Node
 	for i := range targets {
 		host := targets[i].Host
 		repeated := host == previous
@@ -116,5 +121,5 @@ func (r *reply) addGlue(g glue) {
 	r.setGlue(extra)
 }
 
-// setGlue puts the records before the OPT, which goes last.
+// setGlue puts the records in the additional section, before any OPT record.
 func (r *reply) setGlue(records []dns.RR) { r.Extra = append(records, r.Extra...) }

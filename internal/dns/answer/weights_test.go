@@ -35,7 +35,7 @@ func weightedService(headless bool, podsInWest int) map[model.Key]model.Service 
 	return services
 }
 
-// clustersIn returns those whose addresses a reply has. An address has the code of its cluster's first letter.
+// clustersIn returns the clusters whose addresses a reply has. Each address contains the code of its cluster's first letter.
 func clustersIn(reply *dns.Msg) (found string) {
 	text := fmt.Sprint(reply.Answer, reply.Extra)
 	for _, cluster := range []string{"east", "north", "west"} {
@@ -56,7 +56,8 @@ func TestEachClustersShareOfLookupsIsItsWeight(t *testing.T) {
 	} {
 		snapshot := snapshotOf(services)
 		counts := map[string]int{}
-		for range 2000 { // in a fixed pattern, which a plain rotation would fall into step with
+		// The queries come in a fixed pattern, which a plain rotation would fall into step with.
+		for range 2000 {
 			counts["A "+clustersIn(ask(t, snapshot, dns.TypeA, svc, 512))]++
 			counts["AAAA "+clustersIn(ask(t, snapshot, dns.TypeAAAA, svc, 512))]++
 			counts["SRV "+clustersIn(ask(t, snapshot, dns.TypeSRV, "_http._tcp."+svc, 512))]++

@@ -16,10 +16,12 @@ const (
 
 // Zone is a zone that the plugin answers in.
 type Zone struct {
-	Name    string // lower case, with its final dot
+	// Name is in lower case and has its final dot.
+	Name    string
 	Reverse bool
 
-	home       string // the forward zone that its PTR, NS and SOA records point into
+	// home is the forward zone that this zone's PTR, NS and SOA records point into.
+	home       string
 	nameServer string
 	mailbox    string
 }
@@ -27,7 +29,7 @@ type Zone struct {
 // Zones is a set of zones.
 type Zones []Zone
 
-// NewZones takes normalised zone names. Reverse zones point into the first forward one.
+// NewZones returns the zones with the given normalised names. Reverse zones point into the first forward zone.
 func NewZones(names []string) Zones {
 	zones := make(Zones, len(names))
 	for i, name := range names {
@@ -107,7 +109,7 @@ func readDigits(addr []byte, labels string, base, width int) (bits int, ok bool)
 		if err != nil || bits == 8*len(addr) || (len(label) > 1 && label[0] == '0') {
 			return 0, false
 		}
-		addr[bits/8] |= byte(digit) << (8 - width - bits%8) //nolint:gosec // ParseUint kept it to width bits
+		addr[bits/8] |= byte(digit) << (8 - width - bits%8) //nolint:gosec // ParseUint has kept it to width bits.
 	}
 	return bits, true
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 )
 
-// The process's jobs for allocation.
+// These registries hold the whole process's allocation jobs.
 var (
 	leases      jobs.Registry[*runningSource, *allocator.Lease]
 	ledgerFiles jobs.Registry[ledgerFileKey, *ledger.File]
@@ -20,7 +20,7 @@ var (
 	allocators  jobs.Registry[allocatorKey, struct{}]
 )
 
-// allocationKey is the settings for allocation, in a form that can be compared.
+// allocationKey holds a block's allocation settings in a comparable form.
 type allocationKey struct {
 	pool, filter, clusterID string
 	optIn, route            bool
@@ -51,14 +51,15 @@ type allocatorKey struct {
 	settings allocationKey
 }
 
-// ledgerFileKey has the folder, so that a ledger outlives a change of manifest paths. A ledger in memory belongs to its source.
+// ledgerFileKey identifies a ledger file by its folder, so that the ledger outlives a change of manifest paths.
+// A ledger that is only in memory has no folder, and is identified by its source.
 type ledgerFileKey struct {
 	dir    string
 	source *runningSource
 }
 
 func (b *Backend) startAllocator(settings *config.Config, from *runningSource) error {
-	// DNS answers from the ledger only while some allocator watches it.
+	// The claims go stale once no allocator watches the ledger, so the last allocator to stop removes them from the store.
 	ledgerUsers.Hold(&b.holder, from, func() jobs.Job[struct{}] {
 		return jobs.Job[struct{}]{Close: func() { from.store.ReplaceClaims(nil) }}
 	})
@@ -84,7 +85,8 @@ func (b *Backend) allocateInCluster(settings *config.Config, from *runningSource
 		allocate := func(ctx context.Context, hub *kube.Client) {
 			options := allocatorOptions(settings)
 			if settings.ReadsID() {
-				options.ClusterID, _ = from.store.AwaitClusterID(ctx) // Run returns at once if ctx has ended
+				// If ctx has ended, the ID does not matter, because Run returns at once.
+				options.ClusterID, _ = from.store.AwaitClusterID(ctx)
 			}
 			allocator.New(options, from.store, from.cluster, hub, lease, b.log).Run(ctx)
 		}
@@ -115,7 +117,7 @@ func (b *Backend) allocateFromFile(settings *config.Config, from *runningSource)
 	return nil
 }
 
-// inTurn runs one allocator at a time for a source.
+// inTurn returns a job that waits until the source's previous allocator has stopped, and then allocates.
 func inTurn(from *runningSource, allocate func(context.Context)) jobs.Job[struct{}] {
 	return jobs.Job[struct{}]{Run: func(ctx context.Context) { from.allocator.Do(ctx, allocate) }}
 }

@@ -13,7 +13,7 @@ import (
 
 var warners jobs.Registry[*config.Config, struct{}]
 
-// Backend is the work of one load of the Corefile.
+// Backend holds the background jobs for one load of the Corefile.
 type Backend struct {
 	holder jobs.Holder
 	log    logs.Logger

@@ -12,7 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/source"
 )
 
-// The process's jobs for sources.
+// These registries hold the whole process's jobs for reading sources.
 var (
 	clients        jobs.Registry[clientKey, *kube.Client]
 	fileSources    jobs.Registry[sourceKey, *runningSource]
@@ -23,22 +23,25 @@ var (
 
 // runningSource is a store that something keeps current.
 type runningSource struct {
-	store     *source.Store
-	cluster   *kube.Client // nil for manifests
-	allocator run.Turn     // held by the allocator that runs, so that a reload's new one waits for the old
+	store *source.Store
+	// cluster is nil if the source is manifest files.
+	cluster *kube.Client
+	// allocator is held by the allocator that is running, so that after a reload the new one waits for the old.
+	allocator run.Turn
 }
 
 // sourceKey is a source as the Corefile names it.
 type sourceKey struct {
-	cluster   kube.Target
-	manifests string // the paths, with NUL between
+	cluster kube.Target
+	// manifests has the paths, separated by NUL.
+	manifests string
 }
 
 func sourceKeyOf(settings *config.Config) sourceKey {
 	return sourceKey{settings.Cluster, strings.Join(settings.Manifests, "\x00")}
 }
 
-// clientKey changes if a kubeconfig has come to name another server or namespace.
+// clientKey includes the server and the namespace, so that a reload makes a new client if the kubeconfig now names others.
 type clientKey struct {
 	target          kube.Target
 	host, namespace string
@@ -54,7 +57,7 @@ type informerKey struct {
 	group  informerGroup
 }
 
-// informerGroup is some informers that start and stop together.
+// informerGroup names a set of informers that start and stop together.
 type informerGroup int
 
 const (

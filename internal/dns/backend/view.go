@@ -45,7 +45,7 @@ type View struct {
 	readsID bool
 }
 
-// openView returns a view that already has whatever the source does.
+// openView starts or joins a block's view. A new view already has the source's current content when it is returned.
 func (b *Backend) openView(settings *config.Config, from *runningSource) *View {
 	options := answer.NewZones(settings.Zones).CacheOptions(settings.ClusterID, settings.ClusterNames)
 	return views.Hold(&b.holder, viewKey{from, settings.Filter.String(), options}, func() jobs.Job[*View] {
@@ -82,7 +82,7 @@ func (v *View) AwaitSync(timeout time.Duration) {
 	_ = wait.PollUntilContextTimeout(context.Background(), 10*time.Millisecond, timeout, true, settled)
 }
 
-// Current reports whether the source is being followed.
+// Current reports whether changes to the source are arriving, with nothing in their way.
 func (v *View) Current() bool { return v.store.Health.Obstacle() == kube.Clear }
 
 // Age returns how long ago the data was last known to be current.
@@ -128,7 +128,7 @@ func (v *View) apply(changes source.Changes) {
 	}
 }
 
-// reportDrops logs what a service has newly lost.
+// reportDrops logs the unusable parts that a service has now and did not have before.
 func (v *View) reportDrops(before, after *cache.Service) {
 	if after == nil || len(after.Dropped) == 0 {
 		return

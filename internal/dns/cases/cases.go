@@ -1,4 +1,4 @@
-// Package cases reads the table of expected answers in testdata/cases, for the tests of both modules.
+// Package cases reads the table of expected answers in testdata/cases, and puts replies in the same form. Only tests import it.
 package cases
 
 import (
@@ -53,7 +53,7 @@ func Read(dir string) ([]Row, error) {
 // Sorted joins records' data in a fixed order.
 func Sorted(data ...string) string { return strings.Join(slices.Sorted(slices.Values(data)), ", ") }
 
-// Result sums a reply up: NXDOMAIN, NODATA, another error code, or its records' data. It says so if the reply is ill-formed.
+// Result summarises a reply as NXDOMAIN, NODATA, another error code, or its records' data. For an ill-formed reply it describes the fault.
 func Result(reply *dns.Msg) string {
 	if reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
 		return dns.RcodeToString[reply.Rcode]
@@ -78,7 +78,7 @@ func Result(reply *dns.Msg) string {
 	return Sorted(data...)
 }
 
-// Data returns a record's data, an SRV's as "port target".
+// Data returns a record's data as text. For an SRV record that is "port target".
 func Data(record dns.RR) string {
 	srv, ok := record.(*dns.SRV)
 	if ok {

@@ -1,4 +1,5 @@
-// Package config reads and checks the plugin's Corefile block.
+// Package config reads and checks the plugin's Corefile block, for the plugin and for the commands.
+// It starts nothing and contacts nothing, and every error names the file, the line and the fix.
 package config
 
 import (
@@ -22,12 +23,13 @@ const Directive = "clusterset"
 // DefaultZone is the zone of a block that names none.
 const DefaultZone = "clusterset.local."
 
-// DefaultDomain is that of a cluster's own Services, unless it has been given another.
+// DefaultDomain is the usual domain of a cluster's own Services.
 const DefaultDomain = "cluster.local."
 
 // Config is one clusterset block.
 type Config struct {
-	Zones          []string // lower case, with final dots
+	// Zones are in lower case and have their final dots.
+	Zones          []string
 	Cluster        kube.Target
 	Manifests      []string
 	Filter         source.Filter
@@ -39,20 +41,24 @@ type Config struct {
 	StateDir       string
 	Locality       bool
 	ClusterNames   bool
-	Shortcut       string // the cluster's domain, with its final dot; "" for no shortcut
+	// Shortcut is the cluster's domain with its final dot, or "" if the block lacks the option.
+	Shortcut string
 
-	Allocate   bool
-	Pool       pool.Pool // empty for `allocate service`
+	Allocate bool
+	// Pool is empty for `allocate service`.
+	Pool       pool.Pool
 	OptIn      bool
 	Route      bool
 	Quarantine time.Duration
-	Hub        kube.Target // without a Kubeconfig if there is no hub
+	// Hub has no Kubeconfig if the block has no hub.
+	Hub kube.Target
 
-	// IDIsFromProperty is set by a command that has filled in ClusterID as the plugin would.
+	// IDIsFromProperty is true if a command has filled in ClusterID from the ClusterProperty, as the running plugin does.
 	IDIsFromProperty bool
 
-	file         string
-	lines        map[string]int // where the directive and each option stand
+	file string
+	// lines has the line number of the directive, and of each option that was given.
+	lines        map[string]int
 	pathWarnings []string
 }
 
@@ -174,7 +180,7 @@ func (c *Config) ReadsID() bool { return c.ClusterID == "" && len(c.Manifests) =
 // Reverse reports whether a reverse zone is listed.
 func (c *Config) Reverse() bool { return slices.ContainsFunc(c.Zones, model.IsReverseZone) }
 
-// Warnings lists what is allowed, but is probably not meant. It takes the cluster's ID, wherever that has come from, or "".
+// Warnings lists the settings that are allowed but probably not meant. clusterID comes from cluster_id or the ClusterProperty, or is "".
 func (c *Config) Warnings(clusterID string) []string {
 	const fix = ": add `cluster_id ID`"
 	warnings := slices.Clone(c.pathWarnings)

@@ -66,7 +66,7 @@ func TestOptionsAreRead(t *testing.T) {
 	}
 }
 
-// Each block's last line is the wrong one.
+// In each of these blocks, the last line is the one with the mistake.
 var wrongBlocks = map[string]string{
 	"tll 5":                   `unknown option "tll": the options are kubeconfig,`,
 	"ttl":                     "write `ttl SECONDS`",

@@ -20,13 +20,15 @@ import (
 )
 
 const (
-	many   = math.MaxInt
-	maxTTL = 3600 // as in the kubernetes plugin
+	many = math.MaxInt
+	// maxTTL is the same limit as the kubernetes plugin's.
+	maxTTL = 3600
 )
 
 type option struct {
 	name, usage string
-	least, most int // arguments
+	// least and most bound the number of arguments.
+	least, most int
 	repeatable  bool
 	set         func(c *Config, args []string) error
 }
@@ -160,7 +162,8 @@ func selector(args []string) (labels.Selector, error) {
 	return parsed, nil
 }
 
-// tiers takes commas or spaces between them, and no property that only our controller knows.
+// tiers parses the arguments of prefer, which commas or spaces may separate.
+// It refuses properties, as only our controller knows their values.
 func tiers(args []string) (string, error) {
 	text := strings.Join(strings.Fields(strings.ReplaceAll(strings.Join(args, " "), ",", " ")), ", ")
 	parsed, err := model.ParseTiers(text)

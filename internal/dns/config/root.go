@@ -16,14 +16,16 @@ func (c *Config) Resolve(root string) (err error) {
 	if c.StateDir == "" {
 		return nil
 	}
-	c.StateDir, err = filepath.Abs(c.underRoot(root, c.StateDir)) // so that two spellings of one folder compare equal
+	// The path is made absolute so that two spellings of one folder compare equal.
+	c.StateDir, err = filepath.Abs(c.underRoot(root, c.StateDir))
 	if err != nil {
 		return c.Errorf("state", "%w", err)
 	}
 	return nil
 }
 
-// underRoot keeps a path that exists only in the working directory. Passing over a ledger there would move every address.
+// underRoot puts a relative path under root, unless the path exists only in the working directory.
+// Such a path is kept, with a warning, because overlooking a ledger there would change every service's address.
 func (c *Config) underRoot(root, path string) string {
 	if root == "" || path == "" || filepath.IsAbs(path) {
 		return path

@@ -60,7 +60,7 @@ func (c *Config) checkShortcut(blockKeys []string) error {
 	return nil
 }
 
-// receives reports whether a server block gets some of a zone's queries. Without its keys that is not known, and is assumed.
+// receives reports whether a server block gets any of a zone's queries. It assumes so if the block's keys are not known.
 func receives(blockKeys []string, zone string) bool {
 	var served []string
 	for _, key := range blockKeys {
@@ -73,7 +73,7 @@ func overlaps(zones []string, zone string) bool {
 	return slices.ContainsFunc(zones, func(other string) bool { return dns.IsSubDomain(other, zone) || dns.IsSubDomain(zone, other) })
 }
 
-// normalise turns names and CIDRs into zones. CoreDNS's own helpers skip what they cannot read.
+// normalise turns names and CIDRs into zones. Unlike CoreDNS's own helpers, it fails on an argument that it cannot read.
 func normalise(args []string) (zones []string, err error) {
 	for _, arg := range args {
 		var found []string

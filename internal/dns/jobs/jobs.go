@@ -1,5 +1,6 @@
-// Package jobs lets background work outlive a reload. CoreDNS starts the new Corefile before it stops the old one,
-// so a job that both hold under one key carries on, with its watches, its snapshot or its Lease.
+// Package jobs lets background work outlive a reload.
+// CoreDNS starts the new Corefile before it stops the old one, so a job that both hold under one key carries on, with its watches, its
+// snapshot or its Lease. A job runs until its last holder releases it, and is started again if it panics.
 package jobs
 
 import (
@@ -23,8 +24,10 @@ var mu sync.Mutex
 // Job is a value that its holders share, and the work that goes with it.
 type Job[V any] struct {
 	Value V
-	Run   func(context.Context) // is started again if it panics; may be nil
-	Close func()                // is called once all the jobs that stop with this one have stopped; may be nil
+	// Run is the job's work, and may be nil. It is started again if it panics.
+	Run func(context.Context)
+	// Close may be nil. It is called after this job, and all the others that are released with it, have stopped.
+	Close func()
 }
 
 // Registry is the running jobs of one kind. The zero Registry is empty.
@@ -82,7 +85,8 @@ func (r *Registry[K, V]) TryHold(holder *Holder, key K, create func() (Job[V], e
 }
 
 func start(work func(context.Context), log logs.Logger) *process {
-	// This keeps client-go from the global logger, which the kubernetes plugin replaces at each reload. Jobs report their own failures.
+	// A logger in the context keeps client-go from using the global one, which the kubernetes plugin replaces at each reload.
+	// It discards, because jobs report their own failures.
 	ctx := logr.NewContext(context.Background(), logr.Discard())
 	ctx, cancel := context.WithCancel(ctx)
 	p := &process{cancel: cancel, done: make(chan struct{})}

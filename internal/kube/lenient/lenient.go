@@ -1,5 +1,5 @@
-// Package lenient decodes a JSON object of which some values do not fit their Go types.
-// The MCS CRDs accept such values, a port of 2147483648 for one, and a plain decoder would give up on the whole object.
+// Package lenient decodes a JSON object of which some values do not fit their Go types. The MCS CRDs accept such values, like a port of
+// 2147483648, and a plain decoder would give up on the whole object. Every value that is left out is reported to the caller.
 package lenient
 
 import (
@@ -14,9 +14,11 @@ import (
 
 // Part is a value that was left out.
 type Part struct {
-	Path  []string // field names, and list indexes as numbers
-	Value string   // as JSON, cut short
-	Err   error    // the decoder's complaint
+	// Path has the field names and list indexes that lead to the value.
+	Path []string
+	// Value is the start of the value's JSON.
+	Value string
+	Err   error
 }
 
 // String names the part, as in "spec.ports[0].port, whose value 2147483648 cannot be read".
@@ -36,11 +38,12 @@ func (p Part) String() string {
 // Mistyped reports whether the value is of the wrong JSON type, which an API server would have refused.
 func (p Part) Mistyped() bool {
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](p.Err)
-	return ok && !strings.HasPrefix(mismatch.Value, "number ") // a number that is only too large comes with its digits
+	// For a number that is merely out of range, encoding/json appends its digits to the word "number".
+	return ok && !strings.HasPrefix(mismatch.Value, "number ")
 }
 
 // Unmarshal decodes what it can, and returns the parts that it could not.
-// A list item is left out whole if any of it is, since half of a port would mislead.
+// If any part of a list item is unreadable, the whole item is left out, since half of a port would mislead.
 func Unmarshal[T any](data []byte, into *T) ([]Part, error) {
 	err := json.Unmarshal(data, into)
 	if err == nil || !json.Valid(data) {
@@ -104,6 +107,7 @@ func pruneList(items []json.RawMessage, path []string, fits check) (json.RawMess
 }
 
 func encode[T map[string]json.RawMessage | []json.RawMessage](parts T) json.RawMessage {
-	encoded, _ := json.Marshal(parts) // each part is valid JSON already
+	// Each part is valid JSON already, so encoding cannot fail.
+	encoded, _ := json.Marshal(parts)
 	return encoded
 }

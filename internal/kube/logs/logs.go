@@ -1,4 +1,5 @@
 // Package logs lets the parts that know nothing of CoreDNS write to its log.
+// It escapes every message, so that users' text cannot forge a line.
 package logs
 
 import (

@@ -2,7 +2,7 @@ package logs
 
 import "sync/atomic"
 
-// Trouble returns a function to tell how each try at something went. Of a run of failures it logs the first.
+// Trouble returns a function to call with the result of each attempt at something. It logs only the first of a run of failures.
 func (l Logger) Trouble(what string) func(error) {
 	var failing atomic.Bool
 	return func(err error) {

@@ -1,4 +1,5 @@
-// Package run has the small things that background jobs share.
+// Package run starts, stops and wakes background jobs.
+// It passes a job's panic to the caller or reports it, so that a bug in one job does not end the process that serves the cluster's DNS.
 package run
 
 import (
@@ -9,7 +10,7 @@ import (
 	"time"
 )
 
-// Together runs the jobs side by side and returns when all have.
+// Together runs the jobs concurrently, and returns when all of them have returned.
 // If one panics, it stops the others and panics in its caller's goroutine, where the panic can be caught.
 func Together(ctx context.Context, jobs ...func(context.Context)) {
 	ctx, stop := context.WithCancel(ctx)

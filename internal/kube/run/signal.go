@@ -2,13 +2,13 @@ package run
 
 import "context"
 
-// Signal wakes a job that has nothing to do until then. However often it is raised meanwhile, the job wakes once.
+// Signal wakes a waiting job. However often it is raised while the job is busy, the job wakes only once.
 type Signal chan struct{}
 
-// NewSignal returns one that has not been raised.
+// NewSignal returns a signal that has not been raised.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// Raise never waits.
+// Raise wakes the job. It never blocks.
 func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:
@@ -16,7 +16,7 @@ func (s Signal) Raise() {
 	}
 }
 
-// Await returns once it has been raised. It reports false if ctx has ended.
+// Await waits until the signal is raised. It reports false if ctx has ended.
 func (s Signal) Await(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():

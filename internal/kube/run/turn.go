@@ -2,7 +2,7 @@ package run
 
 import "context"
 
-// Turn lets one job at a time do something. Unlike a mutex, it can be given up on.
+// Turn lets one job run at a time. Unlike with a mutex, a job stops waiting when its context ends.
 type Turn chan struct{}
 
 // NewTurn returns a free turn.

@@ -1,4 +1,5 @@
-// Package intern lets equal lists share one copy, which package unique can do only for comparable values.
+// Package intern lets equal lists use one copy, which package unique can do only for comparable values.
+// It keeps a bounded number of short lists alive, so a list may miss an earlier equal one.
 package intern
 
 import (
@@ -14,8 +15,8 @@ type Lists[T any] struct {
 	recent [256]atomic.Pointer[[]T]
 }
 
-// Share returns the list, or an equal one that it was given earlier. Neither may be changed afterwards.
-func (l *Lists[T]) Share(list []T, hash uint64, equal func(a, b T) bool) []T {
+// Intern returns the list, or an equal one that it was given earlier. Neither may be changed afterwards.
+func (l *Lists[T]) Intern(list []T, hash uint64, equal func(a, b T) bool) []T {
 	if len(list) > MaxLength {
 		return list
 	}

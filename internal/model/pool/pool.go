@@ -93,7 +93,7 @@ func (p Pool) Size() (total float64) {
 	return total
 }
 
-// size leaves out a range's first address, and an IPv4 range's last.
+// size returns how many addresses a range can give. Its first address is never given, nor is the last of an IPv4 range.
 func size(prefix netip.Prefix) float64 {
 	all := math.Exp2(float64(prefix.Addr().BitLen() - prefix.Bits()))
 	if prefix.Addr().Is4() {
@@ -102,12 +102,13 @@ func size(prefix netip.Prefix) float64 {
 	return all - 1
 }
 
-// Candidates yields each address of a range once, in the order that a service should try them. The order depends only on
-// the service's name, so that two allocators racing for one service meet at one lock, and a rebuilt cluster tends to get its old addresses.
+// Candidates yields each address of a range once, in the order that a service should try them. The order depends only on the service's
+// name. So two allocators that race for one service try to claim the same address, and a rebuilt cluster tends to get its old addresses.
 func Candidates(prefix netip.Prefix, service model.Key) iter.Seq[netip.Addr] {
 	sum := sha256.Sum256([]byte(service.String()))
 	seed := binary.BigEndian.Uint64(sum[:])
-	count := uint64(min(size(prefix), 1<<52)) // exact as a float, and more than any cluster will use
+	// The cap is exact as a float64, and is more than any cluster will use.
+	count := uint64(min(size(prefix), 1<<52))
 	return func(yield func(netip.Addr) bool) {
 		for i := range count {
 			if !yield(add(prefix.Addr(), 1+(seed%count+i)%count)) {
@@ -117,7 +118,7 @@ func Candidates(prefix netip.Prefix, service model.Key) iter.Seq[netip.Addr] {
 	}
 }
 
-// add expects the offset to fit in the host bits of base, which are zero.
+// add returns base plus offset. The offset must fit in the host bits of base, which must be zero.
 func add(base netip.Addr, offset uint64) netip.Addr {
 	bytes := base.As16()
 	binary.BigEndian.PutUint64(bytes[8:], binary.BigEndian.Uint64(bytes[8:])|offset)

@@ -33,7 +33,7 @@ func TestCandidatesAreEachUsableAddressOnce(t *testing.T) {
 	}
 }
 
-// Members of a clusterset, and releases of the plugin, meet at one lock only if they choose alike.
+// The order must never change: allocators that race for one service claim the same address only if they all choose alike.
 func TestFirstChoiceIsStable(t *testing.T) {
 	t.Parallel()
 	for cidr, want := range map[string]string{"243.0.0.0/16": "243.0.61.42", "fd00:243::/64": "fd00:243::5:27df:8383:7dee"} {

@@ -29,7 +29,8 @@ type Header struct {
 	Source  string    `json:"source,omitempty"`
 	Saved   time.Time `json:"saved"`
 
-	ClusterID string `json:"clusterID,omitempty"` // the source's, if it has told one
+	// ClusterID is the ID of the source cluster, if that was known.
+	ClusterID string `json:"clusterID,omitempty"`
 }
 
 // Write replaces the file at path. Whenever the process or the machine stops, the path has the old content or the new.
@@ -42,7 +43,8 @@ func Write[T any](path string, header Header, items iter.Seq[T]) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name()) // gone already, unless the write failed
+	// This removes the temporary file after a failure. After a success it has been renamed.
+	defer os.Remove(file.Name())
 	if err := errors.Join(encode(file, header, items), file.Sync(), file.Close()); err != nil {
 		return err
 	}
@@ -51,7 +53,8 @@ func Write[T any](path string, header Header, items iter.Seq[T]) error {
 	}
 	folder, err := os.Open(dir)
 	if err == nil {
-		_ = folder.Sync() // not every file system can, and the rename stands either way
+		// Some file systems cannot sync a folder, and the rename has happened either way.
+		_ = folder.Sync()
 		_ = folder.Close()
 	}
 	return nil
@@ -91,7 +94,8 @@ func Read[T any](path string, want Header) (found Header, items []T, err error) 
 
 func decode[T any](file *bufio.Reader, want Header) (found Header, items []T, err error) {
 	var header Header
-	line, _ := file.ReadBytes('\n') // a read error shows as a line that does not parse
+	// A read error shows up below, as a line that does not parse.
+	line, _ := file.ReadBytes('\n')
 	switch {
 	case json.Unmarshal(line, &header) != nil || header.Format != want.Format:
 		return found, nil, fmt.Errorf("it is damaged, or not a %s file", want.Format)
@@ -117,9 +121,10 @@ func decode[T any](file *bufio.Reader, want Header) (found Header, items []T, er
 	}
 }
 
-// RemoveLeftovers deletes what killed writers of path have left.
+// RemoveLeftovers deletes the temporary files of earlier writers of path that were killed.
 func RemoveLeftovers(path string) {
-	entries, _ := os.ReadDir(filepath.Dir(path)) // the first Write reports an unusable folder
+	// If the folder is unusable, the first Write reports that.
+	entries, _ := os.ReadDir(filepath.Dir(path))
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), tempPrefix(path)) {
 			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))

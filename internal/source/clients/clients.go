@@ -1,4 +1,4 @@
-// Package clients finds a DNS client's node and zone from its address, without a lock.
+// Package clients finds a DNS client's node and zone from its address. Writers publish immutable copies, so a lookup takes no lock.
 package clients
 
 import (
@@ -23,7 +23,7 @@ type Table struct {
 // NewTable returns an empty table.
 func NewTable() *Table { return &Table{Pods: newSet(), Nodes: newSet()} }
 
-// Locate returns the node and zone of the client at addr. The node is "" for a stranger.
+// Locate returns the node and zone of the client at addr. The node is "" if no known pod or node has that address.
 func (t *Table) Locate(addr netip.Addr) (node, zone string) {
 	// A node's own address comes first: its host-network pods have it too, and so may a stale pod object.
 	client := t.Nodes.at(addr)
@@ -41,9 +41,10 @@ func (t *Table) Locate(addr netip.Addr) (node, zone string) {
 	return pod.Node, zone
 }
 
-// Set holds the clients of one kind.
+// Set holds either the pods or the nodes.
 type Set struct {
-	mu      sync.Mutex // orders writers
+	// mu guards draft.
+	mu      sync.Mutex
 	draft   index
 	current atomic.Pointer[index]
 }
@@ -55,7 +56,8 @@ type index struct {
 type entry struct {
 	key    model.Key
 	client *model.Client
-	addr   *netip.Addr // byAddr only
+	// addr is set only in the entries of byAddr.
+	addr *netip.Addr
 }
 
 func newSet() *Set {
@@ -64,7 +66,7 @@ func newSet() *Set {
 	return set
 }
 
-// Replace makes all the whole content.
+// Replace sets the whole content.
 func (s *Set) Replace(all map[model.Key]*model.Client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,7 +101,8 @@ func (s *Set) PutAll(changes map[model.Key]*model.Client) {
 func (s *Set) put(key model.Key, client *model.Client) (changed bool) {
 	old, existed := s.draft.byKey.Get(entry{key: key})
 	if existed && client != nil && same(old.client, client) {
-		return false // most pod and node updates are about something else
+		// Most updates to pods and nodes change nothing that we keep.
+		return false
 	}
 	if existed {
 		s.draft.byKey.Delete(old)
