@@ -9,11 +9,12 @@ homepage=https://$(go list -m)
 platforms=${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64}
 arches=${ARCHES-amd64 arm64}
 downloads=${DOWNLOADS:-$homepage/releases/download/v$version}
-export CGO_ENABLED=${CGO_ENABLED:-0} # static unless the environment says otherwise
+# The programs are static unless the environment says otherwise.
+export CGO_ENABLED=${CGO_ENABLED:-0}
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
-# All three programs for the platform that GOOS and GOARCH name, with the example, the chart and the docs.
+# Packs all three programs for the platform that GOOS and GOARCH name, with the example, the chart and the docs.
 pack_programs() {
   local name
   name=clusterset-$version-$(go env GOOS)-$(go env GOARCH)

@@ -10,7 +10,7 @@ render() {
   {
     echo "# Rendered from deploy/chart by \`make manifests\`, with: ${*:-its defaults}"
     # Helm's versions differ in their blank lines.
-    .tools/bin/helm template "${release:-clusterset}" deploy/chart --namespace clusterset "$@" | grep -v -e '^# Source:' -e '^ *$'
+    .tools/bin/helm template clusterset deploy/chart --namespace clusterset "$@" | grep -v -e '^# Source:' -e '^ *$'
   } >"$folder/$name.yaml"
 }
 
@@ -19,4 +19,3 @@ render service --set allocate.mode=service
 render pool --set allocate.mode=pool --set 'allocate.cidrs={243.0.0.0/16}'
 render controller --set allocate.mode=service --set controller.enabled=true --set clusterID=east
 render in-coredns --set shape=coredns
-release=clusterset-hub render hub --set shape=hub --set 'members={east,west}'

@@ -1,14 +1,13 @@
 # What to install:
 #   deployment  a CoreDNS of its own, which the cluster's DNS forwards to
 #   coredns     only the access, for the plugin inside the cluster's own CoreDNS
-#   hub         only members' accounts on a hub, which `kubectl clusterset join` can make instead
 shape: deployment
 
 # No image is published: build one with `make image` and push it to your registry.
 image:
   repository: localhost/clusterset
-  tag: "" # the chart's appVersion
-  digest: "" # such as sha256:…, which then decides
+  tag: "" # The default is the chart's appVersion.
+  digest: "" # A digest, such as sha256:…, wins over the tag.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -26,30 +25,30 @@ clusterDomain: cluster.local
 zones: [clusterset.local]
 clusterID: ""
 ttl: 5
-maxAnswers: 0 # no cap
+maxAnswers: 0 # 0 sets no limit.
 namespaces: []
 namespaceLabels: ""
 labels: ""
 locality: false
 clusterNames: false
-prefer: "" # the tiers of an import that has none, such as local
+prefer: "" # The order of clusters for an import that gives none, such as local.
 submarinerGateways: false
 allocate:
-  mode: none # none, service, pool or hub
-  cidrs: [] # for pool and hub
-  route: false # for pool and hub: have kube-proxy route their addresses
+  mode: none # One of none, service, pool and hub.
+  cidrs: [] # Modes pool and hub take their addresses from these ranges.
+  route: false # In modes pool and hub, have kube-proxy route the addresses.
   optIn: false
-  quarantine: "" # 1h
+  quarantine: "" # How long a freed address stays unused. The default is 1h.
 
-# The way to the hub, for mode hub and the controller.
+# How the pods connect to the hub. Mode hub and the controller use this.
 hub:
-  secretName: "" # the Secret from `kubectl clusterset join` or `invite`, or any with the key "kubeconfig"
+  secretName: "" # The Secret from `kubectl clusterset join` or `invite`, or any other with the key "kubeconfig".
   context: ""
-  # Or a federated identity: the pods send tokens that this cluster issues, and that the hub trusts.
-  server: "" # https://HOST:PORT
+  # In place of a Secret, use a federated identity: the pods send tokens that this cluster issues, and that the hub trusts.
+  server: "" # The hub's API server, as https://HOST:PORT.
   tokenAudience: ""
-  ca: "" # PEM; the image's roots if unset
-  serverName: "" # in its certificate, if not its host's
+  ca: "" # The hub's CA, in PEM. The default is the image's roots.
+  serverName: "" # A name in the hub's certificate, if that lacks the server's host.
   proxyURL: ""
   namespace: clusterset
 
@@ -58,21 +57,21 @@ hub:
 properties: {}
 
 # The MCS controller, which turns ServiceExports into imports. It goes by clusterID, or else by the cluster's ClusterProperty,
-# and uses the hub above, or else this cluster. For shape hub, enabled only grants the members' controllers their access.
+# and uses the hub above, or else this cluster.
 controller:
   enabled: false
   replicas: 2
-  memberTimeout: "" # how long another member may be silent; 40s
-  memberLimit: "" # how much memory another member's exports may take; 128Mi
-  ipFamilies: [] # to import, of IPv4 and IPv6; those of the Service ranges
-  namespaceLabels: "" # export from, and import into, matching namespaces only
-  acceptFrom: ["*"] # the IDs of the clusters to import from, where a namespace's annotation does not say; [] is none
-  dnsServer: "" # IP:PORT, for load balancers' host names; the cluster's DNS
-  probe: # the members' controllers probe one another on TCP port 9154
+  memberTimeout: "" # How long another member may be silent. The default is 40s.
+  memberLimit: "" # How much memory another member's exports may take. The default is 128Mi.
+  ipFamilies: [] # Which of IPv4 and IPv6 to import. The default is those of the cluster's Service ranges.
+  namespaceLabels: "" # Export from, and import into, only the namespaces that match.
+  acceptFrom: ["*"] # The IDs of the clusters to import from, where a namespace's annotation does not say. [] accepts none.
+  dnsServer: "" # The IP:PORT that resolves load balancers' host names. The default is the cluster's DNS.
+  probe: # The members' controllers probe one another on TCP port 9154.
     enabled: true
-    timeout: "" # how long another member may fail to answer; 3s
-    service: false # be probed through a load balancer, where other clusters cannot reach this one's pods
-    serviceAnnotations: {} # such as the one that makes it internal
+    timeout: "" # How long another member may fail to answer. The default is 3s.
+    service: false # Be probed through a load balancer, where other clusters cannot reach this one's pods.
+    serviceAnnotations: {} # Use these to make that load balancer internal.
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 256Mi}
@@ -85,21 +84,18 @@ coredns:
   namespace: kube-system
   serviceAccount: coredns
 
-# For shape hub: the members' cluster IDs. Each gets a ServiceAccount.
-members: []
-
-# The rest is for shape deployment. The controller shares those from priorityClassName on.
+# The rest is for shape deployment. The values from priorityClassName on apply to the controller too.
 replicas: 2
-extraDirectives: [] # further lines for the server block, such as "log"
+extraDirectives: [] # Further lines for the server block, such as "log".
 resources:
   requests: {cpu: 100m, memory: 70Mi}
   limits: {memory: 170Mi}
-stateVolume: {} # any volume source that every replica can mount; an emptyDir if unset
-fsGroup: 0 # set it to 65532 if only root can write to that volume
+stateVolume: {} # Any volume source that every replica can mount. The default is an emptyDir.
+fsGroup: 0 # Set this to 65532 if only root can write to that volume.
 service:
-  type: ClusterIP # NodePort or LoadBalancer serves machines outside the cluster
-  annotations: {} # such as the one that makes a load balancer internal
-  clusterIP: "" # fix it, and the forwarding rule survives a reinstall
+  type: ClusterIP # NodePort or LoadBalancer serves machines outside the cluster.
+  annotations: {} # Use these to make a load balancer internal.
+  clusterIP: "" # With a fixed address, the forwarding rule survives a reinstall.
 priorityClassName: ""
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
@@ -113,7 +109,7 @@ serviceAccount:
   annotations: {}
 
 monitoring:
-  serviceMonitor: false # these two need the Prometheus Operator
+  serviceMonitor: false # This and alerts need the Prometheus Operator.
   alerts: false
-  dashboard: false # a ConfigMap for Grafana's sidecar
-  labels: {} # for all three
+  dashboard: false # Make a ConfigMap for Grafana's sidecar.
+  labels: {} # These go on all the objects above.

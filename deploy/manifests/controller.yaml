@@ -329,7 +329,8 @@ spec:
         app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: clusterset
-      dnsPolicy: Default # so that finding a hub does not depend on cluster DNS
+      # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
+      dnsPolicy: Default
       nodeSelector: {"kubernetes.io/os":"linux"}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname

@@ -19,9 +19,10 @@ func Helm(t T, args ...string) *exec.Cmd {
 	return command
 }
 
-func (c *Cluster) installRelease(release string, values []string) string {
+// InstallChart installs or upgrades the release clusterset.
+func (c *Cluster) InstallChart(values ...string) string {
 	c.t.Helper()
-	command := Helm(c.t, "upgrade", "--install", "--reset-values", release, Repo("deploy", "chart"),
+	command := Helm(c.t, "upgrade", "--install", "--reset-values", "clusterset", Repo("deploy", "chart"),
 		"--kubeconfig", c.Kubeconfig, "--namespace", ChartNamespace, "--create-namespace")
 	for _, value := range values {
 		command.Args = append(command.Args, "--set", value)
@@ -29,19 +30,16 @@ func (c *Cluster) installRelease(release string, values []string) string {
 	return Run(c.t, command)
 }
 
-// InstallChart installs or upgrades the release clusterset.
-func (c *Cluster) InstallChart(values ...string) string {
-	c.t.Helper()
-	return c.installRelease("clusterset", values)
-}
-
-// InstallHub makes the cluster a hub for the members' controllers, as docs/install.md does.
+// InstallHub makes the cluster a hub with an account for each member, by applying what `invite --dry-run` prints.
 func (c *Cluster) InstallHub(members ...string) {
 	c.t.Helper()
-	c.installRelease("clusterset-hub", []string{"shape=hub", "controller.enabled=true", "members={" + strings.Join(members, ",") + "}"})
+	for _, member := range members {
+		objects, _ := c.Document("invite " + member + " --hub-namespace " + ChartNamespace + " --dry-run -o yaml")
+		c.Apply(objects)
+	}
 }
 
-// AccountKubeconfig returns the path of what a pod of that ServiceAccount has.
+// AccountKubeconfig returns the path of a kubeconfig with the token and namespace that a pod of that ServiceAccount would have.
 func (c *Cluster) AccountKubeconfig(namespace, account string) string {
 	c.t.Helper()
 	return c.KubeconfigFor(Login{Token: strings.TrimSpace(c.Kubectl("create", "token", "-n", namespace, account)), Namespace: namespace})
@@ -50,7 +48,7 @@ func (c *Cluster) AccountKubeconfig(namespace, account string) string {
 // MemberKubeconfig returns the path of a member's credential for a hub that InstallHub made.
 func (c *Cluster) MemberKubeconfig(member string) string {
 	c.t.Helper()
-	return c.AccountKubeconfig(ChartNamespace, "clusterset-hub-"+member)
+	return c.AccountKubeconfig(ChartNamespace, "clusterset-member-"+member)
 }
 
 // RunChartController runs the controller with its Deployment's arguments and account, and the hub's kubeconfig in place of its Secret.
@@ -60,6 +58,7 @@ func (c *Cluster) RunChartController(hubKubeconfig string) *Controller {
 	text := c.Kubectl("get", "deployment", "-n", ChartNamespace, name, "-o", "jsonpath={.spec.template.spec.containers[0].args}")
 	var args []string
 	Must(c.t, json.Unmarshal([]byte(strings.ReplaceAll(text, "/etc/clusterset/hub/kubeconfig", hubKubeconfig)), &args))
-	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--probe-") }) // it has no pod's address
+	// The flags for probes need a pod's address, which a plain process lacks.
+	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--probe-") })
 	return c.StartController(append(args, "--kubeconfig", c.AccountKubeconfig(ChartNamespace, name))...)
 }

@@ -75,7 +75,7 @@ func TestChartDoesEachModesJob(t *testing.T) {
 		}
 	}
 
-	t.Log("Read-only, with locality and a namespace filter")
+	bed.Step(t, "Read-only, with locality and a namespace filter")
 	output := cluster.InstallChart("clusterID=east",
 		"locality=true",
 		"namespaceLabels=kubernetes.io/metadata.name=default",
@@ -104,7 +104,7 @@ func TestChartDoesEachModesJob(t *testing.T) {
 	bed.Must(t, bed.Equal("complaints", strings.Contains(server.Output(), "[WARNING]"), false))
 	server.Stop()
 
-	t.Log("Services")
+	bed.Step(t, "Services")
 	cluster.InstallChart("allocate.mode=service")
 	expectRefusal(t, account, notOurs, "delete", "service", "theirs")
 	expectRefusal(t, account, notOurs, "delete", "endpointslice", "db-east-0")
@@ -126,19 +126,19 @@ func TestChartDoesEachModesJob(t *testing.T) {
 	}
 	lifeCycle(runRelease(t, cluster, ""), "derived")
 
-	t.Log("A pool")
+	bed.Step(t, "A pool")
 	cluster.InstallChart("allocate.mode=pool", "allocate.cidrs={243.0.0.0/24}", "allocate.quarantine=1s")
 	expectRefusal(t, account, notOurs, "delete", "ipaddress", "10.96.0.80")
 	lifeCycle(runRelease(t, cluster, ""), "pooled")
 
-	t.Log("A hub")
-	hub.InstallChart("shape=hub", "members={east}")
+	bed.Step(t, "A hub")
+	hub.InstallHub("east")
 	cluster.InstallChart("allocate.mode=hub", "allocate.cidrs={243.1.0.0/24}", "clusterID=east", "hub.secretName=hub")
-	member := hub.AccountKubeconfig("clusterset", "clusterset-east")
-	expectRefusal(t, member, notOurs, "delete", "ipaddress", "10.96.0.1")
+	member := hub.MemberKubeconfig("east")
+	expectRefusal(t, member, "only objects that carry our label", "delete", "ipaddress", "10.96.0.1")
 	lifeCycle(runRelease(t, cluster, member), "shared")
 
-	t.Log("Inside the cluster's own CoreDNS")
+	bed.Step(t, "Inside the cluster's own CoreDNS")
 	cluster.Kubectl("create", "serviceaccount", "-n", "kube-system", "coredns")
 	notes := cluster.InstallChart("shape=coredns", "allocate.mode=service")
 	bed.Must(t, bed.Equal("the notes give the options", strings.Contains(notes, "enable --option 'ttl 5' --option 'allocate service'"), true))
@@ -152,7 +152,7 @@ func TestChartRefusesWrongValues(t *testing.T) {
 	t.Parallel()
 	for value, cause := range map[string]string{
 		"allocate.mode=pool": "allocate.cidrs is needed", "allocate.mode=cidr": "mode", "ttl=-1": "ttl", "replica=3": "replica",
-		"labels=a }": "labels", "allocate.optIn=true": "needs an allocate.mode", "shape=hub": "needs members",
+		"labels=a }": "labels", "allocate.optIn=true": "needs an allocate.mode", "shape=hub": "Do not uninstall",
 		"allocate.mode=pool,allocate.cidrs={243.0.0.0/33}":                "is not a CIDR",
 		"allocate.mode=pool,allocate.cidrs={243.0.0.256/24}":              "is not a CIDR",
 		"allocate.mode=pool,allocate.cidrs={fd00::1::/64}":                "is not a CIDR",

@@ -12,7 +12,7 @@ app.kubernetes.io/name: clusterset
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
-{{/* The image's, if its tag will do for a label. So a new chart with the old image restarts no pod. */}}
+{{/* The version label is the image's tag, where that is a valid label value, so that a new chart with the old image restarts no pod. */}}
 {{- define "clusterset.version" -}}
 {{ regexFind "^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$" (.Values.image.tag | default "") | default .Chart.AppVersion }}
 {{- end -}}
@@ -33,14 +33,9 @@ name: {{ include "clusterset.globalName" . }}
 labels: {{- include "clusterset.labels" . | nindent 2 }}
 {{- end -}}
 
-{{/* Not empty if the controller is on. A release that reuses the values of an older chart has none for it. */}}
+{{/* Renders "true" if the controller is installed, and otherwise nothing. */}}
 {{- define "clusterset.controllerEnabled" -}}
-{{- if (.Values.controller).enabled }}true{{ end -}}
-{{- end -}}
-
-{{/* Not empty unless probes are turned off, for the same reason. */}}
-{{- define "clusterset.probesEnabled" -}}
-{{- if dig "probe" "enabled" true .Values.controller }}true{{ end -}}
+{{- if .Values.controller.enabled }}true{{ end -}}
 {{- end -}}
 
 {{/* The controller's pods have a name of their own, which keeps them out of the DNS Service. */}}
@@ -65,18 +60,14 @@ name: controller.{{ include "clusterset.globalName" . }}
 labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- end -}}
 
-{{/* Not empty if the hub is reached with a kubeconfig. */}}
+{{/* Renders "true" if the pods mount a kubeconfig for a hub, and otherwise nothing. */}}
 {{- define "clusterset.hasHub" -}}
 {{- if or .Values.hub.secretName .Values.hub.server }}true{{ end -}}
 {{- end -}}
 
-{{/* The accounts that the access is for, as RBAC subjects. */}}
+{{/* Renders the plugin's ServiceAccount as a list of one RBAC subject. */}}
 {{- define "clusterset.subjects" -}}
-{{- if eq .Values.shape "hub" }}
-{{- range .Values.members }}
-- {kind: ServiceAccount, namespace: {{ $.Release.Namespace | quote }}, name: {{ include "clusterset.name" $ }}-{{ . }}}
-{{- end }}
-{{- else if eq .Values.shape "coredns" }}
+{{- if eq .Values.shape "coredns" }}
 - {kind: ServiceAccount, namespace: {{ .Values.coredns.namespace | quote }}, name: {{ .Values.coredns.serviceAccount | quote }}}
 {{- else }}
 - {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ include "clusterset.name" . }}}
@@ -110,7 +101,7 @@ labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 
 {{/* Fails on a zone that would take names from the cluster's own domain. */}}
 {{- define "clusterset.checkZones" -}}
-{{- $domain := .Values.clusterDomain | default "cluster.local" | lower | trimSuffix "." | printf ".%s" }}
+{{- $domain := .Values.clusterDomain | lower | trimSuffix "." | printf ".%s" }}
 {{- range .Values.zones }}
 {{- $zone := regexReplaceAll "^[a-z0-9]+://|:[0-9]+$" (lower .) "" | trimSuffix "." | printf ".%s" }}
 {{- if or (hasSuffix $domain $zone) (hasSuffix $zone $domain) }}
@@ -119,7 +110,7 @@ labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
-{{/* The lines of the plugin's block, one per line, after refusing what the plugin would. */}}
+{{/* Renders the options of the plugin's Corefile block, one on each line. It fails on values that the plugin would refuse. */}}
 {{- define "clusterset.options" -}}
 {{- $allocate := .Values.allocate }}
 {{- $pooled := has $allocate.mode (list "pool" "hub") }}

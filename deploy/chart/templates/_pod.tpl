@@ -1,11 +1,11 @@
-{{/* What the DNS pods and the controller's have in common. */}}
+{{/* This file holds what the DNS pods and the controller's pods have in common. */}}
 
 {{- define "clusterset.image" -}}
 {{- $tagged := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) -}}
 {{- compact (list $tagged .Values.image.digest) | join "@" | quote -}}
 {{- end -}}
 
-{{/* Takes the root, and the pods' own labels, which no value may change. */}}
+{{/* Takes a dict with the root context and the pods' own labels. Those labels win over podLabels, since selectors depend on them. */}}
 {{- define "clusterset.podMetadata" -}}
 labels: {{- merge (fromYaml .labels) (.root.Values.podLabels | default dict) | toYaml | nindent 2 }}
 {{- with .root.Values.podAnnotations }}
@@ -42,7 +42,7 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end -}}
 {{- end -}}
 
-{{/* The rules of whoever renews the hub's token and follows its CA. */}}
+{{/* Renders the RBAC rules for the program that renews the hub's token and follows its CA. */}}
 {{- define "clusterset.credentialRules" -}}
 {{- with .Values.hub.secretName -}}
 - {apiGroups: [""], resources: [secrets], resourceNames: [{{ . | quote }}], verbs: [get, update]}

@@ -1,8 +1,7 @@
-{{- if and (include "clusterset.controllerEnabled" .) (ne .Values.shape "hub") }}
+{{- if .Values.controller.enabled }}
 {{- if gt (len .Values.clusterID) 63 }}{{ fail "the controller needs a clusterID of at most 63 characters" }}{{ end }}
-{{- $probes := include "clusterset.probesEnabled" . }}
 {{- $hub := include "clusterset.hasHub" . }}
-{{- $probe := .Values.controller.probe | default dict }}
+{{- $probe := .Values.controller.probe }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "clusterset.controllerMetadata" . | nindent 2 }}
@@ -34,7 +33,7 @@ spec:
           args:
             - --metrics-address=:9153
             - --health-address=:8080
-            {{- if $probes }}
+            {{- if $probe.enabled }}
             - --probe-address=[$(POD_IP)]:9154
             {{- if $probe.service }}
             - --probe-service={{ include "clusterset.name" . }}-controller
@@ -79,12 +78,12 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 9153, protocol: TCP}
-          {{- if $probes }}
+          {{- if $probe.enabled }}
             - {name: probes, containerPort: 9154, protocol: TCP}
           {{- end }}
-          {{- if or $probes .Values.extraEnv }}
+          {{- if or $probe.enabled .Values.extraEnv }}
           env:
-            {{- if $probes }}
+            {{- if $probe.enabled }}
             - name: POD_IP
               valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
             {{- end }}
@@ -124,7 +123,7 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: {{- include "clusterset.controllerSelector" . | nindent 6 }}
-{{- if and $probes $probe.service }}
+{{- if and $probe.enabled $probe.service }}
 ---
 apiVersion: v1
 kind: Service
@@ -134,7 +133,8 @@ metadata: {{- include "clusterset.controllerMetadata" . | nindent 2 }}
   {{- end }}
 spec:
   type: LoadBalancer
-  publishNotReadyAddresses: true # the cluster's pods may serve while its controller cannot work
+  # Probes must be answered by a controller that is not ready too, since the cluster's other pods may still serve.
+  publishNotReadyAddresses: true
   selector: {{- include "clusterset.controllerSelector" . | nindent 4 }}
   ports:
     - {name: probes, port: 9154, targetPort: probes, protocol: TCP}

@@ -1,4 +1,4 @@
-{{- if (.Values.crds).install }}
+{{- if .Values.crds.install }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- /* Deleting a CRD would delete every export or import. */}}

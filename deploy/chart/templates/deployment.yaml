@@ -35,7 +35,8 @@ spec:
     metadata: {{- include "clusterset.podMetadata" (dict "root" . "labels" (include "clusterset.labels" .)) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "clusterset.name" . }}
-      dnsPolicy: Default # so that finding a hub does not depend on cluster DNS
+      # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
+      dnsPolicy: Default
       {{- include "clusterset.scheduling" . | trim | nindent 6 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
@@ -93,7 +94,7 @@ spec:
         {{- end }}
         {{- include "clusterset.items" .Values.extraVolumes | indent 8 }}
 ---
-{{- $type := .Values.service.type | default "ClusterIP" }}
+{{- $type := .Values.service.type }}
 apiVersion: v1
 kind: Service
 metadata: {{- include "clusterset.metadata" . | nindent 2 }}

@@ -4,7 +4,7 @@
 {{- if and $hub.server (not $hub.tokenAudience) }}{{ fail "hub.server needs hub.tokenAudience, or the hub would be sent tokens that this cluster's own API server takes" }}{{ end }}
 {{- if and (not $hub.server) (or $hub.tokenAudience $hub.ca $hub.serverName $hub.proxyURL) }}{{ fail "hub.tokenAudience, ca, serverName and proxyURL need hub.server; with a Secret, give them to join or invite" }}{{ end }}
 {{- if contains "PRIVATE KEY" ($hub.ca | default "") }}{{ fail "hub.ca has a private key: give only the certificates" }}{{ end }}
-{{- if and $hub.server (ne .Values.shape "hub") }}
+{{- if $hub.server }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -11,7 +11,7 @@ spec:
   endpoints:
     - port: metrics
 {{- end }}
-{{- if and $monitoring.serviceMonitor (include "clusterset.controllerEnabled" .) (ne .Values.shape "hub") }}
+{{- if and $monitoring.serviceMonitor .Values.controller.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor

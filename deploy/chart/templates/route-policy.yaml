@@ -1,4 +1,4 @@
-{{- if and .Values.allocate.route (ne .Values.shape "hub") }}
+{{- if .Values.allocate.route }}
 {{- if .Values.admissionPolicy }}
 {{- $account := first (include "clusterset.subjects" . | fromYamlArray) }}
 # k3s's ServiceLB empties the status of every LoadBalancer Service that it does not serve, whatever its class. kube-proxy would then drop the address.
@@ -9,7 +9,8 @@ metadata:
   labels: {{- include "clusterset.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
-  matchConstraints: # with the API server's defaults, so that Git sees no drift
+  # The API server's defaults are written out, so that a tool that applies this from Git sees no drift.
+  matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: {}
     objectSelector:

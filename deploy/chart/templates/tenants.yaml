@@ -1,4 +1,3 @@
-{{- if ne .Values.shape "hub" }}
 # Kubernetes adds these rules to its own roles, which are bound in each namespace. None can write an import.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -21,5 +20,4 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports], verbs: [create, update, patch, delete, deletecollection]}
-{{- end }}
 {{- end }}
