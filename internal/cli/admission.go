@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/membership"
@@ -23,12 +24,14 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// admissionFlags are those that `join` and `invite` share.
+// admissionFlags holds the flags that `join` and `invite` have in common, and fills in an Invite from them.
 type admissionFlags struct {
-	membership.Admission
+	membership.Invite
 	caFile, proxyURL, serverName string
+	life                         time.Duration
+	ledger                       bool
 	consent                      plan.Consent
-	flags                        *pflag.FlagSet // tells which were given
+	flags                        *pflag.FlagSet
 }
 
 func (o *admissionFlags) AddFlags(flags *pflag.FlagSet) {
@@ -37,21 +40,26 @@ func (o *admissionFlags) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.serverName, "hub-server-name", "", "A name in that server's certificate, if its host is not one; empty for its host")
 	flags.StringVar(&o.caFile, "hub-ca", "", "A PEM file with that server's CA, if not the kubeconfig's; empty for the system's roots")
 	flags.StringVar(&o.proxyURL, "hub-proxy-url", "", "The proxy by which the pods reach it, if not the kubeconfig's; empty for none")
-	flags.DurationVar(&o.Life, "token-duration", account.LongestLife, "The life of each token; the hub may shorten it")
-	flags.BoolVar(&o.Ledger, "ledger", true, "Grant the hub's IPAddresses, which only the plugin's hub option needs")
+	flags.DurationVar(&o.life, "token-duration", account.LongestLife, "The life of each token; the hub may shorten it")
+	flags.BoolVar(&o.ledger, "ledger", true, "Grant the hub's IPAddresses, which only the plugin's hub option needs")
 	o.consent.AddFlags(flags)
 }
 
 func (o *admissionFlags) validate() error {
-	o.LifeGiven = o.flags.Changed("token-duration")
-	o.LedgerGiven = o.flags.Changed("ledger")
-	if o.Life < account.ShortestLife || o.Life > account.LongestLife {
-		return fmt.Errorf("--token-duration is %s: choose from %s to %s", o.Life, account.ShortestLife, account.LongestLife)
+	if o.life < account.ShortestLife || o.life > account.LongestLife {
+		return fmt.Errorf("--token-duration is %s: choose from %s to %s", o.life, account.ShortestLife, account.LongestLife)
+	}
+	if o.flags.Changed("token-duration") {
+		o.Life = o.life
+	}
+	if o.flags.Changed("ledger") {
+		o.Ledger = &o.ledger
 	}
 	if o.Way.Server != "" && !isURL(o.Way.Server, "https") {
 		return fmt.Errorf("--hub-server %s: write https://HOST:PORT", model.Quote(o.Way.Server))
 	}
-	if o.proxyURL != "" && !isURL(o.proxyURL, "http", "https", "socks5") { // it is not quoted, as it may have a password
+	if o.proxyURL != "" && !isURL(o.proxyURL, "http", "https", "socks5") {
+		// The error does not quote the URL, which may hold a password.
 		return errors.New("--hub-proxy-url: write http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT")
 	}
 	if err := o.readServerName(); err != nil {
@@ -85,7 +93,7 @@ func isURL(text string, schemes ...string) bool {
 	return err == nil && slices.Contains(schemes, parsed.Scheme) && parsed.Hostname() != ""
 }
 
-// readCA keeps only the certificates, so that a key in the same file goes nowhere.
+// readCA keeps only a file's certificates, so that a private key in the same file is never sent to a cluster.
 func readCA(path string) ([]byte, error) {
 	if path == "" {
 		return nil, nil
@@ -95,7 +103,8 @@ func readCA(path string) ([]byte, error) {
 		return nil, fmt.Errorf("--hub-ca: %w", err)
 	}
 	defer file.Close()
-	const limit = 512 << 10 // which leaves room in a Secret
+	// A Secret holds 1 MiB, and the kubeconfig in it has the CA in base64.
+	const limit = 512 << 10
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
 	if err != nil {
 		return nil, fmt.Errorf("--hub-ca: %w", err)
@@ -110,7 +119,7 @@ func readCA(path string) ([]byte, error) {
 	return cert.EncodeCertificates(certificates...)
 }
 
-// connect finds the hub, with the operator's access.
+// connect gives the Invite a client for the hub that has the operator's own access.
 func (o *admissionFlags) connect(ctx context.Context, s *session) (err error) {
 	s.Hub, err = s.administerHub(ctx)
 	if err != nil {

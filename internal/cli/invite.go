@@ -23,17 +23,17 @@ import (
 
 type inviteOptions struct {
 	admissionFlags
-	secret  string
-	users   []string
-	replace bool
+	secret string
+	users  []string
 
-	out      *output.Printer // the session's
-	document output.Printer  // has standard output to itself
+	// out is the session's printer. Validate sends its text to standard error, so that document has standard output to itself.
+	out      *output.Printer
+	document output.Printer
 }
 
 func (o *inviteOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.users, "user", nil, "Grant this federated identity, and make no invitation; repeatable, and empty for none")
-	flags.BoolVar(&o.replace, "replace", false, "Let a cluster that was rebuilt take the ID over from the one that had it")
+	flags.BoolVar(&o.Replace, "replace", false, "Let a cluster that was rebuilt take the ID over from the one that had it")
 	flags.StringVar(
 		&o.secret,
 		"secret",
@@ -87,54 +87,49 @@ func (o *inviteOptions) Run(ctx context.Context, s *session) error {
 	if err := o.connect(ctx, s); err != nil {
 		return err
 	}
-	invite := &membership.Invite{Admission: o.Admission, Replace: o.replace}
 	if o.flags.Changed("user") {
-		invite.Users = &o.users
+		o.Users = &o.users
 	}
-	if err := invite.Read(ctx); err != nil {
+	if err := o.Read(ctx); err != nil {
 		return err
 	}
 	if o.consent.IsDryRun() && !o.document.Format.IsText() {
-		return o.printObjects(ctx, invite)
+		return o.printObjects(ctx)
 	}
-	changes, planErr := invite.Plan(ctx)
-	invitation, err := invite.Credential()
-	if err := cmp.Or(planErr, err); err != nil {
+	changes, err := o.Plan(ctx)
+	if err != nil {
 		return err
-	}
-	if !invite.IsFederated() {
-		changes = append(changes, invite.PlanToken(&invitation))
 	}
 	if err := o.consent.Make(ctx, s.out, changes); err != nil || o.consent.IsDryRun() {
 		return err
 	}
-	if invite.IsFederated() {
+	if o.IsFederated() {
 		s.out.Say("These are the member's values for the chart. Add hub.tokenAudience: one that the hub's API server takes from its issuer.")
-		return output.ShowDocument(&o.document, federatedValuesOf(invitation))
+		return output.ShowDocument(&o.document, federatedValuesOf(o.Invitation))
 	}
-	secret, err := invitation.AsSecret()
+	secret, err := o.Invitation.AsSecret()
 	if err != nil {
 		return err
 	}
-	s.out.Say("The invitation ends at %s. Send it as you would a password.", endOf(invitation))
+	s.out.Say("The invitation ends at %s. Send it as you would a password.", endOf(o.Invitation))
 	s.out.Say("In the member, run `kubectl clusterset join --invitation FILE`, or apply it and give the chart %s %s.",
 		helmValue("clusterID", o.ID), helmValue("hub.secretName", secret.Name))
 	return output.ShowDocument(&o.document, secret)
 }
 
-func (o *inviteOptions) printObjects(ctx context.Context, invite *membership.Invite) error {
-	objects, err := invite.Objects(ctx)
+func (o *inviteOptions) printObjects(ctx context.Context) error {
+	objects, err := o.Objects(ctx)
 	if err != nil {
 		return err
 	}
 	o.out.Say("Dry run: nothing was changed. These objects hold no secret.")
-	if !invite.IsFederated() {
+	if !o.IsFederated() {
 		o.out.Say("Once they are on the hub, `kubectl clusterset invite %s` prints an invitation.", o.ID)
 	}
 	return output.ShowObjects(&o.document, objects)
 }
 
-// federatedValues are the chart's.
+// federatedValues is the part of the chart's values that leads a federated member to its hub.
 type federatedValues struct {
 	ClusterID string `json:"clusterID"`
 	Hub       struct {

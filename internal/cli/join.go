@@ -37,7 +37,7 @@ func (o *joinOptions) AddFlags(flags *pflag.FlagSet) {
 	o.admissionFlags.AddFlags(flags)
 }
 
-// saidByInvitation are the flags that have no use with one.
+// saidByInvitation lists the flags that --invitation excludes, because `invite` has settled them already.
 var saidByInvitation = []string{
 	"hub-server", "hub-server-name", "hub-ca", "hub-proxy-url",
 	"hub-context", "hub-kubeconfig", "hub-namespace", "token-duration", "ledger",
@@ -62,8 +62,8 @@ func (o *joinOptions) Run(ctx context.Context, s *session) error {
 	if err := o.connect(ctx, s); err != nil {
 		return err
 	}
-	join := membership.Join{Admission: o.Admission}
-	changes, secret, err := join.Plan(ctx)
+	join := membership.Join{Invite: o.Invite}
+	changes, err := join.Plan(ctx)
 	if err != nil {
 		return err
 	}
@@ -76,17 +76,16 @@ func (o *joinOptions) Run(ctx context.Context, s *session) error {
 		}
 		s.out.Say("Done.")
 	}
-	sayInstall(s.out, join.ID, secret)
+	sayInstall(s.out, join.ID, join.Secret)
 	return nil
 }
 
-func (o *joinOptions) accept(ctx context.Context, s *session) (err error) {
-	accept := membership.Accept{SecretKey: o.SecretKey}
-	accept.Invitation, err = o.readInvitation(s.out.In)
+func (o *joinOptions) accept(ctx context.Context, s *session) error {
+	invitation, err := o.readInvitation(s.out.In)
 	if err != nil {
 		return fmt.Errorf("--invitation %s: %w", model.Quote(o.invitationFile), err)
 	}
-	id := accept.Invitation.ClusterID
+	id := invitation.ClusterID
 	if o.ID != "" && !strings.EqualFold(o.ID, id) {
 		return fmt.Errorf("the invitation is for %s, not %s", model.Quote(id), model.Quote(o.ID))
 	}
@@ -94,8 +93,8 @@ func (o *joinOptions) accept(ctx context.Context, s *session) (err error) {
 	if err != nil {
 		return err
 	}
-	accept.Target = s.Target
-	changes, secret, err := accept.Plan(ctx)
+	accept := membership.Accept{Target: s.Target, Invitation: &invitation, SecretKey: o.SecretKey}
+	changes, err := accept.Plan(ctx)
 	if err != nil {
 		return err
 	}
@@ -103,11 +102,11 @@ func (o *joinOptions) accept(ctx context.Context, s *session) (err error) {
 		return err
 	}
 	if accept.Untraded {
-		s.out.Say("The invitation is stored, and not tried. The chart's pods must trade it by %s.", endOf(accept.Invitation))
+		s.out.Say("The invitation is stored, and not tried. The chart's pods must trade it by %s.", endOf(invitation))
 	} else if len(changes) > 0 {
 		s.out.Say("Done.")
 	}
-	sayInstall(s.out, id, secret)
+	sayInstall(s.out, id, accept.Secret)
 	return nil
 }
 
@@ -137,7 +136,7 @@ func sayInstall(out *output.Printer, id string, secret *install.HubSecret) {
 		secret.Key.Namespace, helmValue("clusterID", id), helmValue("hub.secretName", secret.Key.Name))
 }
 
-// helmValue keeps Helm from reading a name such as 7 or true as a value of another type.
+// helmValue returns the flag that sets a chart value. It uses --set-string where Helm would not read the name as text, as with 7 or true.
 func helmValue(key, name string) string {
 	_, notNumber := strconv.Atoi(name)
 	if errors.Is(notNumber, strconv.ErrSyntax) && !slices.Contains([]string{"true", "false", "null"}, name) {

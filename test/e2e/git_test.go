@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/test/bed"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -49,9 +48,10 @@ func expectNoDrift(t *testing.T, cluster *bed.Cluster, rendered string) {
 		bed.Must(t, err)
 		text, err := live.MarshalJSON()
 		bed.Must(t, err)
-		live = documentsOf(t, string(text))[0] // so that both have the same types of number
+		// Decoding both objects the same way gives their numbers the same types.
+		live = documentsOf(t, string(text))[0]
 		same := equality.Semantic.DeepDerivative(wanted.Object, live.Object)
-		if account.IsPolicy(wanted) || strings.Contains(wanted.GetKind(), "Role") {
+		if strings.Contains(wanted.GetKind(), "AdmissionPolicy") || strings.Contains(wanted.GetKind(), "Role") {
 			delete(live.Object, "status")
 			live.Object["metadata"] = wanted.Object["metadata"]
 			same = same && reflect.DeepEqual(wanted.Object, live.Object)

@@ -31,14 +31,14 @@ func TestNoZoneTakesTheClustersOwnNames(t *testing.T) {
 	said += o.ExpectCLI(1, "explain www.example.com.", "write SERVICE.NAMESPACE.svc.clusterset.local")
 	bed.Must(t, bed.Equal("it advises adding the zone", strings.Contains(said, "add its zone"), false))
 
-	t.Log("An install that has such a zone already")
+	bed.Step(t, "An install that has such a zone already")
 	o.InstallChart("zones={clusterset.local,cluster.local}", "clusterDomain=wrong.example")
 	o.ExpectCLI(1, "enable --yes", "the zone cluster.local. would take names from the cluster's own domain")
 	bed.Must(t, bed.Equal("the Corefile", o.corefile(), healthy))
 	said = o.ExpectCLI(1, "diagnose", "PROBLEM .* zone cluster.local. takes names from the cluster's own domain")
 	bed.Must(t, bed.Equal("problems", strings.Count(said, "PROBLEM"), 1))
 
-	t.Log("The zone is gone from the chart, and still forwarded")
+	bed.Step(t, "The zone is gone from the chart, and still forwarded")
 	o.InstallChart()
 	o.setCorefile("kube-system", "coredns", strings.Replace(healthy, "clusterset.local:53", "clusterset.local:53 svc.cluster.local:53", 1))
 	o.ExpectCLI(1, "diagnose", "forwards svc.cluster.local. to the plugin")
@@ -77,7 +77,7 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 	)
 	bed.Must(t, bed.Equal("made in argocd", center.Kubectl("get", "serviceaccounts,roles", "-n", "argocd", "-o", "name"), ""))
 
-	t.Log("The Secret is deleted before the answer, whether or not the plan has it")
+	bed.Step(t, "The Secret is deleted before the answer, whether or not the plan has it")
 	const join = "join --cluster-id 7 --hub-context center --hub-namespace clusterset --ledger=false"
 	deleteSecret := func() { o.Kubectl("delete", "secret", "-n", bed.ChartNamespace, bed.HubSecret) }
 	for _, flag := range []string{" --token-duration 1h", " --ledger=true"} {
@@ -88,7 +88,7 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 		}
 	}
 
-	t.Log("Helm takes the command that join prints, and the plugin needs no ID of its own")
+	bed.Step(t, "Helm takes the command that join prints, and the plugin needs no ID of its own")
 	printed := regexp.MustCompile(`helm install clusterset deploy/chart (.*)`).FindStringSubmatch(o.ExpectCLI(0, join+" --yes"))
 	rendered := bed.Run(t, bed.Helm(t, append([]string{"template", bed.Repo("deploy", "chart")}, strings.Fields(printed[1])...)...))
 	bed.Must(t, bed.Equal("the Corefile has the ID", strings.Contains(rendered, "cluster_id 7\n"), true))
@@ -112,7 +112,7 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 		return bed.Equal("the node of the copy", nodes, "node")
 	})
 
-	t.Log("Flags that would be ignored")
+	bed.Step(t, "Flags that would be ignored")
 	for _, line := range []string{"drain 7", "undrain 7", "forget center", "leave", "prune", "uninstall", "enable"} {
 		o.ExpectCLI(1, line+" --yes -n default", "cannot be limited to \"default\"")
 	}
@@ -121,7 +121,7 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 	o.ExpectCLI(1, "drain 7 --yes --as user", "forbidden")
 	bed.Must(t, bed.Equal("drain marks", center.Kubectl("get", "leases", "-A", "-l", marks.Drain, "-o", "name"), ""))
 
-	t.Log("No member's word pins a drain")
+	bed.Step(t, "No member's word pins a drain")
 	liar := hub.MemberLease{ID: "liar", Status: hub.Status{Drains: map[hub.Subject]hub.Drain{"7": {Drained: true, Stamp: math.MaxInt64 - 1}}}}
 	bed.Must(t, liar.Store(t.Context(), center.In(bed.ChartNamespace)))
 	o.ExpectCLI(0, "drain 7 --yes")
@@ -130,7 +130,7 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 	center.dns.Await("svc-1", bothPods)
 	center.Kubectl("delete", "lease", "-n", bed.ChartNamespace, hub.MemberName("liar"))
 
-	t.Log("It uninstalls with its own token, and leaves beside its controller")
+	bed.Step(t, "It uninstalls with its own token, and leaves beside its controller")
 	o.ExpectCLI(0, "uninstall --dry-run --kubeconfig "+o.KubeconfigFor(bed.Login{}), "delete the hub's export")
 	server.Await("svc-11", bothPods)
 	o.ExpectCLI(0, "leave --yes", "Done.")
@@ -160,13 +160,13 @@ func TestOnlyThePoolsLastUserEndsIt(t *testing.T) {
 		bed.Must(t, bed.Equal("the claim", center.Claims()[addr], "default/gone resting"))
 	}
 
-	t.Log("A member that has never used the pool")
+	bed.Step(t, "A member that has never used the pool")
 	const join = "join --yes --cluster-id west --hub-context center"
 	other.ExpectCLI(0, join)
 	expectUntouched(other.ExpectCLI(0, "uninstall --yes"))
 	expectUntouched(other.ExpectCLI(0, "leave --yes"))
 
-	t.Log("One that has, and has changed its mode")
+	bed.Step(t, "One that has, and has changed its mode")
 	other.ExpectCLI(0, join)
 	server := other.Serve("allocate 243.0.0.0/29", "hub "+other.MountHubSecret(), "cluster_id west")
 	other.CreateImports(bed.Import("web"))

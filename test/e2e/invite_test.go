@@ -44,7 +44,7 @@ func TestAMemberComesFromGitAndIsRebuiltFromIt(t *testing.T) {
 	fromGit := []string{"--set", "crds.install=true,clusterID=west,hub.secretName=hub,controller.enabled=true,controller.memberTimeout=4s",
 		"--set", "allocate.mode=hub,allocate.cidrs={243.0.0.0/24}"}
 
-	t.Log("The hub's side")
+	bed.Step(t, "The hub's side")
 	objects, _ := center.Document("invite west --dry-run -o yaml")
 	bed.Must(t, bed.Equal("after a dry run", tracesOf(center, "west"), ""))
 	center.Apply(objects)
@@ -54,7 +54,7 @@ func TestAMemberComesFromGitAndIsRebuiltFromIt(t *testing.T) {
 	bed.Must(t, bed.Equal("the cap is named:\n"+remarks, strings.Contains(remarks, "the hub gives tokens of 120m, not 7d"), true))
 	bed.Must(t, bed.Equal("it has changed Git's objects", strings.Contains(remarks, "update"), false))
 
-	t.Log("The member's side")
+	bed.Step(t, "The member's side")
 	expectNoDrift(t, west, applyChart(t, west, fromGit...))
 	west.Apply(first)
 	invitation := west.HubCredential()
@@ -72,7 +72,7 @@ func TestAMemberComesFromGitAndIsRebuiltFromIt(t *testing.T) {
 	ownAccount := west.AccountKubeconfig(bed.ChartNamespace, "clusterset-controller")
 	expectRefusal(t, ownAccount, "forbidden", "create", "secret", "generic", "other", "-n", bed.ChartNamespace)
 
-	t.Log("A later invitation is traded, and the first changes nothing, even across a restart")
+	bed.Step(t, "A later invitation is traded, and the first changes nothing, even across a restart")
 	second, _ := center.Document("invite west --yes")
 	west.Apply(second)
 	west.MountHubSecret()
@@ -94,7 +94,7 @@ func TestAMemberComesFromGitAndIsRebuiltFromIt(t *testing.T) {
 		bed.Must(t, bed.Equal("a complaint in:\n"+output, strings.Contains(output, "[WARNING]"), false))
 	}
 
-	t.Log("It is rebuilt")
+	bed.Step(t, "It is rebuilt")
 	center.ExpectCLI(1, "invite west --replace --yes", "the cluster that has the ID west is live")
 	for _, process := range []*bed.Process{controller.Process, server.Process, west.Server} {
 		process.Kill()
@@ -126,12 +126,14 @@ func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
 	t.Parallel()
 	center, west := bed.StartCluster(t, bed.ClusterOptions{}), bed.StartCluster(t, bed.ClusterOptions{NoCRD: true})
 	front, frontCA := center.Front()
+
+	bed.Step(t, "Flags that do not fit the front are refused")
 	center.ExpectCLI(1, "invite west --yes --hub-server https://"+front, "not kubernetes|wanted to match", "--hub-server-name")
 	center.ExpectCLI(1, "invite west --yes --hub-server-name= --hub-server https://"+front, "unknown authority", "--hub-ca")
 	center.ExpectCLI(1, "invite west --yes --hub-server-name https://hub:6443", "without a scheme or a port")
 	center.ExpectCLI(1, "invite west --yes --hub-ca "+center.Kubeconfig, "give a PEM file")
 
-	t.Log("A load balancer passes TLS through, at an address that the hub's certificate does not have")
+	bed.Step(t, "A load balancer passes TLS through, at an address that the hub's certificate does not have")
 	balancer := fmt.Sprintf(" --hub-server https://127.0.0.9:%d --hub-proxy-url %s", bed.FreePort(t), bed.StartProxy(t, center.Address()))
 	center.ExpectCLI(1, "invite south --yes --hub-server-name="+balancer, "not 127.0.0.9", "--hub-server-name")
 	named, _ := center.Document("invite south --yes --hub-server-name Kubernetes.Default." + balancer)
@@ -139,6 +141,7 @@ func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
 	bed.Must(t, errors.Join(err, bed.Equal("the name in the invitation", invitation.ServerName, "kubernetes.default")))
 	center.ExpectCLI(0, "forget south --yes")
 
+	bed.Step(t, "The member accepts an invitation that goes through a proxy")
 	// Nothing listens at this address, so only the proxy leads to the hub.
 	way := fmt.Sprintf(" --hub-server https://127.0.0.1:%d --hub-ca %s --hub-proxy-url %s", bed.FreePort(t), frontCA, bed.StartProxy(t, front))
 	text, _ := center.Document("invite west --yes" + way)
@@ -147,25 +150,30 @@ func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
 	west.ExpectCLI(1, "join --yes --hub-ca "+frontCA+" --invitation "+file, "cannot go with --invitation")
 	west.ExpectCLI(0, "join --yes --invitation "+file, "create CustomResourceDefinition", "ends the invitation", "Done", "hub.secretName=hub")
 	traded := west.OwnCredential().Token
-	west.Kubectl("delete", "secret", "hub", "-n", bed.ChartNamespace) // as after a run that was cut short
+
+	bed.Step(t, "A run that was cut short after the trade is repeated")
+	west.Kubectl("delete", "secret", "hub", "-n", bed.ChartNamespace)
 	west.ExpectCLI(0, "join --yes --invitation "+file, "create Secret clusterset/hub,", "hub.secretName=hub")
 	bed.Must(t, bed.Equal("the traded token is kept", west.OwnCredential().Token == traded, true))
+
+	bed.Step(t, "The hub publishes its own CA, which is not the front's")
 	west.InstallChart("clusterID=west", "hub.secretName=hub", "controller.enabled=true")
-	center.PublishCA(nil) // which is not the front's
+	center.PublishCA(nil)
 	controller := west.RunChartController(west.MountHubSecret())
 	controller.AwaitOutput("The hub has published another CA")
 	west.Export(bed.Service("web"), "10.2.0.1")
 	west.AwaitCondition("web", "Ready True")
 	west.ExpectCLI(0, "members", "west +live .* in (6d23h|7d)")
 
-	t.Log("`join` takes the proxy from the operator's kubeconfig")
+	bed.Step(t, "`join` takes the proxy from the operator's kubeconfig")
 	center.Kubectl("config", "set-cluster", "test", "--proxy-url", bed.StartProxy(t, center.Address()))
 	center.ExpectCLI(0, "join --yes --cluster-id east", "pods cannot reach a proxy on loopback")
 	bed.Must(t, bed.Equal("it has the proxy", center.HubCredential().ProxyURL != "", true))
 	center.ExpectCLI(0, "join --yes --hub-proxy-url= --hub-server https://"+front+" --hub-ca "+frontCA, "update Secret", "Done")
 	center.ExpectCLI(0, "join", "Nothing to change")
 
-	t.Log("An invitation that is of no use takes no token away from a member of plain `join`")
+	bed.Step(t, "An invitation that is of no use takes no token away from a member that 0.2.0 has joined")
+	keepTokenInPlace(t, center)
 	center.InstallChart("clusterID=east", "hub.secretName=hub", "controller.enabled=true")
 	eastsController := center.RunChartController(center.MountHubSecret())
 	eastsController.AwaitMetric(1, "leader")
@@ -179,6 +187,7 @@ func TestTwoTeamsJoinThroughAFrontAndAProxy(t *testing.T) {
 	center.Export(bed.Service("api"), "10.1.0.1")
 	center.AwaitCondition("api", "Ready True")
 
+	bed.Step(t, "A spent invitation changes nothing, and the member leaves")
 	awaitRefused(t, west.HubCredential())
 	west.ExpectCLI(0, "join --invitation "+file, "Nothing to change")
 	west.AddContext("center", center)
@@ -211,6 +220,7 @@ jwt:
 		return " --user " + prefix + "system:serviceaccount:clusterset:" + account
 	}
 
+	bed.Step(t, "The member is invited and installed")
 	center.ExpectCLI(1, "invite west --yes --user admin", "is you")
 	values, _ := center.Document("invite west --yes" + user("clusterset") + user("clusterset-controller"))
 	center.ExpectCLI(1, "invite east --yes"+user("clusterset"), "is the member west")
@@ -230,12 +240,12 @@ jwt:
 		bed.Must(t, bed.Equal("Secrets", cluster.Kubectl("get", "secrets", "-A", "-o", "name"), ""))
 	}
 
-	t.Log("It is confined as any member is")
+	bed.Step(t, "It is confined as any member is")
 	client, err := kube.Connect(kube.Target{Kubeconfig: mounted})
 	bed.Must(t, err)
 	expectError(t, putSlice(t, client, "east"), "only its own exports")
 	expectError(t, hub.DrainMark{Subject: "west"}.Store(t.Context(), client), "no drain mark")
-	_, err = credential.Mint(t.Context(), client, model.Key{Namespace: bed.ChartNamespace, Name: "clusterset-member-west"}, time.Hour)
+	_, err = credential.Mint(t.Context(), client, model.Key{Namespace: bed.ChartNamespace, Name: "clusterset-member-west"}, time.Hour, nil)
 	expectError(t, err, "forbidden")
 	rootCA := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kube-root-ca.crt", Labels: marks.Labels()}}
 	_, err = hub.ConfigMaps(client).Create(t.Context(), rootCA, metav1.CreateOptions{})
@@ -245,17 +255,18 @@ jwt:
 	bed.Must(t, err)
 	bed.Must(t, bed.Equal("the member refuses what the hub is sent", apierrors.IsUnauthorized(credential.Probe(t.Context(), replayed)), true))
 
-	t.Log("An identity that is removed loses its access before its confinement")
+	bed.Step(t, "An identity that is removed loses its access before its confinement")
 	both := "invite west --yes" + user("clusterset") + user("clusterset-controller")
 	center.ExpectCLI(0, both+user("former"))
 	center.ExpectCLI(0, both, "(?s)update the hub's RoleBinding.*to stop confining [^ ]*former")
 	granted := center.Kubectl("get", "-A", "-o", "yaml", "serviceaccounts,rolebindings,clusterrolebindings,validatingadmissionpolicies")
 	bed.Must(t, bed.Equal("it is still named", strings.Contains(granted, ":former"), false))
 
-	t.Log("The hub's CA is rotated")
+	bed.Step(t, "The hub's CA is rotated")
 	certificates, key := bed.NewCertificate(t, "kubernetes")
 	center.PublishCA(certificates)
-	controller.Stop() // it would look within a minute
+	// A controller looks for a new CA once a minute, and also when it starts.
+	controller.Stop()
 	controller = west.RunChartController(mounted)
 	controller.AwaitOutput("The hub has published another CA")
 	server.Stop()
@@ -266,7 +277,7 @@ jwt:
 	west.Kubectl("wait", "--for=create", "serviceimport/later")
 	server.Await("later", west.AwaitIPs("later", 1))
 
-	t.Log("A rotation that nobody was told of")
+	bed.Step(t, "A rotation that nobody was told of")
 	center.RotateCA(bed.NewCertificate(t, "kubernetes"))
 	controller.AwaitMetric(1, "hub_fault", `cause="certificate"`)
 	server.AwaitMetric(1, "hub_fault", `cause="certificate"`)
@@ -274,7 +285,7 @@ jwt:
 	output := west.ExpectCLI(1, "diagnose", "the hub's certificate is not one that this cluster trusts", "--hub-ca")
 	bed.Must(t, bed.Equal("it blames the network", strings.Contains(output, "the hub cannot be reached"), false))
 
-	t.Log("An identity is taken away")
+	bed.Step(t, "An identity is taken away")
 	center.Document("invite west --yes" + user("clusterset"))
 	bindings := center.Kubectl("get", "rolebindings,clusterrolebindings", "-A", "-l", marks.Joined, "-o", "yaml")
 	bed.Must(t, bed.Equal("it is still bound", strings.Contains(bindings, "clusterset-controller"), false))

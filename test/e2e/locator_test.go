@@ -45,13 +45,13 @@ func TestACommandActsOnTheRealInstallOrStops(t *testing.T) {
 	}
 	before := tenants()
 
-	t.Log("Nothing is installed yet")
+	bed.Step(t, "Nothing is installed yet")
 	o.ExpectCLI(1, "enable --yes", "ignoring the ConfigMap aaa/fake", "lacks the plugin")
 	o.ExpectCLI(0, "join --yes --cluster-id east", "ignoring the Secret aaa/hub", "create Secret clusterset/hub", "ServiceAccount clusterset/")
 
 	o.ExpectCLI(1, "drain east --here --yes", "ignoring the Lease aaa/", "its Lease was not found")
 
-	t.Log("The chart is installed")
+	bed.Step(t, "The chart is installed")
 	server := o.deploy("clusterID=east", "allocate.mode=service", "controller.enabled=true", "hub.secretName=hub")
 	o.RunChartController(o.MountHubSecret())
 	o.markReady("clusterset-controller")
@@ -65,7 +65,7 @@ func TestACommandActsOnTheRealInstallOrStops(t *testing.T) {
 	bed.Must(t, bed.Equal("a command speaks of the tenant's objects", strings.Contains(said, "aaa") || strings.Contains(said, "south"), false))
 	bed.Must(t, bed.Equal("the tenant's objects", tenants(), before))
 
-	t.Log("There is a second install")
+	bed.Step(t, "There is a second install")
 	bed.Run(
 		t,
 		bed.Helm(

@@ -29,7 +29,7 @@ func TestWhatTheCommandsTellAScript(t *testing.T) {
 		return string(document[name])
 	}
 
-	t.Log("With no plugin")
+	bed.Step(t, "With no plugin")
 	o.ExpectCLI(0, "status", "db .* Unconfirmed", "Replica: none answers")
 	o.ExpectCLI(0, "explain db", "10.1.0.1", "Replica: none answers, so this is only what the plugin would say")
 
@@ -56,7 +56,7 @@ func TestWhatTheCommandsTellAScript(t *testing.T) {
 	}
 	o.ExpectCLI(1, "version -o xml", "unknown output format")
 
-	t.Log("gather keeps an object with control characters")
+	bed.Step(t, "gather keeps an object with control characters")
 	dir := t.TempDir()
 	o.ExpectCLI(0, "gather -f "+filepath.Join(dir, "all.tar.gz"), "^Wrote ")
 	bed.Run(t, exec.Command("tar", "-C", dir, "-xzf", filepath.Join(dir, "all.tar.gz")))

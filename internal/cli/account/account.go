@@ -1,10 +1,18 @@
-// Package account is a member's ServiceAccount on the hub, with its access and the policy that confines it.
+// Package account describes a member's ServiceAccount on the hub, with its RBAC and the admission policy that confines it.
+//
+// The package only reads from the hub. Objects lists the policy before the access, so an account that is made in that order,
+// and removed in the opposite one, never has access that is not confined.
 package account
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	_ "embed"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -19,10 +27,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// The lives that a token may be asked to have. The shorter is the API server's own limit.
+// A member's tokens can be asked to last from ShortestLife, which is the API server's own limit, to LongestLife.
 const (
 	ShortestLife = 10 * time.Minute
 	LongestLife  = 7 * 24 * time.Hour
@@ -33,19 +41,27 @@ var accessText string
 
 var accessTemplate = template.Must(template.New("access").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(accessText))
 
-// Account is one member's.
+// Account is one member's ServiceAccount on the hub.
 type Account struct {
 	model.Key
-	ID string // the member's, which must have passed hub.CheckMemberID
+	// ID is the member's cluster ID. It is written into YAML and CEL unquoted, so it must have been validated.
+	ID string
 
-	UID        string // "" until it exists
-	ClusterUID string // that of the cluster that joined, or "" if the chart made it and none has
-	FromChart  bool
-	Users      []string // the federated identities that act as the member, which then gets no token
-	Leaving    []string // former Users, which have no access and are still confined
+	// UID is empty until the account exists.
+	UID string
+	// ClusterUID is the UID of the kube-system namespace of the cluster that ran `join`. It is empty if none has.
+	ClusterUID string
+	// Admitted is true if the account exists, and `join` or `invite` has given it access of its own.
+	Admitted bool
+	// ChartBinding is set only if the chart's former shape=hub made the account. It names that release's RoleBinding and ClusterRoleBinding.
+	ChartBinding string
+	// Users are the federated identities that act as the member. A member that has any gets no token from the hub.
+	Users []string
+	// Leaving are former Users, which have lost their access and are still confined.
+	Leaving []string
 }
 
-// All returns the accounts in the client's namespace, or for "" in all, whether `join` or the chart's shape hub made them.
+// All returns the members' accounts in the client's namespace, or in every namespace if the client has none.
 func All(ctx context.Context, hub *kube.Client) ([]Account, error) {
 	var accounts []Account
 	for _, labels := range []string{marks.Joined, install.ChartLabel + ",!" + marks.Joined} {
@@ -69,18 +85,22 @@ func read(object *corev1.ServiceAccount) Account {
 		ID:         object.Labels[marks.Joined],
 		UID:        string(object.UID),
 		ClusterUID: object.Annotations[marks.ClusterUID],
+		Admitted:   object.Labels[marks.Joined] != "",
 		Users:      slices.Collect(strings.FieldsSeq(object.Annotations[marks.Users])),
 	}
-	// Argo CD puts the instance label on whatever it applies, so that label alone says nothing of the chart.
-	account.FromChart = object.Labels["app.kubernetes.io/name"] == "clusterset"
-	id, isMember := strings.CutPrefix(object.Name, chartName(object.Labels["app.kubernetes.io/instance"])+"-")
-	if account.ID == "" && account.FromChart && isMember {
-		account.ID = id
+	// Argo CD puts the instance label on whatever it applies, so only the name label shows that the chart made an account.
+	if object.Labels["app.kubernetes.io/name"] != "clusterset" {
+		return account
+	}
+	release := chartName(object.Labels["app.kubernetes.io/instance"])
+	if id, isMember := strings.CutPrefix(object.Name, release+"-"); isMember {
+		account.ID = cmp.Or(account.ID, id)
+		account.ChartBinding = release + "." + object.Namespace
 	}
 	return account
 }
 
-// chartName is the chart's template clusterset.name.
+// chartName returns the name that the chart's template clusterset.name gives to a release's objects.
 func chartName(release string) string {
 	if !strings.Contains(release, "clusterset") {
 		release += "-clusterset"
@@ -88,7 +108,7 @@ func chartName(release string) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.50s", release), "-")
 }
 
-// Of returns the member's account among some, or else one that does not exist yet.
+// Of returns the account with that ID, or a new one if none of the accounts has it.
 func Of(accounts []Account, namespace, id string) Account {
 	for _, account := range accounts {
 		if account.ID == id {
@@ -98,22 +118,16 @@ func Of(accounts []Account, namespace, id string) Account {
 	return Account{Key: model.Key{Namespace: namespace, Name: "clusterset-member-" + id}, ID: id}
 }
 
-// JoinedBy returns the account as one cluster's.
-func (a Account) JoinedBy(clusterUID string) Account {
-	a.ClusterUID = clusterUID
-	return a.Distinct(clusterUID)
-}
-
-// Distinct gives a new account a name that no earlier one had. The hub trusts a deleted account's token
-// for some seconds, and would give it the access of the next account with that name.
-func (a Account) Distinct(random string) Account {
+// Distinct gives an account that does not exist yet a name that no earlier one had. The hub trusts a deleted account's token
+// for some seconds, and would give it the access of the next account with the same name.
+func (a Account) Distinct() Account {
 	if a.UID == "" {
-		a.Name = fmt.Sprintf("%s-%.8s", a.Name, random)
+		a.Name = fmt.Sprintf("%s-%.8s", a.Name, strings.ToLower(rand.Text()))
 	}
 	return a
 }
 
-// InvitationName returns that of the Secret on the hub that the member's invitation is bound to.
+// InvitationName returns the name of the Secret on the hub to which the member's invitation is bound.
 func (a Account) InvitationName() string { return "clusterset-invitation." + a.ID }
 
 // isMember returns the CEL expression by which the policy knows the member's requests.
@@ -125,9 +139,9 @@ func (a Account) isMember() string {
 	return expression
 }
 
-// Objects returns the account and all that goes with it, in the order to make them in.
+// Objects returns the ServiceAccount, its policy and its RBAC, in the order in which they must be made.
 func (a Account) Objects() ([]*unstructured.Unstructured, error) {
-	var text strings.Builder
+	var text bytes.Buffer
 	err := accessTemplate.Execute(&text, struct {
 		ID, Account, Namespace, Invitation, IsMember string
 		Users                                        []string
@@ -137,9 +151,13 @@ func (a Account) Objects() ([]*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	var objects []*unstructured.Unstructured
-	for document := range strings.SplitSeq(text.String(), "\n---\n") {
+	for decoder := yaml.NewYAMLToJSONDecoder(&text); ; {
 		object := &unstructured.Unstructured{}
-		if err := yaml.Unmarshal([]byte(document), object); err != nil {
+		err := decoder.Decode(object)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
 			return nil, err
 		}
 		object.SetLabels(map[string]string{marks.Joined: a.ID})
@@ -153,12 +171,7 @@ func (a Account) Objects() ([]*unstructured.Unstructured, error) {
 	return objects, nil
 }
 
-// IsPolicy reports whether one of the objects confines the account, and grants nothing.
-func IsPolicy(object *unstructured.Unstructured) bool {
-	return strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy")
-}
-
-// IsForLedger reports whether one of the objects grants the IPAddresses of the plugin's `hub`, which are in no namespace.
+// IsForLedger reports whether one of an account's objects grants access to IPAddresses, which only the plugin's `hub` option needs.
 func IsForLedger(object *unstructured.Unstructured) bool {
 	return strings.HasPrefix(object.GetKind(), "ClusterRole")
 }

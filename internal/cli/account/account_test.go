@@ -17,11 +17,11 @@ func TestTheChartsAccountsGiveTheirMembersIDs(t *testing.T) {
 	for name, release := range map[string]string{
 		"hub-clusterset-east.eu":             "hub",
 		"clusterset-hub-east.eu":             "clusterset-hub",
-		strings.Repeat("r", 49) + "-east.eu": strings.Repeat("r", 49), // cut short, as the chart does
+		strings.Repeat("r", 49) + "-east.eu": strings.Repeat("r", 49),
 	} {
 		labels := map[string]string{"app.kubernetes.io/name": "clusterset", "app.kubernetes.io/instance": release}
-		account := read(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
-		if account.ID != "east.eu" || !account.FromChart {
+		account := read(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: name, Labels: labels}})
+		if account.ID != "east.eu" || account.Admitted || account.ChartBinding != strings.TrimSuffix(name, "-east.eu")+".fleet" {
 			t.Errorf("%s: got %+v", name, account)
 		}
 	}
@@ -32,7 +32,7 @@ func TestAGitOpsToolsLabelChangesNoMembersID(t *testing.T) {
 	for _, application := range []string{"clusterset", "clusterset-member", "platform"} {
 		labels := map[string]string{marks.Joined: "west", "app.kubernetes.io/instance": application}
 		account := read(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "clusterset-member-west-809a5117", Labels: labels}})
-		if account.ID != "west" || account.FromChart {
+		if account.ID != "west" || !account.Admitted || account.ChartBinding != "" {
 			t.Errorf("%s: got %+v", application, account)
 		}
 	}
@@ -40,7 +40,8 @@ func TestAGitOpsToolsLabelChangesNoMembersID(t *testing.T) {
 
 func TestAnAccountIsConfinedBeforeItIsGrantedAnything(t *testing.T) {
 	t.Parallel()
-	objects, err := Of(nil, "hub", "123").Objects() // an ID that YAML would take for a number
+	// YAML would take this ID for a number.
+	objects, err := Of(nil, "hub", "123").Objects()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,9 +50,9 @@ func TestAnAccountIsConfinedBeforeItIsGrantedAnything(t *testing.T) {
 		switch {
 		case object.GetLabels()[marks.Joined] != "123" || object.GetName() == "":
 			t.Errorf("`leave` would not find %v", object)
-		case IsPolicy(object) && grants > 0:
+		case strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") && grants > 0:
 			t.Errorf("the %s comes after a grant", object.GetKind())
-		case IsPolicy(object):
+		case strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy"):
 			policies++
 		case strings.HasSuffix(object.GetKind(), "RoleBinding"):
 			grants++
@@ -62,15 +63,15 @@ func TestAnAccountIsConfinedBeforeItIsGrantedAnything(t *testing.T) {
 	}
 }
 
-func TestOnlyANewAccountIsNamedAfterItsCluster(t *testing.T) {
+func TestOnlyANewAccountGetsANewName(t *testing.T) {
 	t.Parallel()
-	first := Of(nil, "hub", "west").JoinedBy("11111111-aaaa")
-	successor := Of(nil, "hub", "west").JoinedBy("22222222-aaaa")
+	first := Of(nil, "hub", "west").Distinct()
+	successor := Of(nil, "hub", "west").Distinct()
 	if first.Name == successor.Name {
-		t.Errorf("two clusters share the name %s", first.Name)
+		t.Errorf("two accounts have the name %s", first.Name)
 	}
 	first.UID = "stored"
-	again := Of([]Account{first}, "hub", "west").JoinedBy(first.ClusterUID)
+	again := Of([]Account{first}, "hub", "west").Distinct()
 	if again.Key != first.Key {
 		t.Errorf("joining again: got %+v, want %+v", again, first)
 	}

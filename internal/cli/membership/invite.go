@@ -3,11 +3,13 @@ package membership
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/clusterset/clusterset/internal/cli/account"
+	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
@@ -20,17 +22,39 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 )
 
-// Invite is one run of `invite`, by the hub's administrator. Read comes first.
+// Invite is the hub's side of joining. Its Hub has an administrator's access. Call Read before any other method.
 type Invite struct {
-	Admission
-	Users   *[]string // the member's federated identities, if the operator has given them
+	install.Target
+	// HubConfig is the operator's own configuration for the hub, from which the invitation takes its address and CA.
+	HubConfig *rest.Config
+	// MayMoveHub is true if nothing has named the hub's namespace, so that a new hub can get one of its own.
+	MayMoveHub bool
+
+	ID string
+	// SecretKey names the invitation's Secret in the member. For Join, either part may be empty.
+	SecretKey model.Key
+	Way       WayFlags
+	// Replace lets a rebuilt cluster take the ID over from the one that had it.
 	Replace bool
+
+	// These three are zero unless the operator has given them, since a repeated command keeps what was chosen earlier.
+	Life   time.Duration
+	Ledger *bool
+	Users  *[]string
+
+	// Invitation is set by Plan, and gets its token when the changes are made. For a federated member it never gets one.
+	Invitation credential.Credential
+
+	member *member
+	// account is the account as it should be, and member.account is the one that the hub has.
+	account account.Account
 }
 
-// Read finds the hub's namespace, and what it has of the member.
+// Read finds the hub's namespace, and reads what the hub has of the member.
 func (i *Invite) Read(ctx context.Context) (err error) {
 	if err := i.chooseNamespace(ctx); err != nil {
 		return err
@@ -40,15 +64,16 @@ func (i *Invite) Read(ctx context.Context) (err error) {
 		return err
 	}
 	i.account = i.member.account
-	i.account.ClusterUID = "" // it stays as it is, and is nothing for Git
+	// An empty UID leaves the stored one alone, and keeps it out of the objects that are printed for Git.
+	i.account.ClusterUID = ""
 	i.account.Users = ptr.Deref(i.Users, i.account.Users)
 	return i.checkUsers(ctx)
 }
 
-// IsFederated reports whether the member needs no invitation.
+// IsFederated reports whether the member's pods use tokens from their own cluster, and so need no invitation.
 func (i *Invite) IsFederated() bool { return len(i.account.Users) > 0 }
 
-// checkUsers refuses an identity that is something else too, since the policy confines it in all of the hub.
+// checkUsers refuses a federated identity that is also the operator or another member, since the policy confines it throughout the hub.
 func (i *Invite) checkUsers(ctx context.Context) error {
 	if !i.IsFederated() {
 		return nil
@@ -76,7 +101,7 @@ func (i *Invite) checkUsers(ctx context.Context) error {
 	return nil
 }
 
-// Objects returns the hub's objects for the member, for Git.
+// Objects returns the member's objects on the hub, for an operator who applies them from Git.
 func (i *Invite) Objects(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	all, err := i.account.Objects()
 	if err != nil {
@@ -85,10 +110,10 @@ func (i *Invite) Objects(ctx context.Context) ([]*unstructured.Unstructured, err
 	stored := plan.Objects{Client: i.Hub}
 	all = slices.DeleteFunc(all, func(object *unstructured.Unstructured) bool { return !i.wants(ctx, &stored, object) })
 	namespace := plan.Namespace(i.Hub.Namespace)
-	if stored.Exists(ctx, namespace) {
+	if stored.Get(ctx, namespace) != nil {
 		return all, stored.Err
 	}
-	// It will hold the other members too, and must outlast this one's file.
+	// The namespace will hold the other members too, so removing this member's file must not delete it.
 	namespace.SetAnnotations(map[string]string{
 		"argocd.argoproj.io/sync-options":   "Prune=false,Delete=false",
 		"kustomize.toolkit.fluxcd.io/prune": "disabled",
@@ -96,15 +121,41 @@ func (i *Invite) Objects(ctx context.Context) ([]*unstructured.Unstructured, err
 	return slices.Insert(all, 0, namespace), stored.Err
 }
 
-// Plan returns the changes on the hub, apart from the invitation's.
+// wants reports whether the member should have one of its account's objects. Only the access to the ledger is optional.
+func (i *Invite) wants(ctx context.Context, stored *plan.Objects, object *unstructured.Unstructured) bool {
+	switch {
+	case !account.IsForLedger(object):
+		return true
+	case i.Ledger != nil:
+		return *i.Ledger
+	}
+	return !i.member.account.Admitted || stored.Get(ctx, object) != nil
+}
+
+// Plan returns the changes on the hub. The last of them issues the invitation, unless the member is federated.
 func (i *Invite) Plan(ctx context.Context) ([]plan.Change, error) {
+	changes, accountErr := i.planAccount(ctx)
+	replacement, replacementErr := i.planReplacement()
+	if err := cmp.Or(accountErr, replacementErr, i.draftInvitation(credential.Credential{})); err != nil {
+		return nil, err
+	}
+	warnIfLoopback(i.Target, i.Invitation.Way)
+	changes = append(changes, replacement...)
 	if !i.IsFederated() {
-		i.account = i.account.Distinct(strings.ToLower(rand.Text()))
+		changes = append(changes, i.planToken())
+	}
+	return changes, nil
+}
+
+// planAccount makes or corrects the account. A federated identity that is removed loses its access before the policy releases it.
+func (i *Invite) planAccount(ctx context.Context) ([]plan.Change, error) {
+	if !i.IsFederated() {
+		i.account = i.account.Distinct()
 	}
 	i.account.Leaving = slices.DeleteFunc(slices.Clone(i.member.account.Users), func(user string) bool {
 		return slices.Contains(i.account.Users, user)
 	})
-	changes, err := i.planHub(ctx)
+	changes, err := i.planObjects(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -116,12 +167,25 @@ func (i *Invite) Plan(ctx context.Context) ([]plan.Change, error) {
 	if len(i.member.account.Users) > 0 && !i.IsFederated() {
 		changes = append(changes, i.unannotate(marks.Users, "its federated identities"))
 	}
-	replacement, err := i.planReplacement()
-	return append(changes, replacement...), err
+	return changes, nil
+}
+
+func (i *Invite) planObjects(ctx context.Context) ([]plan.Change, error) {
+	objects, err := i.account.Objects()
+	planned := plan.Objects{Client: i.Hub, Whose: "the hub's ", Err: err}
+	planned.Create(ctx, plan.Namespace(i.Hub.Namespace))
+	for _, object := range objects {
+		if i.wants(ctx, &planned, object) {
+			planned.Ensure(ctx, object)
+		} else {
+			planned.Delete(ctx, object)
+		}
+	}
+	return planned.Changes, planned.Err
 }
 
 func (i *Invite) releaseLeaving(ctx context.Context) error {
-	changes, err := i.planHub(ctx)
+	changes, err := i.planObjects(ctx)
 	for _, change := range changes {
 		if err == nil {
 			err = change.Apply(ctx)
@@ -130,10 +194,11 @@ func (i *Invite) releaseLeaving(ctx context.Context) error {
 	return err
 }
 
-// planReplacement keeps the account, which Git may own, and the exports, which the new cluster replaces one by one.
+// planReplacement makes the hub forget which cluster had the ID. It keeps the account, which Git may own, and the exports,
+// which the new cluster replaces one by one.
 func (i *Invite) planReplacement() (changes []plan.Change, err error) {
 	lease := cmp.Or(i.member.state.Members[i.ID], &hub.MemberLease{})
-	standing := i.member.state.StandingOf(i.ID)
+	status := i.member.state.StandingOf(i.ID)
 	switch {
 	case lease.ClusterUID == "" && i.member.account.ClusterUID == "":
 		return nil, nil
@@ -143,7 +208,7 @@ func (i *Invite) planReplacement() (changes []plan.Change, err error) {
 			i.ID,
 		)
 		return nil, nil
-	case lease.ClusterUID != "" && !standing.Silent && !standing.Elsewhere:
+	case lease.ClusterUID != "" && !status.Silent && !status.Elsewhere:
 		return nil, fmt.Errorf("the cluster that has the ID %s is live: stop its controller, and wait until `members` shows it as silent", i.ID)
 	}
 	if i.member.account.ClusterUID != "" {
@@ -171,27 +236,24 @@ func (i *Invite) unannotate(key, what string) plan.Change {
 	}
 }
 
-// Credential returns all that the member needs, apart from a token.
-func (i *Invite) Credential() (credential.Credential, error) {
-	way, err := i.podsWay(credential.Credential{})
-	warnIfLoopback(i.Target, way)
-	return credential.Credential{Way: way, Namespace: i.Hub.Namespace, Origin: credential.Origin{
+// draftInvitation fills in all of the invitation but its token. It keeps the options of the member's present credential, if that is known.
+func (i *Invite) draftInvitation(present credential.Credential) error {
+	way, err := i.podsWay(present)
+	i.Invitation = credential.Credential{Way: way, Namespace: i.Hub.Namespace, Origin: credential.Origin{
 		Secret:         i.SecretKey,
 		ClusterID:      i.ID,
 		OperatorServer: i.HubConfig.Host,
 		Kind:           credential.Invitation,
-		Life:           metav1.Duration{Duration: i.Life},
-	}}, err
+		Life:           metav1.Duration{Duration: cmp.Or(i.Life, present.Life.Duration, account.LongestLife)},
+	}}
+	return err
 }
 
-// PlanToken returns the change that gives an invitation its token, and ends any earlier one.
-func (i *Invite) PlanToken(invitation *credential.Credential) plan.Change {
+// planToken returns the change that gives the invitation its token. The token is bound to a new Secret on the hub,
+// so replacing that Secret ends any earlier invitation.
+func (i *Invite) planToken() plan.Change {
 	name := i.account.InvitationName()
-	object := fmt.Sprintf(
-		"the hub's Secret %s/%s, which ends any earlier invitation, and an invitation that is bound to it",
-		i.Hub.Namespace,
-		name,
-	)
+	object := fmt.Sprintf("the hub's Secret %s/%s, for a new invitation that ends any earlier one", i.Hub.Namespace, name)
 	return plan.Change{Action: "create", Object: object, Apply: func(ctx context.Context) error {
 		secrets := i.Hub.CoreV1().Secrets(i.Hub.Namespace)
 		if err := kube.IgnoreGone(secrets.Delete(ctx, name, metav1.DeleteOptions{})); err != nil {
@@ -202,16 +264,16 @@ func (i *Invite) PlanToken(invitation *credential.Credential) plan.Change {
 		if err != nil {
 			return err
 		}
-		// Only asking shows how long a token the hub will give. This one is thrown away.
-		trial, err := credential.MintBound(ctx, i.Hub, i.account.Key, i.Life, anchor)
+		// The hub may shorten the member's tokens, and only asking for one shows that. This one is thrown away.
+		trial, err := credential.Mint(ctx, i.Hub, i.account.Key, i.Invitation.Life.Duration, anchor)
 		if err != nil {
 			return err
 		}
-		warnIfShortened(i.Target, trial, i.Life)
-		invitation.Token, err = credential.MintBound(ctx, i.Hub, i.account.Key, credential.InvitationLife, anchor)
+		warnIfShortened(i.Target, trial, i.Invitation.Life.Duration)
+		i.Invitation.Token, err = credential.Mint(ctx, i.Hub, i.account.Key, credential.InvitationLife, anchor)
 		if err != nil {
 			return err
 		}
-		return tryCredential(ctx, i.Target, *invitation)
+		return tryCredential(ctx, i.Target, i.Invitation)
 	}}
 }

@@ -5,103 +5,106 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/logs"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/mcs-api/config/crd"
-	"sigs.k8s.io/yaml"
 )
 
-// Join is one run of `join` by an operator who has both clusters. Plan fills in an ID that is "".
-type Join struct{ Admission }
-
-// Plan returns the changes on the hub and in the member, and the Secret that gets the credential.
-func (j *Join) Plan(ctx context.Context) ([]plan.Change, *install.HubSecret, error) {
-	for _, step := range []func(context.Context) error{j.chooseNamespace, j.chooseID, j.claimID} {
-		if err := step(ctx); err != nil {
-			return nil, nil, err
-		}
-	}
-	secret, err := findSecret(ctx, j.Target, j.SecretKey)
-	if err != nil {
-		return nil, nil, err
-	}
-	onHub, hubErr := j.planHub(ctx)
-	here, memberErr := j.planMember(ctx, secret)
-	drains, drainsErr := j.planDrains(ctx, secret)
-	return slices.Concat(onHub, drains, here), secret, cmp.Or(hubErr, drainsErr, memberErr)
+// Join invites a cluster and accepts the invitation in it, for an operator who has access to both the cluster and the hub.
+// The trade goes through the operator's access, so it works even if only the pods can use the address in the invitation.
+type Join struct {
+	Invite
+	// Secret is set by Plan to the Secret that the member's pods mount, or will mount.
+	Secret *install.HubSecret
 }
 
-// Confirm plans again once the changes are made, since what needed none may have been changed meanwhile.
+// Plan returns the changes on the hub and in the member. It fills in an empty ID from the cluster.
+// A member whose credential is good gets no new invitation, so a repeated `join` changes nothing.
+func (j *Join) Plan(ctx context.Context) ([]plan.Change, error) {
+	j.Invitation = credential.Credential{Origin: credential.Origin{ClusterID: j.ID}}
+	accept := &Accept{Target: j.Target, Invitation: &j.Invitation, SecretKey: j.SecretKey}
+	if err := accept.read(ctx); err != nil {
+		return nil, err
+	}
+	j.ID, j.Secret = j.Invitation.ClusterID, accept.Secret
+	if err := j.claimID(ctx); err != nil {
+		return nil, err
+	}
+	if err := j.draftInvitation(j.Secret.Credential); err != nil {
+		return nil, err
+	}
+	onHub, accountErr := j.planAccount(ctx)
+	drains, drainsErr := j.planDrains(ctx)
+	here, memberErr := j.planMember(ctx, accept)
+	changes := slices.Concat(onHub, drains, here)
+	if !j.hasGoodCredential() {
+		warnIfLoopback(j.Target, j.Invitation.Way)
+		accept.Hub = j.Hub
+		changes = slices.Concat(changes, []plan.Change{j.planToken()}, accept.planSecrets())
+	}
+	return changes, cmp.Or(accountErr, drainsErr, memberErr)
+}
+
+// Confirm plans again once the changes are made, since an object that needed no change may have been changed in the meantime.
 func (j *Join) Confirm(ctx context.Context) (err error) {
 	j.HubSecret, err = j.FindHubSecret(ctx)
 	if err != nil {
 		return err
 	}
-	left, _, err := j.Plan(ctx)
+	left, err := j.Plan(ctx)
 	if err == nil && len(left) > 0 {
 		return fmt.Errorf("something was changed meanwhile, so run this again: it has yet to %s %s", left[0].Action, left[0].Object)
 	}
 	return err
 }
 
-func (j *Join) chooseID(ctx context.Context) (err error) {
-	j.ID, err = chooseID(ctx, j.Target, j.ID)
-	return err
-}
-
-// chooseID refuses one that differs from the ID that the cluster has.
-func chooseID(ctx context.Context, t install.Target, wanted string) (string, error) {
-	known, err := ownID(ctx, t)
-	if err != nil {
-		return "", err
-	}
-	id := strings.ToLower(cmp.Or(wanted, known))
-	if known != "" && id != known {
-		return "", fmt.Errorf("this cluster is %s already: to change its ID, uninstall the chart and run `kubectl clusterset leave` first", known)
-	}
-	return hub.ClusterID(ctx, t.Cluster, id, logs.Logger{})
-}
-
-// claimID refuses an ID that the hub has for another cluster.
+// claimID refuses an ID that the hub has for another cluster. Otherwise it has the account record this cluster's UID,
+// so that another cluster's `join` is refused even before this one's controller has run.
 func (j *Join) claimID(ctx context.Context) (err error) {
-	j.member, err = readMember(ctx, j.Hub, j.ID)
-	if err != nil {
+	if err := j.Read(ctx); err != nil {
 		return err
 	}
-	if len(j.member.account.Users) > 0 {
-		return fmt.Errorf(
-			"%s has a federated identity, and needs no token: to give it one, first run `kubectl clusterset invite %[1]s --user=`",
-			j.ID,
-		)
+	if j.IsFederated() {
+		const fix = "to give it one, first run `kubectl clusterset invite %[1]s --user=`"
+		return fmt.Errorf("%s has a federated identity, and needs no token: "+fix, j.ID)
 	}
 	if err := j.member.checkFree(ctx, j.Target); err != nil {
 		return err
 	}
-	uid, err := clusterUID(ctx, j.Target)
-	j.account = j.member.account.JoinedBy(uid)
+	j.account.ClusterUID, err = clusterUID(ctx, j.Target)
 	return err
 }
 
-// planDrains gives a hub that the member moves to the drains that it knows from the last one.
-// A hub at the same place knows better than the member, unless it was rebuilt and has no members yet.
-func (j *Join) planDrains(ctx context.Context, secret *install.HubSecret) (changes []plan.Change, err error) {
-	way, err := j.podsWay(secret.Credential)
-	if err != nil {
-		return nil, err
+// hasGoodCredential reports whether the member has all that the drafted invitation would give it:
+// the same options, and a token of the same account that is being renewed.
+func (j *Join) hasGoodCredential() bool {
+	present := j.Secret.Credential
+	wanted := j.Invitation
+	wanted.Context, wanted.Token = present.Context, present.Token
+	wanted.Kind, wanted.From = present.Kind, present.From
+	wanted.Secret = j.Secret.Key
+	if present.Kind == credential.Invitation {
+		wanted.Secret = j.Secret.OwnKey()
 	}
+	claims := credential.ClaimsOf(present.Token)
+	isRenewed := j.account.UID != "" && claims.AccountUID == j.account.UID && claims.Remaining() > credential.Overdue
+	return isRenewed && reflect.DeepEqual(wanted, present)
+}
+
+// planDrains copies the drains that the member knows to a hub that it is moving to.
+// A hub at the same address knows them better than the member does, unless it was rebuilt and has no members yet.
+func (j *Join) planDrains(ctx context.Context) (changes []plan.Change, err error) {
 	controller, err := survey.ReadController(ctx, j.Target)
-	isMoving := controller.Seen.Hub != "" && controller.Seen.Hub != kube.Place(way.Server, j.Hub.Namespace)
-	if !isMoving && (j.isAgain() || len(j.member.state.Members) > 0) {
+	isMoving := controller.Seen.Hub != "" && controller.Seen.Hub != kube.Place(j.Invitation.Server, j.Hub.Namespace)
+	if !isMoving && (j.member.account.Admitted || len(j.member.state.Members) > 0) {
 		return nil, nil
 	}
 	known := maps.Collect(maps.All(controller.Seen.ServiceDrains))
@@ -119,23 +122,14 @@ func (j *Join) planDrains(ctx context.Context, secret *install.HubSecret) (chang
 	return changes, err
 }
 
-func (j *Join) planMember(ctx context.Context, secret *install.HubSecret) ([]plan.Change, error) {
-	planned := plan.Objects{Client: j.Cluster}
-	planCRDs(ctx, &planned)
+// planMember plans the member's objects, apart from its Secrets.
+func (j *Join) planMember(ctx context.Context, accept *Accept) ([]plan.Change, error) {
+	planned := accept.planCRDs(ctx)
 	hubSystem, hubErr := j.Hub.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	plannedForHub := string(hubSystem.UID) == j.account.ClusterUID && secret.Key.Namespace == j.Hub.Namespace
-	if !plannedForHub {
-		planned.Create(ctx, plan.Namespace(secret.Key.Namespace))
+	isHubsNamespace := string(hubSystem.UID) == j.account.ClusterUID && j.Secret.Key.Namespace == j.Hub.Namespace
+	if !isHubsNamespace {
+		planned.Create(ctx, plan.Namespace(j.Secret.Key.Namespace))
 	}
-	propertiesErr := j.planProperties(ctx, &planned, hubSystem.UID)
-	credential, err := j.planCredential(ctx, secret)
-	return append(planned.Changes, credential...), cmp.Or(planned.Err, hubErr, propertiesErr, err)
-}
-
-func planCRDs(ctx context.Context, planned *plan.Objects) {
-	for _, text := range [][]byte{crd.ServiceExportCRD, crd.ServiceImportCRD} {
-		object := &unstructured.Unstructured{}
-		planned.Err = cmp.Or(planned.Err, yaml.Unmarshal(text, object))
-		planned.Create(ctx, object)
-	}
+	propertiesErr := j.planProperties(ctx, planned, hubSystem.UID)
+	return planned.Changes, cmp.Or(planned.Err, hubErr, propertiesErr)
 }

@@ -1,4 +1,3 @@
-// Package membership plans the changes by which a cluster joins a clusterset, leaves it, or is rid of the product.
 package membership
 
 import (

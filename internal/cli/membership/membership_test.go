@@ -28,15 +28,13 @@ func TestJoinKeepsThePodsWayToTheSameHub(t *testing.T) {
 		"to another hub":             {stored: pods, storedForOperator: other, want: operators},
 		"over a Secret made by hand": {stored: pods, want: "pass --hub-server"},
 	} {
-		join := &Join{
-			Admission{Target: install.Target{Hub: &kube.Client{}}, HubConfig: &rest.Config{Host: operators}, Way: WayFlags{Server: test.flag}},
-		}
+		invite := &Invite{Target: install.Target{Hub: &kube.Client{}}, HubConfig: &rest.Config{Host: operators}, Way: WayFlags{Server: test.flag}}
 		stored := credential.Credential{
 			Way:    credential.Way{Server: test.stored},
 			Origin: credential.Origin{OperatorServer: test.storedForOperator},
 		}
-		wanted, err := join.wantedCredential(&install.HubSecret{Credential: stored})
-		got := wanted.Server
+		err := invite.draftInvitation(stored)
+		got := invite.Invitation.Server
 		if err != nil {
 			got = err.Error()
 		}

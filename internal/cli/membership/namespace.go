@@ -21,9 +21,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// DefaultSecret is the Secret that the chart's pods mount in the docs.
-const DefaultSecret = "hub"
-
 // HubNamespaces lists those that hold a hub, in order and as far as the user may see. It looks in the client's, or for "" in all.
 func HubNamespaces(ctx context.Context, client *kube.Client) ([]string, error) {
 	accounts, accountsErr := account.All(ctx, client)
@@ -62,43 +59,43 @@ func approvedNamespaces(ctx context.Context, client *kube.Client) (sets.Set[stri
 	return approved, cmp.Or(grantsErr, bindingsErr)
 }
 
-func (a *Admission) chooseNamespace(ctx context.Context) error {
-	if !model.IsLabel(a.Hub.Namespace) {
-		return fmt.Errorf("%s is not a namespace's name", model.Quote(a.Hub.Namespace))
+func (i *Invite) chooseNamespace(ctx context.Context) error {
+	if !model.IsLabel(i.Hub.Namespace) {
+		return fmt.Errorf("%s is not a namespace's name", model.Quote(i.Hub.Namespace))
 	}
-	own, err := HubNamespaces(ctx, a.Hub)
+	own, err := HubNamespaces(ctx, i.Hub)
 	if err != nil || len(own) > 0 {
 		return err
 	}
-	if a.MayMoveHub {
-		if err := a.placeNewHub(ctx); err != nil {
+	if i.MayMoveHub {
+		if err := i.placeNewHub(ctx); err != nil {
 			return err
 		}
 	}
-	return a.warnOfConfigMaps(ctx)
+	return i.warnOfConfigMaps(ctx)
 }
 
 // placeNewHub starts a clusterset only on a cluster that has none.
-func (a *Admission) placeNewHub(ctx context.Context) error {
-	if a.Hub.Namespace == metav1.NamespaceDefault { // members read all of the hub's namespace, so it should be one of their own
-		a.Hub = a.Hub.In(install.DefaultNamespace)
+func (i *Invite) placeNewHub(ctx context.Context) error {
+	if i.Hub.Namespace == metav1.NamespaceDefault { // members read all of the hub's namespace, so it should be one of their own
+		i.Hub = i.Hub.In(install.DefaultNamespace)
 	}
-	others, err := HubNamespaces(ctx, a.Hub.In(""))
-	if len(others) > 0 && !slices.Contains(others, a.Hub.Namespace) {
+	others, err := HubNamespaces(ctx, i.Hub.In(""))
+	if len(others) > 0 && !slices.Contains(others, i.Hub.Namespace) {
 		return fmt.Errorf("the hub has members in the namespace %s, and none in %s: pass --hub-namespace %s to join them, "+
-			"or name another to start a second clusterset", strings.Join(others, " and "), a.Hub.Namespace, others[0])
+			"or name another to start a second clusterset", strings.Join(others, " and "), i.Hub.Namespace, others[0])
 	}
 	return err
 }
 
-func (a *Admission) warnOfConfigMaps(ctx context.Context) error {
+func (i *Invite) warnOfConfigMaps(ctx context.Context) error {
 	const selector = marks.ManagedBy + "!=" + marks.Manager + ",app.kubernetes.io/name!=clusterset"
-	others := a.Hub.Core("configmaps", selector).In(a.Hub.Namespace)
+	others := i.Hub.Core("configmaps", selector).In(i.Hub.Namespace)
 	others.Fields = "metadata.name!=kube-root-ca.crt"
 	found, err := kube.ListIfAllowed[*corev1.ConfigMap](ctx, others)
 	if len(found) > 0 {
-		a.Warn("every member can read the ConfigMaps of the hub's namespace %s, such as %s: --hub-namespace names another",
-			a.Hub.Namespace, found[0].Name)
+		i.Warn("every member can read the ConfigMaps of the hub's namespace %s, such as %s: --hub-namespace names another",
+			i.Hub.Namespace, found[0].Name)
 	}
 	return err
 }

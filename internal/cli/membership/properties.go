@@ -13,12 +13,9 @@ import (
 
 // property returns a ClusterProperty with our label, by which `leave` knows that `join` has made it.
 func property(apiVersion, name, value string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetAPIVersion(apiVersion)
-	object.SetKind("ClusterProperty")
-	object.SetName(name)
+	object := plan.Object(apiVersion, "ClusterProperty", "", name)
 	object.SetLabels(marks.Labels())
-	_ = unstructured.SetNestedField(object.Object, value, "spec", "value") // nothing is in its way
+	object.Object["spec"] = map[string]any{"value": value}
 	return object
 }
 

@@ -1,7 +1,6 @@
 package membership
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -12,13 +11,13 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // revoke plans the removal of a member's account. The bindings go first, since the hub goes on trusting a token for some seconds.
 func revoke(ctx context.Context, t install.Target, client *kube.Client, member account.Account) ([]plan.Change, error) {
-	if hub.CheckMemberID(member.ID) != nil && !member.FromChart { // so `join` has made nothing
+	// Only the chart has ever made an account for an ID that is too long for a label.
+	if hub.CheckMemberID(member.ID) != nil && member.ChartBinding == "" {
 		return nil, nil
 	}
 	all, err := member.Objects()
@@ -26,10 +25,12 @@ func revoke(ctx context.Context, t install.Target, client *kube.Client, member a
 		return nil, err
 	}
 	planned := plan.Objects{Client: client, Whose: "the hub's "}
-	if member.FromChart {
-		t.Warn("the chart on the hub made the account %s: take %s out of its members, or the next upgrade makes it again",
+	if member.ChartBinding != "" {
+		unbindFromChart(ctx, &planned, member)
+	}
+	if len(planned.Changes) > 0 {
+		t.Warn("the chart's former shape=hub made the account %s: take %s out of its members, if anything still applies that chart",
 			member.Key, member.ID)
-		planned.Changes, planned.Err = unbindFromChart(ctx, client, member)
 	}
 	for _, object := range slices.Backward(all) {
 		planned.Delete(ctx, object)
@@ -38,49 +39,27 @@ func revoke(ctx context.Context, t install.Target, client *kube.Client, member a
 		t.Warn("the credential of %s is not revoked: %v", member.ID, planned.Err)
 		return nil, nil
 	}
-	return append(planned.Changes, planEndOfInvitation(ctx, client, member)...), planned.Err
+	// The invitation is of no use without its account, so an operator who may not delete its Secret gets no error.
+	tidying := plan.Objects{Client: client, Whose: planned.Whose}
+	tidying.Delete(ctx, plan.Object("v1", "Secret", member.Namespace, member.InvitationName()))
+	return append(planned.Changes, tidying.Changes...), planned.Err
 }
 
-// planEndOfInvitation only tidies up, as an invitation is of no use without its account. So it does without access to Secrets.
-func planEndOfInvitation(ctx context.Context, client *kube.Client, member account.Account) []plan.Change {
-	anchor := &unstructured.Unstructured{}
-	anchor.SetAPIVersion("v1")
-	anchor.SetKind("Secret")
-	anchor.SetNamespace(member.Namespace)
-	anchor.SetName(member.InvitationName())
-	planned := plan.Objects{Client: client, Whose: "the hub's "}
-	planned.Delete(ctx, anchor)
-	return planned.Changes
-}
-
-// unbindFromChart takes the account out of the bindings that the chart's members share.
-func unbindFromChart(ctx context.Context, client *kube.Client, member account.Account) (changes []plan.Change, err error) {
-	rbac := client.RbacV1()
-	isMember := func(subject rbacv1.Subject) bool {
-		return subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == member.Namespace && subject.Name == member.Name
-	}
-	unbind := func(object string, subjects *[]rbacv1.Subject, update func(context.Context) error) {
-		if slices.ContainsFunc(*subjects, isMember) {
-			*subjects = slices.DeleteFunc(*subjects, isMember)
-			changes = append(changes, plan.Change{Action: "update", Object: "the hub's " + object, Diff: "-" + member.Name + "\n", Apply: update})
+// unbindFromChart takes an account out of the two bindings that all members of a hub from the chart's former shape=hub have in common.
+func unbindFromChart(ctx context.Context, planned *plan.Objects, member account.Account) {
+	for _, name := range []*unstructured.Unstructured{
+		plan.Object(rbacv1.SchemeGroupVersion.String(), "RoleBinding", member.Namespace, member.ChartBinding),
+		plan.Object(rbacv1.SchemeGroupVersion.String(), "ClusterRoleBinding", "", member.ChartBinding),
+	} {
+		binding := planned.Get(ctx, name)
+		if binding == nil {
+			continue
 		}
-	}
-	fromChart := func(resource string) kube.Collection {
-		return client.Collect(rbac.RESTClient(), resource, install.ChartLabel)
-	}
-	local, localErr := kube.List[*rbacv1.RoleBinding](ctx, fromChart("rolebindings").In(member.Namespace))
-	for _, binding := range local {
-		unbind("RoleBinding "+kube.KeyOf(binding).String(), &binding.Subjects, func(ctx context.Context) error {
-			_, err := rbac.RoleBindings(binding.Namespace).Update(ctx, binding, metav1.UpdateOptions{})
-			return err
+		subjects, _, _ := unstructured.NestedSlice(binding.Object, "subjects")
+		binding.Object["subjects"] = slices.DeleteFunc(subjects, func(subject any) bool {
+			fields, _ := subject.(map[string]any)
+			return fields["name"] == member.Name && fields["namespace"] == member.Namespace
 		})
+		planned.Ensure(ctx, binding)
 	}
-	global, globalErr := kube.List[*rbacv1.ClusterRoleBinding](ctx, fromChart("clusterrolebindings"))
-	for _, binding := range global {
-		unbind("ClusterRoleBinding "+binding.Name, &binding.Subjects, func(ctx context.Context) error {
-			_, err := rbac.ClusterRoleBindings().Update(ctx, binding, metav1.UpdateOptions{})
-			return err
-		})
-	}
-	return changes, cmp.Or(localErr, globalErr)
 }

@@ -50,10 +50,10 @@ func wayOf(config *rest.Config) (credential.Way, error) {
 }
 
 // podsWay starts from the operator's own. For the same hub it keeps the way that the member has, which may not be the operator's.
-func (a *Admission) podsWay(stored credential.Credential) (credential.Way, error) {
-	way, err := wayOf(a.HubConfig)
-	sameAccount := a.account.UID != "" && credential.ClaimsOf(stored.Token).AccountUID == a.account.UID
-	sameServer := a.Way.Server == "" || a.Way.Server == stored.Server
+func (i *Invite) podsWay(stored credential.Credential) (credential.Way, error) {
+	way, err := wayOf(i.HubConfig)
+	sameAccount := i.account.UID != "" && credential.ClaimsOf(stored.Token).AccountUID == i.account.UID
+	sameServer := i.Way.Server == "" || i.Way.Server == stored.Server
 	switch {
 	case stored.Server == "" || !sameServer:
 	case stored.Server == way.Server:
@@ -63,11 +63,11 @@ func (a *Admission) podsWay(stored credential.Credential) (credential.Way, error
 		}
 	case sameAccount || stored.OperatorServer == way.Server:
 		way = stored.Way
-	case stored.OperatorServer == "" && a.Way.Server == "":
+	case stored.OperatorServer == "" && i.Way.Server == "":
 		return way, fmt.Errorf("the pods now reach a hub at %s, and this command at %s: pass --hub-server with the address for the pods",
 			stored.Server, way.Server)
 	}
-	return a.Way.over(way), err
+	return i.Way.over(way), err
 }
 
 // tryCredential refuses one that the server turns down. One that cannot be tried from here may still work for the pods.

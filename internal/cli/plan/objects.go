@@ -51,10 +51,10 @@ func (o *Objects) add(action string, object *unstructured.Unstructured, apply fu
 	}
 }
 
-// Exists plans nothing.
-func (o *Objects) Exists(ctx context.Context, object *unstructured.Unstructured) bool {
+// Get returns the stored object of that kind and name, or nil. It plans nothing.
+func (o *Objects) Get(ctx context.Context, object *unstructured.Unstructured) *unstructured.Unstructured {
 	_, existing := o.lookUp(ctx, object)
-	return existing != nil
+	return existing
 }
 
 // Create plans the object if it is missing. Otherwise it returns the one that exists, with the client for it.
@@ -111,11 +111,15 @@ func (o *Objects) DeleteOurs(ctx context.Context, object *unstructured.Unstructu
 	}
 }
 
-// Namespace returns a namespace as an object to plan.
-func Namespace(name string) *unstructured.Unstructured {
+// Object returns an object that has only a kind and a name.
+func Object(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
-	object.SetAPIVersion("v1")
-	object.SetKind("Namespace")
+	object.SetAPIVersion(apiVersion)
+	object.SetKind(kind)
+	object.SetNamespace(namespace)
 	object.SetName(name)
 	return object
 }
+
+// Namespace returns a namespace as an object to plan.
+func Namespace(name string) *unstructured.Unstructured { return Object("v1", "Namespace", "", name) }

@@ -14,23 +14,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// InvitationLife is how long an invitation can be traded for.
+// InvitationLife is how long after its issue an invitation can be traded.
 const InvitationLife = time.Hour
 
-// ErrInvitationUseless says that only a new invitation helps.
+// ErrInvitationUseless is wrapped by the errors for an invitation that the hub will never accept again.
 var ErrInvitationUseless = errors.New("ask the hub's administrator for a new one, from `kubectl clusterset invite`")
 
-// Trade returns the credential that an invitation gives, for the Secret own.
-func (c Credential) Trade(ctx context.Context, own model.Key) (Credential, error) {
-	traded := c
+// Trade asks the hub for a lasting token of the invitation's account, and returns it as a credential for the Secret own.
+// The client can be the invitation's or an administrator's.
+func (c Credential) Trade(ctx context.Context, hub *kube.Client, own model.Key) (Credential, error) {
+	traded := c.AsOwn(own)
 	traded.Kind = Renewable
-	traded.Secret = own
-	traded.From = c.Digest()
-	err := traded.renew(ctx)
+	err := traded.renew(ctx, hub)
 	return traded, c.Explain(err)
 }
 
-// Explain says what an error, which may be nil, means for a request that was made with an invitation.
+// Explain rewords the error of a request that was made with an invitation, if the invitation is the cause. It returns nil for nil.
 func (c Credential) Explain(err error) error {
 	claims := ClaimsOf(c.Token)
 	switch {
@@ -43,29 +42,17 @@ func (c Credential) Explain(err error) error {
 }
 
 // renew replaces the token with a new one of the same account.
-func (c *Credential) renew(ctx context.Context) error {
-	hub, err := c.Dial()
-	if err != nil {
-		return err
-	}
-	defer hub.Close()
+func (c *Credential) renew(ctx context.Context, hub *kube.Client) (err error) {
 	claims := ClaimsOf(c.Token)
-	token, err := Mint(ctx, hub, claims.Account, cmp.Or(c.Life.Duration, claims.Life()))
-	if err == nil {
-		c.Token = token
-	}
+	c.Token, err = Mint(ctx, hub, claims.Account, cmp.Or(c.Life.Duration, claims.Life()), nil)
 	return err
 }
 
-// Spend has the hub refuse an invitation from now on, by deleting the Secret that its token is bound to. It spares a later invitation's.
-func (c Credential) Spend(ctx context.Context, invitation Credential) error {
-	hub, err := c.Dial()
-	if err != nil {
-		return err
-	}
-	defer hub.Close()
-	bound := ClaimsOf(invitation.Token).BoundTo
-	err = hub.CoreV1().Secrets(bound.Namespace).Delete(ctx, bound.Name, *metav1.NewPreconditionDeleteOptions(bound.UID))
+// Spend makes the hub refuse the invitation from now on, by deleting the Secret to which its token is bound.
+// A UID precondition spares the Secret of a later invitation, which has the same name.
+func (c Credential) Spend(ctx context.Context, hub *kube.Client) error {
+	bound := ClaimsOf(c.Token).BoundTo
+	err := hub.CoreV1().Secrets(bound.Namespace).Delete(ctx, bound.Name, *metav1.NewPreconditionDeleteOptions(bound.UID))
 	if kube.LostRace(err) {
 		return nil
 	}

@@ -82,7 +82,7 @@ func (k *keeper) run(ctx context.Context) {
 		if mounted.Server == "" || (mounted.Digest() == checked && time.Now().Before(due)) {
 			continue
 		}
-		if mounted.IsRenewed() {
+		if mounted.IsRenewedInPlace() {
 			k.own.set(mounted.AsOwn(k.ownKey(mounted)))
 		}
 		isFirstTry := mounted.Digest() != checked
@@ -148,7 +148,7 @@ func (k *keeper) refresh(ctx context.Context, stored Credential, secret *corev1.
 	next := stored
 	next.CA = stored.followCA(ctx)
 	if k.isDue(stored.Token) || secret == nil {
-		if err := next.renew(ctx); err != nil {
+		if err := next.Use(func(hub *kube.Client) error { return next.renew(ctx, hub) }); err != nil {
 			return stored, err
 		}
 	}

@@ -51,8 +51,8 @@ func (c Credential) With(own Credential) Credential {
 	return c
 }
 
-// IsRenewed reports whether the credential is from plain `join`, so that the member renews it in place.
-func (c Credential) IsRenewed() bool { return c.Kind == Renewable && c.Secret.Name != "" }
+// IsRenewedInPlace reports whether a mounted Secret holds the token itself, as one from the `join` of 0.2.0 does.
+func (c Credential) IsRenewedInPlace() bool { return c.Kind == Renewable && c.Secret.Name != "" }
 
 // AsOwn returns a renewed credential for the member's own Secret, where it outlasts an invitation that replaces it and is of no use.
 func (c Credential) AsOwn(key model.Key) Credential {
@@ -148,7 +148,11 @@ func (k *keeper) trade(ctx context.Context, invitation Credential, secret *corev
 	if invitation.ClusterID != k.ID {
 		return fmt.Errorf("the invitation is for %s, and this cluster is %s", model.Quote(invitation.ClusterID), k.ID)
 	}
-	traded, err := invitation.Trade(ctx, k.ownKey(invitation))
+	var traded Credential
+	err := invitation.Use(func(hub *kube.Client) (err error) {
+		traded, err = invitation.Trade(ctx, hub, k.ownKey(invitation))
+		return err
+	})
 	if errors.Is(err, ErrInvitationUseless) {
 		k.settled = invitation.Digest()
 	}
@@ -166,7 +170,7 @@ func (k *keeper) trade(ctx context.Context, invitation Credential, secret *corev
 
 func (k *keeper) spend(ctx context.Context, own, invitation Credential) (err error) {
 	if !ClaimsOf(invitation.Token).Expired() {
-		err = own.Spend(ctx, invitation)
+		err = own.Use(func(hub *kube.Client) error { return invitation.Spend(ctx, hub) })
 	}
 	if err == nil {
 		k.settled = invitation.Digest()

@@ -185,3 +185,13 @@ func (c Credential) Dial() (*kube.Client, error) {
 	}
 	return kube.Dial(config, c.Namespace)
 }
+
+// Use calls a function with a client from Dial, and closes the client afterwards.
+func (c Credential) Use(call func(hub *kube.Client) error) error {
+	hub, err := c.Dial()
+	if err != nil {
+		return err
+	}
+	defer hub.Close()
+	return call(hub)
+}

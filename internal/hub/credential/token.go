@@ -81,13 +81,9 @@ func (c Claims) Shortfall(asked time.Duration) string {
 		duration.HumanDuration(c.Life()), duration.HumanDuration(asked), duration.HumanDuration(away))
 }
 
-// Mint asks the hub for an account's token. The hub may give it a shorter life.
-func Mint(ctx context.Context, hub *kube.Client, account model.Key, life time.Duration) (string, error) {
-	return MintBound(ctx, hub, account, life, nil)
-}
-
-// MintBound is Mint for a token that also ends with a Secret in the account's namespace, unless that is nil.
-func MintBound(ctx context.Context, hub *kube.Client, account model.Key, life time.Duration, to *corev1.Secret) (string, error) {
+// Mint asks the hub for an account's token, to which the hub may give a shorter life.
+// Given a Secret in the account's namespace, the token also ends when that Secret is deleted.
+func Mint(ctx context.Context, hub *kube.Client, account model.Key, life time.Duration, to *corev1.Secret) (string, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(life.Seconds()))}}
 	if to != nil {
 		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Secret", Name: to.Name, UID: to.UID}
