@@ -1,4 +1,7 @@
-// Package cli is `kubectl clusterset`. Its commands parse, load, call and print; the packages below it do the work.
+// Package cli is `kubectl clusterset`. Each command parses its flags, loads what it needs, calls a package below this one, and prints.
+//
+// A command that changes something first builds a list of plan.Change, and shows it before it makes any. Results go to standard
+// output in the format that -o names, and warnings go to standard error. No command says "Done." of something that it has not checked.
 package cli
 
 import (
@@ -17,10 +20,10 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// options is a command: what its flags and arguments say, and what it does with them.
+// options is implemented by each command, which keeps the values of its flags and arguments in its own fields.
 type options interface {
 	AddFlags(flags *pflag.FlagSet)
-	// Validate takes the arguments, and refuses what is wrong in any cluster. The number of arguments is right.
+	// Validate takes the arguments, whose number has been checked. It refuses input that is wrong whatever the cluster holds.
 	Validate(args []string) error
 	Run(ctx context.Context, s *session) error
 }
@@ -48,30 +51,29 @@ func commands(s *session) []*cobra.Command {
 		s.command("leave", &leaveOptions{}, "Take this cluster out of the clusterset, on the hub and here"),
 		s.command("forget CLUSTER", &forgetOptions{}, "Drop a retired member's holds, exports and account from the hub"),
 		s.command("take-over", &takeOverOptions{}, "Let a restored cluster use its ID, once the original is gone for good"),
-		completionCommand(s.out),
 		{Use: "version", Short: "Show this program's version", RunE: func(*cobra.Command, []string) error { return printVersion(s.out) }},
 	}
 }
 
 var (
-	// errReported fails a command that has already said why.
+	// errReported gives the exit code 1 to a command that has already printed why it fails.
 	errReported = errors.New("see above")
-	// errUnknown ends one that found nothing wrong, and has said what it could not check.
+	// errUnknown gives the exit code 2 to a command that found nothing wrong, and has printed what it could not check.
 	errUnknown = errors.New("not all was checked")
 )
 
 func init() {
 	cobra.EnableCommandSorting = false
-	klog.SetLogger(logr.Discard()) // every failure comes back as an error too
+	// client-go returns an error for every failure that it logs, so its log would only repeat them.
+	klog.SetLogger(logr.Discard())
 }
 
 // Run runs one command line and returns the exit code: 0, 1 for an error or a failed check, or 2 for a check that could not be made.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	s := &session{out: &output.Printer{In: in, Out: out, ErrOut: errOut}}
 	root := newRoot(s)
-	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
-	root.SetOut(out)
-	root.SetErr(errOut)
+	// Given a nil slice, cobra would read the process's own arguments.
+	root.SetArgs(append([]string{}, args...))
 	err := root.ExecuteContext(ctx)
 	switch {
 	case err == nil:
@@ -93,6 +95,8 @@ func newRoot(s *session) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetOut(s.out.Out)
+	root.SetErr(s.out.ErrOut)
 	showVersion := root.Flags().Bool("version", false, "Show this program's version")
 	root.RunE = func(_ *cobra.Command, args []string) error {
 		switch {
@@ -106,7 +110,6 @@ func newRoot(s *session) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: `%s --help` lists the flags", err, cmd.CommandPath())
 	})
-	root.SetHelpCommand(&cobra.Command{Use: "help [COMMAND]", Short: "Show a command's flags", RunE: printHelp})
 	s.addFlags(root.PersistentFlags())
 	root.AddCommand(commands(s)...)
 	for _, cmd := range root.Commands() {
@@ -128,7 +131,7 @@ func allowBeforeName(root, cmd *cobra.Command) {
 	})
 }
 
-// command takes the number of arguments from use, where one in brackets may be left out.
+// command builds a cobra command. It takes the number of arguments from use, in which an optional one stands in brackets.
 func (s *session) command(use string, o options, summary string) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: summary}
 	o.AddFlags(cmd.Flags())

@@ -22,35 +22,10 @@ import (
 // completionTimeout keeps a shell from hanging on a cluster that does not answer.
 const completionTimeout = 5 * time.Second
 
-func completionCommand(out *output.Printer) *cobra.Command {
-	return &cobra.Command{
-		Use:   "completion SHELL",
-		Short: "Print the completion script for bash, zsh, fish or powershell",
-		Long: "Print the script that completes kubectl-clusterset in bash, zsh, fish or powershell.\n\n" +
-			"For kubectl's own completion to complete `kubectl clusterset`, put a link to this program\n" +
-			"on the PATH under the name kubectl_complete-clusterset.",
-		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if !out.Format.IsText() {
-				return errors.New("a completion script has no other format: leave out -o")
-			}
-			switch strings.Join(args, " ") {
-			case "bash":
-				return cmd.Root().GenBashCompletionV2(out.Out, true)
-			case "zsh":
-				return cmd.Root().GenZshCompletion(out.Out)
-			case "fish":
-				return cmd.Root().GenFishCompletion(out.Out, true)
-			case "powershell":
-				return cmd.Root().GenPowerShellCompletionWithDesc(out.Out)
-			}
-			return errors.New("wrong arguments: write `kubectl clusterset completion bash|zsh|fish|powershell`")
-		},
-	}
-}
-
-// addCompletions is called once the root has its commands. An argument is completed by the word that stands for it in the usage.
+// addCompletions must be called after the root has its commands and its output.
+// It chooses how to complete a command's argument by the word that stands for it in the command's usage.
 func (s *session) addCompletions(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"output":  completeFormats,
@@ -62,7 +37,8 @@ func (s *session) addCompletions(root *cobra.Command) {
 		"kubeconfig":     completeFiles,
 		"hub-kubeconfig": completeFiles,
 	} {
-		cobra.CheckErr(root.RegisterFlagCompletionFunc(flag, complete)) // only a mistyped name fails
+		// This fails only for a flag that does not exist.
+		cobra.CheckErr(root.RegisterFlagCompletionFunc(flag, complete))
 	}
 	for _, cmd := range root.Commands() {
 		switch {
@@ -70,15 +46,18 @@ func (s *session) addCompletions(root *cobra.Command) {
 			cmd.ValidArgsFunction = firstArgument(completeWith(s.serviceNames))
 		case strings.Contains(cmd.Use, "CLUSTER"):
 			cmd.ValidArgsFunction = firstArgument(completeWith(s.memberIDs))
-		case strings.Contains(cmd.Use, "COMMAND"):
-			cmd.ValidArgsFunction = firstArgument(completeCommands)
+		case cmd.Name() == "help":
+			// By itself, cobra exits with 0 for an unknown command here, and for an unknown shell below.
+			cmd.RunE = printHelp
+		case cmd.Name() == "completion":
+			cmd.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
 		case cmd.Flags().Lookup("file") != nil:
 			cobra.CheckErr(cmd.MarkFlagFilename("file"))
 		}
 	}
 }
 
-// completeWith offers nothing if the names cannot be read.
+// completeWith returns a completion that offers the names from read. It offers none, and shows no error, if they cannot be read.
 func completeWith(read func(context.Context) ([]string, error)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
@@ -108,23 +87,14 @@ func completeFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompD
 	return nil, cobra.ShellCompDirectiveDefault
 }
 
-func completeCommands(help *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	var names []string
-	for _, cmd := range help.Root().Commands() {
-		if cmd.IsAvailableCommand() {
-			names = append(names, cmd.Name())
-		}
-	}
-	return startingWith(typed, names), cobra.ShellCompDirectiveNoFileComp
-}
-
 func completeFormats(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	formats := []string{string(output.JSON), string(output.YAML), string(output.JSONPath), string(output.Wide)}
 	if lists(cmd) {
 		formats = append(formats, string(output.Name))
 	}
 	formats = startingWith(typed, formats)
-	if slices.Equal(formats, []string{string(output.JSONPath)}) { // the template follows
+	if slices.Equal(formats, []string{string(output.JSONPath)}) {
+		// The user types the template directly after the equals sign.
 		return formats, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 	}
 	return formats, cobra.ShellCompDirectiveNoFileComp

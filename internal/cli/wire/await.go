@@ -9,16 +9,17 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/replica"
-	"github.com/clusterset/clusterset/internal/kube/run"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
-	rollEvery = time.Second
+	askEvery = time.Second
 	// triesToAsk allows for a pod that is just restarting, or a port-forward that breaks once.
 	triesToAsk = 3
 )
 
-// Waiter waits for the pods on a query's way to load their rules.
+// Waiter waits for the DNS pods between a client and the plugin to load their new Corefiles.
 type Waiter struct {
 	CallRoll func(context.Context, *install.Install) replica.Roll
 	Progress func(format string, args ...any)
@@ -27,7 +28,8 @@ type Waiter struct {
 	answeredBefore install.All
 }
 
-// NoteEarlierRules is called before some hops are changed. If a pod answers already, its answer will say nothing of the new rule.
+// NoteEarlierRules must be called before the hops are changed. It notes those that answer the zones already,
+// since an answer from them will not show that they have loaded the new rule.
 func (w *Waiter) NoteEarlierRules(ctx context.Context, changed install.All) {
 	for _, hop := range changed {
 		if len(w.CallRoll(ctx, hop).Answering) > 0 {
@@ -38,9 +40,10 @@ func (w *Waiter) NoteEarlierRules(ctx context.Context, changed install.All) {
 
 // Await returns once every pod that can be asked answers the zones. It returns a sentence for each thing that it could not check.
 func (w *Waiter) Await(ctx context.Context, hops install.All) (unchecked []string, err error) {
-	deadline := time.Now().Add(w.Timeout)
+	waiting, cancel := context.WithTimeout(ctx, w.Timeout)
+	defer cancel()
 	for _, hop := range hops {
-		roll, err := w.awaitHop(ctx, hop, deadline)
+		roll, err := w.awaitHop(ctx, waiting, hop)
 		if err != nil {
 			return nil, err
 		}
@@ -52,30 +55,32 @@ func (w *Waiter) Await(ctx context.Context, hops install.All) (unchecked []strin
 	return unchecked, nil
 }
 
-func (w *Waiter) awaitHop(ctx context.Context, hop *install.Install, deadline time.Time) (replica.Roll, error) {
-	shown := -1
-	for tries := 1; ; tries++ {
-		roll := w.CallRoll(ctx, hop)
+// awaitHop asks a hop's pods at least once, and then again until waiting ends. Only ctx can cut a round of questions short.
+func (w *Waiter) awaitHop(ctx, waiting context.Context, hop *install.Install) (roll replica.Roll, err error) {
+	shown, tries := -1, 0
+	mustReload := false
+	err = wait.PollUntilContextCancel(waiting, askEvery, true, func(context.Context) (bool, error) {
+		tries++
+		roll = w.CallRoll(ctx, hop)
 		answering, pods := len(roll.Answering), len(roll.Answering)+len(roll.Failing)+len(roll.Unasked)
 		if answering != shown && answering+len(roll.Failing) > 0 {
 			w.Progress("%d of %d pods of %s answer the zone.", answering, pods, hop)
 			shown = answering
 		}
-		waiting := len(roll.Failing) > 0 && hop.Reloads()
-		late := time.Now().After(deadline)
-		switch {
-		case ctx.Err() != nil:
-			return roll, errors.New("interrupted while waiting: the changes are made, and `enable` checks them when it is run again")
-		case waiting && late:
-			return roll, fmt.Errorf("after %s the zone is still not answered by %s; the changes are made, so read that pod's log "+
-				"or run `kubectl clusterset diagnose`", w.Timeout, replica.Summary(roll.Failing))
-		case !waiting && (len(roll.Unasked) == 0 || tries >= triesToAsk || late):
-			return roll, nil
-		case waiting && tries == 1:
+		mustReload = len(roll.Failing) > 0 && hop.Reloads()
+		if mustReload && tries == 1 && waiting.Err() == nil {
 			w.Progress("Waiting up to %s: a kubelet takes a minute or so to update the file, and CoreDNS up to 45s to reload it.", w.Timeout)
 		}
-		run.Sleep(ctx, rollEvery)
+		return !mustReload && (len(roll.Unasked) == 0 || tries >= triesToAsk), nil
+	})
+	switch {
+	case ctx.Err() != nil:
+		return roll, errors.New("interrupted while waiting: the changes are made, and `enable` checks them when it is run again")
+	case err != nil && mustReload:
+		return roll, fmt.Errorf("after %s the zone is still not answered by %s; the changes are made, so read that pod's log "+
+			"or run `kubectl clusterset diagnose`", w.Timeout, replica.Summary(roll.Failing))
 	}
+	return roll, nil
 }
 
 func (w *Waiter) whyUnchecked(roll replica.Roll) string {

@@ -41,7 +41,7 @@ func hop(t *testing.T, role install.Role, name, image, text string) *install.Ins
 	return in
 }
 
-// client leads nowhere, since planning makes no request.
+// client returns one for an address where nothing listens, since planning makes no request.
 func client(t *testing.T) *kube.Client {
 	t.Helper()
 	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:1"}, "")
@@ -63,7 +63,7 @@ func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 		hops    install.All
 		forward []string
 		changed int
-		want    string // a pattern for the changes, warnings and error
+		pattern string
 	}{
 		"forwarding":              {install.All{clusterDNS(theirs, stock)}, plugin, 1, `coredns.*\+ +forward . 10.96.0.53`},
 		"in place":                {install.All{clusterDNS(ours, stock)}, nil, 1, `\+ +clusterset\n`},
@@ -90,7 +90,7 @@ func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 		if err != nil {
 			got.WriteString(err.Error())
 		}
-		if len(changed) != test.changed || !regexp.MustCompile("(?s)"+test.want).MatchString(got.String()) {
+		if len(changed) != test.changed || !regexp.MustCompile("(?s)"+test.pattern).MatchString(got.String()) {
 			t.Errorf("%s: %d hops are changed, with:\n%s", name, len(changed), &got)
 		}
 	}
@@ -104,12 +104,13 @@ func TestWaitingEndsOnlyWhenEachPodAnswersOrSaysWhyNot(t *testing.T) {
 	denied := replica.Roll{Answering: []string{"a"}, Unasked: map[string]string{"b": "forbidden"}}
 	for name, test := range map[string]struct {
 		corefile string
-		rolls    []replica.Roll // the first is from before the change, and the last repeats
-		took     time.Duration
-		want     string
+		// The first of the rolls is from before the change, and the last one repeats.
+		rolls []replica.Roll
+		took  time.Duration
+		want  string
 	}{
 		"one after the other": {stock, []replica.Roll{none, none, one, one, both}, 3 * time.Second, "[] <nil>"},
-		"one never does":      {stock, []replica.Roll{none, one}, 61 * time.Second, "still not answered by pod b: NXDOMAIN"},
+		"one never does":      {stock, []replica.Roll{none, one}, time.Minute, "still not answered by pod b: NXDOMAIN"},
 		"a broken try":        {stock, []replica.Roll{none, denied, one, both}, 2 * time.Second, "[] <nil>"},
 		"no access":           {stock, []replica.Roll{none, denied}, 2 * time.Second, "cannot be asked: pod b: forbidden"},
 		"no pods":             {stock, []replica.Roll{{Err: replica.ErrNoPods}}, 0, "none of its pods is running"},

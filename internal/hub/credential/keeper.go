@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
@@ -39,8 +40,8 @@ type Member struct {
 // token and follows the hub's CA. It does none of that for a kubeconfig made by hand. Every replica may run it.
 func (m Member) Following(ctx context.Context, hub *kube.Client, work func(context.Context, *kube.Client)) {
 	k := &keeper{Member: m, target: hub.Target()}
-	hub = k.connect(ctx, hub)
-	if hub != nil {
+	hub, err := k.connect(ctx, hub)
+	if err == nil {
 		run.Together(ctx, k.run, func(ctx context.Context) { kube.Following(ctx, hub, m.Log, work) })
 	}
 }
@@ -56,57 +57,61 @@ type keeper struct {
 	seen    time.Time // when it first was
 }
 
-// connect waits until the member's own Secret has been read, so that the hub is never sent a spent invitation. It is nil if ctx ends.
-func (k *keeper) connect(ctx context.Context, hub *kube.Client) *kube.Client {
+// connect returns a client that uses the token in the member's own Secret, if there is one. It waits until that Secret has been read,
+// so that the hub is never sent a spent invitation. It fails only if ctx ends.
+func (k *keeper) connect(ctx context.Context, hub *kube.Client) (amended *kube.Client, err error) {
 	trouble := k.Log.Trouble("Waiting to read this cluster's credential for the hub")
-	for ok := true; ok; ok = run.Sleep(ctx, readEvery) {
+	err = wait.PollUntilContextCancel(ctx, readEvery, true, func(ctx context.Context) (bool, error) {
 		var readErr error
 		if mounted := k.readFile(); mounted.Kind != Renewable {
 			_, readErr = k.readOwn(ctx, mounted)
 		}
-		amended, err := hub.Amended(k.amend)
-		if err == nil {
-			return amended
+		amended, err = hub.Amended(k.amend)
+		if err != nil {
+			trouble(kube.Cause(cmp.Or(readErr, err)))
 		}
-		trouble(kube.Cause(cmp.Or(readErr, err)))
-	}
-	return nil
+		return err == nil, nil
+	})
+	return amended, err
 }
 
+// run checks the credential when a check is due, and as soon as the mounted file names another invitation or another hub.
 func (k *keeper) run(ctx context.Context) {
 	trouble := k.Log.Trouble("Cannot renew this cluster's credential for the hub")
 	var checked string
 	var due time.Time
-	for ok := true; ok; ok = run.Sleep(ctx, readEvery) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		mounted := k.readFile()
 		if mounted.Server == "" || (mounted.Digest() == checked && time.Now().Before(due)) {
-			continue
+			return
 		}
 		if mounted.IsRenewedInPlace() {
+			// The token must outlast an invitation that replaces it and turns out to be of no use.
 			k.own.set(mounted.AsOwn(k.ownKey(mounted)))
 		}
-		isFirstTry := mounted.Digest() != checked
+		isFirstCheck := mounted.Digest() != checked
 		checked = mounted.Digest()
 		err := k.check(ctx, mounted)
-		if err == nil || (ctx.Err() == nil && k.isNews(err, mounted, isFirstTry)) {
+		if err == nil || (ctx.Err() == nil && k.isWorthLogging(err, mounted, isFirstCheck)) {
 			trouble(kube.Cause(err))
 		}
 		due = time.Now().Add(checkEvery)
 		if k.isPending(mounted) {
 			due = time.Now().Add(tradeEvery)
 		}
-	}
+	}, readEvery)
 }
 
-// isNews holds a failure back until it shows, since another process may be the one that is allowed to write.
-func (k *keeper) isNews(err error, mounted Credential, isFirstTry bool) bool {
+// isWorthLogging is false until a failure has consequences. Of the plugin and the controller only one may write the Secret,
+// so the other's failures are normal for as long as the token stays fresh.
+func (k *keeper) isWorthLogging(err error, mounted Credential, isFirstCheck bool) bool {
 	switch {
 	case errors.Is(err, ErrInvitationUseless):
 		return true
 	case mounted.Kind == Renewable:
 		return ClaimsOf(mounted.Token).Remaining() < Overdue
 	case k.isPending(mounted):
-		return !isFirstTry && !kube.LostRace(err)
+		return !isFirstCheck && !kube.LostRace(err)
 	}
 	return ClaimsOf(k.token).Remaining() < Overdue
 }
