@@ -32,7 +32,7 @@ func (o *enableOptions) AddFlags(flags *pflag.FlagSet) {
 		"Forward the zone to these addresses; by default to the chart's Service, if there is one")
 	flags.BoolVar(&o.inPlace, "in-place", false, "Run the plugin in the cluster's own CoreDNS, even if the chart's Deployment exists")
 	flags.StringArrayVar(&o.wiring.Options, "option", nil, "A line for the plugin's block, such as 'cluster_id east'; implies --in-place")
-	flags.BoolVar(&o.shortcut, "shortcut", false, "Answer a pod's first try, so that a lookup takes one round trip; unset, it stays as it is")
+	flags.BoolVar(&o.shortcut, "shortcut", false, "Answer a pod's first query, so a lookup takes one round trip; unset, it stays as it is")
 	flags.BoolVar(&o.wiring.Force, "force", false,
 		"Go on although the image, or a file that the Corefile imports, may make CoreDNS refuse the result")
 	flags.DurationVar(&o.timeout, "timeout", 3*time.Minute, "How long to wait for the pods of the cluster's DNS to answer the zone")
@@ -111,7 +111,8 @@ func (o *enableOptions) Run(ctx context.Context, s *session) error {
 	return nil
 }
 
-// warnOfDiversions looks at the Corefiles as they are before the change, in which any rule for a name inside the zone stands out.
+// warnOfDiversions warns of rules that take a name inside the zones away from the plugin. It goes by the Corefiles as they are before
+// the change.
 func (o *enableOptions) warnOfDiversions(s *session, installs, hops install.All) {
 	for _, in := range hops {
 		for _, name := range installs.Diverted(in, o.wiring.Zones, o.wiring.Forward) {
@@ -138,7 +139,8 @@ func (o *enableOptions) changesOnlyTheShortcut(installs install.All) bool {
 	return runsInPlace && o.flags.Changed("shortcut") && len(o.wiring.Options)+len(o.wiring.Forward) == 0
 }
 
-// shortcutFor does not ask again whether a Corefile can take a shortcut that it has.
+// shortcutFor returns the cluster domain to give the shortcut, or the reason why the cluster cannot take it. A shortcut that is merely
+// being kept, in the same shape, is not checked again.
 func (o *enableOptions) shortcutFor(ctx context.Context, s *session, installs, hops install.All) (string, error) {
 	wasForwarded := len(hops.Of(install.ClusterDNS)) > 0 && len(hops[0].Settings) == 0
 	if !o.shortcut && wasForwarded == (len(o.wiring.Forward) > 0) {
@@ -161,7 +163,8 @@ func (o *enableOptions) shortcutFor(ctx context.Context, s *session, installs, h
 
 func (o *enableOptions) waiter(s *session, installs install.All) *wire.Waiter {
 	zones := o.wiring.Zones
-	if len(o.wiring.Forward) == 0 && !o.inPlace { // a directive that is there already keeps its zones
+	// A clusterset directive that is there already keeps its zones.
+	if len(o.wiring.Forward) == 0 && !o.inPlace {
 		zones = installs.Settings().Zones
 	}
 	callRoll := func(ctx context.Context, hop *install.Install) replica.Roll {
@@ -200,7 +203,7 @@ func (s *session) forwardingTo(ctx context.Context, own *install.Install) (zones
 	return slices.DeleteFunc(zones, func(zone string) bool { return slices.Contains(shared, zone) }), service.Spec.ClusterIPs, err
 }
 
-// chosenHops returns every trusted hop on a pod's way, or only the one that --corefile names.
+// chosenHops returns the trusted DNS servers between a pod and the plugin, or only the one that --corefile names.
 func (s *session) chosenHops(all install.All) install.All {
 	return slices.DeleteFunc(all.OnTheWay(), func(in *install.Install) bool {
 		return in.Untrusted || (s.Corefile.Name != "" && kube.KeyOf(in.ConfigMap) != s.Corefile)

@@ -18,14 +18,17 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// findHub connects to the hub that the flags name, or else the install. A hub that does not answer is left in HubErr.
+// findHub connects to the hub that the flags name, or else to the one that the install names. If that hub does not answer, findHub sets
+// HubErr and returns nil, since many commands can do without it.
 func (s *session) findHub(ctx context.Context) (err error) {
-	if s.Hub != nil { // from a watch's previous round
+	// With -w, the previous round has left a client open.
+	if s.Hub != nil {
 		s.Hub.Close()
 	}
 	s.Hub, s.HubErr = nil, nil
 	finding := ctx
-	if s.hubIsNamed() { // then a command may do without this cluster
+	// With a named hub, a command may do without this cluster, which can be dead.
+	if s.hubIsNamed() {
 		var cancel context.CancelFunc
 		finding, cancel = context.WithTimeout(ctx, install.OptionalTimeout)
 		defer cancel()
@@ -50,7 +53,7 @@ func (s *session) findHub(ctx context.Context) (err error) {
 	return nil
 }
 
-// enterHub moves a client to the hub's namespace, and checks that it can be read.
+// enterHub returns a client for the hub's namespace, and checks that the namespace can be read.
 func (s *session) enterHub(ctx context.Context, client *kube.Client) (*kube.Client, error) {
 	switch {
 	case s.hubNamespace != "":
@@ -58,7 +61,8 @@ func (s *session) enterHub(ctx context.Context, client *kube.Client) (*kube.Clie
 	case s.isInstalledHub(client.Host):
 		client = client.In(cmp.Or(s.HubSecret.Namespace, s.HubSecret.Key.Namespace))
 	default:
-		err := credential.Probe(ctx, client) // unlike the search, it does not wait for a hub that hangs
+		// Probe comes first because it has a short timeout, which the search for the namespace lacks.
+		err := credential.Probe(ctx, client)
 		if err == nil || apierrors.IsForbidden(err) {
 			client, err = inHubNamespace(ctx, client)
 		}
@@ -75,9 +79,11 @@ func (s *session) isInstalledHub(server string) bool {
 	return s.HubSecret != nil && server != "" && (server == s.HubSecret.Server || server == s.HubSecret.OperatorServer)
 }
 
-// dialHub returns nil if no hub is known. It prefers the operator's own context, and sends its credential only to that context's server.
+// dialHub returns nil if no hub is known. It prefers one of the operator's contexts to the member's token. It never sends the operator's
+// credential to an address that it has read from the cluster.
 func (s *session) dialHub() (client *kube.Client, err error) {
-	if !s.hubIsNamed() && s.isInstalledHub(s.Cluster.Host) { // so that flags such as --token hold there too
+	// A cluster that is its own hub keeps its client, so that flags such as --token hold for the hub too.
+	if !s.hubIsNamed() && s.isInstalledHub(s.Cluster.Host) {
 		s.hubConfig = s.Config
 		return s.Cluster, nil
 	}
@@ -85,7 +91,7 @@ func (s *session) dialHub() (client *kube.Client, err error) {
 	if !s.hubIsNamed() {
 		overrides.CurrentContext = s.contextOfInstalledHub()
 	}
-	// Without these, the command would do on the hub what the user that they name may not.
+	// --as holds on the hub too. Otherwise the command could do there what the impersonated user may not.
 	overrides.AuthInfo.Impersonate = s.overrides.AuthInfo.Impersonate
 	overrides.AuthInfo.ImpersonateUID = s.overrides.AuthInfo.ImpersonateUID
 	overrides.AuthInfo.ImpersonateGroups = s.overrides.AuthInfo.ImpersonateGroups
@@ -118,7 +124,7 @@ func (s *session) contextOfInstalledHub() string {
 	return ""
 }
 
-// inHubNamespace moves a client whose context names no namespace to the hub's, if the cluster has just one.
+// inHubNamespace returns a client for the hub's namespace, if the given client's context names none and its cluster has just one hub.
 func inHubNamespace(ctx context.Context, client *kube.Client) (*kube.Client, error) {
 	if client.Namespace != corev1.NamespaceDefault {
 		return client, nil
@@ -146,7 +152,7 @@ func (s *session) requireHub(ctx context.Context) (*kube.Client, error) {
 	return inHubNamespace(ctx, s.Cluster)
 }
 
-// administerHub is requireHub for what a member's own credential may not do.
+// administerHub is requireHub for a command that needs more access than a member's own token has.
 func (s *session) administerHub(ctx context.Context) (*kube.Client, error) {
 	client, err := s.requireHub(ctx)
 	if s.hubConfig == nil && s.HubSecret != nil && s.HubSecret.Server != "" {

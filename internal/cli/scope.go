@@ -24,14 +24,16 @@ func changesEveryNamespace(o options) bool {
 	return false
 }
 
-// checkNamespace refuses a -n that such a command would ignore. One that names the install's namespace or the hub's narrows nothing.
+// checkNamespace refuses -n for a command that would ignore it and change every namespace. It allows a -n that names the install's
+// namespace or the hub's, as nobody expects that to narrow the command.
 func (s *session) checkNamespace(ctx context.Context, o options) error {
 	namespace := s.overrides.Context.Namespace
 	if namespace == "" || !changesEveryNamespace(o) {
 		return nil
 	}
 	if drain, isDrain := o.(*drainOptions); isDrain && len(drain.services) > 0 {
-		return nil // it changes one service, which it names in full
+		// With --service, a drain changes only the services that it names.
+		return nil
 	}
 	ours, err := s.isOurNamespace(ctx, namespace)
 	if err == nil && !ours {
@@ -41,14 +43,16 @@ func (s *session) checkNamespace(ctx context.Context, o options) error {
 }
 
 func (s *session) isOurNamespace(ctx context.Context, namespace string) (bool, error) {
-	if s.Hub == nil && s.HubSecret == nil && s.hubNamespace == "" { // -n then says where in this cluster the hub is
+	// If nothing else names a hub, -n may say where in this cluster the hub is.
+	if s.Hub == nil && s.HubSecret == nil && s.hubNamespace == "" {
 		hubs, err := membership.HubNamespaces(ctx, s.Cluster.In(namespace))
 		if len(hubs) > 0 || err != nil {
 			return true, err
 		}
 	}
 	switch {
-	case namespace == metav1.NamespaceDefault: // it has users' services, whatever else it has
+	case namespace == metav1.NamespaceDefault:
+		// The namespace default holds users' services even if the install is there too.
 		return false, nil
 	case namespace == install.DefaultNamespace, s.Hub != nil && s.Hub.Namespace == namespace:
 		return true, nil
@@ -62,7 +66,8 @@ func (s *session) isOurNamespace(ctx context.Context, namespace string) (bool, e
 // prepareLocator has a command that changes the install say which one it has found, before it shows its changes.
 func (s *session) prepareLocator(o options) {
 	_, isJoin := o.(*joinOptions)
-	if isJoin { // For `join`, -n names the namespace that the chart is, or will be, installed in.
+	// For `join`, -n names the namespace that the chart is, or will be, installed in.
+	if isJoin {
 		s.InstallNamespace = cmp.Or(s.InstallNamespace, s.overrides.Context.Namespace)
 	}
 	if isJoin || changesEveryNamespace(o) {

@@ -27,7 +27,8 @@ type session struct {
 	hubTarget    kube.Target
 	hubNamespace string
 
-	hubConfig *rest.Config // the operator's own for the hub; nil if the hub is read with the member's credential
+	// hubConfig is the operator's own configuration for the hub. It is nil if the hub is read with the member's token.
+	hubConfig *rest.Config
 	install.Target
 }
 

@@ -19,7 +19,8 @@ import (
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	args := os.Args[1:]
-	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") { // the name by which kubectl asks a plugin for completions
+	// kubectl asks a plugin for completions by running it under this name.
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
 		args = slices.Insert(args, 0, cobra.ShellCompRequestCmd)
 	}
 	code := cli.Run(ctx, args, os.Stdin, os.Stdout, os.Stderr)

@@ -8,7 +8,7 @@ import (
 	"github.com/clusterset/clusterset/test/bed"
 )
 
-// runClusterDNS stands a real CoreDNS behind one pod of the cluster's DNS. It has no rule for the zone until it is reloaded.
+// runClusterDNS starts a real CoreDNS that stands for one pod of the cluster's DNS. It has no rule for the zone until it is reloaded.
 func (o operator) runClusterDNS(name string) *bed.CoreDNS {
 	server := bed.StartCoreDNS(o.t, bed.Block())
 	o.CreateNode(name, "a")
@@ -26,9 +26,12 @@ func TestEnableWaitsForEachReplicaOfTheClustersDNS(t *testing.T) {
 		output := o.ExpectCLI(0, line, "Not checked: .*"+why)
 		bed.Must(t, bed.Equal("it says Done", strings.Contains(output, "Done"), false))
 	}
+
+	bed.Step(t, "No pod runs")
 	expectUnchecked("enable --yes", "none of its pods is running")
 	o.ExpectCLI(0, "uninstall --corefile-only --yes")
 
+	bed.Step(t, "Two pods reload, one after the other")
 	first, second := o.runClusterDNS("dns-1"), o.runClusterDNS("dns-2")
 	enabling := bed.Start(t, o.CLICommand("enable", "--yes"))
 	enabling.AwaitOutput("0 of 2 pods")
@@ -42,6 +45,7 @@ func TestEnableWaitsForEachReplicaOfTheClustersDNS(t *testing.T) {
 	bed.Must(t, bed.Equal("it ends in Done", strings.HasSuffix(enabling.Output(), "answer the zone.\nDone.\n"), true))
 	o.ExpectCLI(0, "diagnose", "^(NOTE .shortcut.*\n.*\n)?No problems found")
 
+	bed.Step(t, "A pod cannot be asked")
 	o.Grant("reader", "get, list", "configmaps", "services", "pods", "deployments.apps")
 	expectUnchecked("enable --timeout 0s --kubeconfig "+o.KubeconfigFor(bed.Login{Token: bed.User}), "forbidden")
 	second.Stop()

@@ -69,6 +69,8 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 	o.AddContext("center", center.Cluster)
 	center.CreateNamespace("argocd")
 	o.Kubectl("config", "set-context", "center", "--namespace", "argocd")
+
+	bed.Step(t, "A context's namespace does not start a second clusterset")
 	o.ExpectCLI(
 		1,
 		"join --yes --cluster-id 7 --hub-context center",

@@ -20,9 +20,11 @@ func platformFile(t *testing.T, name string) string {
 // clusterDNS is a platform's DNS, as objects. Nothing runs it.
 type clusterDNS struct {
 	namespace, kind, name, image string
-	app                          string // the label k8s-app, by which a Service selects it if it is kube-dns
-	data                         map[string]string
-	mounts                       map[string]string // further ConfigMaps, by path
+	// app is the value of the label k8s-app. A Service is made for the workload if that is kube-dns.
+	app  string
+	data map[string]string
+	// mounts maps a path to a further ConfigMap that is mounted there.
+	mounts map[string]string
 }
 
 func (d clusterDNS) manifest() string {
@@ -71,7 +73,7 @@ func (p platforms) nodeCache() clusterDNS {
 
 func (p platforms) become(what string, parts ...clusterDNS) {
 	p.t.Helper()
-	p.t.Log(what)
+	bed.Step(p.t, what)
 	p.Kubectl("delete", "configmaps,services,deployments,daemonsets", "-A", "-l", "platform=test")
 	p.Kubectl("delete", "configmap", "-n", "kube-system", "coredns-custom", "--ignore-not-found")
 	for _, part := range parts {
@@ -258,14 +260,18 @@ func TestThePluginInPlaceAndBesideSubmariner(t *testing.T) {
 	p.ExpectCLI(1, "enable --yes", "would put its own block")
 }
 
-func TestVendorsImportsGetOneClearLine(t *testing.T) {
+func TestOtherControllersObjects(t *testing.T) {
 	t.Parallel()
 	p := platforms{operator{bed.StartCluster(t, bed.ClusterOptions{NoCRD: true}), t}}
+
+	bed.Step(t, "A vendor's own kind of import gets one clear line")
 	p.serveKind("net.gke.io", "v1alpha1", "serviceimports", "ServiceImport")
 	const notice = "the ServiceImports of net.gke.io are GKE's own kind"
 	p.ExpectCLI(1, "diagnose", notice)
 	p.ExpectCLI(1, "status", notice)
-	p.Serve().AwaitOutput(notice)
+	server := p.Serve()
+	server.AwaitOutput(notice)
+	server.Stop()
 	p.InstallCRD()
 	p.ExpectCLI(1, "explain till.gke", notice)
 
@@ -273,11 +279,9 @@ func TestVendorsImportsGetOneClearLine(t *testing.T) {
 	for _, text := range []string{notice, "are Azure Fleet's own kind"} {
 		bed.Must(t, bed.Equal("lines with "+text, strings.Count(files.Output(), text), 1))
 	}
-}
 
-func TestKarmadasSlicesStandBehindADerivedService(t *testing.T) {
-	t.Parallel()
-	m := &member{Cluster: bed.StartCluster(t, bed.ClusterOptions{}), t: t}
+	bed.Step(t, "Karmada's slices stand behind a derived Service")
+	m := &member{Cluster: p.Cluster, t: t}
 	m.Serve("allocate service")
 	m.CreateImports(bed.Import("web"))
 	slice := bed.Slice("web", "south", 0, bed.Endpoints("10.12.0.9", 0, 1)...)

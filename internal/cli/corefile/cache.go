@@ -7,13 +7,14 @@ import (
 	"strconv"
 )
 
-// The cache plugin's default bounds on the TTL of an answer, in seconds.
+// These are the cache plugin's default bounds on the TTL of an answer, in seconds.
 const (
 	defaultMinTTL = 5
 	defaultMaxTTL = 3600
 )
 
-// OverstaysTTL returns the setting by which the file's cache gives an answer for a name after its TTL has passed, or "".
+// OverstaysTTL describes the setting by which the file's cache would answer for a name after its TTL has passed. It returns "" if there
+// is none.
 func (f *File) OverstaysTTL(name string, ttl int) string {
 	cache := cmp.Or(f.blockFor(name), &Block{}).Find("cache")
 	if cache == nil {
@@ -34,7 +35,8 @@ func (f *File) OverstaysTTL(name string, ttl int) string {
 			return option
 		}
 	}
-	success := append(f.option(*cache, "success"), "", "", "") // Its arguments are the capacity, the longest TTL and the shortest.
+	// The arguments of success are the capacity, the longest TTL and the shortest. The padding stands for those that are left out.
+	success := append(f.option(*cache, "success"), "", "", "")
 	readNumber(success[1], &maxTTL)
 	readNumber(success[2], &minTTL)
 	if min(minTTL, maxTTL) > ttl {
@@ -51,7 +53,7 @@ func (f *File) HidesCacheFromPlugin() bool {
 	})
 }
 
-// readNumber leaves the number as it is if the text is not one.
+// readNumber parses text into number, and reports whether it could. If not, number stays as it is.
 func readNumber(text string, number *int) bool {
 	parsed, err := strconv.Atoi(text)
 	if err == nil {

@@ -1,5 +1,7 @@
-// Package corefile reads and edits a cluster's Corefile byte for byte.
-// Caddy's parser will not do for that: it keeps no offsets, and would follow imports and variables on the operator's machine.
+// Package corefile reads and edits a cluster's Corefile, and keeps every byte that it was not asked to change.
+//
+// All that it adds is marked with comments, so that it can be replaced or removed later. Caddy's parser will not do for this: it keeps
+// no offsets, and would follow imports and environment variables on the operator's machine.
 package corefile
 
 import (
@@ -22,9 +24,11 @@ var ErrVariables = errors.New("its clusterset block takes values from environmen
 type File struct {
 	Name, Text string
 	Blocks     []Block
-	Imports    bool // it takes in other files, which may have server blocks
+	// Imports is true if the file imports others at its top level, which may add server blocks.
+	Imports bool
 
-	expanded bool // so its snippets stand where they are used
+	// expanded is true if the file's snippets have been copied to where they are imported.
+	expanded bool
 }
 
 // Block is a server block or a snippet.
@@ -36,7 +40,8 @@ type Block struct {
 
 // Directive is a plugin's line, with its own block if it has one.
 type Directive struct {
-	Words      []string // all of them, the name first
+	// Words has all of the directive's tokens, starting with its name.
+	Words      []string
 	start, end int
 }
 
@@ -111,7 +116,7 @@ func tokenise(text string) (tokens []token) {
 	return tokens
 }
 
-// indexFrom returns the offset of the first of the characters at or after from, or the text's length.
+// indexFrom returns the offset of the first of the characters at or after from. It returns the text's length if there is none.
 func indexFrom(text string, from int, characters string) int {
 	i := strings.IndexAny(text[from:], characters)
 	if i >= 0 {
@@ -149,7 +154,8 @@ func (f *File) Settings() (all []*config.Config, err error) {
 func (f *File) settingsOf(block Block) (*config.Config, error) {
 	directive := block.Find(config.Directive)
 	keys := block.zones()
-	if block.isSnippet() { // any block may import it
+	// Any block may import a snippet, so a snippet has no zones of its own.
+	if block.isSnippet() {
 		keys = nil
 	}
 	text := strings.Repeat("\n", f.line(directive.start)-1) + f.Text[directive.start:directive.end]

@@ -23,7 +23,8 @@ func (f *File) Domains() (domains []string) {
 			return zone == "." || model.IsReverseZone(zone) || slices.Contains(multicluster, zone)
 		})
 		for i, zone := range zones {
-			if i == 0 || zone != config.DefaultZone { // beside its domain, ours is there to be replaced
+			// clusterset.local after the first zone is not the cluster's domain, but a zone that our plugin is to take over.
+			if i == 0 || zone != config.DefaultZone {
 				domains = append(domains, zone)
 			}
 		}
@@ -37,7 +38,7 @@ func (f *File) AnswersBeside(zones []string) bool {
 	return home != nil && home.Find("kubernetes") != nil && home.receives(zones)
 }
 
-// Zones returns those of every server block.
+// Zones returns the zones of every server block.
 func (f *File) Zones() (zones []string) {
 	for _, block := range f.Blocks {
 		if !block.isSnippet() {

@@ -20,16 +20,21 @@ const (
 
 var marked = regexp.MustCompile(`(?ms)^[ \t]*` + beginMark + `\r?\n.*?^[ \t]*` + endMark + `\r?(?:\n|\z)`)
 
-// Wiring is how a cluster's DNS is to answer for the zone.
+// Wiring says how a cluster's DNS is to answer for the plugin's zones: by running the plugin, or by forwarding to it.
 type Wiring struct {
-	Zones    []string // with their final dots
-	Forward  []string // the addresses of a Deployment of our own; if there are none, the plugin runs in place
-	Options  []string // the lines of its block, in place
-	Shortcut string   // the cluster's domain, if pods' first tries are to be answered
-	Force    bool     // add a server block even if an imported file might have one for the zone
+	// Zones have their final dots.
+	Zones []string
+	// Forward has the addresses of the plugin's own Deployment. If it is empty, the plugin runs in place.
+	Forward []string
+	// Options are the lines of the plugin's block, if it runs in place.
+	Options []string
+	// Shortcut is the cluster's domain if the plugin is to answer names that have a pod's first search domain appended, and else empty.
+	Shortcut string
+	// Force adds a server block even if an imported file might have one for the zone.
+	Force bool
 }
 
-// Enabled returns the text with the wiring in place of any that an earlier call added.
+// Enabled returns the file's text with the wiring added, in place of any that an earlier call added.
 func (f *File) Enabled(wiring Wiring) (string, error) {
 	clean, err := f.Unmarked()
 	if err != nil {
@@ -57,7 +62,7 @@ func (f *File) HasOurRule(zone string) bool {
 	})
 }
 
-// DoneByHand reports whether an unmarked file has the wiring already. It is an error to have other lines in its way.
+// DoneByHand reports whether a file without our marked lines has the wiring already. It fails if other lines conflict with the wiring.
 func (f *File) DoneByHand(wiring Wiring) (bool, error) {
 	if f.Has(config.Directive) && len(wiring.Forward)+len(wiring.options()) == 0 {
 		return true, nil
@@ -144,7 +149,7 @@ func (f *File) newline() string {
 	return "\n"
 }
 
-// names spells the zones out, each with the suffix.
+// names joins the zones with spaces, each without its final dot and with the suffix.
 func (w Wiring) names(suffix string) string {
 	names := make([]string, len(w.Zones))
 	for i, zone := range w.Zones {
@@ -153,7 +158,7 @@ func (w Wiring) names(suffix string) string {
 	return strings.Join(names, " ")
 }
 
-// Block returns the wiring as a server block's addresses, each with the port, and its braces with what is between them.
+// Block returns the wiring as the two parts of a server block: its zones, each with the port, and its body with the braces.
 func (w Wiring) Block(port string) (addresses, body string) {
 	return w.names(port), "{\n" + strings.Join(indented(w.directive()), "\n") + "\n}"
 }
@@ -198,7 +203,7 @@ func cut(text string, start, end int) string {
 	return text[:start] + text[end:]
 }
 
-// DisabledImport is Disabled for a file that a Corefile imports, at its top or into a block.
+// DisabledImport is Disabled for a file that a Corefile imports, either at its top level or into a server block.
 func DisabledImport(name, text string, inBlock bool) (string, error) {
 	text = WithoutMarked(text)
 	if !strings.Contains(text, config.Directive) {
@@ -216,7 +221,7 @@ func DisabledImport(name, text string, inBlock bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// A directive on the last line takes that line's end with it, so the two additions may now overlap.
+	// Cutting a directive on the last line also cuts the line break that was added, so the two additions may now overlap.
 	return text[len(before):max(len(before), len(text)-len(after))], nil
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// maxImportDepth ends a cycle of imports.
+// maxImportDepth limits how deeply imports may nest, and so ends a cycle.
 const maxImportDepth = 5
 
 // Resolver returns the text of the files that an import's pattern matches. It reports false if they cannot be known.

@@ -8,7 +8,8 @@ import (
 // lighthouseMarks matches what Submariner's operator writes into a Corefile. It writes no marks into a ConfigMap for custom blocks.
 var lighthouseMarks = regexp.MustCompile(`(?ms)^#lighthouse-start.*?^#lighthouse-end[^\n]*\n?`)
 
-// LighthouseZones returns the zones that are forwarded to Lighthouse's DNS, which is at some addresses or is named between its marks.
+// LighthouseZones returns the zones of Lighthouse's server blocks. Those are the blocks between its marks, and the ones that only
+// forward to addrs.
 func (f *File) LighthouseZones(addrs []string) (zones []string) {
 	marks := lighthouseMarks.FindAllStringIndex(f.Text, -1)
 	for _, block := range f.Blocks {
@@ -20,7 +21,7 @@ func (f *File) LighthouseZones(addrs []string) (zones []string) {
 	return zones
 }
 
-// WithoutLighthouse returns the file without the blocks for those zones.
+// WithoutLighthouse returns the file without the blocks that LighthouseZones finds.
 func (f *File) WithoutLighthouse(addrs []string) (*File, error) {
 	unmarked, err := Parse(f.Name, lighthouseMarks.ReplaceAllString(f.Text, ""))
 	if err != nil {

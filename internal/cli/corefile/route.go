@@ -15,8 +15,10 @@ const standardPort = ":53"
 
 // Route is where a Corefile sends the queries for a zone. If nothing is set, no directive takes them.
 type Route struct {
-	Plugin  bool     // the clusterset plugin answers
-	Targets []string // they are forwarded to these
+	// Plugin is true if the clusterset plugin answers the queries.
+	Plugin bool
+	// Targets are the servers to which the queries are forwarded.
+	Targets []string
 }
 
 // Reaches reports whether the queries are forwarded, and only to port 53 of some addresses.
@@ -35,7 +37,8 @@ func (f *File) Route(zone string) Route {
 	}
 	if block.Find(config.Directive) != nil {
 		settings, err := f.settingsOf(*block)
-		if err != nil || plugin.Zones(settings.Zones).Matches(zone) != "" { // an error is reported elsewhere
+		// A directive that cannot be parsed counts as the plugin's rule. Settings reports its error.
+		if err != nil || plugin.Zones(settings.Zones).Matches(zone) != "" {
 			return Route{Plugin: true}
 		}
 	}
@@ -94,7 +97,8 @@ func strictlyBelow(zone string, names []string) (below []string) {
 	return below
 }
 
-// blockFor passes over blocks on another port than the one that pods ask, and the shortcut's, which takes only first tries.
+// blockFor returns the server block that gets pods' queries for a zone, or nil. It passes over blocks on another port, and over the
+// shortcut's block, whose view takes only some names.
 func (f *File) blockFor(zone string) (best *Block) {
 	port := standardPort
 	if f.home() != nil {
@@ -111,8 +115,8 @@ func (f *File) blockFor(zone string) (best *Block) {
 	return best
 }
 
-// home returns the block that answers for the cluster or, in a cache on the node, the one for all names or else the first that forwards.
-// It is nil if there is none.
+// home returns the file's main server block, or nil. That is the one with the kubernetes plugin. In a cache on the node it is the one
+// for the root zone, or else the first that forwards.
 func (f *File) home() *Block {
 	i := slices.IndexFunc(f.Blocks, func(block Block) bool { return !block.isSnippet() && block.Find("kubernetes") != nil })
 	if i < 0 {

@@ -20,12 +20,12 @@ const (
 	// copiesSelector leaves the imported slices to the kubernetes plugin's multicluster option, which answers from them.
 	copiesSelector = discoveryv1.LabelManagedBy + " notin (" + marks.Manager + ")"
 
-	// Only what has one of these comments is ever taken out again, so a selector that the user wrote stays.
+	// Only a selector with one of these comments is ever removed, so one that the user wrote stays.
 	selectorComment = " # the managed-by term was added by kubectl clusterset enable"
 	bracesComment   = " # these braces were added by kubectl clusterset enable"
 )
 
-// The forms in which the selector is added, each with the text that was put in.
+// These patterns match each form in which addSelector adds the selector, with all the text that it puts in.
 var (
 	eitherSelector = "(?:" + regexp.QuoteMeta(Selector) + "|" + regexp.QuoteMeta(copiesSelector) + ")"
 	selectorLine   = `\r?\n[ \t]*` + labelsOption + " " + eitherSelector + selectorComment + `[^\r\n]*`
@@ -59,8 +59,8 @@ func (f *File) WithSelector() (string, error) {
 	return text, nil
 }
 
-// addSelector adds the selector to one directive, in a text that is the file's up to the end of that directive's last line.
-// It changes nothing if the directive has no line to put it on, or has a selector that may be empty.
+// addSelector adds the selector to one directive. The text must equal the file's up to the end of that directive's last line. It changes
+// nothing if the directive has no line to put the selector on, or has a selector that may be empty.
 func (f *File) addSelector(text string, directive Directive) string {
 	selector := f.selectorFor(directive)
 	if users := f.selectorOf(directive); len(users) > 0 {
@@ -81,7 +81,7 @@ func (f *File) addSelector(text string, directive Directive) string {
 	if brace < 0 {
 		return text[:directive.end] + " {" + bracesComment + line + f.newline() + indent + "}" + text[directive.end:]
 	}
-	// As the first option, it gives way to a selector that an import or a variable may bring in later.
+	// The selector goes first in the block, so that one from a later import or variable overrides it.
 	endOfLine := indexFrom(f.Text, f.tokensOf(directive)[brace].end, "\r\n")
 	if endOfLine >= directive.end {
 		return text

@@ -12,11 +12,12 @@ import (
 const (
 	shortcutOption = "shortcut"
 	shortcutView   = "clusterset-shortcut"
-	longestName    = 254 // with its final dot
+	// longestName is the most characters that a DNS name can have, with its final dot.
+	longestName = 254
 )
 
-// ShortcutBlock returns the lines by which a stock CoreDNS passes pods' first tries on to the plugin's Deployment.
-// The view leaves every other name to the cluster's own block.
+// ShortcutBlock returns the server block by which a stock CoreDNS sends the plugin's Deployment the clusterset names that have a pod's
+// first search domain appended. Its view leaves every other name to the cluster's own block.
 func (f *File) ShortcutBlock(wiring Wiring) []string {
 	zones := answer.NewZones(wiring.Zones).Forward()
 	relay := answer.RelayDomain(zones[0])
@@ -41,14 +42,16 @@ func (b Block) isShortcut() bool {
 	return view != nil && slices.Equal(view.arguments(), []string{shortcutView})
 }
 
-// Shortcut returns the cluster's domain for which the file has the shortcut, in either shape, or "".
+// Shortcut returns the cluster domain for which the file has the shortcut, as a server block or as the plugin's option. It returns "" if
+// there is none.
 func (f *File) Shortcut() string {
 	for _, block := range f.Blocks {
 		if block.isShortcut() && len(block.zones()) > 0 {
 			return strings.TrimPrefix(block.zones()[0], "svc.")
 		}
 	}
-	all, _ := f.Settings() // an error is reported elsewhere
+	// The caller that loads the file reports a block that cannot be parsed.
+	all, _ := f.Settings()
 	for _, settings := range all {
 		if settings.Shortcut != "" {
 			return settings.Shortcut

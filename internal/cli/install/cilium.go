@@ -16,7 +16,7 @@ import (
 // fqdnSelector is one entry of toFQDNs in a Cilium network policy.
 type fqdnSelector struct{ MatchName, MatchPattern string }
 
-// ciliumRule is the part of such a policy that allows connections by the name that a pod has looked up.
+// ciliumRule is the part of a Cilium policy that allows connections by the name that a pod has looked up.
 type ciliumRule struct {
 	Egress []struct{ ToFQDNs []fqdnSelector }
 }
@@ -29,8 +29,8 @@ type ciliumPolicy struct {
 	Specs    []ciliumRule
 }
 
-// PolicyAgainstShortcut describes a Cilium policy that the shortcut would break, or is "".
-// Cilium allows an address for the name that was asked for, and with the shortcut that name ends in the pod's search domain.
+// PolicyAgainstShortcut describes a Cilium policy that the shortcut would break. It returns "" if there is none. Cilium allows an
+// address for the name that was asked for, and with the shortcut that name ends in the pod's search domain.
 func (s Target) PolicyAgainstShortcut(ctx context.Context, zones []string, domain string) (string, error) {
 	for _, resource := range []string{"ciliumnetworkpolicies", "ciliumclusterwidenetworkpolicies"} {
 		body, err := s.Cluster.Discovery().RESTClient().Get().AbsPath("/apis/cilium.io/v2", resource).DoRaw(ctx)
@@ -70,8 +70,8 @@ func (p ciliumPolicy) brokenSelector(zones []string, domain string) string {
 	return ""
 }
 
-// splitPattern returns a pattern's labels from the last, and whether any number of labels may stand before them.
-// To Cilium, a star stays within one label, unless it is the whole pattern or is one of two that make up the first label.
+// splitPattern returns a pattern's labels in reverse order. isOpen is true if any number of labels may precede them. In Cilium a star
+// matches within one label, except that a pattern of "*", or a first label of "**", matches any number.
 func splitPattern(pattern string) (labels []string, isOpen bool) {
 	labels = strings.Split(strings.TrimSuffix(pattern, "."), ".")
 	isOpen = strings.Trim(labels[0], "*") == "" && (len(labels[0]) > 1 || (len(labels) == 1 && labels[0] != ""))

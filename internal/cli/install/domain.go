@@ -6,14 +6,15 @@ import (
 	"github.com/miekg/dns"
 )
 
-// Domains returns the domains of the cluster's own Services. Where none can be found, that is the default.
+// Domains returns the domains of the cluster's own Services. If it finds none, it returns the default, cluster.local.
 func (all All) Domains() (domains []string) {
 	for _, in := range all.Of(ClusterDNS) {
 		if in.Loaded != nil {
 			domains = append(domains, in.Loaded.Domains()...)
 		}
 		for _, w := range in.Workloads {
-			domain := w.Flag("--domain") // kube-dns's
+			// kube-dns has no Corefile, and takes its domain from this flag.
+			domain := w.Flag("--domain")
 			if domain != "" {
 				domains = append(domains, dns.CanonicalName(domain))
 			}
@@ -25,7 +26,8 @@ func (all All) Domains() (domains []string) {
 	return domains
 }
 
-// DomainTakenBy returns the cluster's own domain that a zone would take names from, as it lies in it or around it. It is "" for none.
+// DomainTakenBy returns the cluster's own domain if the zone is above it or below it, and so would take names from it. Otherwise it
+// returns "".
 func (all All) DomainTakenBy(zone string) string {
 	for _, domain := range all.Domains() {
 		if dns.IsSubDomain(zone, domain) || dns.IsSubDomain(domain, zone) {

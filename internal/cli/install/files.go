@@ -12,12 +12,15 @@ import (
 type Source struct {
 	ConfigMap *corev1.ConfigMap
 	Key, Text string
-	InBlock   bool // InBlock is true for a file that is imported into a server block.
-	MayGo     bool // MayGo is true if the key can be removed once it is empty.
-	ForUsers  bool // ForUsers is true for the one file that the platform imports for other parties' server blocks.
+	// InBlock is true for a file that is imported into a server block.
+	InBlock bool
+	// MayGo is true if the key can be removed once it is empty.
+	MayGo bool
+	// ForUsers is true for the one file that the platform imports for other parties' server blocks.
+	ForUsers bool
 }
 
-// Sources returns the Corefile, and then the files that it imports. The one for users may not exist yet.
+// Sources returns the Corefile, and then the files that it imports. They include the file for users even if that does not exist yet.
 func (in *Install) Sources() []Source {
 	sources := []Source{{ConfigMap: in.ConfigMap, Key: in.Key, Text: in.ConfigMap.Data[in.Key]}}
 	users := in.usersImport()
@@ -49,7 +52,8 @@ func (in *Install) BelongsToPlatform() bool {
 	return in.IsOpenShift() || (in.HasUsersFile() && !in.OnKubeadm)
 }
 
-// usersImport returns the index of that import, or -1. A folder is better than a single file, as our lines then get a file of their own.
+// usersImport returns the index of the import that takes users' server blocks, or -1. It prefers a folder to a single file, since our
+// lines then get a file of their own.
 func (in *Install) usersImport() int {
 	isForUsers := func(imported Import) bool {
 		canBeEdited := !ptr.Deref(imported.ConfigMap.Immutable, false)

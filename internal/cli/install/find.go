@@ -22,16 +22,17 @@ const (
 	openShiftNamespace = "openshift-dns"
 )
 
-// usualCorefiles are tried where the cluster has no DNS Service that can be read.
+// usualCorefiles name the ConfigMaps in kube-system to try if no readable DNS Service selects a workload.
 var usualCorefiles = []string{"coredns", "rke2-coredns-rke2-coredns"}
 
-// ErrUnreadable says that a Corefile on a pod's way is hidden from the user.
+// ErrUnreadable says that the user may not read a Corefile on the path from a pod to the plugin.
 var ErrUnreadable = errors.New("you may not read it")
 
-// finder keeps its first error, and then finds nothing more.
+// finder holds the state of one FindInstalls. After its first error it reads no more ConfigMaps or workloads.
 type finder struct {
 	Target
-	workloads map[string][]Workload // by namespace
+	// workloads caches the workloads of each namespace that has been listed.
+	workloads map[string][]Workload
 	found     All
 	err       error
 }
@@ -86,7 +87,8 @@ func (f *finder) fillInClusterID(ctx context.Context) {
 			if !settings.ReadsID() {
 				continue
 			}
-			id, _ := readID() // a user who may not read it goes by the Corefile alone
+			// A user who may not read the ClusterProperty goes by the Corefile alone.
+			id, _ := readID()
 			if model.IsClusterID(id) {
 				settings.ClusterID = id
 				settings.IDIsFromProperty = true
@@ -95,7 +97,7 @@ func (f *finder) fillInClusterID(ctx context.Context) {
 	}
 }
 
-// NoClusterDNS says what to do when the cluster's own DNS was not found.
+// NoClusterDNS returns the error, with its fix, for a cluster whose own DNS was not found.
 func (s Target) NoClusterDNS() error {
 	if s.Corefile != (model.Key{}) {
 		return fmt.Errorf("cannot read ConfigMap %s: name the one with the cluster's Corefile with --corefile", s.Corefile)
@@ -105,7 +107,7 @@ func (s Target) NoClusterDNS() error {
 		"forward the zone to the chart's Service, made an internal load balancer, or run a CoreDNS of your own for pods to name in dnsConfig")
 }
 
-// systemServices looks only where no tenant can make one.
+// systemServices lists the Services of the namespaces that can hold the cluster's DNS. No tenant can make a Service in those.
 func (f *finder) systemServices(ctx context.Context) (services []*corev1.Service) {
 	for _, namespace := range []string{metav1.NamespaceSystem, openShiftNamespace} {
 		all, err := kube.ListIfAllowed[*corev1.Service](ctx, f.Cluster.Core("services", "").In(namespace))
@@ -136,7 +138,7 @@ func (f *finder) findClusterDNS(ctx context.Context, services []*corev1.Service)
 	}
 }
 
-// addClusterDNS adds a workload's Corefile. kube-dns has none, and only its stub domains count.
+// addClusterDNS adds the Corefile that a workload loads. For kube-dns, which has none, it adds the ConfigMap with the stub domains.
 func (f *finder) addClusterDNS(ctx context.Context, w Workload) {
 	configMap, key, hidden := f.corefileOf(ctx, w)
 	stubs := model.Key{Namespace: w.Namespace, Name: kubeDNSName}
@@ -184,7 +186,7 @@ func (f *finder) addNamed(ctx context.Context, name model.Key) *Install {
 	return f.add(ctx, ClusterDNS, configMap)
 }
 
-// add passes over a ConfigMap that is nil or has no Corefile under the usual key.
+// add loads and keeps a ConfigMap's Corefile. It returns nil if the ConfigMap is nil, or has nothing under the usual key.
 func (f *finder) add(ctx context.Context, role Role, configMap *corev1.ConfigMap) *Install {
 	if configMap == nil || configMap.Data[CorefileKey] == "" {
 		return nil
@@ -224,13 +226,13 @@ func (f *finder) workloadsIn(ctx context.Context, namespace string) []Workload {
 	return workloads
 }
 
-// configMap returns nil for one that is missing or may not be read.
+// configMap returns nil for a ConfigMap that is missing, or that the user may not read.
 func (f *finder) configMap(ctx context.Context, key model.Key) *corev1.ConfigMap {
 	configMap, _ := f.readConfigMap(ctx, key)
 	return configMap
 }
 
-// readConfigMap also reports whether a nil result is known to mean that there is none.
+// readConfigMap is configMap that also tells those two cases apart: known is false if the ConfigMap could not be read.
 func (f *finder) readConfigMap(ctx context.Context, key model.Key) (configMap *corev1.ConfigMap, known bool) {
 	if key.Name == "" || f.err != nil {
 		return nil, false
@@ -245,7 +247,7 @@ func (f *finder) readConfigMap(ctx context.Context, key model.Key) (configMap *c
 	return nil, kube.Gone(err)
 }
 
-// missingConfigMap stands for one that a pod would mount if it existed. It has no UID.
+// missingConfigMap stands for a ConfigMap that a pod would mount if it existed. It has no UID, by which an edit knows to create it.
 func missingConfigMap(key model.Key) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 }

@@ -17,24 +17,29 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// HubSecret is the Secret with a member's credential for its hub, or the ConfigMap of one that has a federated identity.
+// HubSecret is the Secret that a member's pods mount for its hub. For a federated member it stands for the ConfigMap that they mount
+// instead.
 type HubSecret struct {
-	credential.Credential // the one in use, with the Kind of the one that is mounted
+	// Credential is the one in use, which may come from Own. Its Kind is always that of the mounted kubeconfig.
+	credential.Credential
 
-	Key       model.Key
-	Object    *corev1.Secret // nil if it is missing, or a ConfigMap
-	Own       *corev1.Secret // the one that the member keeps beside it, or nil
-	Err       error          // why the credential cannot be read
+	Key model.Key
+	// Object is nil if the Secret is missing, and for a federated member.
+	Object *corev1.Secret
+	// Own is the member's own Secret, or nil.
+	Own *corev1.Secret
+	// Err says why the credential cannot be read.
+	Err       error
 	MountedBy []Workload
 }
 
 // IsUntraded reports whether the credential in use is still the invitation.
 func (h *HubSecret) IsUntraded() bool { return h.Kind == credential.Invitation && h.From == "" }
 
-// IsOwnAlone reports whether the member's own Secret is all that was found. No pod can mount that.
+// IsOwnAlone reports whether only the member's own Secret was found, as after Git has removed the invitation. No pod may mount that one.
 func (h *HubSecret) IsOwnAlone() bool { return h.Key.Name == marks.OwnCredential }
 
-// OwnKey returns that of the Secret that the member keeps for itself.
+// OwnKey names the Secret in which the member keeps the token that it has traded its invitation for.
 func (h *HubSecret) OwnKey() model.Key {
 	return model.Key{Namespace: h.Key.Namespace, Name: marks.OwnCredential}
 }
@@ -47,7 +52,8 @@ func (s Target) JoinedID() string {
 	return s.HubSecret.ClusterID
 }
 
-// FindHubSecret returns the Secret that the chart's pods mount, or else the one from `join` or `invite`, or nil.
+// FindHubSecret returns the Secret that the chart's pods mount, or else one that `join` or `invite` has made. It returns nil if there is
+// neither.
 func (s Target) FindHubSecret(ctx context.Context) (*HubSecret, error) {
 	location, err := s.Locate(ctx)
 	if err != nil {
@@ -79,14 +85,14 @@ func (s Target) findUnmounted(ctx context.Context, location Location) (*HubSecre
 	if len(secrets) == 0 {
 		return nil, err
 	}
-	// The member's own is all that is left once Git has removed the other.
+	// The member's own Secret is taken only if there is no other.
 	secret := secrets[max(0, slices.IndexFunc(secrets, func(secret *corev1.Secret) bool { return secret.Name != marks.OwnCredential }))]
 	found := &HubSecret{Key: kube.KeyOf(secret), Object: secret}
 	found.Credential, found.Err = credential.FromSecret(secret, "")
 	return found, nil
 }
 
-// ReadOwn adds the Secret that the member keeps for itself.
+// ReadOwn reads the member's own Secret into found, and puts the token or the CA that it holds in place of the mounted one.
 func (s Target) ReadOwn(ctx context.Context, found *HubSecret) error {
 	secret, err := s.Cluster.CoreV1().Secrets(found.Key.Namespace).Get(ctx, marks.OwnCredential, metav1.GetOptions{})
 	if kube.Denied(err) && found.Kind == credential.Invitation {
@@ -100,7 +106,8 @@ func (s Target) ReadOwn(ctx context.Context, found *HubSecret) error {
 		return err
 	}
 	found.Own = secret
-	own, _ := credential.FromSecret(secret, "") // the member replaces one that cannot be read
+	// An own Secret that cannot be parsed counts as empty, since the member will replace it.
+	own, _ := credential.FromSecret(secret, "")
 	kind := found.Kind
 	found.Credential = found.With(own)
 	found.Kind = kind
@@ -117,7 +124,8 @@ func (s Target) readMounted(ctx context.Context, workloads []Workload) (*HubSecr
 	if err != nil {
 		return nil, err
 	}
-	s.Warn = func(string, ...any) {} // the command reads the Corefiles again, and warns then
+	// The command reads the Corefiles again later, and would otherwise warn twice.
+	s.Warn = func(string, ...any) {}
 	installs, err := s.FindInstalls(ctx)
 	if err != nil {
 		return nil, err
@@ -131,7 +139,7 @@ func (s Target) readMounted(ctx context.Context, workloads []Workload) (*HubSecr
 	return found, nil
 }
 
-// readFederated has the cluster issue a token like the pods', if the user may ask for one.
+// readFederated reads a federated member's ConfigMap. It also has the cluster issue a token like the pods', if the user may ask for one.
 func (s Target) readFederated(ctx context.Context, workloads []Workload) (*HubSecret, error) {
 	volume := hubVolumeOf(workloads[0])
 	found := &HubSecret{Key: model.Key{Namespace: workloads[0].Namespace, Name: volume.name}, MountedBy: workloads}
@@ -163,7 +171,7 @@ func (s Target) issueToken(ctx context.Context, account model.Key, audience stri
 	return request.Status.Token, nil
 }
 
-// hubVolume is a Secret or, with the audience of a projected token, a ConfigMap.
+// hubVolume is what the pods mount for the hub. It names a Secret or, if it has the audience of a projected token, a ConfigMap.
 type hubVolume struct{ name, audience string }
 
 func hubVolumeOf(w Workload) (found hubVolume) {

@@ -20,14 +20,15 @@ import (
 // StubDomainsKey is where kube-dns's ConfigMap has the servers for other zones, as JSON.
 const StubDomainsKey = "stubDomains"
 
-// Import is an import line that takes keys of a ConfigMap.
+// Import is an import line of a Corefile, whose files are keys of a ConfigMap.
 type Import struct {
 	ConfigMap *corev1.ConfigMap
-	Keys      []string // that match now
-	InBlock   bool
+	// Keys are those that the import's pattern matches now.
+	Keys    []string
+	InBlock bool
 	// UsersKey is the key in which other parties can put their lines, or "". It is a new one if the import has a wildcard.
 	UsersKey string
-	// KeysMayGo is true if CoreDNS and the kubelet do without any one key.
+	// KeysMayGo is true if a key can be removed, as neither the import nor the volume names it.
 	KeysMayGo bool
 }
 
@@ -72,7 +73,7 @@ func (i Import) text() (text string) {
 	return text
 }
 
-// follow finds the ConfigMap that the pod has at an import's path.
+// follow finds the ConfigMap that the pod mounts at an import's path. known is false if there is none, or the user may not read it.
 func (f *finder) follow(ctx context.Context, in *Install, pattern string, inBlock bool) (_ Import, known bool) {
 	volume := in.volumeAt(path.Dir(pattern))
 	if volume == nil {
@@ -89,7 +90,8 @@ func (f *finder) follow(ctx context.Context, in *Install, pattern string, inBloc
 	}
 	glob := path.Base(pattern)
 	for _, file := range files {
-		matched, _ := path.Match(glob, file.Path) // CoreDNS would refuse a malformed one
+		// CoreDNS refuses a malformed pattern, so a running cluster has none.
+		matched, _ := path.Match(glob, file.Path)
 		if matched {
 			imported.Keys = append(imported.Keys, file.Key)
 		}
@@ -105,7 +107,8 @@ func (f *finder) follow(ctx context.Context, in *Install, pattern string, inBloc
 	return imported, known
 }
 
-// volumeAt takes a relative folder from the Corefile's. Where no mounts can be seen, it goes by the custom of k3s and AKS.
+// volumeAt returns the ConfigMap volume that is mounted at a folder, or nil. A relative folder starts from the Corefile's. If no mounts
+// can be seen, a folder named custom is taken for coredns-custom, as on k3s and AKS.
 func (in *Install) volumeAt(folder string) *corev1.ConfigMapVolumeSource {
 	folders := map[string]*corev1.ConfigMapVolumeSource{}
 	if len(in.Workloads) > 0 {
@@ -122,7 +125,7 @@ func (in *Install) volumeAt(folder string) *corev1.ConfigMapVolumeSource {
 	return folders[folder]
 }
 
-// stubBlocks returns the stub domains as the server blocks that they amount to. NodeLocal DNS reads them as well as kube-dns.
+// stubBlocks returns kube-dns's stub domains as the server blocks that they amount to. Both kube-dns and NodeLocal DNS read them.
 func (f *finder) stubBlocks(ctx context.Context, in *Install) (text string, err error) {
 	key := model.Key{Namespace: in.ConfigMap.Namespace, Name: kubeDNSName}
 	if !slices.ContainsFunc(in.Workloads, func(w Workload) bool { return slices.Contains(w.configMaps(), key) }) {

@@ -1,5 +1,9 @@
-// Package install locates the install in a cluster, and finds the Corefiles on a pod's way to the plugin and what runs them.
-// It trusts a label only in a namespace that a cluster-scoped object or the operator has named.
+// Package install locates the install in a cluster. It finds the Corefiles on the path from a pod to the plugin, the workloads that run
+// them, and the member's credential for the hub.
+//
+// It changes no object. It trusts one of our labels only in a namespace that a cluster-scoped object or the operator has named, since a
+// tenant can put that label on anything in its own. An object that the user may not read is left out or marked as unreadable, and does
+// not fail the command.
 package install
 
 import (
@@ -19,24 +23,29 @@ import (
 )
 
 const (
-	// ChartLabel is on all that the chart installs for the plugin.
+	// ChartLabel selects all that the chart installs for the plugin.
 	ChartLabel = "app.kubernetes.io/name=clusterset"
-	// ControllerLabel is on all that it installs for the controller.
+	// ControllerLabel selects all that the chart installs for the controller.
 	ControllerLabel = "app.kubernetes.io/name=clusterset-controller"
 	// CorefileKey is where a ConfigMap usually has its Corefile.
 	CorefileKey = "Corefile"
 )
 
-// Target is the clusters that a command works on.
+// Target holds the clusters that a command works on, and what its flags say about them.
 type Target struct {
-	Cluster   *kube.Client
-	Config    *rest.Config // the cluster's, for port-forwards
-	Hub       *kube.Client // nil unless a flag or the install names it, and it answers
-	HubErr    error        // why it does not
-	HubSecret *HubSecret   // nil if the cluster has none
-	Corefile  model.Key    // a ConfigMap that the operator has named, or zero
-	Only      string       // the one namespace that the user may read, or ""
-	Warn      func(format string, args ...any)
+	Cluster *kube.Client
+	// Config is the configuration of Cluster, which port-forwards need.
+	Config *rest.Config
+	// Hub is nil unless a flag or the install names a hub, and that hub answers. HubErr says why a named one does not.
+	Hub    *kube.Client
+	HubErr error
+	// HubSecret is nil if the cluster has no credential for a hub.
+	HubSecret *HubSecret
+	// Corefile is the ConfigMap that the operator has named, or zero.
+	Corefile model.Key
+	// Only is set if the user may read just this one namespace.
+	Only string
+	Warn func(format string, args ...any)
 
 	// InstallNamespace is the namespace that the operator has named for the install, or "".
 	InstallNamespace string
@@ -44,12 +53,13 @@ type Target struct {
 	Located func(Location)
 }
 
-// Role is an install's place on a query's way.
+// Role is an install's place on the path from a pod to the plugin.
 type Role uint8
 
-// The roles, from the plugin back to the pod.
+// The roles are in order from the plugin back to the pod.
 const (
-	Chart Role = iota // a CoreDNS of our own
+	// Chart is the CoreDNS that our chart installs.
+	Chart Role = iota
 	ClusterDNS
 	NodeCache
 )
@@ -58,28 +68,39 @@ const (
 type Install struct {
 	Role      Role
 	ConfigMap *corev1.ConfigMap
-	Key       string // Key is where the ConfigMap has the Corefile. It is "" for kube-dns, which has none.
+	// Key is the key of the Corefile in the ConfigMap. It is "" for kube-dns, which has none.
+	Key       string
 	Workloads []Workload
-	Addrs     []string // of the Services in front of the cluster's DNS
-	// Untrusted is true for a cache in a namespace that tenants may write to. It is checked, but never changed or believed.
+	// Addrs are the addresses of the Services in front of the cluster's DNS.
+	Addrs []string
+	// Untrusted is true for a cache in a namespace that tenants may write to. The commands check it, but neither change it nor use its
+	// settings.
 	Untrusted bool
-	OnKubeadm bool // OnKubeadm is true for the DNS of a cluster that kubeadm has made.
+	// OnKubeadm is true for the DNS of a cluster that kubeadm has made.
+	OnKubeadm bool
 
-	File       *corefile.File // nil if it cannot be parsed
-	Loaded     *corefile.File // the same with its imports, as far as they can be followed
-	Imports    []Import
-	Unresolved []string          // the imports that cannot
-	Stubs      *corev1.ConfigMap // kube-dns's settings, if its workload goes by them
+	// File is the Corefile, and Loaded is the same with its imports expanded as far as they can be followed. Each is nil if it cannot be
+	// parsed.
+	File    *corefile.File
+	Loaded  *corefile.File
+	Imports []Import
+	// Unresolved has the patterns of the imports that cannot be followed.
+	Unresolved []string
+	// Stubs is kube-dns's ConfigMap, with its stub domains, if a workload mounts that.
+	Stubs *corev1.ConfigMap
 
-	LighthouseAddrs []string // LighthouseAddrs are where Lighthouse's DNS is known to be.
+	// LighthouseAddrs are the addresses at which Lighthouse's DNS is known to be.
+	LighthouseAddrs []string
 
-	Settings []*config.Config // its clusterset blocks
-	Err      error            // why it cannot be parsed, or its blocks cannot
+	// Settings has one entry for each clusterset block in Loaded.
+	Settings []*config.Config
+	// Err says why the Corefile, or one of those blocks, cannot be read or parsed.
+	Err error
 }
 
 func (in *Install) String() string { return "ConfigMap " + kube.KeyOf(in.ConfigMap).String() }
 
-// Flag returns what a command needs after its name to act on the install, which is nothing unless that is untrusted.
+// Flag returns the flag, with a leading space, that makes a command act on an untrusted install. It is "" for a trusted one.
 func (in *Install) Flag() string {
 	if in.Untrusted {
 		return " --corefile " + kube.KeyOf(in.ConfigMap).String()
@@ -87,7 +108,7 @@ func (in *Install) Flag() string {
 	return ""
 }
 
-// Reloads reports whether its pods load a change by themselves.
+// Reloads reports whether the install's pods load a changed Corefile without a restart.
 func (in *Install) Reloads() bool { return in.IsKubeDNS() || in.Loaded.Has("reload") }
 
 // Allocating returns the settings of the server block that allocates, or nil.
@@ -98,17 +119,18 @@ func (in *Install) Allocating() *config.Config {
 // All is the installs of one cluster, in order of role.
 type All []*Install
 
-// Of returns those that have a role.
+// Of returns the installs that have the role.
 func (all All) Of(role Role) All {
 	return slices.DeleteFunc(slices.Clone(all), func(in *Install) bool { return in.Role != role })
 }
 
-// OnTheWay returns those that are not the chart's.
+// OnTheWay returns the servers that a query passes before it gets to the chart's: the cluster's DNS, and any caches on the nodes.
 func (all All) OnTheWay() All { return slices.Concat(all.Of(ClusterDNS), all.Of(NodeCache)) }
 
 // ClusterDNSAddrs returns the targets by which a cache on the node can mean the cluster's DNS.
 func (all All) ClusterDNSAddrs() []string {
-	addrs := []string{"__PILLAR__CLUSTER__DNS__"} // NodeLocal DNS fills it in when it starts
+	// NodeLocal DNS replaces this placeholder with the address of the cluster's DNS when it starts.
+	addrs := []string{"__PILLAR__CLUSTER__DNS__"}
 	for _, in := range all.Of(ClusterDNS) {
 		addrs = append(addrs, in.Addrs...)
 	}
@@ -122,7 +144,8 @@ func (all All) Serving() *Install {
 		first(all, func(in *Install) bool { return len(in.Settings) > 0 }))
 }
 
-// Settings returns the block that speaks for the cluster, or the defaults if none is found.
+// Settings returns the plugin's settings in this cluster, preferring a block that allocates. It returns the defaults if no block is
+// found.
 func (all All) Settings() *config.Config {
 	in := all.Serving()
 	if in != nil {

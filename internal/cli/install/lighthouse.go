@@ -12,14 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The Deployments that Submariner makes.
+// These are the names of the Deployments that Submariner makes.
 const (
 	LighthouseAgent    = "submariner-lighthouse-agent"
 	LighthouseDNS      = "submariner-lighthouse-coredns"
 	SubmarinerOperator = "submariner-operator"
 )
 
-// Deployments returns those of one name, in any namespace.
+// Deployments returns the Deployments of one name, in every namespace.
 func (s Target) Deployments(ctx context.Context, name string) ([]*appsv1.Deployment, error) {
 	return kube.List[*appsv1.Deployment](ctx, s.Cluster.Collect(s.Cluster.AppsV1().RESTClient(), "deployments", "").Named(name))
 }
@@ -34,7 +34,7 @@ func (s Target) PodsOf(ctx context.Context, deployment *appsv1.Deployment) ([]*c
 // lighthouseKey is where Submariner's operator writes its blocks in a ConfigMap for custom ones.
 const lighthouseKey = "lighthouse.server"
 
-// findLighthouse tells the Corefiles on a pod's way where Lighthouse's DNS is, so that they can tell which blocks lead there.
+// findLighthouse sets LighthouseAddrs on each server between a pod and the plugin, by which their blocks for Lighthouse are recognised.
 func (f *finder) findLighthouse(ctx context.Context) {
 	hops := slices.DeleteFunc(f.found.OnTheWay(), func(in *Install) bool { return in.Loaded == nil })
 	if len(hops) == 0 || f.err != nil {
@@ -56,7 +56,8 @@ func (f *finder) findLighthouse(ctx context.Context) {
 	}
 }
 
-// operatorsTargets returns where the blocks under the operator's own key forward to. They are Lighthouse's even if its Service is gone.
+// operatorsTargets returns the addresses to which the blocks in Submariner's own key forward. Those are Lighthouse's even if its Service
+// is gone.
 func (in *Install) operatorsTargets() (targets []string) {
 	for _, source := range in.Sources() {
 		if source.Key != lighthouseKey {

@@ -54,8 +54,8 @@ func (s Target) Locate(ctx context.Context) (Location, error) {
 	return location, err
 }
 
-// keepInstalled returns those of some objects with our labels that are the install's.
-// Where the location is only a guess, the others may be the real ones, so the operator is told of them.
+// keepInstalled drops the objects that are outside the install's namespaces. If the location is only a guess, those may be the real
+// ones, so it warns of each.
 func keepInstalled[O metav1.Object](s Target, location Location, kind string, objects []O) []O {
 	return slices.DeleteFunc(objects, func(object O) bool {
 		isElsewhere := !location.Has(object.GetNamespace())
@@ -71,15 +71,18 @@ func keepInstalled[O metav1.Object](s Target, location Location, kind string, ob
 	})
 }
 
-// Part is what the chart gives some access to.
+// Part is the part of a release to which one of the chart's bindings gives access.
 type Part uint8
 
-// The parts of a release.
+// A location lists its namespaces in the order of these parts.
 const (
-	PartDeployment Part = iota // The plugin runs in the chart's own CoreDNS.
+	// PartDeployment is the plugin in the chart's own CoreDNS.
+	PartDeployment Part = iota
 	PartController
-	PartInPlace // The plugin runs in the cluster's CoreDNS.
-	PartHub     // The accounts are those of a hub's members.
+	// PartInPlace is the plugin in the cluster's CoreDNS.
+	PartInPlace
+	// PartHub is the members' accounts from the chart's former shape=hub, whose binding may still exist. It is not an install.
+	PartHub
 )
 
 // Grant is one of the chart's ClusterRoleBindings.
@@ -87,7 +90,8 @@ type Grant struct {
 	Part    Part
 	Binding string
 	Account model.Key
-	Release string // Release is the namespace of the chart's release.
+	// Release is the namespace of the chart's release.
+	Release string
 }
 
 // ChartGrants lists the chart's ClusterRoleBindings in a cluster. There are none for a user who may not list them.
@@ -103,7 +107,8 @@ func ChartGrants(ctx context.Context, cluster *kube.Client) (grants []Grant, err
 	return grants, err
 }
 
-// readGrant goes by the chart's naming: a binding is NAME.NAMESPACE, the Deployment's account is NAME, and a member's is NAME-ID.
+// readGrant tells the parts apart by the chart's naming. A binding is NAME.NAMESPACE, the Deployment's account is NAME, and a hub
+// member's is NAME-ID.
 func readGrant(binding *rbacv1.ClusterRoleBinding, account model.Key) Grant {
 	grant := Grant{Binding: binding.Name, Account: account, Release: account.Namespace}
 	dot := strings.LastIndexByte(binding.Name, '.')
@@ -127,7 +132,8 @@ func locate(grants []Grant, named string) (Location, error) {
 	switch {
 	case len(grants) == 0 && named == "":
 		return Location{Namespaces: []string{DefaultNamespace}, Guessed: true}, nil
-	case len(chosen) == 0: // The operator has named a namespace in which something runs without the chart.
+	case len(chosen) == 0:
+		// The operator has named a namespace in which something runs without the chart.
 		chosen = grants
 	}
 	slices.SortStableFunc(chosen, func(a, b Grant) int { return cmp.Compare(a.Part, b.Part) })

@@ -42,7 +42,7 @@ func configMapsIn(volume corev1.Volume) (sources []*corev1.ConfigMapVolumeSource
 	return sources
 }
 
-// behind returns the ConfigMaps behind a mount.
+// behind returns the ConfigMaps of the volume that a mount names.
 func (w Workload) behind(mount corev1.VolumeMount) []*corev1.ConfigMapVolumeSource {
 	i := slices.IndexFunc(w.Pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
 	if i < 0 {
@@ -51,7 +51,7 @@ func (w Workload) behind(mount corev1.VolumeMount) []*corev1.ConfigMapVolumeSour
 	return configMapsIn(w.Pod.Spec.Volumes[i])
 }
 
-// folders returns the ConfigMaps that each make up a whole folder of its DNS container, by path.
+// folders maps each folder of the DNS container that shows exactly one whole ConfigMap volume to that volume.
 func (w Workload) folders() map[string]*corev1.ConfigMapVolumeSource {
 	folders := map[string]*corev1.ConfigMapVolumeSource{}
 	for _, mount := range w.container().VolumeMounts {
@@ -62,8 +62,8 @@ func (w Workload) folders() map[string]*corev1.ConfigMapVolumeSource {
 	return folders
 }
 
-// corefileCandidates lists where its Corefile may be, the surest first: the file that its flags name, and then the usual places.
-// NodeLocal DNS writes the file that -conf names from the one that -basecorefile names.
+// corefileCandidates lists where a workload's Corefile may be, the most certain first: the file that its flags name, and then the usual
+// places. -basecorefile precedes -conf, since NodeLocal DNS generates the second file from the first.
 func (w Workload) corefileCandidates() (candidates []configMapKey) {
 	for _, file := range []string{w.Flag("-basecorefile"), w.Flag("-conf"), "/etc/coredns/Corefile.base", "/etc/coredns/Corefile"} {
 		candidates = append(candidates, w.keysAt(file)...)
@@ -74,7 +74,7 @@ func (w Workload) corefileCandidates() (candidates []configMapKey) {
 	return candidates
 }
 
-// keysAt returns the keys that its DNS container may see at a path.
+// keysAt returns the ConfigMap keys that the DNS container may see as the file at a path.
 func (w Workload) keysAt(file string) (keys []configMapKey) {
 	for _, mount := range w.container().VolumeMounts {
 		rest, isBelow := strings.CutPrefix(path.Clean(file)+"/", path.Clean(mount.MountPath)+"/")

@@ -54,7 +54,7 @@ func (f *finder) addIfNodeCache(ctx context.Context, w Workload, trusted bool) {
 	}
 }
 
-// isCachedBy reports whether a Corefile passes the cluster's own names on, which is what a cache on the node is for.
+// isCachedBy reports whether a Corefile forwards the cluster's own names, which is what makes a DaemonSet a cache on the node.
 func (all All) isCachedBy(in *Install) bool {
 	if in.Loaded.Has("kubernetes") {
 		return false
@@ -68,7 +68,7 @@ func (all All) isCachedBy(in *Install) bool {
 	return false
 }
 
-// servesDNS is all that there is to go by when a workload's Corefile cannot be read.
+// servesDNS guesses from a workload's ports and flags whether it is a DNS server. It is used only if the Corefile cannot be read.
 func (w Workload) servesDNS() bool {
 	const dnsPort = 53
 	return slices.ContainsFunc(w.container().Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == dnsPort }) ||

@@ -6,14 +6,14 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// LeadsToPlugin reports whether a hop, whose Corefile could be read, sends a name on towards the plugin.
-// pluginAddrs are those of the chart's Service, if the plugin runs behind one.
+// LeadsToPlugin reports whether a server answers a name with the plugin, or sends it on towards the plugin. The server's Corefile must
+// have been loaded. pluginAddrs are the addresses of the chart's Service, if there is one.
 func (all All) LeadsToPlugin(in *Install, name string, pluginAddrs []string) bool {
 	route := in.Loaded.Route(name)
 	return route.Plugin || route.Reaches(pluginAddrs) || (in.Role == NodeCache && route.Reaches(all.ClusterDNSAddrs()))
 }
 
-// Diverted returns the names inside some zones that a hop keeps from the plugin, whatever its rule for the zone as a whole.
+// Diverted returns the names inside the zones that have a rule of their own in a server's Corefile, which keeps them from the plugin.
 func (all All) Diverted(in *Install, zones, pluginAddrs []string) (names []string) {
 	if in.Loaded == nil {
 		return nil

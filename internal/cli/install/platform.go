@@ -22,7 +22,7 @@ import (
 // IsOpenShift reports whether OpenShift's DNS operator owns the Corefile. It undoes an edit at once.
 func (in *Install) IsOpenShift() bool { return in.ConfigMap.Namespace == openShiftNamespace }
 
-// OpenShiftPatch returns the command that has that operator forward some zones.
+// OpenShiftPatch returns the command that makes OpenShift's DNS operator forward the wiring's zones.
 func (in *Install) OpenShiftPatch(wiring corefile.Wiring) string {
 	zones := make([]string, len(wiring.Zones))
 	for i, zone := range wiring.Zones {
@@ -33,18 +33,21 @@ func (in *Install) OpenShiftPatch(wiring corefile.Wiring) string {
 		in.File.Blocks,
 		func(block corefile.Block) bool { return !block.Serves(".") && block.Find("forward") != nil },
 	)
-	if hasServers { // a merge patch would replace them
+	// A merge patch would replace the servers that are there already.
+	if hasServers {
 		return fmt.Sprintf(`kubectl patch dns.operator/default --type=json -p '[{"op":"add","path":"/spec/servers/-","value":%s}]'`, server)
 	}
 	return fmt.Sprintf(`kubectl patch dns.operator/default --type=merge -p '{"spec":{"servers":[%s]}}'`, server)
 }
 
 func asJSON[T any](value T) string {
-	encoded, _ := json.Marshal(value) // it has only plain values
+	// The callers pass only strings, slices and maps, so encoding cannot fail.
+	encoded, _ := json.Marshal(value)
 	return string(encoded)
 }
 
-// Revert says who will undo an edit to the Corefile, and which of its settings makes the edit last. It is "" if nobody is known to.
+// Revert returns a warning that the platform will undo an edit to the Corefile, with the setting that makes the edit last. It returns ""
+// if nothing is known to undo it.
 func (in *Install) Revert(edited string, wiring corefile.Wiring) string {
 	managedByEKS := slices.ContainsFunc(
 		in.ConfigMap.ManagedFields,
@@ -66,10 +69,11 @@ func (in *Install) Revert(edited string, wiring corefile.Wiring) string {
 	return ""
 }
 
-// SubmarinerPatch returns the command that keeps Submariner's operator from writing its block into the cluster's Corefile.
-// It is "" if there is no such operator, or it writes where no Corefile looks.
+// SubmarinerPatch returns the command that keeps Submariner's operator from writing its block into the cluster's Corefile. It returns ""
+// if there is no such operator, or if that writes to a ConfigMap that no Corefile imports.
 func (s Target) SubmarinerPatch(ctx context.Context, all All) (string, error) {
-	for _, resource := range []string{"submariners", "servicediscoveries"} { // the operator makes the second from the first
+	// The operator makes a ServiceDiscovery from a Submariner, so a Submariner is the one to patch where there is one.
+	for _, resource := range []string{"submariners", "servicediscoveries"} {
 		body, err := s.Cluster.Discovery().RESTClient().Get().AbsPath("/apis/submariner.io/v1alpha1", resource).DoRaw(ctx)
 		if apierrors.IsNotFound(err) {
 			continue

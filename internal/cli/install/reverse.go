@@ -15,8 +15,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 )
 
-// SharedZones returns those of some reverse zones that also hold the cluster's own addresses, as far as the user may list them.
-// Forwarding one would take their PTR records from the kubernetes plugin.
+// SharedZones returns the reverse zones among zones that also hold the cluster's own addresses, as far as the user may list those.
+// Forwarding such a zone would take their PTR records from the kubernetes plugin.
 func (s Target) SharedZones(ctx context.Context, zones []string) (shared []string, err error) {
 	if !slices.ContainsFunc(zones, model.IsReverseZone) {
 		return nil, nil
@@ -26,7 +26,8 @@ func (s Target) SharedZones(ctx context.Context, zones []string) (shared []strin
 	var own []string
 	for _, addr := range addrs {
 		name, err := dns.ReverseAddr(addr)
-		if err == nil { // a headless Service has "None"
+		// A headless Service has "None" in place of an address.
+		if err == nil {
 			own = append(own, name)
 		}
 	}
@@ -45,7 +46,8 @@ func (s Target) SharedZones(ctx context.Context, zones []string) (shared []strin
 	return shared, cmp.Or(addrsErr, rangesErr)
 }
 
-// ownAddrs covers the networks that do not publish their ranges.
+// ownAddrs returns the addresses of the cluster's Services and pods. They are needed besides ownRanges, since some networks publish no
+// ranges.
 func (s Target) ownAddrs(ctx context.Context) (addrs []string, err error) {
 	services, servicesErr := kube.ListIfAllowed[*corev1.Service](ctx, s.Cluster.Core("services", ""))
 	for _, service := range services {

@@ -25,13 +25,13 @@ type Workload struct {
 	Selector *metav1.LabelSelector
 	Pod      corev1.PodTemplateSpec
 	Ready    int32
-	// Asked says, for each image whose pod has listed its plugins, whether ours was among them.
+	// Asked has an entry for each image whose pod has listed its plugins. The entry is true if ours was among them.
 	Asked map[string]bool
 }
 
 func (w Workload) String() string { return w.Kind + " " + w.Key.String() }
 
-// Workloads returns those that match a label selector, in a namespace or for "" in all.
+// Workloads returns the Deployments and DaemonSets that match a label selector. An empty namespace stands for all.
 func (s Target) Workloads(ctx context.Context, namespace, selector string) (all []Workload, err error) {
 	apps := s.Cluster.AppsV1().RESTClient()
 	deployments, deploymentsErr := kube.ListIfAllowed[*appsv1.Deployment](ctx, s.Cluster.Collect(apps, "deployments", selector).In(namespace))
@@ -57,12 +57,12 @@ func (s Target) daemonSets(ctx context.Context, namespace, selector string) (all
 	return all, err
 }
 
-// Account returns the ServiceAccount that its pods run as.
+// Account returns the ServiceAccount that the workload's pods run as.
 func (w Workload) Account() model.Key {
 	return model.Key{Namespace: w.Namespace, Name: cmp.Or(w.Pod.Spec.ServiceAccountName, "default")}
 }
 
-// Image returns that of its DNS container.
+// Image returns the image of the workload's DNS container.
 func (w Workload) Image() string { return w.container().Image }
 
 func (w Workload) container() corev1.Container { return DNSContainer(w.Pod.Spec) }
@@ -81,16 +81,17 @@ var stockImage = regexp.MustCompile(
 // ourImage matches a repository whose last part is the project's name. A registry's host, a folder or a tag says nothing of the contents.
 var ourImage = regexp.MustCompile(`(^|/)` + config.Directive + `([:@][^/]*)?$`)
 
-// HasOurImage reports whether its image is named as the project's own is.
+// HasOurImage reports whether the workload's image is named as the project's own is.
 func (w Workload) HasOurImage() bool { return ourImage.MatchString(w.Image()) }
 
-// HasPlugin reports whether its image is known to have the plugin. It goes by the image's name only if no pod was asked.
+// HasPlugin reports whether the workload's image is known to have the plugin. It goes by the image's name only if no pod was asked.
 func (w Workload) HasPlugin() bool {
 	has, wasAsked := w.Asked[w.Image()]
 	return has || (!wasAsked && w.HasOurImage())
 }
 
-// ImageWithoutPlugin returns an image that it runs, or will run, and that is known to lack the plugin. It is "" if there is none.
+// ImageWithoutPlugin returns an image that the workload runs, or is rolling out, and that is known to lack the plugin. It returns "" if
+// there is none.
 func (w Workload) ImageWithoutPlugin() string {
 	for _, image := range slices.Sorted(maps.Keys(w.Asked)) {
 		if !w.Asked[image] {
@@ -103,13 +104,13 @@ func (w Workload) ImageWithoutPlugin() string {
 	return ""
 }
 
-// IsBehind reports whether a Service selects its pods.
+// IsBehind reports whether a Service selects the workload's pods.
 func (w Workload) IsBehind(service *corev1.Service) bool {
 	selector := service.Spec.Selector
 	return service.Namespace == w.Namespace && len(selector) > 0 && labels.SelectorFromSet(selector).Matches(labels.Set(w.Pod.Labels))
 }
 
-// Flag returns the value of a flag of its main container, or "". The value may follow an equals sign or be the next argument.
+// Flag returns the value of one of the DNS container's flags, or "". The value may follow an equals sign or be the next argument.
 func (w Workload) Flag(flag string) string {
 	args := slices.Concat(w.container().Command, w.container().Args)
 	for i, arg := range args {
@@ -125,7 +126,7 @@ func (w Workload) Flag(flag string) string {
 	return ""
 }
 
-// Pods returns the pods that run an install, which may be nil.
+// Pods returns the pods that run an install. A nil install has none.
 func (s Target) Pods(ctx context.Context, in *Install) (all []*corev1.Pod, err error) {
 	for _, w := range cmp.Or(in, &Install{}).Workloads {
 		pods, err := kube.List[*corev1.Pod](ctx, s.Cluster.Core("pods", metav1.FormatLabelSelector(w.Selector)).In(w.Namespace))

@@ -22,7 +22,7 @@ import (
 
 var errOtherCluster = errors.New("another cluster is the hub's member")
 
-// member is what a hub has of one member.
+// member is what a hub has of one member. It also has the hub's state and all its accounts, since most checks need them.
 type member struct {
 	id       string
 	state    *hub.State
@@ -44,7 +44,7 @@ func readMember(ctx context.Context, client *kube.Client, id string) (m *member,
 	return m, err
 }
 
-// checkOwn returns errOtherCluster unless the member may be the command's own cluster.
+// checkOwn returns errOtherCluster if the hub's member of this ID is another cluster than the one that the command runs in.
 func (m *member) checkOwn(ctx context.Context, t install.Target) error {
 	claimed := []string{m.account.ClusterUID}
 	if m.state.Members[m.id] != nil {
@@ -62,7 +62,7 @@ func (m *member) checkOwn(ctx context.Context, t install.Target) error {
 	if m.state.StandingOf(m.id).Silent {
 		return nil
 	}
-	// A copy of a cluster has its UID too, and only its controller can tell.
+	// A cluster that was restored from the member's backup has the same UID, and only its controller can tell that it is a copy.
 	controller, err := survey.ReadController(ctx, t)
 	if controller.Seen.Fault == credential.IDTaken && controller.Seen.ClusterID == m.id {
 		return fmt.Errorf("%w %s", errOtherCluster, m.id)
@@ -70,7 +70,7 @@ func (m *member) checkOwn(ctx context.Context, t install.Target) error {
 	return err
 }
 
-// checkFree is checkOwn for a cluster that is about to join.
+// checkFree is checkOwn for a cluster that is about to join, with an error that says how to go on.
 func (m *member) checkFree(ctx context.Context, t install.Target) error {
 	err := m.checkOwn(ctx, t)
 	if errors.Is(err, errOtherCluster) {
@@ -80,7 +80,8 @@ func (m *member) checkFree(ctx context.Context, t install.Target) error {
 	return err
 }
 
-// isOthers reports whether a hub, which may be nil, knows another cluster by this one's ID. It must then be left alone.
+// isOthers reports, and warns, if the hub knows another cluster by this one's ID. The caller must then leave the hub alone. The client
+// is nil if there is no hub.
 func isOthers(ctx context.Context, t install.Target, client *kube.Client, id string) (bool, error) {
 	if client == nil || id == "" {
 		return false, nil
@@ -124,7 +125,7 @@ func clusterUID(ctx context.Context, t install.Target) (string, error) {
 	return string(system.UID), err
 }
 
-// ownID returns the ID that the cluster has joined with, or that its controller or its Corefile has, or "".
+// ownID returns the cluster's ID from its credential, its running controller or its Corefile, in that order. It is "" if none has one.
 func ownID(ctx context.Context, t install.Target) (string, error) {
 	if t.JoinedID() != "" {
 		return t.JoinedID(), nil

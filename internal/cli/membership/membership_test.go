@@ -51,7 +51,8 @@ func TestUninstallLeavesNoHoldsBehindUnawares(t *testing.T) {
 	without := install.All{{Settings: []*config.Config{{}}}}
 	for name, test := range map[string]struct {
 		uninstall Uninstall
-		want      string // the error, and the warnings
+		// want is a prefix of the error, followed by the warnings.
+		want string
 	}{
 		"no hub, and no need of one":     {Uninstall{Installs: without}, "<nil> []"},
 		"nothing is left to tell":        {Uninstall{}, "<nil> [if this cluster was a member"},

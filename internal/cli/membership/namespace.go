@@ -21,7 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// HubNamespaces lists those that hold a hub, in order and as far as the user may see. It looks in the client's, or for "" in all.
+// HubNamespaces returns the sorted namespaces that hold a hub, as far as the user may see. It looks in the client's namespace, or in all
+// if the client has none.
 func HubNamespaces(ctx context.Context, client *kube.Client) ([]string, error) {
 	accounts, accountsErr := account.All(ctx, client)
 	leases, leasesErr := kube.ListIfAllowed[*coordinationv1.Lease](ctx, hub.Members(client))
@@ -44,7 +45,8 @@ func HubNamespaces(ctx context.Context, client *kube.Client) ([]string, error) {
 	return sets.List(namespaces.Intersection(approved)), err
 }
 
-// approvedNamespaces returns those that a cluster-scoped object names for a hub. A tenant can imitate a hub's objects in any other.
+// approvedNamespaces returns the namespaces that a cluster-scoped object of ours names. In any other, a tenant could imitate a hub's
+// objects.
 func approvedNamespaces(ctx context.Context, client *kube.Client) (sets.Set[string], error) {
 	approved := sets.New(install.DefaultNamespace)
 	grants, grantsErr := install.ChartGrants(ctx, client)
@@ -54,7 +56,8 @@ func approvedNamespaces(ctx context.Context, client *kube.Client) (sets.Set[stri
 	collection := client.Collect(client.AdmissionregistrationV1().RESTClient(), "validatingadmissionpolicybindings", marks.Joined)
 	bindings, bindingsErr := kube.ListIfAllowed[*admissionv1.ValidatingAdmissionPolicyBinding](ctx, collection)
 	for _, binding := range bindings {
-		approved.Insert(binding.Name[strings.LastIndexByte(binding.Name, '.')+1:]) // The name ends in the hub's namespace.
+		// A policy binding's name ends in the hub's namespace.
+		approved.Insert(binding.Name[strings.LastIndexByte(binding.Name, '.')+1:])
 	}
 	return approved, cmp.Or(grantsErr, bindingsErr)
 }
@@ -75,9 +78,10 @@ func (i *Invite) chooseNamespace(ctx context.Context) error {
 	return i.warnOfConfigMaps(ctx)
 }
 
-// placeNewHub starts a clusterset only on a cluster that has none.
+// placeNewHub chooses the namespace of a new hub. It refuses to start a second clusterset on a cluster by accident.
 func (i *Invite) placeNewHub(ctx context.Context) error {
-	if i.Hub.Namespace == metav1.NamespaceDefault { // members read all of the hub's namespace, so it should be one of their own
+	// Members can read every ConfigMap in the hub's namespace, so the hub should have one to itself.
+	if i.Hub.Namespace == metav1.NamespaceDefault {
 		i.Hub = i.Hub.In(install.DefaultNamespace)
 	}
 	others, err := HubNamespaces(ctx, i.Hub.In(""))

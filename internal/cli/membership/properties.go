@@ -19,7 +19,8 @@ func property(apiVersion, name, value string) *unstructured.Unstructured {
 	return object
 }
 
-// planProperties creates KEP-2149's two where their CRD exists. It leaves any that is there alone, since neither may change.
+// planProperties creates the two ClusterProperty objects of KEP-2149, if their CRD exists. It leaves existing ones alone, since the KEP
+// allows neither to change.
 func (j *Join) planProperties(ctx context.Context, planned *plan.Objects, hubUID types.UID) error {
 	version, err := j.Cluster.PropertyVersion(ctx)
 	if version == "" || err != nil {
@@ -30,7 +31,7 @@ func (j *Join) planProperties(ctx context.Context, planned *plan.Objects, hubUID
 	return nil
 }
 
-// planProperties deletes those that `join` has made. The ID stays while an install may go by it.
+// planProperties deletes the ClusterProperty objects that `join` has made. The ID stays for as long as an install may read it.
 func (l *Leave) planProperties(ctx context.Context) ([]plan.Change, error) {
 	version, err := l.Cluster.PropertyVersion(ctx)
 	if version == "" || err != nil {

@@ -14,7 +14,8 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
-// PlanPrune returns the changes that remove what an earlier mode of allocation has left. id is "" unless the operator has given it.
+// PlanPrune returns the changes that remove what an earlier mode of allocation has left. The id is empty unless the operator has given
+// it.
 func PlanPrune(ctx context.Context, t install.Target, id string) ([]plan.Change, error) {
 	v, err := survey.Take(ctx, t)
 	if err != nil {

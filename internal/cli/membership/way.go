@@ -19,11 +19,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// WayFlags is what the operator has said of the way from the member's pods to the hub. What is zero was not said.
+// WayFlags is what the operator has said about how the member's pods connect to the hub. A field is zero if its flag was not given.
 type WayFlags struct {
-	Server     string
-	ServerName *string // An empty name stands for the server's host.
-	CA         *[]byte // An empty CA stands for the system's roots.
+	Server string
+	// An empty ServerName stands for the server's host, and an empty CA for the system's roots.
+	ServerName *string
+	CA         *[]byte
 	ProxyURL   *string
 }
 
@@ -32,7 +33,8 @@ func (f WayFlags) over(way credential.Way) credential.Way {
 		way.CA = *f.CA
 		way.Insecure = false
 	}
-	if f.CA != nil && f.Server != "" && f.Server != way.Server { // the name went with the other server's certificate
+	// Another server with another CA has another certificate, so the old name no longer applies.
+	if f.CA != nil && f.Server != "" && f.Server != way.Server {
 		way.ServerName = ""
 	}
 	way.Server = cmp.Or(f.Server, way.Server)
@@ -49,7 +51,8 @@ func wayOf(config *rest.Config) (credential.Way, error) {
 	return way, err
 }
 
-// podsWay starts from the operator's own. For the same hub it keeps the way that the member has, which may not be the operator's.
+// podsWay returns how the member's pods should connect to the hub. It starts from the operator's own kubeconfig. If the stored
+// credential is for the same hub, it keeps that one's settings, which may differ from the operator's. Flags override both.
 func (i *Invite) podsWay(stored credential.Credential) (credential.Way, error) {
 	way, err := wayOf(i.HubConfig)
 	sameAccount := i.account.UID != "" && credential.ClaimsOf(stored.Token).AccountUID == i.account.UID
@@ -58,7 +61,8 @@ func (i *Invite) podsWay(stored credential.Credential) (credential.Way, error) {
 	case stored.Server == "" || !sameServer:
 	case stored.Server == way.Server:
 		way.ProxyURL = stored.ProxyURL
-		if sameAccount && len(stored.CA) > 0 && !way.Insecure { // it may have followed a rotation, or missed one
+		// The member may have followed a rotation of the CA, or missed one, so it keeps both.
+		if sameAccount && len(stored.CA) > 0 && !way.Insecure {
 			way.CA = credential.JoinCAs(stored.CA, way.CA)
 		}
 	case sameAccount || stored.OperatorServer == way.Server:
@@ -70,7 +74,8 @@ func (i *Invite) podsWay(stored credential.Credential) (credential.Way, error) {
 	return i.Way.over(way), err
 }
 
-// tryCredential refuses one that the server turns down. One that cannot be tried from here may still work for the pods.
+// tryCredential fails if the hub turns a new credential down. If this machine cannot connect it only warns, since the pods may be able
+// to.
 func tryCredential(ctx context.Context, t install.Target, wanted credential.Credential) error {
 	client, err := wanted.Dial()
 	if err != nil {
@@ -87,7 +92,8 @@ func tryCredential(ctx context.Context, t install.Target, wanted credential.Cred
 		)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the new credential does not work at %s, so check --hub-server: %w", wanted.Server, err)
-	case err != nil && !apierrors.IsForbidden(err): // a new account gets its access a moment late
+	case err != nil && !apierrors.IsForbidden(err):
+		// Forbidden is no failure, since the hub applies a new account's RBAC a moment late.
 		t.Warn("the new credential was not tried, as this command cannot reach %s: %v", wanted.Server, err)
 	}
 	return nil
@@ -115,7 +121,8 @@ func isLoopback(address string) bool {
 	if err != nil {
 		return false
 	}
-	addr, _ := netip.ParseAddr(parsed.Hostname()) // a name gives the zero Addr
+	// A host name gives the zero Addr, which is not loopback.
+	addr, _ := netip.ParseAddr(parsed.Hostname())
 	return addr.IsLoopback() || parsed.Hostname() == "localhost"
 }
 

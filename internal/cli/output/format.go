@@ -16,11 +16,11 @@ import (
 // Format is the value of -o.
 type Format string
 
-// The formats. A template follows JSONPath.
+// These are the values of -o. Wide prints the same as Text, Name applies only to a List, and JSONPath is followed by a template.
 const (
 	Text     Format = ""
-	Wide     Format = "wide" // the same as Text
-	Name     Format = "name" // only for a List
+	Wide     Format = "wide"
+	Name     Format = "name"
 	JSON     Format = "json"
 	YAML     Format = "yaml"
 	JSONPath Format = "jsonpath="
@@ -79,7 +79,8 @@ func encode[T any](format Format, result T) ([]byte, error) {
 	return text.Bytes(), nil
 }
 
-// AsYAML does not use kubectl's library, which reads its own JSON as YAML and so refuses control characters.
+// AsYAML encodes an object with the fields that its JSON has. It avoids sigs.k8s.io/yaml, which reads its own JSON as YAML and so
+// refuses control characters.
 func AsYAML[T any](object T) ([]byte, error) {
 	fields, err := fieldsOf(object)
 	if err != nil {
@@ -93,7 +94,7 @@ func AsYAML[T any](object T) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// fieldsOf returns an object as its JSON has it.
+// fieldsOf returns an object's JSON as maps and slices.
 func fieldsOf[T any](object T) (fields unstructured.Unstructured, err error) {
 	encoded, err := json.Marshal(object)
 	if err == nil {

@@ -13,23 +13,28 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/run"
 )
 
-// leastPause is between two readings of a watch. A slow reading makes it longer, to spare a large cluster.
+// leastPause is the shortest time between two readings of a watch. A slow reading makes the pause longer, to spare a large cluster.
 const leastPause = 2 * time.Second
 
-// List is a result that has one row for each of some things, as that of `kubectl get` has.
+// List is a result that can be shown as a table with one row for each item, as `kubectl get` shows its own.
 type List[T any] struct {
 	Result T
 	Header []string
 	Rows   []Row
-	State  int    // the column that says Deleted for a row that has gone
-	Ages   []int  // the columns that change with the time alone
-	AsText func() // prints the whole, which may be more than the rows
+	// State is the index of the column in which a watch shows Deleted for a row that has gone.
+	State int
+	// Ages are the indexes of the columns that change with time alone. A watch does not print a row again for those.
+	Ages []int
+	// AsText prints the whole result, which may be more than the table.
+	AsText func()
 }
 
-// Row is one thing in a List.
+// Row is one item of a List.
 type Row struct {
-	Key   string // tells it from the others
-	Name  string // for -o name
+	// Key identifies the row from one reading to the next.
+	Key string
+	// Name is what -o name prints.
+	Name  string
 	Cells []string
 }
 
@@ -57,8 +62,8 @@ func ShowList[T any](p *Printer, list List[T]) error {
 	return nil
 }
 
-// Watch prints a list, and then the rows that change, until ctx ends. A format for programs gets the whole result at each change.
-// Only the first reading's error ends it.
+// Watch prints a list, and then the rows that change, until ctx ends. A format for programs gets the whole result at each change. An
+// error in the first reading ends the watch, and a later one is only a warning.
 func Watch[T any](ctx context.Context, p *Printer, read func(context.Context) (List[T], error)) error {
 	var w watch[T]
 	for {

@@ -1,4 +1,7 @@
 // Package output prints the commands' results, as text or in the format that -o names.
+//
+// With a format for programs, standard output gets only documents, and all else goes to standard error. Text is printed with its control
+// characters escaped, since much of it comes from objects that other people have written.
 package output
 
 import (
@@ -15,16 +18,18 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Printer has a command's streams. It escapes control characters in text, since much of it is other people's.
+// Printer holds a command's streams and its output format.
 type Printer struct {
 	In          io.Reader
 	Out, ErrOut io.Writer
 	Format      Format
 	NoHeaders   bool
 
-	shown        bool // standard output has had a document
-	warned       []string
-	warnedBefore []string // in a watch's previous round
+	// shown is true once a document has been printed on standard output.
+	shown  bool
+	warned []string
+	// warnedBefore holds the warnings of a watch's previous round.
+	warnedBefore []string
 }
 
 // Show prints a result in the format that was asked for, or else by calling asText.
@@ -45,7 +50,7 @@ func Show[T any](p *Printer, result T, asText func()) error {
 	return err
 }
 
-// ShowDocument is Show for a result that has no other form than a document, which is YAML unless another format was asked for.
+// ShowDocument is Show for a result that has no text form. It prints YAML unless another format was asked for.
 func ShowDocument[T any](p *Printer, result T) error {
 	if p.Format.IsText() {
 		p.Format = YAML
@@ -53,7 +58,7 @@ func ShowDocument[T any](p *Printer, result T) error {
 	return Show(p, result, nil)
 }
 
-// ShowObjects prints what kubectl can apply: a YAML document for each object, or else one List.
+// ShowObjects prints objects so that kubectl can apply them: one document for each in YAML, and one List in any other format.
 func ShowObjects(p *Printer, objects []*unstructured.Unstructured) error {
 	list := &unstructured.UnstructuredList{}
 	list.SetAPIVersion("v1")
@@ -71,10 +76,11 @@ func ShowObjects(p *Printer, objects []*unstructured.Unstructured) error {
 	return ShowDocument(p, list)
 }
 
-// Error prints the error that ends a command. It is also the JSON or YAML document, if there has been none.
+// Error prints the error that ends a command. With -o json or yaml it also prints it as a document, unless one has been printed already.
 func (p *Printer) Error(err error) {
 	if !p.shown && (p.Format == JSON || p.Format == YAML) {
-		_ = Show(p, map[string]string{"error": err.Error()}, nil) // the same goes to standard error
+		// A failure here loses nothing, since the error goes to standard error too.
+		_ = Show(p, map[string]string{"error": err.Error()}, nil)
 	}
 	prefix := "error:"
 	for line := range strings.SplitSeq(err.Error(), "\n") {
@@ -97,7 +103,8 @@ func (p *Printer) Remark(format string, args ...any) {
 	fmt.Fprintln(p.ErrOut, logs.Printable(fmt.Sprintf(format, args...)))
 }
 
-// Warn prints one line on standard error, unless it has just been printed.
+// Warn prints one line on standard error, unless this command has printed it already. A watch forgets a warning after a round without
+// it.
 func (p *Printer) Warn(format string, args ...any) {
 	line := logs.Printable(fmt.Sprintf(format, args...))
 	if !slices.Contains(p.warned, line) && !slices.Contains(p.warnedBefore, line) {
@@ -109,7 +116,7 @@ func (p *Printer) Warn(format string, args ...any) {
 // Table prints rows in columns. The first row is the header.
 func (p *Printer) Table(rows [][]string) { p.writeColumns(rows, make([]int, len(rows[0]))) }
 
-// writeColumns widens the widths as it must, so that a watch's later rows stand under its header.
+// writeColumns prints rows, and grows widths to fit them. A watch keeps the widths, so that its later rows line up with its header.
 func (p *Printer) writeColumns(rows [][]string, widths []int) {
 	shown := func(cell string) string { return cmp.Or(logs.Printable(cell), "<none>") }
 	for _, row := range rows {
@@ -131,7 +138,8 @@ func (p *Printer) Confirm(ctx context.Context, question string) bool {
 	fmt.Fprint(p.ErrOut, question, " [y/N] ")
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(p.In).ReadString('\n') // no answer is no
+		// Input that ends or fails gives an empty answer, which means no.
+		line, _ := bufio.NewReader(p.In).ReadString('\n')
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

@@ -14,8 +14,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// EditConfigMap returns the change that gives some keys of a ConfigMap new texts, if they have others. A nil text removes its key.
-// It creates a ConfigMap that has no UID, and deletes one of ours that it leaves empty.
+// EditConfigMap returns the change that gives some keys of a ConfigMap new texts, or nothing if they have those already. A nil text
+// removes its key. A ConfigMap without a UID is created, and one with our label that is left empty is deleted.
 func EditConfigMap(cluster *kube.Client, configMap *corev1.ConfigMap, texts map[string]*string) []Change {
 	edited := configMap.DeepCopy()
 	edited.Data = map[string]string{}
@@ -27,7 +27,8 @@ func EditConfigMap(cluster *kube.Client, configMap *corev1.ConfigMap, texts map[
 			continue
 		}
 		lines := difflib.UnifiedDiff{A: difflib.SplitLines(configMap.Data[key]), B: difflib.SplitLines(text), Context: 2}
-		part, _ := difflib.GetUnifiedDiffString(lines) // It writes to memory, which cannot fail.
+		// The diff is written to memory, which cannot fail.
+		part, _ := difflib.GetUnifiedDiffString(lines)
 		diff += part
 		edited.Data[key] = text
 		if texts[key] == nil {

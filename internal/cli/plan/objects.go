@@ -19,13 +19,14 @@ import (
 // Objects plans changes to objects of any kind in one cluster. It keeps its first error, and plans nothing after it.
 type Objects struct {
 	Client *kube.Client
-	Whose  string // comes before an object's kind in a plan
+	// Whose is printed before each object's kind, as in "the hub's ".
+	Whose string
 
 	Changes []Change
 	Err     error
 }
 
-// lookUp returns nil for an object that does not exist.
+// lookUp returns the client for an object's kind, and the stored object, which is nil if it does not exist.
 func (o *Objects) lookUp(ctx context.Context, object *unstructured.Unstructured) (dynamic.ResourceInterface, *unstructured.Unstructured) {
 	if o.Err != nil {
 		return nil, nil
@@ -35,7 +36,8 @@ func (o *Objects) lookUp(ctx context.Context, object *unstructured.Unstructured)
 		o.Err = err
 		return nil, nil
 	}
-	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind()) // right for each kind that the commands make
+	// The guess is right for every kind that the commands make.
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 	api := client.Resource(resource).Namespace(object.GetNamespace())
 	existing, err := api.Get(ctx, object.GetName(), metav1.GetOptions{})
 	if err != nil && !kube.Gone(err) {
@@ -69,7 +71,8 @@ func (o *Objects) Create(ctx context.Context, wanted *unstructured.Unstructured)
 	return api, existing
 }
 
-// Ensure also corrects an object that lacks some of what is wanted. It keeps the fields that others have added, but no further grant.
+// Ensure is Create that also corrects an existing object. It keeps fields that others have added, but removes any RBAC rule or subject
+// that is not wanted.
 func (o *Objects) Ensure(ctx context.Context, wanted *unstructured.Unstructured) {
 	api, existing := o.Create(ctx, wanted)
 	if existing == nil || (equality.Semantic.DeepDerivative(wanted.Object, existing.Object) && !grantsMore(existing, wanted)) {
@@ -103,7 +106,7 @@ func (o *Objects) Delete(ctx context.Context, object *unstructured.Unstructured)
 	}
 }
 
-// DeleteOurs is Delete for an object that someone else may have made, and that then stays.
+// DeleteOurs is Delete for an object that someone else may have made. It deletes the object only if that has our label.
 func (o *Objects) DeleteOurs(ctx context.Context, object *unstructured.Unstructured) {
 	_, existing := o.lookUp(ctx, object)
 	if existing != nil && existing.GetLabels()[marks.ManagedBy] == marks.Manager {

@@ -1,4 +1,6 @@
 // Package plan holds the changes that a command means to make, and makes them once the operator has seen them.
+//
+// Building a plan only reads. Changes are made in order, only with consent, and none is made after one has failed.
 package plan
 
 import (
@@ -30,10 +32,10 @@ func (c *Consent) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVarP(&c.yes, "yes", "y", false, "Do not ask before changing anything")
 }
 
-// IsDryRun takes any value but kubectl's "none" for yes, so that a typing mistake changes nothing.
+// IsDryRun is true for any value of --dry-run but "none" and "false", so that a typing mistake changes nothing.
 func (c *Consent) IsDryRun() bool { return c.dryRun != "none" && c.dryRun != "false" }
 
-// CarryOut is Make, for a command that is done once its changes are made.
+// CarryOut calls Make and then prints "Done.", for a command that has nothing to check once its changes are made.
 func (c *Consent) CarryOut(ctx context.Context, out *output.Printer, changes []Change) error {
 	err := c.Make(ctx, out, changes)
 	if err == nil && len(changes) > 0 && !c.IsDryRun() {
@@ -72,14 +74,16 @@ func (c *Consent) Make(ctx context.Context, out *output.Printer, changes []Chang
 	return nil
 }
 
-// tryAll finds a change that can never be made before another one is, as that would leave the cluster half changed.
+// tryAll has the API server try each change that can be tried. A change that can never be made is then found before the others leave the
+// cluster half changed.
 func (c *Consent) tryAll(ctx context.Context, changes []Change) error {
 	for _, change := range changes {
 		if change.Try == nil {
 			continue
 		}
 		err := change.Try(ctx)
-		if apierrors.IsForbidden(err) && c.IsDryRun() { // A user who may only read can still look at the plan.
+		// A user who may only read can still look at the plan.
+		if apierrors.IsForbidden(err) && c.IsDryRun() {
 			continue
 		}
 		if kube.Refused(err) {

@@ -16,27 +16,31 @@ import (
 )
 
 const (
-	confirmTimeout = 15 * time.Second       // for all the questions of one command
-	catchUpTime    = 500 * time.Millisecond // for a change that came between reading the cluster and asking
+	// confirmTimeout limits all the questions of one command together.
+	confirmTimeout = 15 * time.Second
+	// catchUpTime is how long a replica that differs gets to apply a recent change, before it is asked again.
+	catchUpTime = 500 * time.Millisecond
 )
 
 // Result is what came of asking a replica.
 type Result string
 
-// The results.
+// A replica either agrees with the cluster's objects, differs from them, or gives no answer.
 const (
 	Agrees     Result = "agrees"
 	Differs    Result = "differs"
 	Unanswered Result = "unanswered"
 )
 
-// Confirmation is what a running replica says, against what the command has worked out from the objects.
+// Confirmation compares a running replica's answers with those that the command has worked out from the cluster's objects.
 type Confirmation struct {
-	Result Result `json:"result"` // the worst of any name's
+	// Result is the worst result for any of the names.
+	Result Result `json:"result"`
 	Server string `json:"server,omitempty"`
 	Detail string `json:"detail,omitempty"`
 
-	ByName map[string]Result `json:"-"` // lacks the names that were not asked
+	// ByName has the result for each name that was asked.
+	ByName map[string]Result `json:"-"`
 }
 
 func (c Confirmation) String() string {
@@ -49,7 +53,7 @@ func (c Confirmation) String() string {
 	return fmt.Sprintf("none answers, so this is only what the plugin would say: %s", c.Detail)
 }
 
-// Confirm asks the server that was named, or one of the plugin's pods, for each name for as long as there is time.
+// Confirm asks the named server, or one of the plugin's pods, for each name in turn until confirmTimeout has passed.
 func Confirm(ctx context.Context, s install.Target, v *survey.Survey, named string, names []string) Confirmation {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
@@ -79,7 +83,7 @@ func Confirm(ctx context.Context, s install.Target, v *survey.Survey, named stri
 	return overall
 }
 
-// compare says how a server's records for a name differ from the survey's, or is "".
+// compare describes how a server's records for a name differ from the survey's. It returns "" if they agree.
 func compare(ctx context.Context, v *survey.Survey, server Server, qname string) (string, error) {
 	responder := v.Responder()
 	name, _ := responder.Find(v.Snapshot, qname)
@@ -108,7 +112,7 @@ func compare(ctx context.Context, v *survey.Survey, server Server, qname string)
 	return "", nil
 }
 
-// mayGiveAPart reports whether a right reply can have only some of the records.
+// mayGiveAPart reports whether a correct reply can have only some of the records, as with max_answers, locality or weights.
 func mayGiveAPart(v *survey.Survey, name *answer.Name, records []string) bool {
 	const alwaysFit = 500
 	inTurn := name.Service != nil && !name.Service.Headless && len(v.Services[name.Key].Addrs()) == 0

@@ -24,26 +24,30 @@ import (
 
 const (
 	podsAtOnce = 8
-	podTimeout = 10 * time.Second // for a port-forward and its questions
+	// podTimeout limits one pod's port-forward and all the questions through it.
+	podTimeout = 10 * time.Second
 )
 
-// The reasons for not asking a hop's pods at all.
+// These errors say why none of a hop's pods was asked.
 var (
 	ErrNoPods      = errors.New("none of its pods is running")
 	ErrNotLoopback = errors.New("its pods do not listen on the loopback address, which is all that a port-forward reaches")
 )
 
-// Roll is what the pods of one hop on a query's way say for the plugin's zones. It goes by pod, as NAMESPACE/NAME.
+// Roll says which pods of one DNS server on a query's path answer the plugin's zones. Pods are named as NAMESPACE/NAME.
 type Roll struct {
 	Hop       *install.Install
 	Answering []string
-	Failing   map[string]string // what each says instead
-	Unasked   map[string]string // why not
-	Err       error             // why no pod was asked
+	// Failing has what each pod says in place of the plugin's answer.
+	Failing map[string]string
+	// Unasked has the reason why each pod could not be asked.
+	Unasked map[string]string
+	// Err is the reason why no pod at all was asked.
+	Err error
 }
 
-// CallRoll asks each of a hop's pods for a record that only the plugin has, in each of the forward zones.
-// Given the cluster's domain for a shortcut, it also asks as a pod first would.
+// CallRoll asks each of a hop's pods for a record that only the plugin has, in each forward zone. If shortcut is the cluster's domain,
+// it also asks for a name with a pod's first search domain appended, as a pod would.
 func CallRoll(ctx context.Context, s install.Target, hop *install.Install, zones []string, shortcut string) Roll {
 	roll := Roll{Hop: hop, Failing: map[string]string{}, Unasked: map[string]string{}}
 	pods, err := runningPods(ctx, s, hop)
@@ -77,7 +81,7 @@ func CallRoll(ctx context.Context, s install.Target, hop *install.Install, zones
 	return roll
 }
 
-// askPod returns what a pod says in place of the plugin's answer, or "".
+// askPod returns what a pod says in place of the plugin's answer, or "" if it gives the plugin's answer.
 func askPod(ctx context.Context, s install.Target, pod *corev1.Pod, zones []string, shortcut string) (instead string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
@@ -88,7 +92,8 @@ func askPod(ctx context.Context, s install.Target, pod *corev1.Pod, zones []stri
 	for _, sign := range signsOf(zones, shortcut) {
 		reply, err := server.Ask(ctx, sign.name, dns.TypeTXT)
 		switch {
-		case errors.Is(err, os.ErrDeadlineExceeded): // it has sent the query to a resolver that does not reply
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			// The pod has passed the query on to a resolver that does not reply.
 			return "no reply for " + sign.name, nil
 		case err != nil:
 			return "", fmt.Errorf("the port-forward carries no query: %w", err)
@@ -113,9 +118,10 @@ func signsOf(zones []string, shortcut string) (signs []sign) {
 		if shortcut == "" {
 			continue
 		}
-		// No cache has heard of this name. It is missing either way, but only the plugin says so for the search zone.
-		firstTry := strings.ToLower(rand.Text()[:8]) + ".shortcut-check.svc." + zone + "default.svc." + shortcut
-		signs = append(signs, sign{firstTry, func(reply *dns.Msg) bool {
+		// The name is random, so no cache has it. Every server says that it does not exist, but only the plugin gives an SOA record for
+		// svc.DOMAIN with that.
+		searched := strings.ToLower(rand.Text()[:8]) + ".shortcut-check.svc." + zone + "default.svc." + shortcut
+		signs = append(signs, sign{searched, func(reply *dns.Msg) bool {
 			return len(reply.Ns) == 1 && reply.Ns[0].Header().Name == "svc."+shortcut
 		}})
 	}
@@ -125,7 +131,7 @@ func signsOf(zones []string, shortcut string) (signs []sign) {
 // VersionName returns the name in a zone that the plugin answers whatever is imported.
 func VersionName(zone string) string { return "dns-version." + zone }
 
-// Summary names the first of some pods with what is known of it, and counts the others.
+// Summary describes the first of some pods, by name, and counts the others.
 func Summary(pods map[string]string) string {
 	first := slices.Min(slices.Collect(maps.Keys(pods)))
 	if len(pods) == 1 {

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 )
 
-// AskForPlugin runs `coredns -plugins` in one pod of each image that a workload runs, and notes the results on the workload.
-// An image whose pod cannot be asked stays unknown, which the callers treat with care.
+// AskForPlugin runs `coredns -plugins` in one pod of each image that a workload runs, and notes the results in w.Asked. An image whose
+// pod cannot be asked is left out.
 func AskForPlugin(ctx context.Context, s install.Target, w *install.Workload) {
 	pods, _ := runningPods(ctx, s, &install.Install{Workloads: []install.Workload{*w}})
 	w.Asked = map[string]bool{}

@@ -56,7 +56,7 @@ func isReady(pod *corev1.Pod) bool {
 	})
 }
 
-// dialerTo tries WebSocket, which passes more gateways, and then SPDY, as kubectl does.
+// dialerTo tries WebSocket, which passes through more gateways, and then SPDY, which is all that Kubernetes 1.30 has by default.
 func dialerTo(s install.Target, pod *corev1.Pod) (httpstream.Dialer, error) {
 	url := s.Cluster.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
 	transport, upgrader, err := spdy.RoundTripperFor(s.Config)

@@ -1,4 +1,7 @@
 // Package replica asks running DNS servers, and compares what they say with what the cluster's objects say.
+//
+// It changes nothing in the cluster. It asks a pod through the API server, by port-forward or exec, so it needs no route to the pods. A
+// pod that could not be asked is always reported as that, and never as one that agrees.
 package replica
 
 import (
@@ -15,16 +18,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// queryTimeout is for one question to one server.
+// queryTimeout limits one question to one server.
 const queryTimeout = 2 * time.Second
 
 // Server is a DNS server that this machine can ask.
 type Server struct {
 	Address string
-	Name    string // as the operator knows it
+	// Name describes the server to the operator, who would not recognise a port-forward's local address.
+	Name string
 }
 
-// Find returns the server that was named or, for "", a port-forward to one of the install's pods, which lasts until ctx ends.
+// Find returns the named server. If named is empty, it opens a port-forward to one of the install's pods, which lasts until ctx ends.
 func Find(ctx context.Context, s install.Target, in *install.Install, named string) (Server, error) {
 	if named != "" {
 		if _, _, err := net.SplitHostPort(named); err != nil {
@@ -42,7 +46,7 @@ func Find(ctx context.Context, s install.Target, in *install.Install, named stri
 	return forwardTo(ctx, s, pods[max(0, slices.IndexFunc(pods, isReady))])
 }
 
-// Ask uses TCP, which is all that a port-forward carries.
+// Ask sends one question over TCP, which is all that a port-forward carries.
 func (s Server) Ask(ctx context.Context, name string, qtype uint16) (*dns.Msg, error) {
 	client := &dns.Client{Net: "tcp", Timeout: queryTimeout}
 	reply, _, err := client.ExchangeContext(ctx, new(dns.Msg).SetQuestion(name, qtype).SetEdns0(dns.DefaultMsgSize, false), s.Address)

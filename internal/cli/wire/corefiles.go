@@ -18,7 +18,8 @@ func (p Planner) wireInPlace(in *install.Install, wiring corefile.Wiring, asked 
 	switch {
 	case len(in.Settings) > 0 && !asked && in.Loaded.Shortcut() != wiring.Shortcut:
 		return p.changeShortcut(in, wiring)
-	case len(in.Settings) > 0 && !asked: // a bare `enable` must not drop the options of an earlier one
+	case len(in.Settings) > 0 && !asked:
+		// `enable` without flags must not drop the options of an earlier run.
 		return p.keepRule(in, wiring)
 	case in.IsKubeDNS() || in.IsOpenShift():
 		return nil, errors.New("this cluster's DNS cannot run the plugin: install the chart's Deployment first")
@@ -39,7 +40,7 @@ func (p Planner) wireInPlace(in *install.Install, wiring corefile.Wiring, asked 
 	return p.wire(in, wiring)
 }
 
-// wire puts the wiring where the platform keeps it.
+// wire adds the wiring to a hop, in the place where its platform will keep it.
 func (p Planner) wire(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
 	if in.IsKubeDNS() {
 		return p.wireStubs(in.Stubs, wiring)
@@ -62,10 +63,8 @@ func (p Planner) wire(in *install.Install, wiring corefile.Wiring) ([]plan.Chang
 		return nil, errOpenShift(in, wiring)
 	}
 	// Whoever made an immutable ConfigMap may have put our lines anywhere in it, and they could not be moved.
-	if isThere, _ := in.Loaded.DoneByHand(
-		wiring,
-	); isThere && ptr.Deref(in.ConfigMap.Immutable, false) &&
-		in.Loaded.Shortcut() == wiring.Shortcut {
+	isThere, _ := in.Loaded.DoneByHand(wiring)
+	if isThere && ptr.Deref(in.ConfigMap.Immutable, false) && in.Loaded.Shortcut() == wiring.Shortcut {
 		return p.keepRule(in, wiring)
 	}
 	wiring.Force = wiring.Force || len(in.Unresolved) == 0
@@ -84,7 +83,7 @@ func errOpenShift(in *install.Install, wiring corefile.Wiring) error {
 	return fmt.Errorf("the DNS operator owns %s, so %sgive it the rule:\n%s", in, first, in.OpenShiftPatch(wiring))
 }
 
-// keepRule is for a Corefile that has the plugin's rule already, and may still need the changes that go with it.
+// keepRule is for a Corefile that has the plugin's rule already. It only removes Lighthouse's blocks and adds the selector.
 func (p Planner) keepRule(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
 	if in.IsOpenShift() {
 		return nil, nil
@@ -105,8 +104,8 @@ func withoutOurs(in *install.Install) (*corefile.File, error) {
 	return file.Unmarked()
 }
 
-// wireCorefile puts a forwarding rule in the file for users, if the platform has one.
-// The plugin's own directive stays in the Corefile: a platform that puts back its stock image must take that away too.
+// wireCorefile puts a forwarding rule in the file that the platform imports for its users, if it has one. The plugin's own directive
+// always goes in the Corefile, so that a platform that restores its stock image removes the directive too.
 func (p Planner) wireCorefile(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
 	sources, err := clearedSources(in)
 	if err != nil {
@@ -131,8 +130,8 @@ func (p Planner) wireCorefile(in *install.Install, wiring corefile.Wiring) ([]pl
 	return p.finish(in, wiring, sources, target)
 }
 
-// finish returns the changes that store a hop's new files, of which the one at the index target has the rule.
-// It also hides our slices from the kubernetes plugin, unless that would be the only edit to a Corefile that the platform owns.
+// finish returns the changes that store a hop's edited files. target is the index of the file with the rule. It also hides our slices
+// from the kubernetes plugin, unless that would be the only edit to a Corefile that the platform owns.
 func (p Planner) finish(in *install.Install, wiring corefile.Wiring, sources []install.Source, target int) ([]plan.Change, error) {
 	if in.Role == install.ClusterDNS && (!in.BelongsToPlatform() || len(wiring.Forward) == 0) {
 		main, err := corefile.Parse(in.File.Name, sources[0].Text)

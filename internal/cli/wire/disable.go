@@ -8,7 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/plan"
 )
 
-// Disable removes our lines from some hops, and from what each imports.
+// Disable returns the changes that remove our lines from the hops, and from the files that they import.
 func (p Planner) Disable(hops install.All) (changes []plan.Change, err error) {
 	for _, in := range slices.Backward(hops) {
 		var more []plan.Change

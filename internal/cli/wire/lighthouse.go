@@ -10,15 +10,16 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// KeepLighthouseZones returns the zones to wire so that none that Lighthouse's blocks forward stops resolving, or refuses.
-// Where the plugin is put in the cluster's own CoreDNS, it can simply be given them.
+// KeepLighthouseZones returns the zones to wire. `enable` removes Lighthouse's server blocks, so it fails if one of their zones would
+// then stop resolving. If it is about to write the plugin's directive, it adds those zones instead.
 func KeepLighthouseZones(all, hops install.All, wiring corefile.Wiring, inPlace bool) ([]string, error) {
 	zones, served := slices.Clone(wiring.Zones), wiring.Zones
 	writesDirective := len(wiring.Forward) == 0
 	for _, in := range hops.Of(install.ClusterDNS) {
 		if len(in.Settings) > 0 && writesDirective {
 			served = in.Settings[0].Zones
-			zones = slices.DeleteFunc(slices.Clone(served), model.IsReverseZone) // an earlier run may have added some
+			// An earlier run may have added Lighthouse's zones to the directive, and they must stay.
+			zones = slices.DeleteFunc(slices.Clone(served), model.IsReverseZone)
 			writesDirective = inPlace
 		}
 	}
@@ -46,7 +47,7 @@ func KeepLighthouseZones(all, hops install.All, wiring corefile.Wiring, inPlace 
 	)
 }
 
-// NeedsClusterNames reports whether the wiring replaces Lighthouse's DNS with a plugin that lacks its names for clusters.
+// NeedsClusterNames reports whether the wiring replaces Lighthouse's DNS with a plugin that does not answer CLUSTER.SERVICE names.
 func NeedsClusterNames(all, hops install.All, wiring corefile.Wiring) bool {
 	hasOption := all.Settings().ClusterNames || slices.Contains(wiring.Options, "cluster_names")
 	return !hasOption && slices.ContainsFunc(hops, (*install.Install).AsksLighthouse)

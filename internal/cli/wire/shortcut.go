@@ -25,12 +25,12 @@ func ShortcutFor(all, hops install.All, wiring corefile.Wiring) (string, error) 
 	return all.Domains()[0], nil
 }
 
-// ErrNoShortcut returns the refusal of the shortcut for a cause.
+// ErrNoShortcut wraps the reason why a cluster cannot take the shortcut, and tells the operator how to do without it.
 func ErrNoShortcut(cause error) error {
 	return fmt.Errorf("this cluster cannot take the shortcut: %w; with --shortcut=false every name resolves all the same", cause)
 }
 
-// changeShortcut gives it to a plugin that runs in place already, or takes it away. The other options stay.
+// changeShortcut adds or removes the shortcut in a plugin that runs in place already. Its other options stay.
 func (p Planner) changeShortcut(in *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
 	options, isMarked := in.File.MarkedOptions()
 	if !isMarked {
@@ -41,7 +41,8 @@ func (p Planner) changeShortcut(in *install.Install, wiring corefile.Wiring) ([]
 	return p.wire(in, wiring)
 }
 
-// checkShortcutByHand is for a Corefile in which the operator has written the zone's rule.
+// checkShortcutByHand tells an operator who has written the zone's rule by hand what to change for the shortcut. It returns nil if
+// nothing needs changing.
 func checkShortcutByHand(in *install.Install, byHand *corefile.File, wiring corefile.Wiring) error {
 	if byHand.Shortcut() == wiring.Shortcut {
 		return nil

@@ -27,7 +27,7 @@ func sourcesWithoutLighthouse(in *install.Install) ([]install.Source, error) {
 	return sources, nil
 }
 
-// clearedSources also drops the lines that an earlier `enable` has added.
+// clearedSources is sourcesWithoutLighthouse that also drops the lines from an earlier `enable`.
 func clearedSources(in *install.Install) ([]install.Source, error) {
 	sources, err := sourcesWithoutLighthouse(in)
 	for i := range sources {

@@ -17,7 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// wireStubs notes the zones on the ConfigMap, since JSON has no comments to mark them with.
+// wireStubs makes the wiring's zones stub domains of kube-dns. It lists them in an annotation, since JSON has no comments to mark them
+// with.
 func (p Planner) wireStubs(configMap *corev1.ConfigMap, wiring corefile.Wiring) ([]plan.Change, error) {
 	domains, err := install.StubDomains(configMap)
 	if err != nil {
@@ -54,7 +55,8 @@ func (p Planner) wireStubs(configMap *corev1.ConfigMap, wiring corefile.Wiring) 
 	return plan.EditConfigMap(p.Cluster, noted, map[string]*string{install.StubDomainsKey: text}), err
 }
 
-// makeRoomForStubs is for a cache on the node that turns each stub domain into a block, and so may have no other for the zone.
+// makeRoomForStubs removes our block from a cache on the node that reads kube-dns's stub domains. That cache turns each of them into a
+// server block, and could not start with a second block for the zone.
 func (p Planner) makeRoomForStubs(cache *install.Install, wiring corefile.Wiring) ([]plan.Change, error) {
 	sources, err := clearedSources(cache)
 	if err != nil {

@@ -1,4 +1,9 @@
 // Package wire plans the rules by which a cluster's DNS sends the plugin's zones to it, and waits until they are in use.
+//
+// A hop is a DNS server on the path from a pod to the plugin: the cluster's DNS, or a cache on the node. CoreDNS cannot start with a
+// Corefile that it refuses, which would take all of the cluster's DNS down. So a plan never gives a zone two server blocks, and names
+// the plugin only for an image that is known to have it, unless the operator forces it. Planning again after the changes are made gives
+// no more.
 package wire
 
 import (
@@ -15,13 +20,14 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// Planner works changes out from Corefiles that have been read. It makes no request itself.
+// Planner works out changes from Corefiles that have been read already. It makes no request itself.
 type Planner struct {
-	Cluster *kube.Client // for the changes to use
+	// Cluster is the client with which the changes will be made.
+	Cluster *kube.Client
 	Warn    func(format string, args ...any)
 }
 
-// Validate refuses a wiring that would put more than it says into a Corefile.
+// Validate refuses flags that contradict each other, or whose text could add other lines to a Corefile.
 func Validate(wiring corefile.Wiring, inPlace bool) error {
 	if inPlace && len(wiring.Forward) > 0 {
 		return errors.New("--forward cannot go with --in-place or --option: choose one shape")
@@ -40,8 +46,8 @@ func Validate(wiring corefile.Wiring, inPlace bool) error {
 	return nil
 }
 
-// Enable returns the changes that give the wiring to some of a cluster's hops, and the hops that they change.
-// inPlace says that the operator has asked for the plugin to run in the cluster's own CoreDNS.
+// Enable returns the changes that give the wiring to the hops, and the hops that those change. inPlace is true if the operator has asked
+// for the plugin to run in the cluster's own CoreDNS.
 func (p Planner) Enable(
 	all, hops install.All,
 	wiring corefile.Wiring,
@@ -64,9 +70,11 @@ func (p Planner) Enable(
 		case in.Role == install.NodeCache && in.Stubs != nil && stubsWired:
 			before, err = p.makeRoomForStubs(in, wiring)
 		case in.Role == install.NodeCache && passesOn(all, in, wiring.Zones) && len(wiring.Forward) > 0 && !all.Settings().Locality:
+			// The cache sends the zones to the cluster's DNS already, which will forward them.
 		case in.Role == install.NodeCache && len(wiring.Forward) == 0:
 			after, err = p.wire(in, toClusterDNS(all, in, wiring))
-		case in.Role == install.NodeCache: // it passes first tries on with the cluster's own names
+		case in.Role == install.NodeCache:
+			// A cache needs no shortcut, since it passes those names on with the rest of the cluster's domain.
 			after, err = p.wire(in, corefile.Wiring{Zones: wiring.Zones, Forward: wiring.Forward, Force: wiring.Force})
 		case len(wiring.Forward) > 0:
 			stubsWired = stubsWired || in.IsKubeDNS()

@@ -12,13 +12,13 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// Kubernetes publishes its CA in every namespace. During a rotation that has the old certificate and the new one.
+// Kubernetes publishes its CA in this ConfigMap in every namespace. During a rotation it holds both the old certificate and the new.
 const (
 	rootCAName = "kube-root-ca.crt"
 	rootCAKey  = "ca.crt"
 )
 
-// followCA returns the CA that the credential should have from now on. That is its own if the hub does not say, or cannot be asked.
+// followCA returns the CA that the credential should have from now on. The CA stays if the hub publishes none, or cannot be asked.
 func (c Credential) followCA(ctx context.Context) []byte {
 	if c.Insecure || len(c.CA) == 0 {
 		return c.CA
@@ -32,10 +32,12 @@ func (c Credential) followCA(ctx context.Context) []byte {
 	if len(alone.publishedCA(ctx)) > 0 {
 		return published
 	}
-	return JoinCAs(c.CA, published) // the server has yet to change its certificate, or is behind a front that has its own
+	// The published CA alone does not verify the server. Either the server has yet to change its certificate, or a proxy in front of it has
+	// another CA.
+	return JoinCAs(c.CA, published)
 }
 
-// publishedCA returns nil if there is none to be had.
+// publishedCA returns the CA that the hub publishes, or nil if it cannot be read or is not valid.
 func (c Credential) publishedCA(ctx context.Context) []byte {
 	hub, err := c.Dial()
 	if err != nil {
@@ -43,7 +45,8 @@ func (c Credential) publishedCA(ctx context.Context) []byte {
 	}
 	defer hub.Close()
 	published, err := hub.CoreV1().ConfigMaps(c.Namespace).Get(ctx, rootCAName, metav1.GetOptions{})
-	if err != nil || published.Labels[marks.ManagedBy] == marks.Manager { // all that a member can write has that label
+	// Every ConfigMap that a member can write has our label, so one with that label may be forged.
+	if err != nil || published.Labels[marks.ManagedBy] == marks.Manager {
 		return nil
 	}
 	text := []byte(published.Data[rootCAKey])
@@ -53,14 +56,16 @@ func (c Credential) publishedCA(ctx context.Context) []byte {
 	return text
 }
 
-// JoinCAs returns a bundle with the certificates of both. It is the first as it stands if the second adds none.
+// JoinCAs returns a bundle with the certificates of both bundles. It returns the first unchanged if the second adds none.
 func JoinCAs(first, second []byte) []byte {
-	have, _ := cert.ParseCertsPEM(first) // what cannot be read adds none
+	// A bundle that cannot be parsed adds no certificates.
+	have, _ := cert.ParseCertsPEM(first)
 	more, _ := cert.ParseCertsPEM(second)
 	more = slices.DeleteFunc(more, func(one *x509.Certificate) bool { return slices.ContainsFunc(have, one.Equal) })
 	if len(more) == 0 {
 		return first
 	}
-	joined, _ := cert.EncodeCertificates(slices.Concat(have, more)...) // it writes to memory
+	// Encoding writes to memory, which cannot fail.
+	joined, _ := cert.EncodeCertificates(slices.Concat(have, more)...)
 	return joined
 }

@@ -13,10 +13,10 @@ import (
 
 const probeTimeout = 5 * time.Second
 
-// Fault is why a member cannot use the hub, or "". It is the value of a metric's label.
+// Fault is the reason why a member cannot use the hub, or "" if it can. It is also the value of the cause label of the metric hub_fault.
 type Fault string
 
-// The faults.
+// docs/joining.md gives the meaning of each fault, and its fix.
 const (
 	Unreachable Fault = "unreachable"
 	Certificate Fault = "certificate"
@@ -27,13 +27,14 @@ const (
 	IDTaken     Fault = "id_taken"
 )
 
-// Faults lists them all.
+// Faults lists every fault, so that a metric can report each as 0 or 1.
 var Faults = []Fault{Unreachable, Certificate, Expired, Revoked, Untrusted, Denied, IDTaken}
 
 // ErrIDTaken says that the hub knows another cluster by this one's ID.
 var ErrIDTaken = errors.New("another cluster has this cluster's ID")
 
-// FaultOf explains an error from the hub. The hub refuses an expired token and a revoked one alike, so the token has to tell.
+// FaultOf classifies an error from the hub. The hub gives the same reply to an expired token as to a revoked one, so the token's claims
+// decide.
 func FaultOf(err error, token string) Fault {
 	switch {
 	case err == nil || errors.Is(err, kube.ErrNotSynced):

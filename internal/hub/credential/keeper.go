@@ -19,13 +19,14 @@ import (
 )
 
 const (
-	readEvery    = time.Second // the mounted file
+	// readEvery is how often the mounted file is read.
+	readEvery    = time.Second
 	tradeEvery   = 5 * time.Second
 	checkEvery   = time.Minute
 	checkTimeout = 20 * time.Second
 	// A token is renewed after 1/renewalsPerLife of its life. The rest is how long an outage of the hub it survives.
 	renewalsPerLife = 10
-	// Overdue is how much is left of a token's life when it has missed several renewals.
+	// Overdue is the fraction of a token's life that is left once it has missed several renewals.
 	Overdue = 0.6
 )
 
@@ -46,15 +47,18 @@ func (m Member) Following(ctx context.Context, hub *kube.Client, work func(conte
 	}
 }
 
-// keeper goes by the Secrets and not by the mounted file, which follows them a minute or two later.
+// keeper looks after one process's credential. It reads the Secrets from the API server, since a kubelet updates the mounted file only a
+// minute or two after they change.
 type keeper struct {
 	Member
 	target kube.Target
 	own    ownSecret
 
-	settled string    // the Digest of the invitation that needs nothing more
-	token   string    // the one in use, as last read
-	seen    time.Time // when it first was
+	// settled is the Digest of an invitation that has been spent, or that the hub will never accept.
+	settled string
+	// token is the one that was last read from the Secret, and seen is when it was first read.
+	token string
+	seen  time.Time
 }
 
 // connect returns a client that uses the token in the member's own Secret, if there is one. It waits until that Secret has been read,
@@ -148,7 +152,7 @@ func (k *keeper) check(ctx context.Context, mounted Credential) error {
 	return err
 }
 
-// refresh stores a new token if one is due, and a new CA if the hub has one. secret is nil if it has been lost.
+// refresh stores a new token if one is due, and a new CA if the hub has one. If secret is nil, it has been deleted and is made again.
 func (k *keeper) refresh(ctx context.Context, stored Credential, secret *corev1.Secret) (Credential, error) {
 	next := stored
 	next.CA = stored.followCA(ctx)
@@ -178,7 +182,8 @@ func (k *keeper) logChange(before, after Credential) {
 	}
 }
 
-// isDue also counts how long the token has been in the Secret, which holds when this clock is behind the hub's.
+// isDue reports whether a token should be renewed. It also counts how long this process has known the token, so that renewal is not late
+// when this machine's clock is behind the hub's.
 func (k *keeper) isDue(token string) bool {
 	if token != k.token {
 		k.token = token

@@ -2,7 +2,7 @@ package credential
 
 import "github.com/prometheus/client_golang/prometheus"
 
-// State is how a member stands with the hub.
+// State is what the metrics report of a member's access to the hub.
 type State struct {
 	Fault  Fault
 	Claims Claims

@@ -18,11 +18,12 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// ownSecret is what is known of the Secret that a member keeps beside a kubeconfig from Git.
+// ownSecret is the last known content of the member's own Secret. The keeper writes it, and the hub's client reads it.
 type ownSecret struct {
 	mu     sync.Mutex
 	looked bool
-	stored Credential // zero if there has been none; it outlasts a deletion
+	// stored is zero if there has never been such a Secret. It is kept when the Secret is deleted, so that the Secret can be made again.
+	stored Credential
 }
 
 func (o *ownSecret) get() (stored Credential, looked bool) {
@@ -38,8 +39,8 @@ func (o *ownSecret) set(stored Credential) {
 	o.looked = true
 }
 
-// With returns the credential to use, given what the member's own Secret has, which may be zero.
-// A traded token holds until another invitation has been traded, so an old one that Git puts back changes nothing.
+// With returns the credential to use, given the mounted one and the content of the member's own Secret, which may be zero. A traded
+// token holds until another invitation has been traded, so an old invitation that Git puts back changes nothing.
 func (c Credential) With(own Credential) Credential {
 	switch {
 	case c.Kind == Invitation && own.Token != "":
@@ -54,14 +55,14 @@ func (c Credential) With(own Credential) Credential {
 // IsRenewedInPlace reports whether a mounted Secret holds the token itself, as one from the `join` of 0.2.0 does.
 func (c Credential) IsRenewedInPlace() bool { return c.Kind == Renewable && c.Secret.Name != "" }
 
-// AsOwn returns a renewed credential for the member's own Secret, where it outlasts an invitation that replaces it and is of no use.
+// AsOwn returns a copy of a mounted credential for the member's own Secret. The copy records which credential it came from.
 func (c Credential) AsOwn(key model.Key) Credential {
 	c.From = c.Digest()
 	c.Secret = key
 	return c
 }
 
-// amend implements kube.Amendment.
+// amend implements kube.Amendment. It puts the token or the CA from the member's own Secret into the mounted kubeconfig.
 func (k *keeper) amend(file *clientcmdapi.Config) (*clientcmdapi.Config, error) {
 	mounted := fromFile(file, k.target.Context)
 	own, looked := k.own.get()
@@ -72,13 +73,15 @@ func (k *keeper) amend(file *clientcmdapi.Config) (*clientcmdapi.Config, error) 
 		return nil, kube.ErrNotSynced
 	}
 	amended := mounted.With(own).file()
-	if mounted.Kind == Federated { // its token is in a file of its own
+	// A federated member's token is in a file, which only the mounted kubeconfig names.
+	if mounted.Kind == Federated {
 		amended.AuthInfos[contextName] = file.AuthInfos[file.Contexts[mounted.Context].AuthInfo]
 	}
 	return amended, nil
 }
 
-// ownKey is in a pod's namespace, wherever Git has put the invitation.
+// ownKey names the member's own Secret. In a pod that is in the pod's namespace, whichever namespace the invitation was printed for. A
+// process that has a kubeconfig for its cluster goes by the invitation.
 func (k *keeper) ownKey(mounted Credential) model.Key {
 	namespace := k.Cluster.Namespace
 	if k.Cluster.Target() != (kube.Target{}) {
@@ -87,7 +90,7 @@ func (k *keeper) ownKey(mounted Credential) model.Key {
 	return model.Key{Namespace: namespace, Name: marks.OwnCredential}
 }
 
-// readOwn returns nil if there is no such Secret.
+// readOwn reads the member's own Secret into k.own, and returns it. It returns nil if there is no such Secret.
 func (k *keeper) readOwn(ctx context.Context, mounted Credential) (*corev1.Secret, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
@@ -101,7 +104,8 @@ func (k *keeper) readOwn(ctx context.Context, mounted Credential) (*corev1.Secre
 		return nil, kube.IgnoreGone(err)
 	}
 	stored, err := FromSecret(secret, "")
-	if err == nil { // else it is replaced with the next write
+	// A Secret that cannot be read is replaced by the next write.
+	if err == nil {
 		known = stored
 		known.Secret = key
 	}
@@ -129,7 +133,8 @@ func (k *keeper) checkInvited(ctx context.Context, invitation Credential) error 
 		if invitationErr == nil {
 			return nil
 		}
-	case before.From == digest: // since the last check, so the other replicas have it too
+	case before.From == digest:
+		// The trade was made before this check, so the other replicas have had time to read the new token.
 		invitationErr = k.spend(ctx, own, invitation)
 	}
 	if own.Token == "" {
@@ -178,7 +183,7 @@ func (k *keeper) spend(ctx context.Context, own, invitation Credential) (err err
 	return err
 }
 
-// checkFederated has only the CA to look after.
+// checkFederated follows the hub's CA. The kubelet renews a federated member's token.
 func (k *keeper) checkFederated(ctx context.Context, mounted Credential) error {
 	secret, err := k.readOwn(ctx, mounted)
 	if err != nil {

@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// SecretKey is where a Secret has the kubeconfig.
+	// SecretKey is the key under which a Secret or a ConfigMap holds the kubeconfig.
 	SecretKey = "kubeconfig"
-	// contextName is that of the context, cluster and user in a kubeconfig from `join`, unless an install expects another.
+	// contextName names the context, the cluster and the user in the kubeconfigs that we write, unless an install expects another context.
 	contextName = "hub"
 
 	originFormat = 1
@@ -40,37 +40,43 @@ type Credential struct {
 	Origin
 }
 
-// Way is how a member reaches the hub.
+// Way is the address, the TLS settings and the proxy with which a member connects to the hub.
 type Way struct {
-	Server     string
-	ServerName string // in its certificate
-	CA         []byte // without one, the system's roots
-	Insecure   bool
-	ProxyURL   string
+	Server string
+	// ServerName is the name to expect in the server's certificate, if that is not its host.
+	ServerName string
+	// If CA is empty, the system's roots are used.
+	CA       []byte
+	Insecure bool
+	ProxyURL string
 }
 
 // Kind is how a member came by the kubeconfig that its pods mount.
 type Kind string
 
-// The kinds. Git may own one of the last two, so the member never writes to it, and keeps what it learns in a Secret of its own.
+// The package's comment describes the kinds. The credential in a member's own Secret is Renewable.
 const (
 	Renewable  Kind = ""
 	Invitation Kind = "invitation"
 	Federated  Kind = "federated"
 )
 
-// Origin is what `join`, `invite` and the chart note in the kubeconfig, as an extension of its context.
+// Origin is what the commands and the chart record in the kubeconfig, as an extension of its context.
 type Origin struct {
-	Secret         model.Key `json:"secret"` // so that whoever has the file can renew it
-	ClusterID      string    `json:"clusterID"`
-	OperatorServer string    `json:"operatorServer"` // the hub's address as the operator's kubeconfig has it
+	// Secret names the Secret that holds this kubeconfig, so that a process that has only the file can find it.
+	Secret    model.Key `json:"secret"`
+	ClusterID string    `json:"clusterID"`
+	// OperatorServer is the hub's address in the operator's kubeconfig, by which the commands find the operator's context for it.
+	OperatorServer string `json:"operatorServer"`
 
-	Kind Kind            `json:"kind,omitempty"`
-	Life metav1.Duration `json:"life,omitzero"`  // to ask of each token
-	From string          `json:"from,omitempty"` // in a member's own Secret, the Digest of the kubeconfig that it descends from
+	Kind Kind `json:"kind,omitempty"`
+	// Life is the life to ask for with each new token.
+	Life metav1.Duration `json:"life,omitzero"`
+	// From is set in a member's own Secret, to the Digest of the mounted kubeconfig that it came from.
+	From string `json:"from,omitempty"`
 }
 
-// Digest tells one invitation, or one federated member's way to its hub, from another.
+// Digest identifies a mounted kubeconfig by its kind, server and CA. Only an invitation's token counts, since the others are renewed.
 func (c Credential) Digest() string {
 	token := c.Token
 	if c.Kind != Invitation {
@@ -85,15 +91,16 @@ type storedOrigin struct {
 	Origin
 }
 
-// FromSecret reads a context, or for "" the current one.
+// FromSecret reads the named context of a Secret's kubeconfig, or the current context if the name is empty.
 func FromSecret(secret *corev1.Secret, context string) (Credential, error) {
 	return Read(secret.Data[SecretKey], context, "the Secret "+kube.KeyOf(secret).String())
 }
 
-// Read is FromSecret for a kubeconfig's text. holder names what it was in.
+// Read is FromSecret for the text of a kubeconfig. holder names the object that held it, for errors.
 func Read(kubeconfig []byte, context, holder string) (Credential, error) {
 	file, err := clientcmd.Load(kubeconfig)
-	if err != nil { // its text may quote the token
+	// The parser's error is not passed on, since it may quote the token.
+	if err != nil {
 		return Credential{}, fmt.Errorf("%s has no readable kubeconfig under the key %q", holder, SecretKey)
 	}
 	c := fromFile(file, context)
@@ -116,7 +123,8 @@ func fromFile(file *clientcmdapi.Config, name string) Credential {
 	}
 	extension, noted := context.Extensions[marks.Manager].(*runtime.Unknown)
 	var stored storedOrigin
-	if noted && json.Unmarshal(extension.Raw, &stored) == nil && stored.Format == originFormat { // else it is as one made by hand
+	// A kubeconfig without an extension of this format is treated as one that was made by hand.
+	if noted && json.Unmarshal(extension.Raw, &stored) == nil && stored.Format == originFormat {
 		c.Origin = stored.Origin
 	}
 	return c
@@ -126,7 +134,8 @@ func fromFile(file *clientcmdapi.Config, name string) Credential {
 func (c Credential) Kubeconfig() ([]byte, error) { return clientcmd.Write(*c.file()) }
 
 func (c Credential) file() *clientcmdapi.Config {
-	origin, _ := json.Marshal(storedOrigin{originFormat, c.Origin}) // it has only plain values
+	// The origin has only plain values, so encoding cannot fail.
+	origin, _ := json.Marshal(storedOrigin{originFormat, c.Origin})
 	file := clientcmdapi.NewConfig()
 	file.CurrentContext = cmp.Or(c.Context, contextName)
 	file.Contexts[file.CurrentContext] = &clientcmdapi.Context{
@@ -158,14 +167,16 @@ func (c Credential) AsSecret() (*corev1.Secret, error) {
 	}, err
 }
 
-// Store writes the credential to its Secret, provided that this is still the one that was read, which is nil if there was none.
+// Store writes the credential to its Secret. read is that Secret as it was last read, whose resourceVersion is then a precondition, or
+// nil if there was none.
 func (c Credential) Store(ctx context.Context, cluster *kube.Client, read *corev1.Secret) error {
 	wanted, err := c.AsSecret()
 	if err != nil {
 		return err
 	}
 	secrets := cluster.CoreV1().Secrets(c.Secret.Namespace)
-	if read == nil { // RBAC can confine an apply to one name, and cannot confine a create
+	// This is an apply because RBAC can limit that to one name, and cannot limit a create.
+	if read == nil {
 		apply := applycorev1.Secret(wanted.Name, wanted.Namespace).WithLabels(wanted.Labels).WithData(wanted.Data)
 		_, err = secrets.Apply(ctx, apply, metav1.ApplyOptions{FieldManager: kube.UserAgent})
 		return err

@@ -1,4 +1,3 @@
-// Package credential is a member's way into the hub: a short-lived token, how it is got and renewed, and why it may fail.
 package credential
 
 import (
@@ -18,20 +17,23 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// Claims is what a ServiceAccount's token says of itself. Nothing here checks that; the hub does.
+// Claims is what a ServiceAccount's token says of itself. Nothing here verifies the token's signature; only the hub does.
 type Claims struct {
 	Account      model.Key
 	AccountUID   string
 	Issued, Ends time.Time
-	BoundTo      kube.Ref // the Secret on the hub that an invitation lasts no longer than
-	Projected    bool     // a kubelet renews it, so nothing else is set
+	// BoundTo is set for an invitation. The hub refuses the token once this Secret is gone.
+	BoundTo kube.Ref
+	// Projected is true for a pod's own token. The kubelet renews that, so no other field is set.
+	Projected bool
 }
 
-// ClaimsOf returns zero Claims for any other credential, and for a token that never ends.
+// ClaimsOf reads a ServiceAccount's token. It returns zero Claims for any other kind of token, and for one that never expires.
 func ClaimsOf(token string) Claims {
 	_, rest, _ := strings.Cut(token, ".")
 	encoded, _, _ := strings.Cut(rest, ".")
-	payload, _ := base64.RawURLEncoding.DecodeString(encoded) // what it cannot decode is no JSON either
+	// A payload that cannot be decoded is not JSON either, so the check below covers this error.
+	payload, _ := base64.RawURLEncoding.DecodeString(encoded)
 	var read struct {
 		Issued     int64 `json:"iat"`
 		Ends       int64 `json:"exp"`
@@ -59,7 +61,7 @@ func ClaimsOf(token string) Claims {
 // Life returns how long the token was good for when it was new.
 func (c Claims) Life() time.Duration { return c.Ends.Sub(c.Issued) }
 
-// Remaining returns the part of that which is left, by this machine's clock. Of a credential that does not end, all is left.
+// Remaining returns the fraction of the token's life that is left, by this machine's clock. It is 1 for a token that never expires.
 func (c Claims) Remaining() float64 {
 	if c.Life() <= 0 {
 		return 1
@@ -67,10 +69,10 @@ func (c Claims) Remaining() float64 {
 	return min(1, max(0, time.Until(c.Ends).Seconds()/c.Life().Seconds()))
 }
 
-// Expired goes by this machine's clock.
+// Expired reports whether the token has ended, by this machine's clock.
 func (c Claims) Expired() bool { return !c.Ends.IsZero() && time.Now().After(c.Ends) }
 
-// Shortfall says by how much the hub has cut the life that was asked for, or is "".
+// Shortfall returns a sentence that says how far the hub has cut the life that was asked for, or "" if it has not.
 func (c Claims) Shortfall(asked time.Duration) string {
 	const rounding = time.Minute
 	if c.Ends.IsZero() || c.Life() > asked-rounding {
