@@ -2,15 +2,12 @@ package install
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/model"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // fqdnSelector is one entry of toFQDNs in a Cilium network policy.
@@ -33,18 +30,11 @@ type ciliumPolicy struct {
 // address for the name that was asked for, and with the shortcut that name ends in the pod's search domain.
 func (s Target) PolicyAgainstShortcut(ctx context.Context, zones []string, domain string) (string, error) {
 	for _, resource := range []string{"ciliumnetworkpolicies", "ciliumclusterwidenetworkpolicies"} {
-		body, err := s.Cluster.Discovery().RESTClient().Get().AbsPath("/apis/cilium.io/v2", resource).DoRaw(ctx)
-		if apierrors.IsNotFound(err) {
-			continue
-		}
+		policies, err := listCustom[ciliumPolicy](ctx, s.Cluster, "cilium.io/v2", resource)
 		if err != nil {
-			return "", fmt.Errorf("listing %s: %w", resource, err)
+			return "", err
 		}
-		var list struct{ Items []ciliumPolicy }
-		if err := json.Unmarshal(body, &list); err != nil {
-			return "", fmt.Errorf("listing %s: %w", resource, err)
-		}
-		for _, policy := range list.Items {
+		for _, policy := range policies {
 			if broken := policy.brokenSelector(zones, domain); broken != "" {
 				return fmt.Sprintf("the %s %s allows %s by toFQDNs, which does not match the longer name that a pod tries first",
 					policy.Kind, strings.TrimPrefix(policy.Metadata.String(), "/"), model.Quote(broken)), nil

@@ -64,16 +64,19 @@ func (s Target) FindHubSecret(ctx context.Context) (*HubSecret, error) {
 		return nil, err
 	}
 	workloads = slices.DeleteFunc(workloads, func(w Workload) bool { return hubVolumeOf(w).name == "" })
-	var found *HubSecret
-	switch {
-	case len(workloads) == 0:
-		found, err = s.findUnmounted(ctx, location)
-	case hubVolumeOf(workloads[0]).audience != "":
-		found, err = s.readFederated(ctx, workloads)
-	default:
-		found, err = s.readMounted(ctx, workloads)
+	if len(workloads) == 0 {
+		return s.findUnmounted(ctx, location)
 	}
-	if found == nil || err != nil {
+	volume := hubVolumeOf(workloads[0])
+	found := &HubSecret{Key: model.Key{Namespace: workloads[0].Namespace, Name: volume.name}, MountedBy: workloads}
+	if volume.audience != "" {
+		err = s.readFederated(ctx, found, volume.audience)
+	} else {
+		err = s.readMounted(ctx, found)
+	}
+	if kube.Gone(err) || kube.Denied(err) {
+		found.Err = err
+	} else if err != nil {
 		return nil, err
 	}
 	return found, s.ReadOwn(ctx, found)
@@ -89,7 +92,7 @@ func (s Target) findUnmounted(ctx context.Context, location Location) (*HubSecre
 	secret := secrets[max(0, slices.IndexFunc(secrets, func(secret *corev1.Secret) bool { return secret.Name != marks.OwnCredential }))]
 	found := &HubSecret{Key: kube.KeyOf(secret), Object: secret}
 	found.Credential, found.Err = credential.FromSecret(secret, "")
-	return found, nil
+	return found, s.ReadOwn(ctx, found)
 }
 
 // ReadOwn reads the member's own Secret into found, and puts the token or the CA that it holds in place of the mounted one.
@@ -114,49 +117,38 @@ func (s Target) ReadOwn(ctx context.Context, found *HubSecret) error {
 	return nil
 }
 
-func (s Target) readMounted(ctx context.Context, workloads []Workload) (*HubSecret, error) {
-	found := &HubSecret{Key: model.Key{Namespace: workloads[0].Namespace, Name: hubVolumeOf(workloads[0]).name}, MountedBy: workloads}
+func (s Target) readMounted(ctx context.Context, found *HubSecret) error {
 	secret, err := s.Cluster.CoreV1().Secrets(found.Key.Namespace).Get(ctx, found.Key.Name, metav1.GetOptions{})
-	if kube.Gone(err) || kube.Denied(err) {
-		found.Err = err
-		return found, nil
-	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// The command reads the Corefiles again later, and would otherwise warn twice.
 	s.Warn = func(string, ...any) {}
 	installs, err := s.FindInstalls(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	context := installs.Settings().Hub.Context
-	for _, w := range workloads {
+	for _, w := range found.MountedBy {
 		context = cmp.Or(context, w.Flag("--hub-context"))
 	}
 	found.Object = secret
 	found.Credential, found.Err = credential.FromSecret(secret, context)
-	return found, nil
+	return nil
 }
 
 // readFederated reads a federated member's ConfigMap. It also has the cluster issue a token like the pods', if the user may ask for one.
-func (s Target) readFederated(ctx context.Context, workloads []Workload) (*HubSecret, error) {
-	volume := hubVolumeOf(workloads[0])
-	found := &HubSecret{Key: model.Key{Namespace: workloads[0].Namespace, Name: volume.name}, MountedBy: workloads}
+func (s Target) readFederated(ctx context.Context, found *HubSecret, audience string) error {
 	found.Kind = credential.Federated
 	configMap, err := s.Cluster.CoreV1().ConfigMaps(found.Key.Namespace).Get(ctx, found.Key.Name, metav1.GetOptions{})
-	if kube.Gone(err) || kube.Denied(err) {
-		found.Err = err
-		return found, nil
-	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	found.Credential, found.Err = credential.Read([]byte(configMap.Data[credential.SecretKey]), "", "the ConfigMap "+found.Key.String())
 	if found.Err == nil {
-		found.Token, found.Err = s.issueToken(ctx, workloads[0].Account(), volume.audience)
+		found.Token, found.Err = s.issueToken(ctx, found.MountedBy[0].Account(), audience)
 	}
-	return found, nil
+	return nil
 }
 
 func (s Target) issueToken(ctx context.Context, account model.Key, audience string) (string, error) {

@@ -81,14 +81,20 @@ func (f *finder) follow(ctx context.Context, in *Install, pattern string, inBloc
 	}
 	key := model.Key{Namespace: in.ConfigMap.Namespace, Name: volume.Name}
 	configMap, known := f.readConfigMap(ctx, key)
-	imported := Import{ConfigMap: cmp.Or(configMap, missingConfigMap(key)), InBlock: inBlock}
+	imported := matchImport(cmp.Or(configMap, missingConfigMap(key)), volume, path.Base(pattern))
+	imported.InBlock = inBlock
+	return imported, known
+}
+
+// matchImport finds the keys of a mounted ConfigMap whose files match the last part of an import's pattern.
+func matchImport(configMap *corev1.ConfigMap, volume *corev1.ConfigMapVolumeSource, glob string) Import {
+	imported := Import{ConfigMap: configMap}
 	files := slices.Clone(volume.Items)
 	if len(files) == 0 {
 		for _, key := range slices.Sorted(maps.Keys(imported.ConfigMap.Data)) {
 			files = append(files, corev1.KeyToPath{Key: key, Path: key})
 		}
 	}
-	glob := path.Base(pattern)
 	for _, file := range files {
 		// CoreDNS refuses a malformed pattern, so a running cluster has none.
 		matched, _ := path.Match(glob, file.Path)
@@ -104,7 +110,7 @@ func (f *finder) follow(ctx context.Context, in *Install, pattern string, inBloc
 	case !hasWildcard && len(imported.Keys) == 1:
 		imported.UsersKey = imported.Keys[0]
 	}
-	return imported, known
+	return imported
 }
 
 // volumeAt returns the ConfigMap volume that is mounted at a folder, or nil. A relative folder starts from the Corefile's. If no mounts

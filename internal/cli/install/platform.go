@@ -12,7 +12,6 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -29,12 +28,9 @@ func (in *Install) OpenShiftPatch(wiring corefile.Wiring) string {
 		zones[i] = strings.TrimSuffix(zone, ".")
 	}
 	server := fmt.Sprintf(`{"name":"clusterset","zones":%s,"forwardPlugin":{"upstreams":%s}}`, asJSON(zones), asJSON(wiring.Forward))
-	hasServers := slices.ContainsFunc(
-		in.File.Blocks,
-		func(block corefile.Block) bool { return !block.Serves(".") && block.Find("forward") != nil },
-	)
+	isUsersServer := func(block corefile.Block) bool { return !block.Serves(".") && block.Find("forward") != nil }
 	// A merge patch would replace the servers that are there already.
-	if hasServers {
+	if slices.ContainsFunc(in.File.Blocks, isUsersServer) {
 		return fmt.Sprintf(`kubectl patch dns.operator/default --type=json -p '[{"op":"add","path":"/spec/servers/-","value":%s}]'`, server)
 	}
 	return fmt.Sprintf(`kubectl patch dns.operator/default --type=merge -p '{"spec":{"servers":[%s]}}'`, server)
@@ -49,12 +45,9 @@ func asJSON[T any](value T) string {
 // Revert returns a warning that the platform will undo an edit to the Corefile, with the setting that makes the edit last. It returns ""
 // if nothing is known to undo it.
 func (in *Install) Revert(edited string, wiring corefile.Wiring) string {
-	managedByEKS := slices.ContainsFunc(
-		in.ConfigMap.ManagedFields,
-		func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "eks" },
-	)
+	isByEKS := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "eks" }
 	switch {
-	case managedByEKS:
+	case slices.ContainsFunc(in.ConfigMap.ManagedFields, isByEKS):
 		values := strings.ReplaceAll(asJSON(map[string]string{"corefile": edited}), "'", `\u0027`)
 		return "EKS will undo this when it updates the add-on. To make it last, add this to the add-on's other values: " +
 			"aws eks update-addon --cluster-name CLUSTER --addon-name coredns --configuration-values '" + values + "'"
@@ -69,31 +62,25 @@ func (in *Install) Revert(edited string, wiring corefile.Wiring) string {
 	return ""
 }
 
+// submariner is the part of a Submariner, or of a ServiceDiscovery, that says where the operator writes its server block.
+type submariner struct {
+	Metadata model.Key
+	Spec     struct {
+		ServiceDiscoveryEnabled bool
+		CoreDNSCustomConfig     struct{ ConfigMapName, Namespace string }
+	}
+}
+
 // SubmarinerPatch returns the command that keeps Submariner's operator from writing its block into the cluster's Corefile. It returns ""
 // if there is no such operator, or if that writes to a ConfigMap that no Corefile imports.
 func (s Target) SubmarinerPatch(ctx context.Context, all All) (string, error) {
 	// The operator makes a ServiceDiscovery from a Submariner, so a Submariner is the one to patch where there is one.
 	for _, resource := range []string{"submariners", "servicediscoveries"} {
-		body, err := s.Cluster.Discovery().RESTClient().Get().AbsPath("/apis/submariner.io/v1alpha1", resource).DoRaw(ctx)
-		if apierrors.IsNotFound(err) {
-			continue
-		}
+		items, err := listCustom[submariner](ctx, s.Cluster, "submariner.io/v1alpha1", resource)
 		if err != nil {
 			return "", err
 		}
-		var list struct {
-			Items []struct {
-				Metadata model.Key
-				Spec     struct {
-					ServiceDiscoveryEnabled bool
-					CoreDNSCustomConfig     struct{ ConfigMapName, Namespace string }
-				}
-			}
-		}
-		if err := json.Unmarshal(body, &list); err != nil {
-			return "", err
-		}
-		for _, item := range list.Items {
+		for _, item := range items {
 			custom := item.Spec.CoreDNSCustomConfig
 			inUse := custom.ConfigMapName == "" ||
 				all.imports(model.Key{Namespace: cmp.Or(custom.Namespace, metav1.NamespaceSystem), Name: custom.ConfigMapName})

@@ -17,12 +17,17 @@ import (
 
 // SharedZones returns the reverse zones among zones that also hold the cluster's own addresses, as far as the user may list those.
 // Forwarding such a zone would take their PTR records from the kubernetes plugin.
-func (s Target) SharedZones(ctx context.Context, zones []string) (shared []string, err error) {
+func (s Target) SharedZones(ctx context.Context, zones []string) ([]string, error) {
 	if !slices.ContainsFunc(zones, model.IsReverseZone) {
 		return nil, nil
 	}
 	addrs, addrsErr := s.ownAddrs(ctx)
 	ranges, rangesErr := s.ownRanges(ctx)
+	return zonesHolding(zones, addrs, ranges), cmp.Or(addrsErr, rangesErr)
+}
+
+// zonesHolding returns the reverse zones that overlap one of the addresses or ranges. The zone of a whole IP family always does.
+func zonesHolding(zones, addrs, ranges []string) (shared []string) {
 	var own []string
 	for _, addr := range addrs {
 		name, err := dns.ReverseAddr(addr)
@@ -43,7 +48,7 @@ func (s Target) SharedZones(ctx context.Context, zones []string) (shared []strin
 			shared = append(shared, zone)
 		}
 	}
-	return shared, cmp.Or(addrsErr, rangesErr)
+	return shared
 }
 
 // ownAddrs returns the addresses of the cluster's Services and pods. They are needed besides ownRanges, since some networks publish no
