@@ -43,3 +43,16 @@ func TestTheInstallIsWhereTheChartsBindingsSay(t *testing.T) {
 		}
 	}
 }
+
+func TestAnObjectElsewhereIsDroppedAndNamedOnlyIfTheLocationIsAGuess(t *testing.T) {
+	t.Parallel()
+	for _, guessed := range []bool{false, true} {
+		var warnings strings.Builder
+		target := Target{Warn: func(format string, args ...any) { fmt.Fprintf(&warnings, format, args...) }}
+		objects := []*metav1.ObjectMeta{{Namespace: "tenant", Name: "hub"}, {Namespace: DefaultNamespace, Name: "hub"}}
+		kept := keepInstalled(target, Location{Namespaces: []string{DefaultNamespace}, Guessed: guessed}, "Secret", objects)
+		if len(kept) != 1 || kept[0].Namespace != DefaultNamespace || strings.Contains(warnings.String(), "Secret tenant/hub") != guessed {
+			t.Errorf("guessed is %t: kept %v, and warned %q", guessed, kept, &warnings)
+		}
+	}
+}

@@ -64,3 +64,33 @@ func TestACorefileIsFoundInAProjectedVolume(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestTheCorefileThatAFlagNamesComesFirst(t *testing.T) {
+	t.Parallel()
+	const volumes = "volumes: [{name: a, configMap: {name: first}}, {name: b, configMap: {name: second}}]"
+	for container, want := range map[string]string{
+		"args: [-conf, /b/main], volumeMounts: [{name: a, mountPath: /etc/coredns}, {name: b, mountPath: /b}]":           "second main",
+		"args: [-conf=/a/out, -basecorefile, /b/in], volumeMounts: [{name: a, mountPath: /a}, {name: b, mountPath: /b}]": "second in",
+		"args: [--conf=/dns/Corefile], volumeMounts: [{name: b, mountPath: /dns/Corefile, subPath: key}]":                "second key",
+		"args: [-conf, /bb/main], volumeMounts: [{name: b, mountPath: /b}]":                                              "first Corefile",
+		"args: [-conf]": "first Corefile",
+	} {
+		best := workloadOf(t, "{containers: [{"+container+"}], "+volumes+"}").corefileCandidates()[0]
+		if got := best.configMap.Name + " " + best.key; got != want {
+			t.Errorf("%s: got %s, want %s", container, got, want)
+		}
+	}
+}
+
+func TestTheVolumeForTheHub(t *testing.T) {
+	t.Parallel()
+	for volume, want := range map[string]hubVolume{
+		"{name: hub, secret: {secretName: east}}":  {name: "east"},
+		"{name: roots, secret: {secretName: hub}}": {},
+		"{name: hub, projected: {sources: [{configMap: {name: east}}, {serviceAccountToken: {path: token, audience: fleet}}]}}": {"east", "fleet"},
+	} {
+		if got := hubVolumeOf(workloadOf(t, "{volumes: ["+volume+"]}")); got != want {
+			t.Errorf("%s: got %v", volume, got)
+		}
+	}
+}
