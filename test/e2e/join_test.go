@@ -85,7 +85,10 @@ func TestFromTwoEmptyClustersToAClustersetAndBack(t *testing.T) {
 		m.ExpectCLI(0, "members", `east +live .* in (6d23h|7d)`, "west +live")
 	}
 	west.ExpectCLI(1, "join --cluster-id north", "this cluster is west already")
-	bed.Must(t, bed.Equal("invitations that are not spent", east.Kubectl("get", "secrets", "-A", "-l", marks.Joined+"=west", "-o", "name"), ""))
+	bed.Must(
+		t,
+		bed.Equal("invitations that are not spent", east.Kubectl("get", "secrets", "-A", "-l", marks.Joined+"=west", "-o", "name"), ""),
+	)
 
 	bed.Step(t, "Without a context for the hub, commands read it as the member")
 	alone := " --kubeconfig " + west.KubeconfigFor(bed.Login{})
@@ -194,12 +197,25 @@ func TestAHubFromTheFormerChartKeepsItsMembers(t *testing.T) {
 
 	bed.Step(t, "A member is forgotten while the release's bindings still grant its access")
 	bed.Must(t, credential.Probe(ctx, south))
-	east.ExpectCLI(0, "forget south --yes", "take south out of its members", "update the hub's RoleBinding", "update the hub's ClusterRoleBinding")
+	east.ExpectCLI(
+		0,
+		"forget south --yes",
+		"take south out of its members",
+		"update the hub's RoleBinding",
+		"update the hub's ClusterRoleBinding",
+	)
 	bed.Must(t, bed.Equal("its token is refused", kube.Denied(credential.Probe(ctx, south)), true))
 	bed.Must(t, credential.Probe(ctx, west))
 
 	bed.Step(t, "The upgrade fails, and the commands in its error keep the accounts")
-	refusal, err := helm("upgrade", "clusterset-hub", bed.Repo("deploy", "chart"), "--reset-then-reuse-values", "--set", "members={east,west}").
+	refusal, err := helm(
+		"upgrade",
+		"clusterset-hub",
+		bed.Repo("deploy", "chart"),
+		"--reset-then-reuse-values",
+		"--set",
+		"members={east,west}",
+	).
 		CombinedOutput()
 	expectError(t, fmt.Errorf("%w: %s", err, refusal), "shape=hub has been removed")
 	commands := regexp.MustCompile(`(?m)^ +kubectl .*`).FindAllString(string(refusal), -1)
@@ -207,13 +223,23 @@ func TestAHubFromTheFormerChartKeepsItsMembers(t *testing.T) {
 	for _, command := range commands {
 		shell := exec.Command("/bin/sh", "-c", command)
 		cli := east.CLICommand()
-		shell.Env = slices.Concat(cli.Env, []string{"HOME="+t.TempDir(), "PATH="+filepath.Dir(cli.Path)+":"+filepath.Dir(bed.Build(t, "plugin/kubectl-clusterset", true))})
+		shell.Env = slices.Concat(
+			cli.Env,
+			[]string{"HOME=" + t.TempDir(), "PATH=" + filepath.Dir(cli.Path) + ":" + filepath.Dir(bed.Build(t, "plugin/kubectl-clusterset", true))},
+		)
 		bed.Run(t, shell)
 		bed.Must(t, credential.Probe(ctx, west))
 	}
 	bed.Must(t, bed.Equal("Helm's releases", bed.Run(t, helm("list", "--short")), "clusterset\n"))
-	left := east.Kubectl("get", "roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings",
-		"-A", "-l", "app.kubernetes.io/instance=clusterset-hub", "-o", "name")
+	left := east.Kubectl(
+		"get",
+		"roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings",
+		"-A",
+		"-l",
+		"app.kubernetes.io/instance=clusterset-hub",
+		"-o",
+		"name",
+	)
 	bed.Must(t, bed.Equal("left of the release, besides its accounts", left, ""))
 	bed.Must(t, putSlice(t, west, "west"))
 

@@ -60,7 +60,11 @@ func workloadOf(t *testing.T, podSpec string) (w Workload) {
 func TestTheBlockThatAllocatesSpeaksForTheCluster(t *testing.T) {
 	t.Parallel()
 	reading := loaded(t, Chart, ". {\n clusterset {\n ttl 1\n }\n}")
-	allocating := loaded(t, ClusterDNS, "a.test {\n clusterset a.test {\n ttl 2\n }\n}\nb.test {\n clusterset b.test {\n ttl 3\n allocate service\n }\n}")
+	allocating := loaded(
+		t,
+		ClusterDNS,
+		"a.test {\n clusterset a.test {\n ttl 2\n }\n}\nb.test {\n clusterset b.test {\n ttl 3\n allocate service\n }\n}",
+	)
 	stock := loaded(t, ClusterDNS, stockDNS)
 	for want, all := range map[uint32]All{1: {reading, stock}, 3: {reading, allocating}, 5: {stock}} {
 		if got := all.Settings().TTL; got != want {

@@ -230,7 +230,10 @@ func TestAnAddressThatPodsCannotUseDrawsAWarning(t *testing.T) {
 		{hubServer, "socks5://127.0.0.1:1080", "--hub-proxy-url"},
 	} {
 		got := ""
-		warnIfLoopback(install.Target{Warn: func(format string, _ ...any) { got = format }}, credential.Way{Server: test.server, ProxyURL: test.proxy})
+		warnIfLoopback(
+			install.Target{Warn: func(format string, _ ...any) { got = format }},
+			credential.Way{Server: test.server, ProxyURL: test.proxy},
+		)
 		if !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
 			t.Errorf("%+v: got %q", test, got)
 		}
