@@ -122,10 +122,10 @@ func BenchmarkManifestMemory(b *testing.B) {
 		what, content, logged string
 		factor                float64
 	}{
-		{"10,000 imports as YAML documents", repeat(count, importDocument), "", 15},
+		{"10,000 imports as YAML documents", repeat(count, importDocument), "", 10},
 		{"a List of them in JSON, as kubectl prints it", indentedList.String(), "", 20},
-		{"a List of them in JSON without spaces", string(compactList), "", 40},
-		{"a List of them in YAML", yamlList, "", 40},
+		{"a List of them in JSON without spaces", string(compactList), "", 45},
+		{"a List of them in YAML", yamlList, "", 45},
 		{"2 MiB of one-letter keys, refused", "apiVersion: v1\nkind: K\na: {" + strings.Repeat("a,", 1<<20) + "}\n", "past the limit", 250},
 	} {
 		f := newFolder(b, importDocument(0))

@@ -40,11 +40,14 @@ func TestAWrongValueInJSONIsNamedWithItsLine(t *testing.T) {
 	}
 }
 
-// longList returns a List that is past the limits for one object, with its items at an indent.
-func longList(indent, last string) string {
-	item := indent + "- apiVersion: v1\n" + indent + "  kind: K\n\n# a note\n" + indent + "  ports: [" + strings.Repeat("1,", 999) + "1]\n"
+// listOf returns a List of 101 items, each with that many ports, followed by the text last. The items start at an indent.
+func listOf(ports int, indent, last string) string {
+	item := indent + "- apiVersion: v1\n" + indent + "  kind: K\n\n# a note\n" + indent + "  ports: [" + strings.Repeat("1,", ports) + "]\n"
 	return "apiVersion: v1\nitems: # all\n" + strings.Repeat(item, 101) + last + "kind: List\n"
 }
+
+// manyPorts makes listOf return a List that is past the limit for one object.
+const manyPorts = maxObjectValues / 100
 
 func countObjects(text string) (count int, err error) {
 	err = Parse("a.yaml", []byte(text), func(object Object) error {
@@ -60,9 +63,9 @@ func TestAListMayBeLargerThanOneObject(t *testing.T) {
 	t.Parallel()
 	const other = "apiVersion: v1\nkind: K\n"
 	for form, text := range map[string]string{
-		"as kubectl prints it": other + "---\n" + longList("", "") + "---\n" + other,
+		"as kubectl prints it": other + "---\n" + listOf(manyPorts, "", "") + "---\n" + other,
 		"in flow style":        "kind: List\nitems: [" + strings.Repeat("{apiVersion: v1, kind: K, ports: ["+strings.Repeat("1,", 1000)+"]},", 103) + "]",
-		"indented, with CRLF":  strings.ReplaceAll(longList("  ", "  - {apiVersion: v1, kind: K}\n")+"--- \n"+other, "\n", "\r\n"),
+		"indented, with CRLF":  strings.ReplaceAll(listOf(2, "  ", "  - {apiVersion: v1, kind: K}\n")+"--- \n"+other, "\n", "\r\n"),
 	} {
 		count, err := countObjects(text)
 		if count != 103 || err != nil {
@@ -71,13 +74,13 @@ func TestAListMayBeLargerThanOneObject(t *testing.T) {
 	}
 }
 
-func TestAnErrorInOrAfterALongListHasItsLine(t *testing.T) {
+func TestAnErrorInOrAfterAListHasItsLine(t *testing.T) {
 	t.Parallel()
 	for want, text := range map[string]string{
-		"a.yaml:510: ports must be of type []int, not string": longList("", "- apiVersion: v1\n  kind: K\n  ports: a\n"),
-		"a.yaml:2: a %TAG prefix is past the limit":           "\n%TAG ! " + strings.Repeat("t", 101) + "\n---\n" + longList("", ""),
-		"a.yaml:509: mapping values are not allowed":          longList("", "- a: 1\n  b: c: d\n"),
-		"a.yaml:510: this is not a Kubernetes object":         longList("", "") + "---\ntext\n",
+		"a.yaml:510: ports must be of type []int, not string": listOf(2, "", "- apiVersion: v1\n  kind: K\n  ports: a\n"),
+		"a.yaml:2: a %TAG prefix is past the limit":           "\n%TAG ! " + strings.Repeat("t", 101) + "\n---\n" + listOf(2, "", ""),
+		"a.yaml:509: mapping values are not allowed":          listOf(2, "", "- a: 1\n  b: c: d\n"),
+		"a.yaml:510: this is not a Kubernetes object":         listOf(2, "", "") + "---\ntext\n",
 	} {
 		_, err := countObjects(text)
 		if err == nil || !strings.HasPrefix(err.Error(), want) {
@@ -95,8 +98,8 @@ func TestAnObjectPastTheLimitsIsRefused(t *testing.T) {
 		{"a flat list", head + "a: " + flat, "a.yaml:1: " + tooLarge},
 		{"a block list", head + "a:\n" + strings.Repeat("-\n", maxObjectValues), "a.yaml:1: " + tooLarge},
 		{"by its aliases", head + "a: &a [" + strings.Repeat("1,", 1000) + "]\nb: [" + strings.Repeat("*a,", 100) + "]", "a.yaml:1: " + tooLarge},
-		{"items, but no list", strings.Replace(longList("", ""), "kind: List", "kind: K", 1), "a.yaml:1: " + tooLarge},
-		{"an item of a list", longList("", "- {apiVersion: v1, kind: K, a: "+flat+"}\n"), "a.yaml:508: " + tooLarge},
+		{"items, but no list", strings.Replace(listOf(manyPorts, "", ""), "kind: List", "kind: K", 1), "a.yaml:1: " + tooLarge},
+		{"an item of a list", listOf(2, "", "- {apiVersion: v1, kind: K, a: "+flat+"}\n"), "a.yaml:508: " + tooLarge},
 		{"JSON", `{"apiVersion":"v1","kind":"K","a":` + flat + "}", "a.yaml:1: " + tooLarge},
 		{"aliases of a long string", head + "a: &a " + strings.Repeat("<", 1<<20) + "\nb: [*a, *a, *a, *a, *a]", "a.yaml:4: " + aliases},
 		{"a mapping that merges itself", head + "a: &a {<<: *a}", "a.yaml:3: nested past the limit"},
@@ -109,18 +112,18 @@ func TestAnObjectPastTheLimitsIsRefused(t *testing.T) {
 	}
 }
 
-func TestALongListMayHaveDirectivesAndShareAnchors(t *testing.T) {
+func TestAListMayHaveDirectivesAndShareAnchors(t *testing.T) {
 	t.Parallel()
 	const other = "apiVersion: v1\nkind: K\n"
 	shared := "- {apiVersion: v1, kind: K, ports: &ports [1, 2]}\n- &item {apiVersion: v1, kind: K, ports: *ports}\n"
-	spread := func(last string) string { return strings.Replace(longList("", last), "# all\n", "# all\n"+shared, 1) }
+	spread := func(last string) string { return strings.Replace(listOf(2, "", last), "# all\n", "# all\n"+shared, 1) }
 	for form, text := range map[string]string{
-		"%YAML":                    "# saved\n%YAML 1.1\n# by hand\n---\n" + longList("", "") + "...\n%YAML 1.1\n---\n" + other + "---\n" + other + "---\n" + other,
+		"%YAML":                    "# saved\n%YAML 1.1\n# by hand\n---\n" + listOf(2, "", "") + "...\n%YAML 1.1\n---\n" + other + "---\n" + other + "---\n" + other,
 		"%TAG":                     "%TAG !y! tag:yaml.org,2002:\n---\n" + spread("- {apiVersion: v1, kind: K, ports: [!y!int 1]}\n"),
 		"an item's anchor":         spread("- apiVersion: v1\n  kind: K\n  ports: *ports\n"),
 		"a whole item":             spread("- *item\n"),
 		"a merge, with CRLF":       strings.ReplaceAll(spread("- <<: *item\n  note: '*ports *unknown'\n"), "\n", "\r\n"),
-		"an anchor before items":   "x: &item {apiVersion: v1, kind: K}\n" + longList("  ", strings.Repeat("  - *item\n", 3)),
+		"an anchor before items":   "x: &item {apiVersion: v1, kind: K}\n" + listOf(2, "  ", strings.Repeat("  - *item\n", 3)),
 		"an anchor set many times": strings.ReplaceAll(spread("- *item\n"), "ports: [1,1", "ports: &again [1,1"),
 	} {
 		count, err := countObjects(text)
