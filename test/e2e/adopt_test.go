@@ -36,7 +36,8 @@ func (m *member) exportAsForLighthouse() {
 		service := bed.HeadlessService(name)
 		if slice.Labels["lighthouse.submariner.io/is-headless"] == "false" {
 			service = bed.Service(name)
-			own.Endpoints[0].Addresses[0] = strings.Replace(own.Endpoints[0].Addresses[0], "10.10", "10.20", 1) // a pod's, for the Service's
+			// Lighthouse's slice has the Service's IP, so the pod needs another.
+			own.Endpoints[0].Addresses[0] = strings.Replace(own.Endpoints[0].Addresses[0], "10.10", "10.20", 1)
 		} else {
 			own.Labels[corev1.IsHeadlessService] = ""
 		}
@@ -60,7 +61,7 @@ func (m *member) scaleSubmariner(replicas int) {
 	}
 }
 
-// record asks for a service's addresses until the returned function is called. That lists the results, without repeats.
+// record asks for a service's addresses until the returned function is called. That function lists the results, without repeats.
 func record(server *bed.CoreDNS, service string) (results func() string) {
 	done, found := make(chan struct{}), make(chan string, 1)
 	go func() {
@@ -89,7 +90,7 @@ func record(server *bed.CoreDNS, service string) (results func() string) {
 func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	t.Parallel()
 	const clusterSetIP = "243.0.15.254"
-	// Lighthouse has given east a slice of a family that it lacks.
+	// East has only IPv4, and Lighthouse has given it an IPv6 slice all the same.
 	east := &member{Cluster: bed.StartCluster(t, bed.ClusterOptions{ServiceRanges: "10.96.0.0/16"}), t: t, id: "east"}
 	west := &member{Cluster: bed.StartCluster(t, bed.ClusterOptions{}), t: t, id: "west"}
 	both := []*member{east, west}
@@ -105,7 +106,7 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 		installChart(m, "controller.enabled=true", "allocate.mode=service")
 	}
 
-	t.Log("It refuses while a name would not keep working")
+	bed.Step(t, "adopt refuses while a name would not keep working")
 	east.ExpectCLI(1, "adopt --yes", "scale deployment/submariner-lighthouse-agent --replicas=0", "our controller does not run here")
 	east.controller = east.RunChartController(east.MountHubSecret())
 	east.AwaitCondition("shop/web", "Ready True")
@@ -118,6 +119,7 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	}
 	east.ExpectCLI(1, "adopt --yes", "shop/vip: the pool does not cover its clusterset IP, "+clusterSetIP)
 
+	bed.Step(t, "the plugin gives Lighthouse's answers, and adopt has a plan")
 	for _, m := range both {
 		installChart(m, "controller.enabled=true", "allocate.mode=hub", "allocate.route=true", "allocate.cidrs={243.0.0.0/20}")
 		m.dns = runRelease(t, m.Cluster, m.MountHubSecret())
@@ -136,20 +138,16 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	eastsWeb, westsWeb := record(east.dns, "shop/web"), record(west.dns, "shop/web")
 	east.ExpectCLI(0, "status -A", "shop +web .*Frozen")
 	east.expectAdoptionWaitsForTheClustersDNS()
-	east.ExpectCLI(
-		0,
-		"adopt --dry-run",
-		"shop/vip keeps "+clusterSetIP,
-		"shop/web gets a clusterset IP in place of .*prefer=local",
-		"ready pods, and not its Service IP",
-	)
+	east.ExpectCLI(0, "adopt --dry-run", "shop/vip keeps "+clusterSetIP, "shop/web gets a clusterset IP in place of .*prefer=local",
+		"ready pods, and not its Service IP")
 
-	t.Log("A run that is cut short leaves Lighthouse's answers")
+	bed.Step(t, "a run that is cut short leaves Lighthouse's answers")
 	east.controller.Signal(syscall.SIGSTOP)
 	east.ExpectCLI(1, "adopt --yes --timeout 1s", "DNS still has Lighthouse's answers")
 	east.controller.Signal(syscall.SIGCONT)
 	east.ExpectCLI(1, "diagnose", "being adopted")
 
+	bed.Step(t, "both clusters adopt, and each name changes its answer at most once")
 	west.scaleSubmariner(0)
 	for _, m := range both {
 		m.ExpectCLI(0, "adopt --yes --dns-server "+m.dns.Addr, `Done\.`, "Deployment submariner-operator/submariner-lighthouse-agent",
@@ -165,7 +163,9 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	west.PutSlices(bed.OwnSlice("shop/peers", 1, bed.Endpoints("10.2.0.13", 0, 1)...))
 	east.dns.Await("shop/peers", "10.1.0.11, 10.2.0.11, 10.2.0.13")
 
-	t.Log("The way back, with the objects that the agent would write")
+	bed.Step(t, "the way back, with the objects that the agent would write")
+	// Every cluster takes the first step, as the docs say. Otherwise east would fail over from west when west falls silent.
+	east.controller.Stop()
 	west.controller.Stop()
 	installChart(west, "allocate.mode=none")
 	corefile, err := os.ReadFile(west.dns.Corefile)
@@ -176,7 +176,8 @@ func TestAdoptTakesOverFromLighthouseAndTheWayBackIsOpen(t *testing.T) {
 	west.dns.Await("shop/web", "10.102.0.11")
 	west.ExpectCLI(1, "diagnose", "EndpointSlices for one cluster from two controllers")
 	west.Kubectl("delete", "endpointslices", "-A", "-l", discoveryv1.LabelManagedBy+"="+marks.Controller)
-	bed.Eventually(t, func() error { return west.CLICommand("prune", "--yes").Run() }) // once the allocator's Lease has lapsed
+	// The command refuses until the allocator's Lease has lapsed.
+	bed.Eventually(t, func() error { return west.CLICommand("prune", "--yes").Run() })
 	bed.Must(t, bed.Equal("derived Services", strings.Contains(west.Kubectl("get", "services", "-n", "shop", "-o", "name"), "derived"), false))
 	bed.Must(t, bed.Equal("Lighthouse's clusterset IP", west.IPs("shop/vip"), clusterSetIP))
 	west.dns.Await("shop/web", "10.102.0.11")

@@ -70,15 +70,8 @@ func (o operator) deploy(values ...string) *bed.CoreDNS {
 	server := runRelease(o.t, o.Cluster, "")
 	o.markReady("clusterset")
 	o.CreateNode("node", "a")
-	o.CreateRunningPod(
-		"clusterset/clusterset-1",
-		"node",
-		"10.0.0.1",
-		"app.kubernetes.io/name",
-		"clusterset",
-		"app.kubernetes.io/instance",
-		"clusterset",
-	)
+	o.CreateRunningPod("clusterset/clusterset-1", "node", "10.0.0.1", "app.kubernetes.io/name", "clusterset", "app.kubernetes.io/instance",
+		"clusterset")
 	o.ServeKubelet("node", bed.Kubelet{Log: server.Output, Dial: func(int32) (net.Conn, error) { return net.Dial("tcp", server.Addr) }})
 	server.AwaitMetric(1, "allocator_leader")
 	return server
@@ -96,36 +89,36 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 		bed.Import("hidden/web"),
 	)
 	o.PutSlices(bed.Slice("db", "east", 0, bed.Endpoints("10.1.0.1", 0, 2)...), bed.Slice("db", "west", 0, bed.Endpoints("10.2.0.1", 0, 1)...))
+
+	bed.Step(t, "the chart is installed")
 	o.ExpectCLI(1, "enable --yes", "lacks the plugin")
 	server := o.deploy("allocate.mode=pool", "allocate.cidrs={243.0.0.0/24}", "namespaces={default}")
 	addr := o.AwaitIPs("web", 1)
 
+	bed.Step(t, "enable asks first, and changes only its own lines")
 	o.ExpectCLI(0, "enable --dry-run", `\+ +forward \. 10\.96\.`)
 	o.ExpectCLI(1, "enable", "nothing was changed")
 	bed.Must(t, bed.Equal("before consent", o.corefile(), stockCorefile))
 	asked := o.CLICommand("enable")
 	asked.Stdin = strings.NewReader("y\n")
 	bed.Run(t, asked)
-	selector := "\t\tlabels " + corefile.Selector + " # added by kubectl clusterset enable\n"
+	selector := "\t\tlabels " + corefile.Selector + " # the managed-by term was added by kubectl clusterset enable\n"
 	rest := strings.Replace(stockCorefile, "\t\tpods", selector+"\t\tpods", 1)
 	bed.Must(t, bed.Equal("the rest is untouched", strings.HasSuffix(o.corefile(), "# clusterset: end\n"+rest), true))
 	o.ExpectCLI(0, "enable --yes", "Nothing to change")
 	o.ExpectCLI(0, "diagnose", `^(NOTE .shortcut.*\n.*\n)?No problems found`)
 
-	o.ExpectCLI(
-		0,
-		"status",
-		`db +Headless +<none> +east:2,west:1 +Serving`,
-		`web +ClusterSetIP +`+addr,
-		`243.0.0.0/24 +254 +2 +0`,
-		`Leader: clusterset/`,
-	)
+	bed.Step(t, "status lists the imports")
+	o.ExpectCLI(0, "status", `db +Headless +<none> +east:2,west:1 +Serving`, `web +ClusterSetIP +`+addr, `243.0.0.0/24 +254 +2 +0`,
+		`Leader: clusterset/`)
 	o.ExpectCLI(0, "-A status", "hidden +web")
 	o.ExpectCLI(1, "uninstall --corefile-only --corefile kube-system/mistyped", "cannot read ConfigMap")
 	o.ExpectCLI(0, "-n hidden status -o yaml", `state: FilteredOut`)
 	var status struct{ Imports []struct{ Name string } }
 	bed.Must(t, json.Unmarshal([]byte(o.ExpectCLI(0, "status -A -o json")), &status))
 	bed.Must(t, bed.Equal("imports", len(status.Imports), 5))
+
+	bed.Step(t, "explain gives records, or the reason for none")
 	for name, pattern := range map[string]string{
 		"web":                            `A +` + addr,
 		"web.default":                    `SRV +0 100 80`,
@@ -147,6 +140,7 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 	o.ExpectCLI(1, "explain", "wrong arguments")
 	o.ExpectCLI(1, "status -o xml", "unknown output format")
 
+	bed.Step(t, "verify leaves nothing behind, even if it is interrupted")
 	before := o.Kubectl("get", "serviceimports,endpointslices,ipaddresses", "-A", "-o", "name")
 	o.ExpectCLI(0, "verify", "by port-forward", "ok +an address is assigned: 243", "ok +a deleted import is gone")
 	o.ExpectCLI(0, "verify -o json --server "+server.Addr, `"passed": true`)
@@ -157,6 +151,7 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 	bed.Must(t, bed.Equal("exit code", interrupted.Wait(), 1))
 	bed.Must(t, bed.Equal("after verify", o.Kubectl("get", "serviceimports,endpointslices,ipaddresses", "-A", "-o", "name"), before))
 
+	bed.Step(t, "gather keeps secrets out, and its archive replays")
 	dir := t.TempDir()
 	o.ExpectCLI(0, "gather -f "+dir+"/all.tar.gz", "^Wrote ")
 	o.ExpectCLI(1, "gather -f "+dir+"/all.tar.gz", "exists")
@@ -180,8 +175,10 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 	bed.Must(t, replay.Check(dns.TypeA, bed.Domain("web"), addr))
 	bed.Must(t, replay.Check(dns.TypeA, bed.Domain("db"), "10.1.0.1, 10.1.0.2, 10.2.0.1"))
 
+	bed.Step(t, "uninstall waits for the allocator to stop, and undoes the rest")
 	o.ExpectCLI(1, "uninstall --yes", "an allocator still runs")
-	server.Kill() // its Lease has yet to run out
+	// A killed replica cannot give its Lease up, so the command has to wait for that to lapse.
+	server.Kill()
 	o.ExpectCLI(0, "uninstall --dry-run", `-spec.ips: \["`+addr, "delete IPAddress "+addr, "delete Lease clusterset/", `- +forward`)
 	bed.Must(t, bed.Equal("after a dry run", o.IPs("web"), addr))
 	o.ExpectCLI(0, "uninstall --yes", "Done")
@@ -193,24 +190,21 @@ func TestFromNothingToACheckedInstallAndBack(t *testing.T) {
 func TestDiagnoseFindsEachFault(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, bed.ClusterOptions{NoCRD: true})
+
+	bed.Step(t, "there is no CRD and no plugin")
 	o.ExpectCLI(1, "diagnose", `\(crd\): the ServiceImport CRD is missing`, `\(corefile\): neither the cluster`, "Fix: ")
 	o.ExpectCLI(1, "status", "is the ServiceImport CRD installed")
+
+	bed.Step(t, "the plugin has stopped, and no query is sent to it")
 	o.InstallCRD()
 	o.deploy("allocate.mode=pool", "allocate.cidrs={243.0.0.0/30}").Stop()
 	o.ExpectCLI(1, "diagnose", "does not forward clusterset.local", "no replica holds the Lease")
+
+	bed.Step(t, "the rule, the access, the pool and the imports are all wrong")
 	o.ExpectCLI(0, "enable --yes --forward 10.96.9.9")
 	o.Kubectl("delete", "clusterrolebinding", "clusterset.clusterset")
-	o.Kubectl(
-		"patch",
-		"deployment",
-		"-n",
-		"clusterset",
-		"clusterset",
-		"--subresource=status",
-		"--type=merge",
-		"-p",
-		`{"status":{"readyReplicas":0}}`,
-	)
+	o.Kubectl("patch", "deployment", "-n", "clusterset", "clusterset", "--subresource=status", "--type=merge", "-p",
+		`{"status":{"readyReplicas":0}}`)
 	o.Apply(
 		"{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: extra}, spec: {cidrs: [243.0.0.0/24]}}\n" + claimText(
 			"243.0.0.2",
@@ -238,6 +232,7 @@ func TestDiagnoseFindsEachFault(t *testing.T) {
 	o.Apply(claimText("243.0.0.1", "twin-a"))
 	o.ExpectCLI(1, "diagnose -o json", `"message": "the pool 243.0.0.0/30 is full`)
 
+	bed.Step(t, "the Corefiles are wrong, the CRD is old, and a derived Service is gone")
 	o.setCorefile("clusterset", "clusterset", ".:5353 {\n  clusterset {\n    ttl soon\n  }\n}\n")
 	o.setCorefile(
 		"kube-system",
@@ -250,21 +245,16 @@ func TestDiagnoseFindsEachFault(t *testing.T) {
 		output, _ := o.CLICommand("diagnose").Output()
 		return bed.Equal("the older version is noted", strings.Contains(string(output), "served only as v1alpha1"), true)
 	})
-	o.ExpectCLI(
-		1,
-		"diagnose",
-		`clusterset/clusterset:3 - ttl: "soon"`,
-		"multicluster option",
-		"which lacks the plugin",
-		"without cluster_id",
-		"no replica holds the Lease .* affects default/junk",
-	)
+	o.ExpectCLI(1, "diagnose", `clusterset/clusterset:3 - ttl: "soon"`, "multicluster option", "which lacks the plugin",
+		"without cluster_id", "no replica holds the Lease .* affects default/junk")
 	o.ExpectCLI(0, "explain junk", "its Service lost is gone")
 }
 
 func TestUninstallServicesAndHubHolds(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, bed.ClusterOptions{})
+
+	bed.Step(t, "enable puts the plugin in the cluster's own CoreDNS")
 	o.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "coredns=mirror.example.com/coredns:1")
 	o.ExpectCLI(1, "enable --yes", "pass --force")
 	o.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "coredns=example.com/clusterset:1")
@@ -279,6 +269,8 @@ func TestUninstallServicesAndHubHolds(t *testing.T) {
 	)
 	o.ExpectCLI(1, "enable --yes --option nonsense", `unknown option "nonsense"`)
 	o.ExpectCLI(0, "enable --yes", "Nothing to change")
+
+	bed.Step(t, "uninstall removes the derived Services")
 	o.CreateImports(bed.Import("web"), bed.Import("theirs", "192.0.2.1"))
 	o.PutSlices(bed.Slice("web", "east", 0, bed.Endpoints("10.1.0.1", 0, 1)...))
 	before := o.Kubectl("get", "services,endpointslices", "-o", "name")
@@ -291,7 +283,7 @@ func TestUninstallServicesAndHubHolds(t *testing.T) {
 	bed.Must(t, bed.Equal("objects", o.Kubectl("get", "services,endpointslices", "-o", "name"), before))
 	bed.Must(t, bed.Equal("imports", fmt.Sprint(o.IPs("web"), o.GetImport("web").Annotations, o.IPs("theirs")), "map[]192.0.2.1"))
 
-	// The cluster is its own hub, and is a member first under one ID and then under another.
+	bed.Step(t, "forget drops the holds of the cluster's earlier ID, on a hub that is the cluster itself")
 	o.ExpectCLI(1, "forget west --yes", "no hub ledger")
 	join := func(id string) *bed.CoreDNS {
 		return o.Serve("allocate 243.0.0.0/24", "hub "+o.Kubeconfig, "cluster_id "+id, "quarantine 1s")
@@ -312,6 +304,7 @@ func TestUninstallServicesAndHubHolds(t *testing.T) {
 	o.ExpectCLI(0, "forget west", "Nothing to change")
 	server.Stop()
 
+	bed.Step(t, "uninstall drops the cluster's own holds")
 	o.ExpectCLI(1, "uninstall --yes --hub-context test", "--cluster-id")
 	o.ExpectCLI(0, "uninstall --yes --hub-context test --cluster-id east")
 	bed.Must(

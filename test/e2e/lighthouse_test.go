@@ -31,9 +31,14 @@ func awaitRows(t *testing.T, server *bed.CoreDNS, rows ...string) {
 	}
 }
 
-func TestAnswersThatLighthousesUsersRelyOn(t *testing.T) {
+func TestThePluginReplacesLighthousesDNS(t *testing.T) {
 	t.Parallel()
-	p := platforms{operator{bed.StartCluster(t, bed.ClusterOptions{}), t}}
+	p := newPlatforms(t)
+
+	bed.Step(t, "enable keeps Submariner's custom domains")
+	p.expectEnableKeepsCustomDomains()
+
+	bed.Step(t, "the cluster gets Lighthouse's objects")
 	applyLighthouse(t, p.Cluster)
 	p.serveKind("submariner.io", "v1", "gateways", "Gateway")
 	setTunnel := func(state string) {
@@ -45,6 +50,7 @@ func TestAnswersThatLighthousesUsersRelyOn(t *testing.T) {
 	west := p.Serve("cluster_id west", "prefer local")
 	const allPeers = "A peers 10.1.0.11, 10.2.0.11"
 
+	bed.Step(t, "Lighthouse's names are answered, with cluster_names and without")
 	awaitRows(t, east, allPeers,
 		"A east.eastdown 10.101.0.16",
 		"A eastdown 10.102.0.16",
@@ -54,22 +60,23 @@ func TestAnswersThatLighthousesUsersRelyOn(t *testing.T) {
 		"SRV _metrics._tcp.west.ports NXDOMAIN",
 		"SRV west.db 5432 db-0.west.db@, 5432 db-1.west.db@",
 		"SRV _pg._tcp.east.db 5432 db-0.east.db@, 5432 db-1.east.db@",
-		"SRV ports 80 ports@, 9090 ports@", // only east is answered
+		// Only east's endpoint is answered here, so its ports are all there.
+		"SRV ports 80 ports@, 9090 ports@",
 	)
 	awaitRows(t, west, "A peers 10.2.0.11", "A east.web NXDOMAIN", "SRV ports 80 ports@", "SRV _metrics._tcp.ports NXDOMAIN")
 
-	t.Log("An import's own order comes before the Corefile's, even an empty one")
+	bed.Step(t, "an import's own order comes before the Corefile's, even an empty one")
 	p.Kubectl("annotate", "-n", "shop", "serviceimport", "peers", marks.Prefer+"=")
 	awaitRows(t, west, allPeers)
 
-	t.Log("The tunnel to west goes down")
+	bed.Step(t, "the tunnel to west goes down")
 	setTunnel("error")
 	awaitRows(t, east, "A peers 10.1.0.11", "A west.web 10.102.0.11", "A dual 10.2.0.71")
 	awaitRows(t, west, allPeers)
 	setTunnel("connected")
 	awaitRows(t, east, allPeers)
 
-	t.Log("Each IP family has a tunnel of its own")
+	bed.Step(t, "each IP family has a tunnel of its own")
 	p.CreateImports(bed.Headless("shop/both"))
 	for i, addr := range []string{"10.1.0.90", "fd00:1::90", "10.2.0.90", "fd00:2::90"} {
 		p.PutSlices(bed.Slice("shop/both", []string{"east", "west"}[i/2], i, bed.Endpoints(addr, i, 1)...))
@@ -80,7 +87,7 @@ func TestAnswersThatLighthousesUsersRelyOn(t *testing.T) {
 	awaitRows(t, east, "A both 10.1.0.90", "AAAA both fd00:1::90, fd00:2::90", "A peers 10.1.0.11")
 	setTunnel("connected")
 
-	t.Log("With Globalnet, east's own pods have their own addresses there")
+	bed.Step(t, "with Globalnet, east's own pods have their own addresses there")
 	pod := bed.Endpoints("10.244.0.5", 0, 1)[0]
 	pod.Hostname = new("db-0")
 	p.PutSlices(bed.OwnSlice("shop/db", 0, pod))
@@ -90,9 +97,30 @@ func TestAnswersThatLighthousesUsersRelyOn(t *testing.T) {
 	awaitRows(t, west, "A db-0.east.db 10.1.0.21")
 }
 
-func TestAClustersNameHasItsServiceIPBeforeAnyPod(t *testing.T) {
+func (p platforms) expectEnableKeepsCustomDomains() {
+	withDomain := func() clusterDNS {
+		server := p.coreDNS("coredns", "lighthouse.corefile")
+		const end = "#lighthouse-end"
+		server.data["Corefile"] = strings.Replace(server.data["Corefile"], end, "fleet.test:53 {\n    forward . 10.96.0.99\n}\n"+end, 1)
+		return server
+	}
+	p.become("Inside the cluster's CoreDNS", withDomain())
+	p.ExpectCLI(0, "enable --yes --force", `\+ +clusterset clusterset.local\.? fleet.test`, "cluster_names")
+	p.ExpectCLI(0, "enable --yes --force", "Nothing to change")
+
+	p.become("With the chart", withDomain())
+	p.install()
+	p.ExpectCLI(1, "enable --yes", "would stop resolving: fleet.test", "zones={clusterset.local.?,fleet.test.?}")
+}
+
+func TestTheControllerReplacesLighthousesAgent(t *testing.T) {
 	t.Parallel()
 	east, west := startPair(t, "west")
+
+	bed.Step(t, "two controllers do not rewrite each other's Valid condition")
+	east.expectOthersValidConditionStays()
+
+	bed.Step(t, "a cluster's name has its Service IP before there is any pod")
 	for _, m := range []*member{east, west} {
 		m.CreateNamespace("shop")
 	}
@@ -133,46 +161,21 @@ func TestACRDWithoutObservedGenerationCostsNoWrites(t *testing.T) {
 	bed.Must(t, bed.Equal("status patches", patches(), before))
 }
 
-func TestEnableKeepsSubmarinersCustomDomains(t *testing.T) {
-	t.Parallel()
-	p := newPlatforms(t)
-	withDomain := func() clusterDNS {
-		server := p.coreDNS("coredns", "lighthouse.corefile")
-		const end = "#lighthouse-end"
-		server.data["Corefile"] = strings.Replace(server.data["Corefile"], end, "fleet.test:53 {\n    forward . 10.96.0.99\n}\n"+end, 1)
-		return server
-	}
-	p.become("Inside the cluster's CoreDNS", withDomain())
-	p.ExpectCLI(0, "enable --yes --force", `\+ +clusterset clusterset.local\.? fleet.test`, "cluster_names")
-	p.ExpectCLI(0, "enable --yes --force", "Nothing to change")
-
-	p.become("With the chart", withDomain())
-	p.install()
-	p.ExpectCLI(
-		1,
-		"enable --yes",
-		"would stop resolving: fleet.test",
-		"zones={clusterset.local.?,fleet.test.?}",
-	)
-}
-
-// The test does what Lighthouse's agent does: it writes its own Valid condition over each Valid=False that is not its own.
-func TestTwoControllersDoNotRewriteEachOthersValidCondition(t *testing.T) {
-	t.Parallel()
-	m := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "east", "")
+// expectOthersValidConditionStays acts as Lighthouse's agent, which writes its own Valid condition over any other's Valid=False.
+func (m *member) expectOthersValidConditionStays() {
 	m.CreateExport("web")
 	for _, theirs := range []string{"False", "True"} {
 		m.AwaitCondition("web", "Valid False")
 		m.Kubectl("patch", "serviceexport", "web", "--subresource=status", "--type=json", "-p",
 			`[{"op":"replace","path":"/status/conditions/0","value":{"type":"Valid","status":"`+theirs+
 				`","reason":"Theirs","message":"Their text","lastTransitionTime":"2026-01-01T00:00:00Z"}}]`)
-		bed.Consistently(t, 2*time.Second, func() error {
+		bed.Consistently(m.t, 2*time.Second, func() error {
 			valid := m.Kubectl("get", "serviceexport", "web", "-o", `jsonpath={.status.conditions[?(@.type=="Valid")].reason}`)
 			return bed.Equal("the reason", valid, "Theirs")
 		})
 		m.AwaitCondition("web", "Ready False")
 
-		t.Log("A new cause is written once")
+		// Our controller does write the condition again once the cause is a different one.
 		if theirs == "False" {
 			m.Kubectl("create", "service", "externalname", "web", "--external-name", "example.com")
 			m.AwaitCondition("web", "Valid False InvalidServiceType")

@@ -19,7 +19,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// steer gives a member's export an annotation of its own, or for a key that belongs there, one for the import.
+// steer annotates a member's export. A key that belongs on the import goes into the export's exportedAnnotations.
 func (m *member) steer(service, key, value string) {
 	m.t.Helper()
 	patch := fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, key, value)
@@ -36,8 +36,8 @@ func behind(cluster *bed.Cluster, addr string) string {
 	return cases.Sorted(strings.Fields(ready)...)
 }
 
-// shares looks a service up many times, and returns the percentage of each answer, to the nearest five.
-func shares(server *bed.CoreDNS, service string, describe func(answer string) string) string {
+// split looks a service up many times, and returns the percentage of each answer, to the nearest five.
+func split(server *bed.CoreDNS, service string, describe func(answer string) string) string {
 	const lookups = 400
 	counts := map[string]int{}
 	for range lookups {
@@ -50,9 +50,9 @@ func shares(server *bed.CoreDNS, service string, describe func(answer string) st
 	return strings.Join(slices.Sorted(slices.Values(all)), "; ")
 }
 
-func awaitShares(t *testing.T, server *bed.CoreDNS, service, want string, describe func(answer string) string) {
+func awaitSplit(t *testing.T, server *bed.CoreDNS, service, want string, describe func(answer string) string) {
 	t.Helper()
-	bed.Eventually(t, func() error { return bed.Equal("the shares of "+service, shares(server, service, describe), want) })
+	bed.Eventually(t, func() error { return bed.Equal("the split of "+service, split(server, service, describe), want) })
 }
 
 func TestAServiceIsSteeredByOrderWeightAndItsOwnDrain(t *testing.T) {
@@ -74,7 +74,7 @@ func TestAServiceIsSteeredByOrderWeightAndItsOwnDrain(t *testing.T) {
 	itself := func(answer string) string { return answer }
 	itsPods := func(addr string) string { return behind(east.Cluster, addr) }
 
-	t.Log("Order")
+	bed.Step(t, "tiers order the clusters")
 	for _, m := range both {
 		m.steer("db", marks.Prefer, "region")
 		m.steer("web", marks.Prefer, "cluster=west, cluster=east")
@@ -88,18 +88,14 @@ func TestAServiceIsSteeredByOrderWeightAndItsOwnDrain(t *testing.T) {
 		)
 	})
 	east.ExpectCLI(0, "explain web", `east +2 +live +1 +<none> +0% +not_preferred`, `west +1 +live +1 +<none> +100% +chosen`)
-	east.ExpectCLI(
-		0,
-		"status --clusterset",
-		`db +Headless +east:1,west:1 +east,west +<none> +region`,
-		`web +ClusterSetIP +east:1,west:1 +west `,
-	)
+	east.ExpectCLI(0, "status --clusterset", `db +Headless +east:1,west:1 +east,west +<none> +region`,
+		`web +ClusterSetIP +east:1,west:1 +west `)
 	for _, m := range both {
 		m.steer("web", marks.MinReady, "2")
 	}
 	east.awaitRouted("10.1.0.2, 10.2.0.2")
 
-	t.Log("Bad values are named, and count for nothing")
+	bed.Step(t, "bad values are named, and count for nothing")
 	east.steer("db", marks.Weight, "ten")
 	east.AwaitCondition("db", `SettingsIgnored True BadValue: Ignoring clusterset.local/weight: "ten", as it is not a whole number`)
 	east.Kubectl("annotate", "serviceexport", "db", marks.Weight+"-")
@@ -112,49 +108,43 @@ func TestAServiceIsSteeredByOrderWeightAndItsOwnDrain(t *testing.T) {
 	}
 	west.AwaitEvent("db", "SettingIgnored")
 
-	t.Log("Weights")
+	bed.Step(t, "weights split the lookups")
 	for i, m := range both {
 		for _, service := range []string{"db", "web"} {
 			m.Kubectl("patch", "serviceexport", service, "--type=merge", "-p", `{"spec":{"exportedAnnotations":null}}`)
 			m.steer(service, marks.Weight, []string{"90", "10"}[i])
 		}
 	}
-	awaitShares(t, east.dns, "db", "10.1.0.1: 90; 10.2.0.1: 10", itself)
-	awaitShares(t, east.dns, "web", "10.1.0.2: 90; 10.2.0.2: 10", itsPods)
+	awaitSplit(t, east.dns, "db", "10.1.0.1: 90; 10.2.0.1: 10", itself)
+	awaitSplit(t, east.dns, "web", "10.1.0.2: 90; 10.2.0.2: 10", itsPods)
 	bed.Must(t, bed.Equal("behind spec.ips", itsPods(east.IPs("web")), "10.1.0.2, 10.2.0.2"))
 	westAddr := model.ParseWeightedAddrs(east.GetImport("web").Annotations[marks.WeightedAddrs])["west"][0].String()
 	reverse, _ := dns.ReverseAddr(westAddr)
 	bed.Must(t, east.dns.Check(dns.TypePTR, reverse, bed.Domain("web")))
 	east.ExpectCLI(0, "explain web --dns-server "+east.dns.Addr, `west +1 +live +1 +10 +10% +chosen`, westAddr, "answers the same")
 
-	t.Log("One service is drained, and a client that keeps its address is not stranded")
+	bed.Step(t, "one service is drained, and a client that keeps its address is not stranded")
 	east.ExpectCLI(1, "drain west --service= --yes", "write NAMESPACE/NAME")
 	east.ExpectCLI(1, "drain west --service default/wbe --yes", "west does not export default/wbe")
 	east.ExpectCLI(0, "drain west --service default/web --yes", "Another member can take over default/web", "Done")
 	bed.Must(t, bed.Equal("behind west's address", itsPods(westAddr), "10.1.0.2"))
 	bed.Must(t, bed.Equal("in west", behind(west.Cluster, west.IPs("web")), "10.1.0.2"))
-	bed.Must(t, bed.Equal("the other service", shares(east.dns, "db", itself), "10.1.0.1: 90; 10.2.0.1: 10"))
+	bed.Must(t, bed.Equal("the other service", split(east.dns, "db", itself), "10.1.0.1: 90; 10.2.0.1: 10"))
 	east.ExpectCLI(0, "drain east --service default/web --dry-run", "Only east serves these.*\n  default/web\nmark default/web in east")
 	east.ExpectCLI(0, "status --clusterset web", `east:1,west:1\(drained\) +east +east=90,west=10`)
 	east.ExpectCLI(1, "diagnose", "default/web in west is drained", "undrain west --service default/web")
 	east.ExpectCLI(0, "undrain west --service default/web --yes", "Done")
-	awaitShares(t, east.dns, "web", "10.1.0.2: 90; 10.2.0.2: 10", itsPods)
+	awaitSplit(t, east.dns, "web", "10.1.0.2: 90; 10.2.0.2: 10", itsPods)
 
-	t.Log("Without weights the address is no longer given, and works for an hour")
+	bed.Step(t, "without weights the address is no longer given, and works for an hour")
 	for _, m := range both {
 		m.Kubectl("annotate", "serviceexport", "web", marks.Weight+"-")
 	}
 	east.dns.Await("web", east.IPs("web"))
 	west.PutSlices(bed.OwnSlice("web", 0, bed.Endpoints("10.2.0.9", 0, 1)...))
 	bed.Eventually(t, func() error { return bed.Equal("behind west's address", itsPods(westAddr), "10.1.0.2, 10.2.0.9") })
-	east.Kubectl(
-		"annotate",
-		"services",
-		"--overwrite",
-		"-l",
-		marks.Weighted,
-		marks.Retired+"="+time.Now().Add(-time.Hour).Format(time.RFC3339),
-	)
+	east.Kubectl("annotate", "services", "--overwrite", "-l", marks.Weighted,
+		marks.Retired+"="+time.Now().Add(-time.Hour).Format(time.RFC3339))
 	bed.Eventually(t, func() error {
 		return bed.Equal("what is left", east.Kubectl("get", "services,endpointslices", "-l", marks.Weighted, "-o", "name"), "")
 	})
@@ -177,28 +167,28 @@ func TestWeightedAddressesUnderTheChartsPolicy(t *testing.T) {
 	const want = "10.1.0.1: 25; 10.2.0.1: 75"
 	itsPods := func(addr string) string { return behind(o.Cluster, addr) }
 	weighted("web", 2)
-	awaitShares(t, server, "web", want, itsPods)
+	awaitSplit(t, server, "web", want, itsPods)
 	bed.Must(
 		t,
 		bed.Equal("the Service that it shows", o.GetImport("web").Annotations[marks.GatewayService], marks.DerivedKey(bed.Key("web")).Name),
 	)
 
-	t.Log("They are answered from saved state")
+	bed.Step(t, "weighted addresses are answered from saved state")
 	link := o.NewLink()
 	options := bed.Block(bed.Plugin("kubeconfig "+o.KubeconfigFor(bed.Login{Server: link.Addr}), "state "+t.TempDir()))
 	reader := bed.StartCoreDNS(t, options)
-	awaitShares(t, reader, "web", want, itsPods)
+	awaitSplit(t, reader, "web", want, itsPods)
 	reader.Stop()
 	link.Cut()
-	awaitShares(t, bed.StartCoreDNS(t, options), "web", want, itsPods)
+	awaitSplit(t, bed.StartCoreDNS(t, options), "web", want, itsPods)
 
-	t.Log("With no address left, the answer is the plain one")
+	bed.Step(t, "with no address left, the answer is the plain one")
 	weighted("crowd", model.MaxWeighted)
 	o.AwaitEvent("crowd", "WeightsNotHonored")
 	server.Await("crowd", o.AwaitIPs("crowd", 1))
 	o.ExpectCLI(0, "explain crowd", "its answers ignore its weights")
 
-	t.Log("Uninstall leaves nothing")
+	bed.Step(t, "uninstall leaves nothing")
 	server.Stop()
 	o.ExpectCLI(0, "uninstall --yes")
 	bed.Must(t, bed.Equal("left", o.Kubectl("get", "services,endpointslices", "-l", marks.Ours, "-o", "name"), ""))
@@ -217,17 +207,18 @@ func TestAnImportsOwnAddressComesBeforeAWeightedOne(t *testing.T) {
 	awaitWeighted := func(want string) {
 		t.Helper()
 		bed.Within(t, 2*bed.Patience, func() error {
-			var owners []string
+			var imports []string
 			for _, name := range strings.Fields(cluster.Kubectl("get", "services", "-l", marks.Weighted, "-o", "name")) {
-				owners = append(owners, strings.Split(name, "-")[1])
+				imports = append(imports, strings.Split(name, "-")[1])
 			}
-			return bed.Equal("the imports with a weighted Service", strings.Join(owners, " "), want)
+			return bed.Equal("the imports with a weighted Service", strings.Join(imports, " "), want)
 		})
 	}
 	awaitWeighted("retired weighted")
 	cluster.Kubectl("annotate", "serviceimport", "retired", marks.Weights+"-")
 	cluster.Apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: tight, namespace: default}, spec: {hard: {services: 5}}}")
-	setUsed := func(used int) { // The test's cluster has no controller that would count.
+	// The test's cluster has no quota controller that would count the Services.
+	setUsed := func(used int) {
 		status := fmt.Sprintf(`{"status":{"hard":{"services":"5"},"used":{"services":"%d"}}}`, used)
 		cluster.Kubectl("patch", "resourcequota", "tight", "--subresource=status", "--type=merge", "-p", status)
 	}

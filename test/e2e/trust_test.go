@@ -34,10 +34,11 @@ func TestEachClusterGetsOnlyWhatItAcceptsAndWhatIsMeantForIt(t *testing.T) {
 	staging.AddContext("prod", center)
 	const onHub = " --hub-context prod"
 
-	t.Log("Staging exports first, and takes prod's own clients")
+	bed.Step(t, "staging exports first, and takes prod's own clients")
 	staging.Export(onPort("payments", 80), "10.2.0.1")
 	prod.awaitImport("payments", "ClusterSetIP[http=80] [{staging}]")
-	time.Sleep(time.Second) // exports' ages are in seconds
+	// An export's age is in whole seconds, and staging's must be the older.
+	time.Sleep(time.Second)
 	prod.Export(onPort("payments", 443), "10.1.0.1")
 	prod.awaitSlices("payments", "prod 10.1.0.1 []", "staging 10.2.0.1 [http]")
 	prod.AwaitCondition("payments", "Conflict True")
@@ -48,7 +49,7 @@ func TestEachClusterGetsOnlyWhatItAcceptsAndWhatIsMeantForIt(t *testing.T) {
 		m.dns.Watch(bed.Domain("payments"), addr)
 	}
 
-	t.Log("accept-from")
+	bed.Step(t, "accept-from keeps staging out")
 	staging.Export(bed.HeadlessService("test"), "10.2.0.2")
 	prod.dns.Await("test", "10.2.0.2")
 	prod.Kubectl("annotate", "namespace", "default", marks.AcceptFrom+"=Prod-2, staging!")
@@ -62,26 +63,23 @@ func TestEachClusterGetsOnlyWhatItAcceptsAndWhatIsMeantForIt(t *testing.T) {
 	prod.ExpectCLI(1, "diagnose", `entry 2 has "staging!", which is no cluster ID`, "not members: prod-2")
 	prod.ExpectCLI(0, "drain prod --dry-run", "Only prod serves these.*\n  default/payments\n")
 
-	t.Log("export-to")
+	bed.Step(t, "export-to keeps an export from staging")
 	prod.steer("payments", marks.ExportTo, "env")
 	staging.awaitImport("payments", "ClusterSetIP[http=80] [{staging}]")
 	staging.awaitSlices("payments", "staging 10.2.0.1 [http]")
-	staging.ExpectCLI(
-		0,
-		"explain payments"+onHub,
-		"only to cluster=prod, env=prod",
-		"prod is live, and ignored as its export-to does not match",
-	)
+	staging.ExpectCLI(0, "explain payments"+onHub, "only to cluster=prod, env=prod",
+		"prod is live, and ignored as its export-to does not match")
 	prod.Export(bed.HeadlessService("db"), "10.1.0.3")
 	staging.dns.Await("db", "10.1.0.3")
 	stop := staging.dns.Watch(bed.Domain("db"), "10.1.0.3")
 	prod.steer("db", marks.ExportTo, "env=staging, staging")
 	prod.AwaitCondition("db", "SettingsIgnored True BadValue: In clusterset.local/export-to, entry 2 names the property staging")
 	prod.Kubectl("wait", "--for=delete", "configmap/"+hub.ExportName("prod", bed.Key("db")))
-	time.Sleep(time.Second) // for the inventory, which must not withdraw it
+	// This leaves time for the next inventory, which must not withdraw the export.
+	time.Sleep(time.Second)
 	stop()
 
-	t.Log("The default, and a change of properties")
+	bed.Step(t, "a controller restarts with a default accept-from, and other properties")
 	staging.controller.Stop()
 	staging.start("--property=env=prod", "--accept-from=other")
 	staging.dns.Await("db", "NXDOMAIN")
@@ -130,24 +128,19 @@ func TestAnApplicationTeamWorksWithOneNamespace(t *testing.T) {
 		return err
 	}
 
-	t.Log("By default even its admin only reads")
+	bed.Step(t, "by default even its admin only reads")
 	bindAggregated(o, "admin")
 	expectError(t, export("shop/db"), "forbidden")
 	bindAggregated(o, "view")
 	const unseen = "you may not read these.*the namespaces other than shop; the plugin's settings.*the hub.*Leases"
-	o.ExpectCLI(
-		0,
-		"status -n shop --dns-server "+server.Addr+asTenant,
-		`shop +web +ClusterSetIP +`+addr+` +east:1 +Serving`,
-		"web +Exported",
-		unseen,
-	)
+	o.ExpectCLI(0, "status -n shop --dns-server "+server.Addr+asTenant, `shop +web +ClusterSetIP +`+addr+` +east:1 +Serving`,
+		"web +Exported", unseen)
 	o.ExpectCLI(0, "explain web.shop"+asTenant, addr, "Hub: not checked, as you may not read it", unseen)
 	o.ExpectCLI(0, "explain web -n shop -o json"+asTenant, `"unseen"`)
 	o.ExpectCLI(1, "explain web.bank"+asTenant, "takes the role view in the namespace bank")
 	o.ExpectCLI(1, "status -A"+asTenant, "forbidden")
 
-	t.Log("With tenantsExport its editors export, and do no more")
+	bed.Step(t, "with tenantsExport its editors export, and do no more")
 	o.InstallChart(append(values, "tenantsExport=true")...)
 	expectError(t, export("shop/db"), "forbidden")
 	bindAggregated(o, "edit")
