@@ -99,7 +99,7 @@ func Following(ctx context.Context, client *Client, log logs.Logger, work func(c
 	client = cmp.Or(client.successor(), client)
 	for ctx.Err() == nil {
 		var next *Client
-		hasMoved := func(context.Context) (bool, error) {
+		var hasMoved wait.ConditionWithContextFunc = func(context.Context) (bool, error) {
 			next = client.successor()
 			return next != nil, nil
 		}

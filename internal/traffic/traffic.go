@@ -14,7 +14,7 @@ import (
 //
 // It is made separately for each port and address family, in four steps:
 //
-//  1. Readiness: of the clusters whose exports the Importer does not ignore, take those that have the port and a ready endpoint.
+//  1. Reach: of the clusters whose exports the Importer does not ignore, take those that have the port and a ready endpoint.
 //  2. Health: keep those in the best class that any of them is in. A weight of 0 counts as a drain.
 //  3. Order: keep the first tier, and add the next ones while there are too few ready endpoints.
 //  4. Weight: if any of those has a weight above 0, keep those that have.

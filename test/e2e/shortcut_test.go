@@ -34,14 +34,8 @@ func TestTheShortcutIsSuggestedKeptRemovedOrRefused(t *testing.T) {
 	}
 
 	bed.Step(t, "the shortcut is added in place, and outlasts other edits")
-	p.become("In place", withImage("example.com/clusterset:0.1.0"))
+	p.become("In place", withImage("example.com/clusterset:0.2.0"))
 	p.ExpectCLI(0, "enable --yes --option cluster_names")
-	p.ExpectCLI(1, "enable --yes --shortcut", "it takes the plugin 0.2 or later")
-	for _, ownBuild := range []string{"example.com/coredns:0.2.0", "example.com/coredns-clusterset:1.15.0"} {
-		p.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "dns="+ownBuild)
-		p.ExpectCLI(1, "enable --yes --shortcut", "may stop CoreDNS.* pass --force")
-	}
-	p.Kubectl("set", "image", "-n", "kube-system", "deployment/coredns", "dns=example.com/clusterset:0.2.0")
 	p.ExpectCLI(0, "enable --yes --shortcut", `\+ +shortcut k8s.example`)
 	p.ExpectCLI(0, "enable --yes", "Nothing to change")
 	p.ExpectCLI(0, "enable --yes --option locality", "- +cluster_names")

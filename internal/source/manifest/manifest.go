@@ -1,5 +1,4 @@
-// Package manifest reads Kubernetes objects from the YAML and JSON files that kubectl takes and prints.
-// Every error names the file and the line, and the cost of a file is at most proportional to its size.
+// Package manifest reads Kubernetes objects from YAML and JSON files. Errors name the file and line, and cost is linear in file size.
 // It works on yaml.v3's node tree, because apimachinery's reader keeps no lines and does not limit the bytes that aliases add.
 package manifest
 
@@ -161,12 +160,13 @@ func (f *file) expand(node *yaml.Node, depth, aliasLine int) error {
 	var merged, own []*yaml.Node
 	for entry := range slices.Chunk(node.Content, 2) {
 		key, sources := entry[0], entry[1:]
-		if key.Kind != yaml.ScalarNode {
+		switch {
+		case key.Kind != yaml.ScalarNode:
 			return f.errorf(key.Line, "a key must be a plain value; is this a template that was not rendered?")
-		} else if key.Tag != "!!merge" {
+		case key.Tag != "!!merge":
 			own = append(own, entry...)
 			continue
-		} else if entry[1].Kind == yaml.SequenceNode {
+		case entry[1].Kind == yaml.SequenceNode:
 			sources = entry[1].Content
 		}
 		for _, source := range slices.Backward(sources) {
@@ -176,7 +176,7 @@ func (f *file) expand(node *yaml.Node, depth, aliasLine int) error {
 			merged = append(merged, source.Content...)
 		}
 	}
-	node.Content = append(merged, own...)
+	node.Content = slices.Concat(merged, own)
 	return nil
 }
 
