@@ -108,8 +108,8 @@ func (j *Join) planDrains(ctx context.Context) (changes []plan.Change, err error
 		return nil, nil
 	}
 	known := maps.Collect(maps.All(controller.Seen.ServiceDrains))
-	for id, standing := range controller.Seen.Members {
-		known[hub.Subject(id)] = standing.Drain
+	for id, seen := range controller.Seen.Members {
+		known[hub.Subject(id)] = seen.Drain
 	}
 	for _, subject := range slices.Sorted(maps.Keys(known)) {
 		mark := j.member.state.MarkOf(subject)
