@@ -54,6 +54,9 @@ type Import struct {
 	Derived Derived  `json:"derived,omitzero"`
 	Pooled  Assigned `json:"pooled,omitzero"`
 
+	// Routing is the allocator's status as text, for routing.Parse. It is not saved, since answers do not depend on it.
+	Routing string `json:"-"`
+
 	// Unusable is true if the import cannot be served at all. Dropped then says why.
 	Unusable bool   `json:"unusable,omitempty"`
 	Dropped  []Drop `json:"dropped,omitempty"`

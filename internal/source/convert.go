@@ -45,6 +45,7 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 		Adopting:   model.Adoption(object.Annotations[marks.Adopting]),
 		Frontends:  model.ParseFrontends(object.Annotations[marks.Frontends]),
 		Pooled:     model.ParseAssigned(object.Annotations[marks.DerivedAddrs]),
+		Routing:    object.Annotations[marks.Routing],
 		Derived: model.Derived{
 			Service: object.Annotations[marks.DerivedService],
 			Addrs:   model.SplitAddrs(object.Annotations[marks.DerivedAddrs]),
