@@ -14,6 +14,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -88,13 +89,19 @@ func (r *reconciler) Sync(ctx context.Context, key model.Key) error {
 		return nil // another install, with other filters, may be routing it
 	}
 	if !wantsService(imp, service) {
-		return r.dismantle(ctx, key, service)
+		if err := r.dismantle(ctx, key, service); err != nil {
+			return err
+		}
+		return r.publishUnrouted(ctx, key, checkForeignAddrs(imp))
 	}
 	return r.withAcceptedTraffic(imp, func(imp *owner.Owner) error { return r.derive(ctx, imp, service) })
 }
 
 func (r *reconciler) derive(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
 	ports, problems := r.portsOf(imp.Import)
+	if err := r.announceUndrain(ctx, imp, ports); err != nil {
+		return err
+	}
 	if imp.Import.Traffic.NodeOnly && r.ClusterID == "" {
 		problems = errors.Join(problems, reconcile.Lastingf(outcome.ReasonLocalWithoutID, "internalTrafficPolicy is Local, but without "+
 			"`cluster_id` no endpoint is known to be local, so all traffic is dropped: set it in the Corefile"))
@@ -107,10 +114,19 @@ func (r *reconciler) derive(ctx context.Context, imp *owner.Owner, service *core
 		return errors.Join(problems, err, r.abandonAddrs(ctx, imp, err))
 	}
 	// A batch of copies comes first, so that an address routes by the time DNS gives it out. One that fails holds nothing up.
-	problems = errors.Join(problems, err, r.syncCopies(ctx, imp, "", ports), r.syncWeighted(ctx, imp, service, ports))
-	problems = errors.Join(problems, r.publish(ctx, imp, service))
-	_, ours, _ := chooseAddrs(imp, service)
-	return errors.Join(problems, r.checkBackend(imp, ours))
+	result := syncResult{ports: ports, outOfDate: errors.Join(err, r.syncCopies(ctx, imp, "", ports))}
+	result.unweighted = r.syncWeighted(ctx, imp, service, ports)
+	_, result.addrs, _ = chooseAddrs(imp, service)
+	return errors.Join(problems, result.err(), r.publish(ctx, imp, service, result), r.checkBackend(imp, result.addrs))
+}
+
+// checkForeignAddrs finds an address that nothing routes. Our controller's imports come without one,
+// whereas another controller may route the addresses that it gives. The import may be nil.
+func checkForeignAddrs(imp *owner.Owner) error {
+	if imp == nil || imp.Policy != owner.Assign || !imp.Import.Ours || len(imp.Addrs) == 0 || imp.Import.Assigned().Mode != "" {
+		return nil
+	}
+	return reconcile.Lastingf(routing.ReasonForeignAddress, "spec.ips was set by someone else")
 }
 
 func wantsService(imp *owner.Owner, service *corev1.Service) bool {

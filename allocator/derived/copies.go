@@ -13,6 +13,7 @@ import (
 	"github.com/clusterset/clusterset/internal/traffic"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // copySet is the copies behind one of an import's Services.
@@ -27,12 +28,16 @@ type copySet struct {
 	standsIn bool
 }
 
-// syncCopies makes the copies behind one of an import's Services show which slices get its traffic.
-func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted string, ports []port) error {
-	set := copySet{
+func (d *deriver) copySetFor(imp *owner.Owner, weighted string, ports []port) copySet {
+	return copySet{
 		service: imp.Service, name: d.serviceName(imp.Key, weighted), weighted: weighted, clusterID: d.ClusterID,
 		ports: indexPorts(ports), existing: d.copiesBehind(imp.Key, weighted),
 	}
+}
+
+// syncCopies makes the copies behind one of an import's Services show which slices get its traffic.
+func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted string, ports []port) error {
+	set := d.copySetFor(imp, weighted, ports)
 	set.standsIn = weighted == "" && d.awaitsWeightedAddress(imp)
 	wanted, wait := set.plan(time.Now())
 	err := d.writer.Apply(ctx, wanted, set.existing)
@@ -42,13 +47,53 @@ func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted str
 	return err
 }
 
+// decide returns the traffic decision behind this Service, and the one behind the import's own.
+func (s copySet) decide() (decision, whole traffic.Decision) {
+	whole = traffic.Decide(s.service, s.clusterID)
+	if s.weighted == "" {
+		return whole, whole
+	}
+	return whole.For(s.weighted), whole
+}
+
+// laggingMembers returns the members to which kube-proxy would send traffic that the decision denies them,
+// and those whose slices should get traffic at the import's own address and do not.
+func (s copySet) laggingMembers() sets.Set[string] {
+	decision, _ := s.decide()
+	find := s.finder()
+	anyReady := slices.ContainsFunc(s.existing, (*sliceCopy).isReady)
+	// kube-proxy falls back to terminating endpoints while it has no ready one.
+	isUsed := func(c *sliceCopy) bool {
+		return c != nil && (c.shown.Stage == kube.Routed || (c.shown.Stage == kube.Terminating && !anyReady))
+	}
+	lagging, orphans := sets.New[string](), sets.New(s.existing...)
+	for _, slice := range s.service.Slices {
+		c, ports := find(slice), decision.Ports(slice)
+		orphans.Delete(c)
+		var lags bool
+		switch {
+		case !s.ports.hasAny(ports):
+			lags = isUsed(c)
+		case c == nil || c.shown.Stage != kube.Routed:
+			lags = s.weighted == ""
+		default:
+			known := c.madeFrom.Load()
+			lags = known == nil || !slices.Equal(known.ports, ports)
+		}
+		if lags {
+			lagging.Insert(slice.Cluster)
+		}
+	}
+	// A copy does not name its cluster, so one that has outlived its slice may be any drained member's.
+	if slices.ContainsFunc(orphans.UnsortedList(), isUsed) {
+		lagging = lagging.Union(sets.KeySet(s.service.Import.Members))
+	}
+	return lagging
+}
+
 // plan returns the copies that there should be now, and the time after which that will change by itself, or 0.
 func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
-	whole := traffic.Decide(s.service, s.clusterID)
-	decision := whole
-	if s.weighted != "" {
-		decision = whole.For(s.weighted)
-	}
+	decision, whole := s.decide()
 	find := s.finder()
 	var copied []*model.Slice
 	var existing []*sliceCopy

@@ -59,6 +59,8 @@ type deriver struct {
 	withoutBackend *reconcile.Grace
 	unprogrammed   *reconcile.Grace // for a weighted cluster's new Service, by the import's key
 	addressless    *reconcile.Grace // addressless is for an import of which a weighted cluster has no address yet.
+	statusChanged  *reconcile.Grace
+	statusWrites   *reconcile.Damper
 
 	mu                  sync.Mutex
 	distributionRefused time.Time
@@ -69,6 +71,8 @@ func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp mode
 	d := &deriver{Env: env, cluster: cluster, withoutBackend: reconcile.NewGrace(backendPatience, env.Schedule.AddAfter)}
 	d.unprogrammed = reconcile.NewGrace(proxySyncTime, env.Schedule.AddAfter)
 	d.addressless = reconcile.NewGrace(2*proxySyncTime, env.Schedule.AddAfter)
+	d.statusChanged = reconcile.NewGrace(statusDelay, env.Schedule.AddAfter)
+	d.statusWrites = reconcile.NewDamper()
 	d.evictions.waiting = map[model.Key]eviction{}
 	d.services = kube.NewCache(func(old, next *corev1.Service) {
 		for _, service := range kube.Present(old, next) {

@@ -35,6 +35,8 @@ type sliceCopy struct {
 	madeFrom atomic.Pointer[recipe] // set once this version is known to be what a recipe gives
 }
 
+func (c *sliceCopy) isReady() bool { return c.ready }
+
 type (
 	copyWriter = reconcile.SliceWriter[*discoveryv1.EndpointSlice, sliceCopy]
 	wantedCopy = reconcile.Wanted[*discoveryv1.EndpointSlice, sliceCopy]

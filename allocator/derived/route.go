@@ -35,17 +35,21 @@ func (r router) Sync(ctx context.Context, key model.Key) error {
 	if imp != nil && imp.Import.Derived.Service != "" && imp.Policy != owner.Assign { // it may be another install's
 		return nil
 	}
-	addrs, problems := r.routable(imp, service)
+	addrs, unroutable := r.routable(imp, service)
 	if !wantsRoute(imp, service, addrs) {
-		return errors.Join(problems, r.dismantle(ctx, imp.OrGone(key), service))
+		if err := r.dismantle(ctx, imp.OrGone(key), service); err != nil {
+			return errors.Join(unroutable, err)
+		}
+		return errors.Join(unroutable, r.publishUnrouted(ctx, key, unroutable))
 	}
+	var problems error
 	traffic := imp.Import.Traffic
 	if traffic.NodeOnly {
 		traffic.NodeOnly = false
-		problems = errors.Join(problems, reconcile.Lastingf(outcome.ReasonPolicy,
-			"kube-proxy ignores internalTrafficPolicy Local for a pool's address, so traffic goes to every node: use `allocate service`"))
+		problems = reconcile.Lastingf(outcome.ReasonPolicy,
+			"kube-proxy ignores internalTrafficPolicy Local for a pool's address, so traffic goes to every node: use `allocate service`")
 	}
-	route := func(imp *owner.Owner) error { return r.route(ctx, imp, service, addrs) }
+	route := func(imp *owner.Owner) error { return r.route(ctx, imp, service, addrs, unroutable) }
 	return errors.Join(problems, r.withAcceptedTraffic(withTraffic(imp, traffic), route))
 }
 
@@ -101,7 +105,7 @@ func wantsRoute(imp *owner.Owner, service *corev1.Service, addrs []netip.Addr) b
 
 func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
 	r.withoutBackend.Note(imp.Key, false)
-	if !r.hasObjects(imp.Key) {
+	if !r.hasObjects(imp.Key) && (imp.Policy != owner.Assign || len(owner.Hiding(imp.Import)) == 0) {
 		return nil
 	}
 	live, err := r.Imports.Live(ctx, imp.Key)
@@ -117,8 +121,12 @@ func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1
 	return r.remove(ctx, imp.Key, service)
 }
 
-func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Service, addrs []netip.Addr) (err error) {
+// route keeps a Service and its copies for some of an import's addresses. unroutable says why it has others, if it has.
+func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Service, addrs []netip.Addr, unroutable error) (err error) {
 	ports, problems := r.portsOf(imp.Import)
+	if err := r.announceUndrain(ctx, imp, ports); err != nil {
+		return err
+	}
 	if service == nil {
 		service, err = r.create(ctx, imp, ports)
 		err = r.makeRoom(ctx, imp, err)
@@ -128,25 +136,24 @@ func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Ser
 		shapeForRoute(wanted, imp.Import, ports)
 		service, err = r.correctService(ctx, service, wanted)
 	}
-	if service == nil || invalid(err, "spec.trafficDistribution") {
+	if invalid(err, "spec.trafficDistribution") {
 		return err
 	}
-	problems = errors.Join(
-		problems,
-		err,
-		r.syncCopies(ctx, imp, "", ports),
-		r.syncWeighted(ctx, imp, service, ports),
-		r.checkBackend(imp, addrs),
-	)
-	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
-		return problems
+	if service == nil {
+		return errors.Join(unroutable, err, r.publishUnrouted(ctx, imp.Key, err))
 	}
-	problems = errors.Join(problems, checkFamilies(service, addrs), r.setIngress(ctx, service, addrs))
-	notes := gatewayNote(imp.Import, service.Name)
-	if len(addrs) == 0 || len(notes) == 0 {
-		return problems
+	result := syncResult{ports: ports, unrouted: unroutable, outOfDate: errors.Join(err, r.syncCopies(ctx, imp, "", ports))}
+	result.unweighted = r.syncWeighted(ctx, imp, service, ports)
+	if service.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		service, err = r.setIngress(ctx, service, addrs)
+		result.unrouted = errors.Join(unroutable, checkFamilies(service, addrs), err)
 	}
-	return errors.Join(problems, r.Imports.Write(ctx, imp, imp.Addrs, notes, false))
+	result.addrs = slices.DeleteFunc(kube.IngressIPs(service), func(addr netip.Addr) bool { return !hasFamilyOf(service, addr) })
+	var notes map[string]*string
+	if len(kube.IngressIPs(service)) > 0 {
+		notes = gatewayNote(imp.Import, service.Name)
+	}
+	return errors.Join(problems, result.err(), r.checkBackend(imp, addrs), r.publishRouted(ctx, imp, result, notes))
 }
 
 func (r router) create(ctx context.Context, imp *owner.Owner, ports []port) (*corev1.Service, error) {
@@ -176,29 +183,35 @@ func shapeForRoute(service *corev1.Service, imp *model.Import, ports []port) {
 	spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack) // kube-proxy routes only the families that the Service has
 }
 
+// hasFamilyOf reports whether a Service has a ClusterIP of an address's family, without which kube-proxy does not route the address.
+func hasFamilyOf(service *corev1.Service, addr netip.Addr) bool {
+	return len(model.FamilyOf(addr).Among(kube.ClusterIPs(service))) > 0
+}
+
 func checkFamilies(service *corev1.Service, addrs []netip.Addr) error {
 	for _, addr := range addrs {
-		family := model.FamilyOf(addr)
-		if len(family.Among(kube.ClusterIPs(service))) == 0 {
-			return reconcile.Lastingf(outcome.ReasonNotRouted, "%s is not routed, as the cluster has no %s Service range", addr, family)
+		if !hasFamilyOf(service, addr) {
+			const format = "%s is not routed, as the cluster has no %s Service range"
+			return reconcile.Lastingf(outcome.ReasonNotRouted, format, addr, model.FamilyOf(addr))
 		}
 	}
 	return nil
 }
 
-func (r router) setIngress(ctx context.Context, service *corev1.Service, addrs []netip.Addr) error {
+// setIngress returns the Service as it now is, also with an error.
+func (r router) setIngress(ctx context.Context, service *corev1.Service, addrs []netip.Addr) (*corev1.Service, error) {
 	var ingress []corev1.LoadBalancerIngress
 	for _, addr := range addrs {
 		ingress = append(ingress, corev1.LoadBalancerIngress{IP: addr.String(), IPMode: new(corev1.LoadBalancerIPModeVIP)})
 	}
 	if equality.Semantic.DeepEqual(ingress, service.Status.LoadBalancer.Ingress) {
-		return nil
+		return service, nil
 	}
-	service = service.DeepCopy()
-	service.Status.LoadBalancer.Ingress = ingress
-	updated, err := r.cluster.CoreV1().Services(service.Namespace).UpdateStatus(ctx, service, metav1.UpdateOptions{})
+	wanted := service.DeepCopy()
+	wanted.Status.LoadBalancer.Ingress = ingress
+	updated, err := r.cluster.CoreV1().Services(service.Namespace).UpdateStatus(ctx, wanted, metav1.UpdateOptions{})
 	if err != nil {
-		return err
+		return service, err
 	}
-	return kube.AwaitWrite(ctx, r.services, updated)
+	return updated, kube.AwaitWrite(ctx, r.services, updated)
 }

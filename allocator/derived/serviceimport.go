@@ -13,6 +13,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -29,14 +30,14 @@ func splitAddrs(imp *owner.Owner, service *corev1.Service) (ours, theirs []netip
 	return ours, theirs
 }
 
-// publish puts the Service's addresses in the import, then notes on the Service that it has.
-func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
+// publish puts the Service's addresses and the status in the import, then notes on the Service that it has.
+func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *corev1.Service, result syncResult) error {
 	noted := imp.Import.Derived
 	addrs, ours, problems := chooseAddrs(imp, service)
 	upToDate := slices.Equal(addrs, imp.Addrs) && noted.Service == service.Name && slices.Equal(ours, noted.Addrs)
 	notes := gatewayNote(imp.Import, service.Name)
-	if upToDate && len(notes) == 0 {
-		return errors.Join(problems, r.notePublished(ctx, service, ours))
+	if upToDate {
+		return errors.Join(problems, r.notePublished(ctx, service, ours), r.publishRouted(ctx, imp, result, notes))
 	}
 	erased := len(imp.Addrs) < len(addrs) || noted.Service == ""
 	restored := erased && len(ours) > 0 && slices.Equal(ours, publishedAddrs(service))
@@ -48,6 +49,7 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 	// This is told before the write, which erases the evidence even if its reply is lost.
 	r.Reporter.Report(imp.Reference(), checkReplaced(r.formerAddrs(imp), ours, service.Name))
 	maps.Copy(notes, owner.DerivedNote(service.Name, ours))
+	maps.Copy(notes, statusNote(r.statusOf(imp, result)))
 	if err := r.Imports.Write(ctx, imp, addrs, notes, restored); err != nil {
 		return errors.Join(problems, err)
 	}
@@ -113,7 +115,7 @@ func (r *reconciler) abandonAddrs(ctx context.Context, imp *owner.Owner, cause e
 	if len(ours) == 0 || kube.Outdated(cause) {
 		return nil
 	}
-	return r.Imports.Write(ctx, imp, theirs, nil, false)
+	return r.Imports.Write(ctx, imp, theirs, statusNote(routing.Status{}), false)
 }
 
 // unpublish takes our addresses and annotations out of an import, which may be nil.

@@ -30,6 +30,7 @@ type Footprint struct {
 	Addrs    map[model.Key][]netip.Addr // that those objects gave, by import
 
 	cluster *kube.Client
+	derived bool // derived is true once the derived Services have been read into it.
 	noted   map[model.Key]bool // the imports whose notes go even if they have none of those addresses
 }
 
@@ -44,6 +45,7 @@ func (f *Footprint) ReadDerived(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.derived = true
 	for _, service := range services {
 		if marks.IsDerived(service) {
 			f.Services = append(f.Services, service)
@@ -139,14 +141,17 @@ func (f *Footprint) clear(ctx context.Context, key model.Key) error {
 	return f.cluster.SetImportIPs(ctx, key, imp.ResourceVersion, f.withoutOurs(imp), notes)
 }
 
-// hiding returns the annotations by which an import names Services that are to be removed.
+// hiding returns the annotations to remove from an import along with the derived Services: those that name one, and the routing status.
 func (f *Footprint) hiding(object *kube.ServiceImport) map[string]*string {
 	imp := source.ConvertImport(object)
-	isIts := func(service *corev1.Service) bool { return marks.ImportOf(service) == imp.Key }
-	if imp == nil || (!f.noted[imp.Key] && !slices.ContainsFunc(f.Services, isIts)) {
+	if imp == nil || (!f.derived && !f.noted[imp.Key]) {
 		return nil
 	}
-	return owner.Hiding(imp)
+	annotations := owner.Hiding(imp)
+	if imp.Routing != "" {
+		annotations[marks.Routing] = nil
+	}
+	return annotations
 }
 
 func (f *Footprint) withoutOurs(imp *kube.ServiceImport) []string {

@@ -16,6 +16,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,6 +89,12 @@ func (s Sweeper) sweepServices(ctx context.Context) (left error) {
 	}
 	for _, service := range made.Services {
 		left = cmp.Or(s.deleteDerived(ctx, s.Cluster.Core("services", ""), service), left)
+	}
+	for _, imp := range s.env.Imports.List() {
+		// A status that names a Service stays for as long as that Service may carry traffic.
+		if imp.Import.Routing != "" && routing.Parse(imp.Import.Routing).Service == "" && s.concerns(imp) {
+			left = cmp.Or(settled(s.env.Imports.Write(ctx, imp, imp.Addrs, map[string]*string{marks.Routing: nil}, false)), left)
+		}
 	}
 	return left
 }

@@ -1,7 +1,10 @@
 // Package outcome names what comes of allocation: the reasons of its Events, and its metrics.
 package outcome
 
-import "github.com/clusterset/clusterset/internal/kube/reconcile"
+import (
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/model/routing"
+)
 
 // The reasons of the Events that the allocator puts on imports.
 const (
@@ -24,7 +27,7 @@ const (
 	ReasonFreeing        = "AddressNotFreedYet"
 	ReasonNameTaken      = "NameTaken"
 	ReasonUnroutablePort = "PortNotRoutable"
-	ReasonLocalWithoutID = "LocalPolicyWithoutClusterID"
+	ReasonLocalWithoutID = routing.ReasonLocalWithoutID
 	ReasonGaveWay        = "AddressGivenUp"
 	ReasonNoBackend      = "NoBackend"
 	ReasonNotWeighted    = "WeightsNotHonored"

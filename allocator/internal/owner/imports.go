@@ -10,6 +10,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
 	"github.com/clusterset/clusterset/internal/source"
 )
 
@@ -136,7 +137,7 @@ func DerivedNote(service string, addrs []netip.Addr) map[string]*string {
 	return map[string]*string{marks.DerivedService: &service, marks.DerivedAddrs: new(model.JoinAddrs(addrs))}
 }
 
-// Hiding returns the annotations to remove before an import's derived Services go, so that neither gateways nor DNS lead to them.
+// Hiding returns the annotations to remove before an import's derived Services go, so that nothing on the import leads to them.
 func Hiding(imp *model.Import) map[string]*string {
 	annotations := map[string]*string{}
 	if imp.Derived.ShownAs != "" {
@@ -144,6 +145,9 @@ func Hiding(imp *model.Import) map[string]*string {
 	}
 	if len(imp.Weighted) > 0 {
 		annotations[marks.WeightedAddrs] = nil
+	}
+	if routing.Parse(imp.Routing).Service != "" {
+		annotations[marks.Routing] = nil
 	}
 	return annotations
 }
