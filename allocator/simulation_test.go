@@ -21,13 +21,13 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/model/pool"
 	"github.com/clusterset/clusterset/internal/source"
 )
 
 // replica is the real controller and mode, always leading, with the world in place of its API servers.
 type replica struct {
 	controller  *controller
+	router      *router // It is nil without `route`.
 	cluster     int
 	importWatch watch[owner.Owner]
 	claimWatch  watch[ledger.Claim]
@@ -42,13 +42,17 @@ func (alwaysLeading) SetBlocked(bool) {}
 
 func (r *replica) run(ctx context.Context) {
 	imports := r.controller.Imports
-	run.Together(ctx,
+	jobs := []func(context.Context){
 		func(ctx context.Context) { r.importWatch.inform(ctx, imports, imports.Report) },
 		func(ctx context.Context) { r.controller.run(ctx, alwaysLeading{}) },
-	)
+	}
+	if r.router != nil {
+		jobs = append(jobs, r.router.mode.Run, reconcile.NewLoop(r.router.queue, alwaysLeading{}, r.router).Run)
+	}
+	run.Together(ctx, jobs...)
 }
 
-func (w *world) addReplica(cluster int, s scenario) {
+func (w *world) addReplica(cluster int, s scenario) *replica {
 	const backlog = 5000
 	r := &replica{
 		cluster:     cluster,
@@ -56,9 +60,9 @@ func (w *world) addReplica(cluster int, s scenario) {
 		claimWatch:  make(watch[ledger.Claim], backlog),
 		recordWatch: make(watch[hub.Record], backlog),
 	}
-	options := Options{Pool: pool.Pool{netip.MustParsePrefix("243.0.0.0/29")}, Quarantine: simQuarantine, ClusterID: fmt.Sprint("c", cluster)}
+	options := Options{Pool: simPool[:1], Quarantine: simQuarantine, ClusterID: fmt.Sprint("c", cluster)}
 	if s.dualStack {
-		options.Pool = append(options.Pool, netip.MustParsePrefix("fd00:243::/125"))
+		options.Pool = simPool
 	}
 	servers := api{w, r}
 	r.controller = newController(options, source.NewStore(logs.Logger{}), servers, nil, logs.Logger{})
@@ -68,6 +72,7 @@ func (w *world) addReplica(cluster int, s scenario) {
 		r.controller.mode = localpool.New(r.controller.Env, servers)
 	}
 	w.replicas = append(w.replicas, r)
+	return r
 }
 
 var familyChoices = [][]model.Family{{model.IPv4}, {model.IPv6}, {model.IPv4, model.IPv6}, {model.IPv6, model.IPv4}}
@@ -106,7 +111,7 @@ func (w *world) audit() {
 	for _, imports := range w.imports {
 		for key, imp := range imports {
 			if !slices.Equal(owner.FamiliesOf(imp.Addrs), familiesDue(imp)) {
-				w.violations = append(w.violations, fmt.Sprintf("at rest, %s has %v, and should have %v", key, imp.Addrs, familiesDue(imp)))
+				w.violate("at rest, %s has %v, and should have %v", key, imp.Addrs, familiesDue(imp))
 			}
 			for _, addr := range imp.Addrs {
 				wanted[addr] = key
@@ -116,14 +121,11 @@ func (w *world) audit() {
 	}
 	for addr, claim := range w.claims {
 		if wanted[addr] != claim.Owner || claim.State != ledger.Held {
-			w.violations = append(w.violations, fmt.Sprintf("at rest, a claim is left over: %+v", claim))
+			w.violate("at rest, a claim is left over: %+v", claim)
 		}
 	}
 	if len(w.claims) != len(wanted) || len(w.records) > len(services) {
-		w.violations = append(
-			w.violations,
-			fmt.Sprintf("at rest, %d addresses have %d claims and %d records", len(wanted), len(w.claims), len(w.records)),
-		)
+		w.violate("at rest, %d addresses have %d claims and %d records", len(wanted), len(w.claims), len(w.records))
 	}
 }
 
@@ -145,24 +147,37 @@ type scenario struct {
 	claimsOverwrite bool
 }
 
+func newWorld(s scenario) *world {
+	return &world{
+		random: rand.New(rand.NewPCG(s.seed, 1)), faultyCall: s.faultyCall, fault: s.fault, claimsOverwrite: s.claimsOverwrite,
+		imports: []map[model.Key]*model.Import{{}}, claims: map[netip.Addr]*ledger.Claim{}, records: map[model.Key]*hub.Record{},
+		slices: map[model.Key][]*model.Slice{}, lifelong: map[life]netip.Addr{}, lastUse: map[netip.Addr]use{},
+	}
+}
+
+// start runs the replicas. The function that it returns stops them, and waits for any write that is still on its way.
+func (w *world) start(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	for _, r := range w.replicas {
+		w.pending.Go(func() { r.run(ctx) })
+	}
+	return func() {
+		cancel()
+		w.pending.Wait()
+	}
+}
+
 // simulate runs two leaders, of one cluster or of two with a hub, through a seeded script in virtual time.
 func simulate(t *testing.T, s scenario) (w *world) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w = &world{
-			random: rand.New(rand.NewPCG(s.seed, 1)), faultyCall: s.faultyCall, fault: s.fault, claimsOverwrite: s.claimsOverwrite,
-			imports: []map[model.Key]*model.Import{{}}, claims: map[netip.Addr]*ledger.Claim{}, records: map[model.Key]*hub.Record{},
-			lifelong: map[life]netip.Addr{}, lastUse: map[netip.Addr]use{},
-		}
+		w = newWorld(s)
 		if s.hub {
 			w.imports = append(w.imports, map[model.Key]*model.Import{})
 		}
 		w.addReplica(0, s)
 		w.addReplica(len(w.imports)-1, s)
-		ctx, stop := context.WithCancel(t.Context())
-		for _, r := range w.replicas {
-			w.pending.Go(func() { r.run(ctx) })
-		}
+		stop := w.start(t.Context())
 		script := rand.New(rand.NewPCG(s.seed, 2))
 		for range 24 {
 			w.act(script, s.dualStack)
@@ -170,7 +185,6 @@ func simulate(t *testing.T, s scenario) (w *world) {
 		}
 		time.Sleep(simDelay + reconcile.FirstDamperPause + 2*kube.AwaitTimeout + 2*simQuarantine)
 		stop()
-		w.pending.Wait()
 		w.audit()
 	})
 	return w

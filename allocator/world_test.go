@@ -17,10 +17,12 @@ import (
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/model/pool"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 )
 
 type fault int
@@ -39,6 +41,8 @@ const (
 )
 
 var (
+	simPool = pool.Pool{netip.MustParsePrefix("243.0.0.0/29"), netip.MustParsePrefix("fd00:243::/125")}
+
 	errInjected = errors.New("injected fault")
 	errConflict = apierrors.NewConflict(schema.GroupResource{}, "object", errors.New("modified"))
 	errExists   = apierrors.NewAlreadyExists(schema.GroupResource{}, "object")
@@ -53,6 +57,8 @@ type world struct {
 	imports  []map[model.Key]*model.Import // by cluster
 	claims   map[netip.Addr]*ledger.Claim
 	records  map[model.Key]*hub.Record
+	slices   map[model.Key][]*model.Slice // Only the simulation of routing has slices.
+	proxied  *proxyInput                  // It is nil unless routing is simulated.
 	replicas []*replica
 	pending  sync.WaitGroup
 
@@ -156,9 +162,14 @@ func (w *world) putImport(cluster int, key model.Key, imp *model.Import) {
 	} else {
 		imp.Version = w.nextVersion()
 	}
+	w.announce(cluster, key)
+}
+
+// announce sends an import and its slices to a cluster's replicas.
+func (w *world) announce(cluster int, key model.Key) {
 	for _, r := range w.replicas {
 		if r.cluster == cluster {
-			r.importWatch.send(w.lag(), key, owner.Of(model.Service{Import: imp}, false))
+			r.importWatch.send(w.lag(), key, owner.Of(model.Service{Import: w.imports[cluster][key], Slices: w.slices[key]}, false))
 		}
 	}
 }
@@ -179,11 +190,13 @@ func (w *world) putClaim(addr netip.Addr, stored *ledger.Claim) {
 	}
 }
 
+func (w *world) violate(format string, args ...any) {
+	w.violations = append(w.violations, fmt.Sprintf(format, args...))
+}
+
 // referee checks the promises at the moment that an import gains an address.
 func (w *world) referee(imp *model.Import, addr netip.Addr) {
-	broken := func(format string, args ...any) {
-		w.violations = append(w.violations, fmt.Sprintf("%s got %s: ", imp.Key, addr)+fmt.Sprintf(format, args...))
-	}
+	broken := func(format string, args ...any) { w.violate("%s got %s: %s", imp.Key, addr, fmt.Sprintf(format, args...)) }
 	family := model.FamilyOf(addr)
 	if len(family.Among(imp.Addrs)) > 0 {
 		broken("it has %v already", imp.Addrs)
@@ -197,7 +210,7 @@ func (w *world) referee(imp *model.Import, addr netip.Addr) {
 		broken("%s had it %s ago", last.service, time.Since(last.until))
 	}
 	claim := w.claims[addr]
-	if claim == nil || claim.Owner != imp.Key || claim.State == ledger.Quarantined {
+	if simPool.Contains(addr) && (claim == nil || claim.Owner != imp.Key || claim.State == ledger.Quarantined) {
 		broken("its claim is %+v", claim)
 	}
 	for _, imports := range w.imports {
@@ -237,7 +250,7 @@ func read[T any](w *world, look func() T) (result T, err error) {
 	return result, err
 }
 
-func (a api) SetIPs(_ context.Context, key model.Key, version string, ips []string, _ map[string]*string) error {
+func (a api) SetIPs(_ context.Context, key model.Key, version string, ips []string, annotations map[string]*string) error {
 	return a.call(func() error {
 		old := a.imports[a.cluster][key]
 		if old == nil {
@@ -254,9 +267,31 @@ func (a api) SetIPs(_ context.Context, key model.Key, version string, ips []stri
 				a.referee(old, addr)
 			}
 		}
+		annotate(&next, annotations)
 		a.putImport(a.cluster, key, &next)
+		if a.proxied != nil {
+			a.proxied.importPatched(old, &next)
+		}
 		return nil
 	})
+}
+
+// annotate reads the allocator's annotations into an import, as the source would.
+func annotate(imp *model.Import, annotations map[string]*string) {
+	for key, value := range annotations {
+		switch text := ptr.Deref(value, ""); key {
+		case marks.DerivedService:
+			imp.Derived.Service = text
+		case marks.DerivedAddrs:
+			imp.Derived.Addrs, imp.Pooled = model.SplitAddrs(text), model.ParseAssigned(text)
+		case marks.GatewayService:
+			imp.Derived.ShownAs = text
+		case marks.WeightedAddrs:
+			imp.Weighted = model.ParseWeightedAddrs(text)
+		case marks.Routing:
+			imp.Routing = text
+		}
+	}
 }
 
 func (a api) Create(_ context.Context, claim ledger.Claim) (*ledger.Claim, error) {
