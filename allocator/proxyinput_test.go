@@ -76,7 +76,8 @@ func newProxyInput(w *world) *proxyInput {
 func (p *proxyInput) RoundTrip(r *http.Request) (*http.Response, error) {
 	path := strings.Split(r.URL.Path, "/")
 	at := slices.IndexFunc(path, func(step string) bool { return p.objects[step] != nil })
-	if at < 0 { // An informer checks that the server still answers.
+	// An informer asks for other paths only to check that the server still answers.
+	if at < 0 {
 		return respond(&metav1.Status{}, nil)
 	}
 	resource, name := path[at], append(path, "")[at+1]

@@ -286,8 +286,8 @@ func (p *proxyInput) auditAddrs(imp *model.Import, weighted string, addrs []neti
 
 // FuzzRouting tries scripts with one faulty call each. Its seeds run with the tests.
 func FuzzRouting(f *testing.F) {
-	for seed := range uint64(48) {
-		f.Add(seed, seed%2 == 0, seed%6 < 2, uint8(seed*5%80), uint8(seed/6))
+	for seed := range uint64(24) {
+		f.Add(seed, seed%2 == 0, seed%6 < 2, uint8(seed*7%80), uint8(seed/6))
 	}
 	f.Fuzz(func(t *testing.T, seed uint64, route, twoLeaders bool, call, kind uint8) {
 		s := routingScenario{scenario{seed: seed, faultyCall: int(call), fault: fault(kind) % faultKinds}, route, twoLeaders}

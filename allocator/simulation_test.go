@@ -99,7 +99,8 @@ func (w *world) act(script *rand.Rand, dualStack bool) {
 		next.Addrs = nil
 	case 3:
 		next.Headless = !next.Headless
-	default: // without dual stack, this edit changes only the version
+	default:
+		// Without dual stack, this edit changes only the version.
 		next.Families = families
 	}
 	w.putImport(cluster, key, next)
@@ -206,7 +207,8 @@ func TestPromisesHoldWhicheverCallFails(t *testing.T) {
 			}
 			for call := range calls + 1 {
 				for kind := range faultKinds {
-					if s.dualStack && kind != fault(call)%faultKinds { // it makes twice the calls, so each gets one kind of fault
+					// Dual stack makes twice the calls, so each of them gets only one kind of fault.
+					if s.dualStack && kind != fault(call)%faultKinds {
 						continue
 					}
 					s.faultyCall = call

@@ -28,16 +28,21 @@ import (
 type fault int
 
 const (
-	rejected   fault = iota // the call does nothing, and fails
-	unanswered              // it takes effect, and fails
-	frozen                  // its caller stalls before it is sent
-	overdue                 // it fails now, and takes effect later
+	// A rejected call does nothing, and fails.
+	rejected fault = iota
+	// An unanswered call takes effect, and fails.
+	unanswered
+	// A frozen call stalls before it is sent.
+	frozen
+	// An overdue call fails now, and takes effect later.
+	overdue
 	faultKinds
 )
 
 const (
 	simQuarantine = 2 * time.Second
-	simDelay      = 3 * simQuarantine // so that a stalled write could land after its address has been reused
+	// simDelay is long enough for a stalled write to land after its address has been reused.
+	simDelay = 3 * simQuarantine
 )
 
 var (
@@ -54,7 +59,7 @@ type world struct {
 	mu       sync.Mutex
 	random   *rand.Rand
 	version  int
-	imports  []map[model.Key]*model.Import // by cluster
+	imports  []map[model.Key]*model.Import // There is one map for each cluster.
 	claims   map[netip.Addr]*ledger.Claim
 	records  map[model.Key]*hub.Record
 	slices   map[model.Key][]*model.Slice // Only the simulation of routing has slices.
@@ -64,7 +69,7 @@ type world struct {
 
 	calls, faultyCall int
 	fault             fault
-	claimsOverwrite   bool // the deliberate bug: creating a claim is no lock
+	claimsOverwrite   bool // This is a deliberate bug, by which creating a claim is no lock.
 
 	lifelong   map[life]netip.Addr
 	lastUse    map[netip.Addr]use
@@ -196,7 +201,9 @@ func (w *world) violate(format string, args ...any) {
 
 // referee checks the promises at the moment that an import gains an address.
 func (w *world) referee(imp *model.Import, addr netip.Addr) {
-	broken := func(format string, args ...any) { w.violate("%s got %s: %s", imp.Key, addr, fmt.Sprintf(format, args...)) }
+	broken := func(format string, args ...any) {
+		w.violate("%s got %s: %s", imp.Key, addr, fmt.Sprintf(format, args...))
+	}
 	family := model.FamilyOf(addr)
 	if len(family.Among(imp.Addrs)) > 0 {
 		broken("it has %v already", imp.Addrs)

@@ -23,21 +23,23 @@ import (
 // rememberFor is how long an import that comes back asks for the addresses that it had.
 const rememberFor = time.Hour
 
-// reconciler is `allocate service`.
+// reconciler is the mode `allocate service`, in which an import's addresses are its Service's ClusterIPs.
 type reconciler struct {
 	*deriver
-	// The garbage collector deletes a Service with its import, and the import that replaces that one has no note.
-	freed   *cache.Expiring  // a deletion, by import
-	freeing *reconcile.Grace // for an import whose address is neither free nor any Service's
+	// freed has the last deletion of each import's Service. The garbage collector deletes a Service with its import,
+	// and an import that replaces that one has no note of the addresses to ask for.
+	freed *cache.Expiring
+	// freeing times how long the API server has refused an import's former address although no Service has it.
+	freeing *reconcile.Grace
 }
 
-// deletion is what is remembered of a deleted Service.
+// deletion has the addresses that a deleted Service had published in its import, and when its deletion was seen.
 type deletion struct {
-	addrs []netip.Addr // the published ones
+	addrs []netip.Addr
 	seen  time.Time
 }
 
-// New returns that mode.
+// New returns the mode `allocate service`.
 func New(env mode.Env, cluster *kube.Client) mode.Mode {
 	r := &reconciler{freed: cache.NewExpiring(), freeing: reconcile.NewGrace(longestFreeing, env.Schedule.AddAfter)}
 	r.deriver = newDeriver(env, cluster, r.serviceChanged)
@@ -63,7 +65,7 @@ func (r *reconciler) formerAddrs(imp *owner.Owner) []netip.Addr {
 	return slices.Clone(r.deletionOf(imp.Key).addrs)
 }
 
-// deletionOf is zero if none is remembered.
+// deletionOf returns the last deletion of an import's Service, or the zero value if none is remembered.
 func (r *reconciler) deletionOf(key model.Key) deletion {
 	stored, _ := r.freed.Get(key)
 	last, _ := stored.(deletion)
@@ -86,7 +88,8 @@ func (r *reconciler) Sync(ctx context.Context, key model.Key) error {
 	imp := r.Imports.Cached(key)
 	service := r.serviceOf(key)
 	if imp != nil && imp.Policy == owner.RestoreOnly && service != nil && service.Spec.LoadBalancerClass != nil {
-		return nil // another install, with other filters, may be routing it
+		// This Service is one of `route`, so another install, with other filters, may be keeping it.
+		return nil
 	}
 	if !wantsService(imp, service) {
 		if err := r.dismantle(ctx, key, service); err != nil {
@@ -113,7 +116,7 @@ func (r *reconciler) derive(ctx context.Context, imp *owner.Owner, service *core
 	if service == nil {
 		return errors.Join(problems, err, r.abandonAddrs(ctx, imp, err))
 	}
-	// A batch of copies comes first, so that an address routes by the time DNS gives it out. One that fails holds nothing up.
+	// A batch of copies comes first, so that an address routes by the time DNS gives it out. A failed copy does not delay the address.
 	result := syncResult{ports: ports, outOfDate: errors.Join(err, r.syncCopies(ctx, imp, "", ports))}
 	result.unweighted = r.syncWeighted(ctx, imp, service, ports)
 	_, result.addrs, _ = chooseAddrs(imp, service)

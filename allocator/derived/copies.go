@@ -18,9 +18,11 @@ import (
 
 // copySet is the copies behind one of an import's Services.
 type copySet struct {
-	service   model.Service
-	name      string // name is the Service's.
-	weighted  string // weighted is the cluster that the Service is for, or "" for the import's own.
+	service model.Service
+	// name is the derived Service's name.
+	name string
+	// weighted is the cluster that the Service is for, or "" for the import's own.
+	weighted  string
 	clusterID string
 	ports     portIndex
 	existing  []*sliceCopy
@@ -41,7 +43,8 @@ func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted str
 	set.standsIn = weighted == "" && d.awaitsWeightedAddress(imp)
 	wanted, wait := set.plan(time.Now())
 	err := d.writer.Apply(ctx, wanted, set.existing)
-	if wait > 0 && err == nil { // A sync that has failed is tried again anyway.
+	// A sync that has failed is tried again anyway.
+	if wait > 0 && err == nil {
 		d.Schedule.AddAfter(imp.Key, wait)
 	}
 	return err
@@ -100,7 +103,7 @@ func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
 	var transitions []kube.Transition
 	for _, slice := range s.service.Slices {
 		c := find(slice)
-		// The import's own address goes by the number of pods, so it would give a newcomer with a small weight a large share.
+		// The import's own address spreads traffic by the number of pods, so it would give too much to a new cluster with a small weight.
 		if c == nil && s.standsIn && len(s.service.Import.Weighted[slice.Cluster]) == 0 && whole.IsOutweighed(slice) {
 			continue
 		}
@@ -109,7 +112,8 @@ func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
 			transition.Shown, transition.ShownReady = c.shown, c.ready
 		}
 		ports := decision.Ports(slice)
-		if decision.LeftOut(slice) { // It has a copy all the same, so that its return needs no room in a quota.
+		// A slice that is left out keeps a copy, so that its return needs no room in a quota.
+		if decision.LeftOut(slice) {
 			transition.Goal, ports = s.firstStageOut(slice, whole), slice.Ports
 		}
 		if s.ports.hasAny(ports) {
@@ -145,7 +149,8 @@ func (s copySet) finder() func(*model.Slice) *sliceCopy {
 	}
 }
 
-// firstStageOut returns Terminating only for endpoints that answer, and that none of the import's other Services sends new connections to.
+// firstStageOut returns the stage that a left-out slice goes to first.
+// That is Terminating only for endpoints that answer, and that none of the import's other Services sends new connections to.
 // Cilium keeps one state for an address across Services, so a terminating copy of a pod would mark it for the pod's own Service too.
 // Without a cluster ID, any slice may be this cluster's own.
 func (s copySet) firstStageOut(slice *model.Slice, whole traffic.Decision) kube.Stage {
@@ -156,7 +161,7 @@ func (s copySet) firstStageOut(slice *model.Slice, whole traffic.Decision) kube.
 	return kube.NotServing
 }
 
-// want returns the copy for a recipe. The existing one may be nil.
+// want tells the slice writer how to build a recipe's copy, or to leave the existing copy, which may be nil, as it is.
 func (s copySet) want(from *recipe, existing *sliceCopy) wantedCopy {
 	if existing != nil {
 		if known := existing.madeFrom.Load(); known != nil && known.equal(from) {
@@ -173,7 +178,7 @@ func (s copySet) want(from *recipe, existing *sliceCopy) wantedCopy {
 		return object, nil
 	}
 	urgent := func(existing *sliceCopy) bool {
-		return existing.shown.Stage != from.shown.Stage || existing.size > len(from.slice.Endpoints)
+		return existing.shown.Stage != from.shown.Stage || existing.endpoints > len(from.slice.Endpoints)
 	}
 	return wantedCopy{Key: marks.CopyKey(from.slice, from.weighted), Build: build, Urgent: urgent, Written: remember}
 }

@@ -20,17 +20,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 )
 
 // The API server frees a Service's addresses some time after it has deleted it: at once as a rule, in seconds under load,
 // and by its repair loop if the request was cut off.
 const (
-	freeingTries   = 5
-	freeingPause   = 100 * time.Millisecond
+	// longestFreeing is how long an import waits for that before it takes other addresses.
 	longestFreeing = 2 * time.Minute
-	// A request for two addresses, of which it has freed only one, leaks that one until the repair loop runs.
+	// dualStackPause is how long after a deletion two addresses are asked for again.
+	// If the API server had freed only one of them, the request would leak that one until the repair loop runs.
 	dualStackPause = time.Second
 )
+
+// freeingBackoff asks for the former addresses again for about a second, before the sync gives its worker up.
+var freeingBackoff = wait.Backoff{Duration: 125 * time.Millisecond, Factor: 1.5, Steps: 5}
 
 // createService asks for as many of the addresses that the import had as are still free.
 func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports []port) (created *corev1.Service, err error) {
@@ -41,12 +46,10 @@ func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports 
 	if len(had) > 1 {
 		run.Sleep(ctx, time.Until(r.deletionOf(imp.Key).seen.Add(dualStackPause)))
 	}
-	for try := 1; ; try++ {
+	err = retry.OnError(freeingBackoff, func(err error) bool { return invalid(err, "spec.clusterIP") }, func() (err error) {
 		created, err = r.tryCreate(ctx, imp, ports, had, imp.Families)
-		if !invalid(err, "spec.clusterIP") || try == freeingTries || !run.Sleep(ctx, time.Duration(try)*freeingPause) {
-			break
-		}
-	}
+		return err
+	})
 	if err := r.awaitFreeing(ctx, imp, had, err); err != nil {
 		return nil, err
 	}
@@ -56,7 +59,8 @@ func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports 
 	if len(had) > 0 && invalid(err, "spec.clusterIP", "spec.ipFamilies") {
 		created, err = r.tryCreate(ctx, imp, ports, nil, imp.Families)
 	}
-	if len(imp.Families) > 1 && invalid(err, "spec.ipFamilies") { // the cluster has one family, and not the import's first
+	// The cluster may have only the import's second family.
+	if len(imp.Families) > 1 && invalid(err, "spec.ipFamilies") {
 		created, err = r.tryCreate(ctx, imp, ports, nil, imp.Families[1:])
 	}
 	switch {
@@ -123,12 +127,13 @@ func (r *reconciler) tryCreate(
 	return r.cluster.CoreV1().Services(key.Namespace).Create(ctx, service, metav1.CreateOptions{})
 }
 
-// noServiceRange lasts until the API server restarts, which starts a repair.
+// noServiceRange returns a problem that is not retried. Only a restart of the API server can end it, and that syncs every import.
 func noServiceRange(family model.Family) error {
 	return reconcile.Lastingf(outcome.ReasonNoFamily, "the import wants an %s address, and the cluster has no such Service range", family)
 }
 
-// checkNameIsFree tells another leader's Service, which the watch will bring, from a stranger's.
+// checkNameIsFree returns an error if a Service has the name that an import's needs.
+// One that another leader has just made is no problem to report, since the watch will deliver it.
 func (d *deriver) checkNameIsFree(ctx context.Context, imp model.Key) error {
 	key := marks.DerivedKey(imp)
 	existing, err := d.cluster.CoreV1().Services(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})

@@ -1,5 +1,3 @@
-// Package derived puts a Service and copies of the imported slices behind an import, so that kube-proxy routes its addresses.
-// With `allocate service` those are the Service's ClusterIPs. With `route` they are a pool's, and stand in its load-balancer status.
 package derived
 
 import (
@@ -8,7 +6,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/clusterset/clusterset/allocator/internal/mode"
@@ -23,10 +21,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
 )
 
 const (
-	// backendPatience lets slices come a moment after their import.
+	// backendPatience is how long an address may lead nowhere before that is reported, since slices may come a moment after their import.
 	backendPatience = 3 * time.Second
 	// askAgainAfter is how long an API server is taken not to know the newer values of trafficDistribution. It may be upgraded.
 	askAgainAfter = 10 * time.Minute
@@ -43,11 +42,11 @@ var (
 	}
 	copiesByImport = kube.Index[sliceCopy]{
 		Name:   "import",
-		Values: func(c *sliceCopy) []string { return []string{c.owner.String()} },
+		Values: func(c *sliceCopy) []string { return []string{c.imp.String()} },
 	}
 )
 
-// deriver is what the two modes share: the Services, their copies, and telling users when those carry nothing.
+// deriver is the part that `allocate service` and `route` have in common. It keeps the Services, their copies and the routing status.
 type deriver struct {
 	mode.Env
 	cluster   *kube.Client
@@ -56,17 +55,23 @@ type deriver struct {
 	writer    copyWriter
 	evictions evictions
 
+	// withoutBackend times how long an import's address has led nowhere.
 	withoutBackend *reconcile.Grace
-	unprogrammed   *reconcile.Grace // for a weighted cluster's new Service, by the import's key
-	addressless    *reconcile.Grace // addressless is for an import of which a weighted cluster has no address yet.
-	statusChanged  *reconcile.Grace
-	statusWrites   *reconcile.Damper
+	// unprogrammed times how long kube-proxy has had to learn the address of a weighted cluster's new Service.
+	unprogrammed *reconcile.Grace
+	// addressless times how long some weighted cluster of an import has been without an address.
+	addressless *reconcile.Grace
+	// statusChanged times how long an import's status has been out of date.
+	statusChanged *reconcile.Grace
+	// statusWrites slows a fight over the status with another controller or install.
+	statusWrites *reconcile.Damper
 
-	mu                  sync.Mutex
-	distributionRefused time.Time
+	// distributionRefused is when the API server last refused one of the newer values of trafficDistribution.
+	distributionRefused atomic.Pointer[time.Time]
 }
 
-// newDeriver takes a function that hears of each change to an import's Service, with what that was before or nil.
+// newDeriver returns a deriver with empty caches. serviceChanged is called after each change to an import's own Service,
+// with the Service as it was before, or nil if it is new.
 func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp model.Key, old *corev1.Service)) *deriver {
 	d := &deriver{Env: env, cluster: cluster, withoutBackend: reconcile.NewGrace(backendPatience, env.Schedule.AddAfter)}
 	d.unprogrammed = reconcile.NewGrace(proxySyncTime, env.Schedule.AddAfter)
@@ -85,7 +90,7 @@ func newDeriver(env mode.Env, cluster *kube.Client, serviceChanged func(imp mode
 	}, servicesByImport, servicesByIngress)
 	d.copies = kube.NewCache(func(old, next *sliceCopy) {
 		for _, c := range kube.Present(old, next) {
-			d.Schedule.Add(c.owner)
+			d.Schedule.Add(c.imp)
 		}
 	}, copiesByImport)
 	d.writer = copyWriter{
@@ -115,7 +120,7 @@ func (d *deriver) hasObjects(key model.Key) bool {
 func (d *deriver) serviceOf(key model.Key) *corev1.Service { return d.serviceFor(key, "") }
 
 // serviceFor returns an import's Service for a weighted cluster or, for "", its own. It is nil if there is none.
-// Of two that a race has left, the one with the longer name is the older, and has the published address.
+// If a race has left two, the one with the longer name is the older, and has the published address.
 func (d *deriver) serviceFor(key model.Key, weighted string) (found *corev1.Service) {
 	for _, service := range d.services.ByIndex(servicesByImport, key.String()) {
 		if marks.WeightedOf(service) == weighted && (found == nil || len(service.Name) > len(found.Name)) {
@@ -125,7 +130,7 @@ func (d *deriver) serviceFor(key model.Key, weighted string) (found *corev1.Serv
 	return found
 }
 
-// serviceName returns the name that such a Service has, or would be made with.
+// serviceName returns the name of the Service that serviceFor finds, or else the name that it would be created with.
 func (d *deriver) serviceName(key model.Key, weighted string) string {
 	if service := d.serviceFor(key, weighted); service != nil {
 		return service.Name
@@ -133,7 +138,7 @@ func (d *deriver) serviceName(key model.Key, weighted string) string {
 	return marks.ServiceKey(key, weighted).Name
 }
 
-// portsOf returns the ports of an import's Services, with names that fit beside the longest of their own.
+// portsOf returns the ports of an import's Services, with names short enough for marks.MaxPortID in each of those Services.
 func (d *deriver) portsOf(imp *model.Import) ([]port, error) {
 	longest := len(marks.DerivedKey(imp.Key).Name)
 	for _, service := range d.services.ByIndex(servicesByImport, imp.String()) {
@@ -189,20 +194,15 @@ func (d *deriver) checkBackend(imp *owner.Owner, addrs []netip.Addr) error {
 // withAcceptedTraffic calls sync with the import, or with a copy that has the nearest trafficDistribution that the API server accepts.
 func (d *deriver) withAcceptedTraffic(imp *owner.Owner, sync func(*owner.Owner) error) error {
 	asked := imp.Import.Traffic
-	d.mu.Lock()
-	refused := time.Since(d.distributionRefused) < askAgainAfter
-	d.mu.Unlock()
 	if !asked.PrefersZone() || asked.Distribution == model.PreferClose {
 		return sync(imp)
 	}
-	if !refused {
+	if time.Since(ptr.Deref(d.distributionRefused.Load(), time.Time{})) >= askAgainAfter {
 		err := sync(imp)
 		if !invalid(err, "spec.trafficDistribution") {
 			return err
 		}
-		d.mu.Lock()
-		d.distributionRefused = time.Now()
-		d.mu.Unlock()
+		d.distributionRefused.Store(new(time.Now()))
 	}
 	nearest := asked
 	nearest.Distribution = model.PreferClose

@@ -19,20 +19,23 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// nowhere matches no node and no zone. kube-proxy ignores all hints unless every ready endpoint has one,
+// nowhere is a name that matches no node and no zone. kube-proxy ignores all hints unless every ready endpoint has one,
 // and Cilium takes an endpoint without a node for a local one.
 const nowhere = "none.clusterset.invalid"
 
 // sliceCopy is what is kept of a copied slice: enough to tell whether it needs writing.
 type sliceCopy struct {
 	kube.Ref
-	owner    model.Key
-	weighted string // the cluster that its Service is for, or ""
-	digest   [sha256.Size]byte
-	size     int // in endpoints
-	shown    kube.Showing
-	ready    bool                   // ready is true if proxies see a ready endpoint in it.
-	madeFrom atomic.Pointer[recipe] // set once this version is known to be what a recipe gives
+	imp model.Key
+	// weighted is the cluster that the copy's Service is for, or "" for the import's own.
+	weighted  string
+	digest    [sha256.Size]byte
+	endpoints int
+	shown     kube.Showing
+	// ready is true if proxies see a ready endpoint in the copy.
+	ready bool
+	// madeFrom is set once this version of the copy is known to be what a recipe gives.
+	madeFrom atomic.Pointer[recipe]
 }
 
 func (c *sliceCopy) isReady() bool { return c.ready }
@@ -44,10 +47,12 @@ type (
 
 // recipe is all that a copy is made from. A sync makes and compares only the copies whose recipe has changed.
 type recipe struct {
-	slice                    *model.Slice
-	service, weighted        string
-	longestPortName          int          // The ports' names change with it.
-	ports                    []model.Port // those that the copy has
+	slice             *model.Slice
+	service, weighted string
+	// longestPortName changes whenever the Service's ports are renamed to fit.
+	longestPortName int
+	// ports are those of the slice's ports that the copy has.
+	ports                    []model.Port
 	shown                    kube.Showing
 	importUID, importVersion string
 	traffic                  model.Traffic
@@ -60,13 +65,14 @@ func (r *recipe) equal(other *recipe) bool {
 	return r.slice == other.slice && sameImport && sameService && sameDecision
 }
 
-// recipeFor takes the ports that the traffic decision gives the slice, which are none if it is left out.
+// recipeFor returns the recipe for a slice's copy. ports are those that the traffic decision gives the slice, or none if it is left out.
 func (s copySet) recipeFor(slice *model.Slice, ports []model.Port, shown kube.Showing) *recipe {
 	switch {
 	case shown.Stage != kube.Routed:
 		// kube-proxy keeps a UDP flow on its endpoint for as long as that is serving, and a busy flow never ends.
 		ports = slices.DeleteFunc(slices.Clone(slice.Ports), func(port model.Port) bool { return port.Protocol == "UDP" })
-	case len(ports) == 0: // It keeps the traffic until another slice can take it.
+	case len(ports) == 0:
+		// A slice that is left out keeps its traffic until another slice can take that over.
 		ports = slice.Ports
 	}
 	imp := s.service.Import
@@ -80,7 +86,8 @@ func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
 	if marks.ImportOf(object).Name == "" {
 		return nil
 	}
-	content, _ := json.Marshal(struct { // API types always encode
+	// None of these types can fail to encode.
+	content, _ := json.Marshal(struct {
 		Service, Imported string
 		LeftOut           bool
 		Owners            []metav1.OwnerReference
@@ -95,13 +102,13 @@ func readCopy(object *discoveryv1.EndpointSlice) *sliceCopy {
 		Endpoints: object.Endpoints,
 	})
 	return &sliceCopy{
-		Ref:      kube.RefOf(object),
-		owner:    marks.ImportOf(object),
-		weighted: marks.WeightedOf(object),
-		digest:   sha256.Sum256(content),
-		size:     len(object.Endpoints),
-		shown:    kube.ShowingOf(object),
-		ready:    slices.ContainsFunc(object.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }),
+		Ref:       kube.RefOf(object),
+		imp:       marks.ImportOf(object),
+		weighted:  marks.WeightedOf(object),
+		digest:    sha256.Sum256(content),
+		endpoints: len(object.Endpoints),
+		shown:     kube.ShowingOf(object),
+		ready:     slices.ContainsFunc(object.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }),
 	}
 }
 
@@ -139,7 +146,8 @@ func copyEndpoint(endpoint model.Endpoint, local bool) discoveryv1.Endpoint {
 	}
 	node := nowhere
 	zone := endpoint.Place.Zone()
-	if local && endpoint.Place.Node() != "" { // node names repeat across clusters
+	// Node names repeat across clusters, so only this cluster's endpoints keep theirs.
+	if local && endpoint.Place.Node() != "" {
 		node = endpoint.Place.Node()
 	}
 	if node != nowhere || !local {

@@ -35,10 +35,14 @@ type evictions struct {
 	waiting map[model.Key]eviction
 }
 
+// eviction is the search for room for one import's Service.
 type eviction struct {
-	namespace string    // namespace is that of the quota, or "" if the Service range is full.
-	victim    model.Key // victim is the Service that is to make way, or zero.
-	deleted   time.Time // deleted is when the last one did.
+	// namespace is that of the full quota, or "" if the Service range is full.
+	namespace string
+	// victim is the weighted Service that is to make way, if one has been chosen.
+	victim model.Key
+	// deleted is when the last victim was deleted.
+	deleted time.Time
 }
 
 func (e *evictions) get(imp model.Key) eviction {
@@ -53,7 +57,7 @@ func (e *evictions) put(imp model.Key, pending eviction) {
 	e.waiting[imp] = pending
 }
 
-// end returns the Service that was to make way, or zero.
+// end forgets an import's eviction. It returns the Service that was to make way, or the zero Key.
 func (e *evictions) end(imp model.Key) model.Key {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -76,10 +80,12 @@ func (e *evictions) mustYield(namespace string, service *corev1.Service) bool {
 	return false
 }
 
-// makeRoom is told how each attempt to make an import's own Service has ended. It returns that error, or one of its own.
+// makeRoom takes the result of an attempt to create an import's own Service. If there was no room, it retires a weighted Service,
+// and deletes that in a later call. It returns the refusal, unless that deletion fails.
 func (d *deriver) makeRoom(ctx context.Context, wanting *owner.Owner, refusal error) error {
 	imp := wanting.Key
-	var families []model.Family // A victim must have these, since the API server does not say which range is full.
+	// A victim must have addresses of all these families, since the API server does not say which range is full.
+	var families []model.Family
 	pending := d.evictions.get(imp)
 	switch {
 	case kube.OverQuota(refusal) && strings.Contains(refusal.Error(), "services=1"):
@@ -118,7 +124,7 @@ func (d *deriver) endEviction(imp model.Key) {
 }
 
 // chooseVictim returns the weighted Service that has been retired for longest, or else the one with the lowest weight, or nil.
-// That cluster's share then goes by the number of pods, so the lowest does the least harm. The namespace "" stands for all.
+// That cluster's traffic then follows the number of pods, so the lowest does the least harm. The namespace "" stands for all.
 func (d *deriver) chooseVictim(namespace string, families []model.Family) *corev1.Service {
 	candidates := slices.DeleteFunc(d.services.List(), func(service *corev1.Service) bool {
 		lacks := func(family model.Family) bool { return len(family.Among(kube.ClusterIPs(service))) == 0 }

@@ -23,7 +23,8 @@ const maxPorts = 1000
 // port is an import's port that a Service can have.
 type port struct {
 	model.Port
-	name        string // in the Service and the copies, which unlike an import must name every port if they have several
+	// name is the port's name in the Service and the copies. Unlike an import, those must name every port if they have several.
+	name        string
 	appProtocol *string
 }
 
@@ -38,7 +39,8 @@ func servicePorts(imp *model.Import) (ports []port, problem error) {
 		}
 		number := model.Port{Number: candidate.Number, Protocol: candidate.Protocol}
 		name := model.Port{Name: candidate.Name}
-		if candidate.Name == "" { // each protocol may have one unnamed port
+		// Each protocol may have one unnamed port.
+		if candidate.Name == "" {
 			name.Protocol = candidate.Protocol
 		}
 		fault := faultOf(candidate, numbers.Has(number), names.Has(name))
@@ -104,10 +106,11 @@ func faultOf(candidate model.Port, numberTaken, nameTaken bool) string {
 	return ""
 }
 
-// portIndex finds a Service's ports as slices name them, so that a slice costs its own ports and not the import's.
+// portIndex finds a Service's ports as slices name them, so that the work for a slice grows with its own ports only.
 type portIndex struct {
-	ports       []port
-	position    map[model.Port]int // by name and protocol
+	ports []port
+	// position has each port's index in ports, by its name and protocol.
+	position    map[model.Port]int
 	longestName int
 }
 

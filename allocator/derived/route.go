@@ -19,10 +19,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// router is `route`. It never changes an import's addresses, so turning it on or off moves no address.
+// router is the mode `route`. It never changes an import's addresses, so turning it on or off moves no address.
 type router struct{ *deriver }
 
-// NewRouter returns a mode that routes the addresses which another has given.
+// NewRouter returns a mode that routes the addresses which a pool has given.
 func NewRouter(env mode.Env, cluster *kube.Client) mode.Mode {
 	return router{newDeriver(env, cluster, func(key model.Key, _ *corev1.Service) { env.Schedule.Add(key) })}
 }
@@ -32,7 +32,8 @@ func (r router) Run(ctx context.Context) { r.watch(ctx, r.services.Report) }
 func (r router) Sync(ctx context.Context, key model.Key) error {
 	imp := r.Imports.Cached(key)
 	service := r.serviceOf(key)
-	if imp != nil && imp.Import.Derived.Service != "" && imp.Policy != owner.Assign { // it may be another install's
+	// An import that this install leaves out may have its Service from another install's `allocate service`.
+	if imp != nil && imp.Import.Derived.Service != "" && imp.Policy != owner.Assign {
 		return nil
 	}
 	addrs, unroutable := r.routable(imp, service)
@@ -53,6 +54,7 @@ func (r router) Sync(ctx context.Context, key model.Key) error {
 	return errors.Join(problems, r.withAcceptedTraffic(withTraffic(imp, traffic), route))
 }
 
+// routable returns those of an import's addresses that its Service should have, and why another of the pool's is not among them.
 func (r router) routable(imp *owner.Owner, service *corev1.Service) (addrs []netip.Addr, problem error) {
 	if imp == nil || imp.Headless || imp.Import.Unusable || imp.Service.Foreign() {
 		return nil, nil
@@ -71,8 +73,8 @@ func (r router) routable(imp *owner.Owner, service *corev1.Service) (addrs []net
 	return addrs, problem
 }
 
-// comesFirst keeps one import from taking another's traffic. An address that two have
-// stays with the one that is routed already, and else goes to the one that the ledger knows it by.
+// comesFirst reports whether an import may have an address routed, so that no import takes another's traffic.
+// An address that two imports have stays with the one that is routed already, and otherwise goes to the one with the better evidence.
 func (r router) comesFirst(imp *owner.Owner, addr netip.Addr) bool {
 	if len(r.services.ByIndex(servicesByIngress, addr.String())) > 0 {
 		return false
@@ -95,7 +97,8 @@ func evidenceFor(imp *owner.Owner, addr netip.Addr) (weight int) {
 	return weight
 }
 
-// wantsRoute keeps a Service from `allocate service` working until the import has the pool's address in place of its own.
+// wantsRoute reports whether an import should have a Service. One that `allocate service` has left is kept working
+// until the import has the pool's address in place of that Service's.
 func wantsRoute(imp *owner.Owner, service *corev1.Service, addrs []netip.Addr) bool {
 	if len(addrs) > 0 {
 		return true
@@ -121,7 +124,7 @@ func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1
 	return r.remove(ctx, imp.Key, service)
 }
 
-// route keeps a Service and its copies for some of an import's addresses. unroutable says why it has others, if it has.
+// route keeps a Service and its copies for some of an import's addresses. unroutable says why any others are left out.
 func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Service, addrs []netip.Addr, unroutable error) (err error) {
 	ports, problems := r.portsOf(imp.Import)
 	if err := r.announceUndrain(ctx, imp, ports); err != nil {
@@ -170,8 +173,9 @@ func (r router) create(ctx context.Context, imp *owner.Owner, ports []port) (*co
 	return created, kube.AwaitWrite(ctx, r.services, created)
 }
 
-// shapeForRoute takes the policy Cluster, although kube-proxy then hides the client's address. Local would take a node port
-// for each import, and drop a pod's traffic to other nodes wherever kube-proxy has not been told how to know local pods.
+// shapeForRoute makes a Service a load balancer of our class. Its externalTrafficPolicy is Cluster, although kube-proxy then hides
+// the client's address. Local would take a node port for each import,
+// and drop a pod's traffic to other nodes wherever kube-proxy has not been told how to know local pods.
 func shapeForRoute(service *corev1.Service, imp *model.Import, ports []port) {
 	shape(service, imp, ports)
 	delete(service.Annotations, marks.DerivedAddrs)
@@ -180,7 +184,8 @@ func shapeForRoute(service *corev1.Service, imp *model.Import, ports []port) {
 	spec.LoadBalancerClass = new(marks.RouteClass)
 	spec.AllocateLoadBalancerNodePorts = new(false)
 	spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster
-	spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack) // kube-proxy routes only the families that the Service has
+	// kube-proxy routes only the families that the Service has.
+	spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack)
 }
 
 // hasFamilyOf reports whether a Service has a ClusterIP of an address's family, without which kube-proxy does not route the address.
@@ -198,7 +203,7 @@ func checkFamilies(service *corev1.Service, addrs []netip.Addr) error {
 	return nil
 }
 
-// setIngress returns the Service as it now is, also with an error.
+// setIngress puts addresses in a Service's load-balancer status. It returns the Service as it now is, even with an error.
 func (r router) setIngress(ctx context.Context, service *corev1.Service, addrs []netip.Addr) (*corev1.Service, error) {
 	var ingress []corev1.LoadBalancerIngress
 	for _, addr := range addrs {

@@ -65,13 +65,15 @@ func shape(service *corev1.Service, imp *model.Import, ports []port) {
 			Port: int32(port.Number), TargetPort: intstr.FromInt32(int32(port.Number)),
 		})
 	}
-	if len(ports) == 0 { // a Service needs a port to get an address; nothing is behind this one
+	// A Service needs a port to get an address. Nothing is behind this one.
+	if len(ports) == 0 {
 		const discard = 9
 		spec.Ports = []corev1.ServicePort{{Name: "none", Protocol: corev1.ProtocolTCP, Port: discard, TargetPort: intstr.FromInt32(discard)}}
 	}
 	traffic := imp.Traffic
 	delete(service.Annotations, marks.Prefer)
-	if traffic.PreferDefault { // the controller cannot read the Corefile, and must know what the copies should be
+	// The controller cannot read the Corefile, and must know what the copies should be.
+	if traffic.PreferDefault {
 		metav1.SetMetaDataAnnotation(&service.ObjectMeta, marks.Prefer, traffic.Prefer)
 	}
 	spec.SessionAffinity = corev1.ServiceAffinityNone
@@ -85,7 +87,8 @@ func shape(service *corev1.Service, imp *model.Import, ports []port) {
 	if traffic.NodeOnly {
 		spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyLocal)
 	}
-	if traffic.PrefersZone() { // the API server refuses values that it does not know
+	// The API server refuses a value that it does not know, so only the known ones are passed on.
+	if traffic.PrefersZone() {
 		spec.TrafficDistribution = &traffic.Distribution
 	}
 }
@@ -105,7 +108,7 @@ func followFamilies(spec *corev1.ServiceSpec, families []model.Family) {
 	}
 }
 
-// syncService returns the import's Service, or nil if it has none. With an error, that is the Service as it was.
+// syncService creates or corrects an import's Service, and returns it or nil. If a correction fails, it returns the Service as it was.
 func (r *reconciler) syncService(ctx context.Context, imp *owner.Owner, existing *corev1.Service, ports []port) (*corev1.Service, error) {
 	if existing == nil {
 		created, err := r.createService(ctx, imp, ports)
@@ -119,7 +122,7 @@ func (r *reconciler) syncService(ctx context.Context, imp *owner.Owner, existing
 	return r.correctService(ctx, existing, wanted)
 }
 
-// asClusterIP also undoes what `route` has set.
+// asClusterIP makes a Service a plain ClusterIP one, undoing what `route` may have set.
 func asClusterIP(spec *corev1.ServiceSpec) {
 	spec.Type = corev1.ServiceTypeClusterIP
 	spec.LoadBalancerClass = nil
@@ -127,7 +130,7 @@ func asClusterIP(spec *corev1.ServiceSpec) {
 	spec.ExternalTrafficPolicy = ""
 }
 
-// correctService returns the Service as it now is, also with an error.
+// correctService updates a Service if it differs from the wanted one. It returns the Service as it now is, even with an error.
 func (d *deriver) correctService(ctx context.Context, existing, wanted *corev1.Service) (*corev1.Service, error) {
 	if equality.Semantic.DeepEqual(wanted, existing) {
 		return existing, nil
@@ -154,6 +157,7 @@ func (d *deriver) deleteService(ctx context.Context, service *corev1.Service) er
 	return d.services.AwaitChange(ctx, kube.KeyOf(service), service)
 }
 
+// notePublished records on a Service which of its addresses the import has, so that DNS can answer them if the import's are wiped.
 func (r *reconciler) notePublished(ctx context.Context, service *corev1.Service, addrs []netip.Addr) error {
 	if service.Annotations[marks.DerivedAddrs] == model.JoinAddrs(addrs) {
 		return nil

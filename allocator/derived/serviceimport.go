@@ -46,7 +46,7 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 			return errors.Join(problems, err)
 		}
 	}
-	// This is told before the write, which erases the evidence even if its reply is lost.
+	// The Event comes first, because a write whose reply is lost would leave no sign that the address was replaced.
 	r.Reporter.Report(imp.Reference(), checkReplaced(r.formerAddrs(imp), ours, service.Name))
 	maps.Copy(notes, owner.DerivedNote(service.Name, ours))
 	maps.Copy(notes, statusNote(r.statusOf(imp, result)))
@@ -83,7 +83,8 @@ func chooseAddrs(imp *owner.Owner, service *corev1.Service) (addrs, ours []netip
 		return !imp.Accepts(model.FamilyOf(addr)) || wouldJoinTheirs
 	})
 	if len(theirs) > 0 && len(theirs)+len(ours) == len(imp.Addrs) {
-		return imp.Addrs, ours, problem // in the order that the other party chose
+		// The addresses keep the order that the other party chose.
+		return imp.Addrs, ours, problem
 	}
 	withoutOurs := owner.Owner{Addrs: theirs, Families: imp.Families}
 	return withoutOurs.Arrange(ours, func(netip.Addr) bool { return false }), ours, problem
@@ -109,7 +110,7 @@ func checkReplaced(had, has []netip.Addr, service string) (problems error) {
 }
 
 // abandonAddrs takes the addresses out of an import whose Service is gone and could not be made again, since anyone may get them now.
-// The annotation stays, for another try at the same ones.
+// The annotation that lists them stays, so that the next attempt asks for the same ones.
 func (r *reconciler) abandonAddrs(ctx context.Context, imp *owner.Owner, cause error) error {
 	ours, theirs := splitAddrs(imp, nil)
 	if len(ours) == 0 || kube.Outdated(cause) {

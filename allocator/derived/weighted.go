@@ -40,7 +40,8 @@ func (d *deriver) weightedServices(key model.Key) map[string]*corev1.Service {
 	return services
 }
 
-// weightedClusters returns those that should have a Service. One of weight 0 does too, so that it is ready when its weight is raised.
+// weightedClusters returns the source clusters that should have a Service of their own.
+// A cluster of weight 0 is among them, so that its Service is ready when its weight is raised.
 func (d *deriver) weightedClusters(imp *owner.Owner) (clusters []string, problem error) {
 	switch {
 	case len(imp.Import.Weights) == 0 || !traffic.Decide(imp.Service, d.ClusterID).CanWeigh():
@@ -54,7 +55,8 @@ func (d *deriver) weightedClusters(imp *owner.Owner) (clusters []string, problem
 	return slices.SortedFunc(maps.Keys(weights), func(a, b string) int { return cmp.Or(weights[b]-weights[a], cmp.Compare(a, b)) }), nil
 }
 
-// awaitsWeightedAddress reports whether some cluster is about to get an address of its own. One that cannot is not waited for long.
+// awaitsWeightedAddress reports whether some cluster is about to get an address of its own.
+// It turns false after a few seconds, in case a quota keeps that from happening.
 func (d *deriver) awaitsWeightedAddress(imp *owner.Owner) bool {
 	clusters, _ := d.weightedClusters(imp)
 	d.addressless.Note(imp.Key, slices.ContainsFunc(clusters, func(cluster string) bool { return len(imp.Import.Weighted[cluster]) == 0 }))
@@ -78,7 +80,7 @@ func (d *deriver) syncWeighted(ctx context.Context, imp *owner.Owner, own *corev
 		if service != nil {
 			err = errors.Join(err, d.syncCopies(ctx, imp, cluster, ports))
 		}
-		// An address that is given stays through a failure, and a new one waits for all its copies.
+		// An address that DNS already gives stays through a failure, whereas a new one waits for all its copies.
 		addrs := answeredAddrs(imp, service)
 		if len(addrs) > 0 && (err == nil || slices.Equal(addrs, imp.Import.Weighted[cluster])) {
 			usable[cluster] = addrs
@@ -91,7 +93,7 @@ func (d *deriver) syncWeighted(ctx context.Context, imp *owner.Owner, own *corev
 	return errors.Join(problems, d.removeStrayCopies(ctx, imp.Key), d.publishWeighted(ctx, imp, usable))
 }
 
-// syncWeightedService returns the Service as it now is, or nil if there is none.
+// syncWeightedService creates or corrects one cluster's Service. It returns the Service as it now is, or nil if there is none.
 func (d *deriver) syncWeightedService(
 	ctx context.Context,
 	imp *owner.Owner,
@@ -111,7 +113,8 @@ func (d *deriver) syncWeightedService(
 	service.Spec.IPFamilyPolicy = own.Spec.IPFamilyPolicy
 	api := d.cluster.CoreV1().Services(key.Namespace)
 
-	service.Spec.ClusterIPs = model.AddrStrings(imp.Import.Weighted[cluster]) // clients may have those of one that was deleted
+	// Clients may still have the addresses of a Service that was deleted, so those are asked for first.
+	service.Spec.ClusterIPs = model.AddrStrings(imp.Import.Weighted[cluster])
 	if len(service.Spec.ClusterIPs) > 0 {
 		service.Spec.ClusterIP = service.Spec.ClusterIPs[0]
 	}
@@ -126,11 +129,13 @@ func (d *deriver) syncWeightedService(
 	if err != nil {
 		return nil, explainCreate(err)
 	}
-	d.unprogrammed.Note(imp.Key, false) // its wait starts again
+	// kube-proxy has yet to learn this address, so the wait for it starts again.
+	d.unprogrammed.Note(imp.Key, false)
 	return created, kube.AwaitWrite(ctx, d.services, created)
 }
 
-// shapeWeighted returns a copy of the Service. It is a plain ClusterIP one also with `route`, as a pool has one address for an import.
+// shapeWeighted returns a weighted cluster's Service as it should be.
+// It is a plain ClusterIP Service even with `route`, since a pool gives an import only one address of each family.
 func shapeWeighted(service *corev1.Service, imp *owner.Owner, own *corev1.Service, ports []port) *corev1.Service {
 	shaped := service.DeepCopy()
 	shape(shaped, imp.Import, ports)
@@ -155,7 +160,7 @@ func explainWeighted(cluster string, err error) error {
 	return reconcile.Problemf(outcome.ReasonNotWeighted, format, cluster, err)
 }
 
-// retire keeps a Service working that DNS no longer gives, until its time is over.
+// retire keeps a Service working for retireTime after DNS has stopped giving its address, and then deletes it.
 func (d *deriver) retire(ctx context.Context, imp *owner.Owner, own, service *corev1.Service, cluster string, ports []port) error {
 	wanted := shapeWeighted(service, imp, own, ports)
 	since, err := time.Parse(time.RFC3339, service.Annotations[marks.Retired])
@@ -172,7 +177,7 @@ func (d *deriver) retire(ctx context.Context, imp *owner.Owner, own, service *co
 	return errors.Join(err, d.syncCopies(ctx, imp, cluster, ports))
 }
 
-// removeStrayCopies deletes those whose weighted Service is gone.
+// removeStrayCopies deletes the copies whose weighted Service is gone.
 func (d *deriver) removeStrayCopies(ctx context.Context, key model.Key) error {
 	stray := slices.DeleteFunc(d.copiesOf(key), func(c *sliceCopy) bool {
 		return c.weighted == "" || d.serviceFor(key, c.weighted) != nil

@@ -1,4 +1,5 @@
 // Package footprint finds what the allocator's modes have made for a cluster, so that it can be removed.
+// It plans to take out of an import only the addresses that our own objects or notes show to be ours.
 package footprint
 
 import (
@@ -20,18 +21,23 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 )
 
-// Footprint is the objects of the modes that have been read into it.
+// Footprint is the objects of some modes of allocation. It starts empty, and its methods add one mode's objects each.
 type Footprint struct {
 	Services []*corev1.Service
 	Copies   []*discoveryv1.EndpointSlice
 	Claims   []*ledger.Claim
-	Holds    int                        // the cluster's, on a hub
-	OnHub    bool                       // the hub has those, or the cluster's quarantine
-	Addrs    map[model.Key][]netip.Addr // that those objects gave, by import
+	// Holds counts the cluster's holds on a hub.
+	Holds int
+	// OnHub is true if the hub has any of those holds, or the cluster's quarantine setting.
+	OnHub bool
+	// Addrs has the addresses that all these objects gave, by import.
+	Addrs map[model.Key][]netip.Addr
 
 	cluster *kube.Client
-	derived bool // derived is true once the derived Services have been read into it.
-	noted   map[model.Key]bool // the imports whose notes go even if they have none of those addresses
+	// derived is true once ReadDerived has been called.
+	derived bool
+	// noted has the imports whose notes are removed even if they have none of Addrs.
+	noted map[model.Key]bool
 }
 
 // New returns an empty footprint.
@@ -57,7 +63,7 @@ func (f *Footprint) ReadDerived(ctx context.Context) error {
 	return err
 }
 
-// ReadClaims adds those of a pool whose ledger is in the cluster.
+// ReadClaims adds the claims of a pool whose ledger is in the cluster.
 func (f *Footprint) ReadClaims(ctx context.Context) (err error) {
 	f.Claims, err = ledger.ListClaims(ctx, f.cluster, "")
 	for _, claim := range f.Claims {
@@ -89,7 +95,7 @@ func (f *Footprint) add(imp model.Key, addrs ...netip.Addr) {
 	f.Addrs[imp] = append(f.Addrs[imp], addrs...)
 }
 
-// Objects counts all but the addresses.
+// Objects counts the Services, copies, claims and holds.
 func (f *Footprint) Objects() int { return len(f.Services) + len(f.Copies) + len(f.Claims) + f.Holds }
 
 // PlanRemoval returns the changes that take Addrs out of some imports, and then delete the objects in the cluster.
@@ -110,7 +116,7 @@ func (f *Footprint) PlanRemoval(imports []*kube.ServiceImport) (changes []kube.C
 	return changes
 }
 
-// takeBack removes our notes along with the addresses.
+// takeBack returns the change that removes our addresses and annotations from an import, if it has any.
 func (f *Footprint) takeBack(imp *kube.ServiceImport) []kube.Change {
 	key := kube.KeyOf(imp)
 	kept := f.withoutOurs(imp)
@@ -127,7 +133,7 @@ func (f *Footprint) takeBack(imp *kube.ServiceImport) []kube.Change {
 	}}
 }
 
-// clear reads the import again, since its controller goes on writing it.
+// clear makes that change. It reads the import again, since the import's controller goes on writing it.
 func (f *Footprint) clear(ctx context.Context, key model.Key) error {
 	imp, err := f.cluster.Imports.Get(ctx, key)
 	if err != nil {
@@ -156,7 +162,8 @@ func (f *Footprint) hiding(object *kube.ServiceImport) map[string]*string {
 
 func (f *Footprint) withoutOurs(imp *kube.ServiceImport) []string {
 	return slices.DeleteFunc(slices.Clone(imp.Spec.IPs), func(text string) bool {
-		addr, _ := netip.ParseAddr(text) // what is no address is none of ours
+		// Text that is no address gives the zero Addr, which is never ours.
+		addr, _ := netip.ParseAddr(text)
 		return slices.Contains(f.Addrs[kube.KeyOf(imp)], addr)
 	})
 }

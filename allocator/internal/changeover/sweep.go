@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	checkEvery   = 250 * time.Millisecond // for a new term
+	// checkEvery is how often the sweeper looks for a new term of leadership.
+	checkEvery   = 250 * time.Millisecond
 	sweepAgainIn = 2 * time.Second
 	longestPause = 5 * time.Minute
 )
@@ -32,7 +33,8 @@ const (
 type Sweeper struct {
 	*Mode
 	Cluster *kube.Client
-	Derives bool // this mode has derived Services of its own
+	// Derives is true if the present mode has derived Services, which are then not swept.
+	Derives bool
 }
 
 // Run sweeps once in each term of leadership. It tries again, less and less often, while some object is still in use.
@@ -54,7 +56,8 @@ func (s Sweeper) Run(ctx context.Context, leadership reconcile.Leadership) {
 	}
 }
 
-// concerns passes over an import, which may be nil, that another install with other filters could be looking after.
+// concerns reports whether the objects of an import, which may be nil, are this install's to sweep.
+// They are not if another install, with other filters, could be looking after them.
 func (s Sweeper) concerns(imp *owner.Owner) bool {
 	if imp == nil {
 		return !s.env.OptIn && s.env.Filter.AdmitsAll()
@@ -62,7 +65,7 @@ func (s Sweeper) concerns(imp *owner.Owner) bool {
 	return !imp.Service.Hidden && imp.Policy != owner.RestoreOnly
 }
 
-// settled takes a request that is not allowed for one that needs no other try.
+// settled returns nil for an error that no retry would mend: the object is gone, or the account may not touch it.
 func settled(err error) error {
 	if kube.Gone(err) || kube.Denied(err) {
 		return nil
@@ -99,7 +102,8 @@ func (s Sweeper) sweepServices(ctx context.Context) (left error) {
 	return left
 }
 
-// restoreNote marks the ClusterIPs that an import still has, if another controller has erased our annotations.
+// restoreNote notes on an import which of its addresses are a Service's, if another controller has erased our annotations.
+// Without the note, the new mode would take them for somebody else's and keep them.
 func (s Sweeper) restoreNote(ctx context.Context, service *corev1.Service) error {
 	imp := s.env.Imports.Cached(marks.ImportOf(service))
 	if imp == nil || !s.concerns(imp) || imp.Import.Derived.Service != "" {
@@ -137,7 +141,8 @@ func (s Sweeper) sweepClaims(ctx context.Context) (left error) {
 	return cmp.Or(settled(err), left)
 }
 
-// deleteClaim first gives the import its note if it has none, since the claim is then all that says whose the address is.
+// deleteClaim deletes a claim once the new mode has taken its address over. If the import has no note it is first given one,
+// since only the claim then shows that the address is ours.
 func (s Sweeper) deleteClaim(ctx context.Context, claim *ledger.Claim) error {
 	imp := s.env.Imports.Cached(claim.Owner)
 	if !s.concerns(imp) {

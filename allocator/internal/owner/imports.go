@@ -59,7 +59,7 @@ func NewImports(api ImportAPI, onChange func(old, next *Owner)) *Imports {
 	return &Imports{Cache: kube.NewCache(onChange, byAddress), api: api, restores: reconcile.NewDamper()}
 }
 
-// Follow copies a source's changes until ctx ends. It takes only live data: saved state is never a ground for a write.
+// Follow copies a source's changes until ctx ends. It takes only live data: no write may be based on saved state.
 func (i *Imports) Follow(ctx context.Context, from *source.Store, filter source.Filter, optIn bool) {
 	subscription := from.Subscribe(filter, model.Live)
 	defer subscription.Close()
@@ -117,7 +117,8 @@ func (i *Imports) Publish(ctx context.Context, o *Owner, addrs []netip.Addr, res
 		return i.Write(ctx, o, addrs, nil, restored)
 	}
 	ours := slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool {
-		isNew := !restored && !slices.Contains(o.Addrs, addr) // one that is restored may have come with the import
+		// A restored address is not noted as ours for that alone, since it may have come with the import.
+		isNew := !restored && !slices.Contains(o.Addrs, addr)
 		return !isNew && !o.Noted(addr)
 	})
 	return i.Write(ctx, o, addrs, Note(model.Assigned{Mode: i.Mode, Addrs: ours}), restored)
@@ -152,7 +153,7 @@ func Hiding(imp *model.Import) map[string]*string {
 	return annotations
 }
 
-// HideServices removes those, if there are any. The owner may be nil.
+// HideServices removes the annotations that Hiding lists, if there are any. The owner may be nil.
 func (i *Imports) HideServices(ctx context.Context, o *Owner) error {
 	if o == nil || len(Hiding(o.Import)) == 0 {
 		return nil
@@ -160,9 +161,11 @@ func (i *Imports) HideServices(ctx context.Context, o *Owner) error {
 	return i.Write(ctx, o, o.Addrs, Hiding(o.Import), false)
 }
 
-// Write is Publish with annotations to set or, where they are nil, to remove.
+// Write patches an import's addresses and annotations, of which a nil one is removed. It returns once the cache shows the patch.
+// restored says that the addresses had been erased, which is counted apart and slows down if it keeps happening.
 func (i *Imports) Write(ctx context.Context, o *Owner, addrs []netip.Addr, annotations map[string]*string, restored bool) error {
-	ips := append(model.AddrStrings(addrs), o.Import.Junk...) // what we cannot read stays if there is room
+	// Entries that are not usable addresses stay if there is room.
+	ips := append(model.AddrStrings(addrs), o.Import.Junk...)
 	ips = ips[:min(len(ips), MaxIPs)]
 	if err := i.api.SetIPs(ctx, o.Key, o.Version, ips, annotations); err != nil {
 		return err

@@ -1,4 +1,6 @@
-// Package owner says what an address owner has, and what it should get. An owner is an import or, on a hub, a service's record.
+// Package owner says which addresses an owner has, and which it should get. An owner is the object that addresses
+// are written into: an import or, on a hub, a service's record. It is an immutable view of one resourceVersion, and every write
+// that is based on it has that version as its precondition.
 package owner
 
 import (
@@ -20,29 +22,37 @@ import (
 // MaxIPs is the CRD's limit on spec.ips.
 const MaxIPs = 2
 
-// Policy is how far the allocator may go for an owner.
+// Policy says which addresses the allocator may write into an owner.
 type Policy uint8
 
-// The policies.
 const (
-	Ignore      Policy = iota // it is headless or unusable, refuses an address, or is another controller's
-	RestoreOnly               // it is filtered out or has not opted in, so it gets back what it had and no more
+	// Ignore is for an import that is headless or unusable, refuses an address, or is another controller's.
+	Ignore Policy = iota
+	// RestoreOnly is for an import that is filtered out or has not opted in. It gets back the addresses that it had, and no new ones.
+	RestoreOnly
+	// Assign is for an owner that gets every address that it lacks.
 	Assign
 )
 
 // Owner is an object that addresses are published in.
 type Owner struct {
-	Key      model.Key
-	Version  string         // the resourceVersion; a write succeeds only while the owner still has it
-	Addrs    []netip.Addr   // published
-	InUse    []netip.Addr   // those, and on a hub the members' own
-	Families []model.Family // asked for, in order; empty for the default
+	Key model.Key
+	// Version is the resourceVersion. A write succeeds only while the object still has it.
+	Version string
+	// Addrs are the addresses that are published in the object.
+	Addrs []netip.Addr
+	// InUse adds, for a hub's record, the addresses that members' imports came with.
+	InUse []netip.Addr
+	// Families are those that it asks for, in order. If there are none, it gets one address of the default family.
+	Families []model.Family
 	Headless bool
 	Policy   Policy
 
-	Service model.Service // zero for a record
-	Import  *model.Import // the Service's
-	Since   time.Time     // when it was first seen with these addresses
+	// Service is the import with its slices, and Import is short for Service.Import. A record has neither.
+	Service model.Service
+	Import  *model.Import
+	// Since is when the import's latest change arrived or, if it is waiting for an address, when that wait began.
+	Since time.Time
 }
 
 // Store is where one kind of owner lives. An owner that does not exist is nil.
@@ -133,7 +143,7 @@ func (o *Owner) Missing(had []model.Family, fallback model.Family) []model.Famil
 }
 
 // Arrange returns the owner's addresses with some added, less those that we assigned and it no longer accepts.
-// They are put in the order of its families, unless that would only shuffle someone else's.
+// They are put in the order of its families, unless none of them is ours.
 func (o *Owner) Arrange(added []netip.Addr, assigned func(netip.Addr) bool) []netip.Addr {
 	addrs := slices.DeleteFunc(slices.Concat(o.Addrs, added), func(addr netip.Addr) bool {
 		return assigned(addr) && !o.Accepts(model.FamilyOf(addr))
@@ -155,7 +165,8 @@ func (o *Owner) position(addr netip.Addr) int {
 // CheckShared returns a problem if the owner has an address in common with another.
 func (o *Owner) CheckShared(usersOf func(netip.Addr) []model.Key) error {
 	for _, addr := range o.InUse {
-		var first model.Key // so that the message is the same each time
+		// Naming the first in order keeps the message the same each time.
+		var first model.Key
 		for _, user := range usersOf(addr) {
 			if user != o.Key && (first == model.Key{} || user.Compare(first) < 0) {
 				first = user
