@@ -9,6 +9,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
 	"github.com/clusterset/clusterset/test/bed"
 )
 
@@ -73,6 +74,7 @@ func TestEveryChangeOfModeWithTheChart(t *testing.T) {
 			server.Await("web", map[bool]string{true: "NODATA", false: addr}[to == none])
 		}
 		o.ExpectCLI(0, "prune", "Nothing to change")
+		bed.Must(t, bed.Equal("it has a routing status", routingOf(o.Cluster, "web").State != "", to == service))
 		server.Await("preset", "192.0.2.1")
 		server.Stop()
 		from = to
@@ -115,8 +117,15 @@ func TestAChangeOfModeCleansUpWhereItMayAndRouteMovesNoAddress(t *testing.T) {
 	addr := awaitAddressIn(t, cluster, server, "243.0.")
 	stopWatching := server.Watch(bed.Domain("web"), addr)
 	awaitRouted(addr + " 10.1.0.1")
+	cluster.CreateImports(bed.Import("twin", addr))
+	awaitRouting(t, cluster, "twin", routing.Status{
+		State: routing.NotRouted, Cause: routing.Cause{Reason: "AddressNotRouted", Message: addr + " is not routed, as another import has it too"},
+	})
 	reload(pool)
 	awaitObjects(t, cluster, 1)
+	awaitRouting(t, cluster, "web", routing.Status{})
+	awaitRouting(t, cluster, "twin", routing.Status{})
+	cluster.DeleteImport("twin")
 
 	bed.Step(t, "A hub with the same pool takes the address over, and routing goes on while it is down")
 	reload(pool, "route", "hub "+center.Kubeconfig)

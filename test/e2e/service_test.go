@@ -8,6 +8,9 @@ import (
 
 	"github.com/clusterset/clusterset/internal/dns/cases"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"
@@ -194,6 +197,67 @@ func TestDerivedServiceFollowsTheImport(t *testing.T) {
 			"1",
 		),
 	)
+}
+
+func routingOf(cluster *bed.Cluster, service string) routing.Status {
+	return routing.Parse(cluster.GetImport(service).Annotations[marks.Routing])
+}
+
+func awaitRouting(t *testing.T, cluster *bed.Cluster, service string, want routing.Status) {
+	t.Helper()
+	bed.Eventually(t, func() error { return bed.Equal("the status of "+service, routingOf(cluster, service).String(), want.String()) })
+}
+
+// The import here is another controller's, so only the plugin runs.
+func TestTheRoutingStatusSaysWhatKubeProxyHas(t *testing.T) {
+	t.Parallel()
+	cluster := bed.StartCluster(t, bed.ClusterOptions{})
+	server := cluster.Serve("allocate service", "cluster_id east")
+
+	bed.Step(t, "The status comes with the address")
+	cluster.PutSlices(bed.Slice("web", "west", 0, bed.Endpoints("10.2.0.1", 0, 1)...))
+	cluster.CreateImports(bed.Import("web"))
+	addrs := model.SplitAddrs(cluster.AwaitIPs("web", 1))
+	want := routing.Status{State: routing.Routed, Service: derivedService(t, cluster, "web").Name, Addrs: addrs}
+	bed.Must(t, bed.Equal("the first status", routingOf(cluster, "web").String(), want.String()))
+
+	bed.Step(t, "A quota refuses the copy that would take a drained member's traffic")
+	const resource = "count/endpointslices.discovery.k8s.io"
+	cluster.Kubectl("create", "quota", "tight", "--hard="+resource+"=3")
+	setQuota := func(hard int) {
+		// No quota controller runs here, so the test fills in the status.
+		status := fmt.Sprintf(`{"status":{"hard":{%q:"%d"},"used":{%[1]q:"2"}}}`, resource, hard)
+		cluster.Kubectl("patch", "resourcequota", "tight", "--subresource=status", "--type=merge", "-p", status)
+	}
+	setQuota(3)
+	cluster.PutSlices(bed.Slice("web", "east", 0, bed.Endpoints("10.1.0.1", 0, 1)...))
+	cluster.Kubectl("annotate", "serviceimport", "web", marks.Members+"=west=drained")
+	want.Members = model.ParseMembers("west=drained")
+	refused := want
+	refused.State, refused.Lagging = routing.OutOfDate, []string{"east", "west"}
+	refused.Cause = routing.Cause{
+		Reason: "QuotaExceeded", Quota: "tight", Message: "the ResourceQuota default/tight allows no more than 3 of " + resource,
+	}
+	awaitRouting(t, cluster, "web", refused)
+	bed.Must(t, bed.Equal("the drain is confirmed", routing.Reflects(cluster.GetImport("web"), "west"), false))
+
+	bed.Step(t, "The quota is raised")
+	setQuota(10)
+	awaitRouting(t, cluster, "web", want)
+	bed.Must(t, bed.Equal("the drain is confirmed", routing.Reflects(cluster.GetImport("web"), "west"), true))
+	bed.Must(t, bed.Equal("it is reported as a setting", strings.Contains(server.Output(), marks.Routing), false))
+
+	bed.Step(t, "An undrain is not confirmed while the plugin is down")
+	server.Stop()
+	cluster.Kubectl("annotate", "serviceimport", "web", marks.Members+"-")
+	bed.Must(t, bed.Equal("the undrain is confirmed", routing.Reflects(cluster.GetImport("web"), "west"), false))
+	cluster.Serve("allocate service", "cluster_id east")
+	want.Members = nil
+	awaitRouting(t, cluster, "web", want)
+
+	bed.Step(t, "The status goes with the Service")
+	cluster.PatchImport("web", `{"spec":{"type":"Headless"}}`)
+	awaitRouting(t, cluster, "web", routing.Status{})
 }
 
 func TestDerivedServicesOnASingleStackCluster(t *testing.T) {
