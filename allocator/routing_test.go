@@ -310,8 +310,9 @@ func inBothModes(t *testing.T, story func(p *proxyInput, route bool)) {
 
 func TestTheStatusCostsFewPatchesAndComesAfterTheCopies(t *testing.T) {
 	t.Parallel()
-	const imports = 6 // That many fill the pool.
 	inBothModes(t, func(p *proxyInput, route bool) {
+		// Six imports fill the pool. Without one, there are more imports than workers, so that they wait for one another.
+		imports := map[bool]int{false: 30, true: 6}[route]
 		expect := func(what string, patchesEach int, change func(model.Key)) []string {
 			writes := p.writesDuring(time.Minute, func() {
 				for i := range imports {
@@ -332,6 +333,19 @@ func TestTheStatusCostsFewPatchesAndComesAfterTheCopies(t *testing.T) {
 			p.edit(func() { p.violate("a drain wrote %v", writes) })
 		}
 		expect("an undrain", 2, func(key model.Key) { p.setMembers(key, "") })
+	})
+}
+
+// The referee does the checking: the status of one drain must not confirm the next, however soon that follows the undrain.
+func TestADrainIsNotConfirmedByTheOneBefore(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, func(p *proxyInput, _ bool) {
+		key := simKey(0)
+		p.writesDuring(time.Second, func() { p.createImport(key) })
+		for pause := 25 * time.Millisecond; pause < 2*time.Second; pause *= 2 {
+			p.writesDuring(time.Minute, func() { p.setMembers(key, "c1=drained") })
+			p.writesDuring(pause, func() { p.setMembers(key, "") })
+		}
 	})
 }
 
