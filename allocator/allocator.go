@@ -10,11 +10,11 @@ import (
 
 	"github.com/clusterset/clusterset/allocator/derived"
 	"github.com/clusterset/clusterset/allocator/hubpool"
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/changeover"
 	"github.com/clusterset/clusterset/allocator/internal/claim"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/allocator/localpool"
 	"github.com/clusterset/clusterset/allocator/standalone"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
@@ -41,12 +41,12 @@ type Options struct {
 }
 
 // Waiting reports whether an allocator with these options owes the service an address.
-func (o Options) Waiting(service model.Service) bool { return owner.Of(service, o.OptIn).Waiting() }
+func (o Options) Waiting(service model.Service) bool { return assignee.Of(service, o.OptIn).Waiting() }
 
 // Assigns reports whether an allocator with these options looks after the service's addresses.
 func (o Options) Assigns(service model.Service) bool {
-	imp := owner.Of(service, o.OptIn)
-	return imp != nil && imp.Policy == owner.Assign
+	imp := assignee.Of(service, o.OptIn)
+	return imp != nil && imp.Policy == assignee.Assign
 }
 
 // Allocator gives addresses to the imports of one cluster.
@@ -66,7 +66,7 @@ func New(options Options, store *source.Store, cluster, hub *kube.Client, lease 
 // Run works until ctx ends.
 func (a *Allocator) Run(ctx context.Context) {
 	events := reconcile.NewEvents(a.cluster.CoreV1(), a.lease.Identity(), a.log)
-	controller := newController(a.Options, a.store, owner.ImportClient{Cluster: a.cluster}, events, a.log)
+	controller := newController(a.Options, a.store, assignee.ImportClient{Cluster: a.cluster}, events, a.log)
 	current := a.newMode(controller.Env)
 	controller.mode = current
 	sweeper := changeover.Sweeper{Mode: current, Cluster: a.cluster, Derives: a.Route || len(a.Pool) == 0}

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -34,10 +34,10 @@ type controller struct {
 }
 
 // newController returns a controller that still needs its mode.
-func newController(options Options, store *source.Store, api owner.ImportAPI, events *reconcile.Events, log logs.Logger) *controller {
+func newController(options Options, store *source.Store, api assignee.ImportAPI, events *reconcile.Events, log logs.Logger) *controller {
 	c := &controller{Env: options.env(store, events, log), queue: reconcile.NewQueue()}
 	c.Schedule = c.queue
-	c.Imports = owner.NewImports(api, c.importChanged)
+	c.Imports = assignee.NewImports(api, c.importChanged)
 	return c
 }
 
@@ -46,7 +46,7 @@ func (c *controller) run(ctx context.Context, leadership reconcile.Leadership) {
 	run.Together(ctx, followImports, c.mode.Run, reconcile.NewLoop(c.queue, leadership, c).Run)
 }
 
-func (c *controller) importChanged(old, next *owner.Owner) {
+func (c *controller) importChanged(old, next *assignee.Assignee) {
 	if c.router != nil {
 		c.router.importChanged(old, next)
 	}
@@ -69,7 +69,7 @@ func (c *controller) importChanged(old, next *owner.Owner) {
 	}
 }
 
-func priorityOf(old, next *owner.Owner) reconcile.Priority {
+func priorityOf(old, next *assignee.Assignee) reconcile.Priority {
 	if old == nil || next == nil {
 		return reconcile.Routine
 	}
@@ -85,7 +85,7 @@ func priorityOf(old, next *owner.Owner) reconcile.Priority {
 
 // waitsAsBefore reports whether only the slices of an import without an address have changed.
 // That cannot help it to get one, and many such imports must keep to the shared rate of retries however their pods change.
-func waitsAsBefore(old, next *owner.Owner) bool {
+func waitsAsBefore(old, next *assignee.Assignee) bool {
 	if !old.Waiting() || !next.Waiting() || old.Import != next.Import {
 		return false
 	}
@@ -112,7 +112,7 @@ func (c *controller) Sync(ctx context.Context, key model.Key) error {
 
 // ignoredSettings returns a problem for each setting of an import's that has no effect, so that the import, which may be nil,
 // gets an Event. The source has logged those already, but it writes nothing to the cluster.
-func ignoredSettings(imp *owner.Owner) (problems error) {
+func ignoredSettings(imp *assignee.Assignee) (problems error) {
 	if imp == nil || imp.Service.Hidden {
 		return nil
 	}

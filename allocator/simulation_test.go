@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/allocator/hubpool"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/localpool"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
@@ -29,7 +29,7 @@ type replica struct {
 	controller  *controller
 	router      *router // It is nil without `route`.
 	cluster     int
-	importWatch watch[owner.Owner]
+	importWatch watch[assignee.Assignee]
 	claimWatch  watch[ledger.Claim]
 	recordWatch watch[hub.Record]
 }
@@ -56,7 +56,7 @@ func (w *world) addReplica(cluster int, s scenario) *replica {
 	const backlog = 5000
 	r := &replica{
 		cluster:     cluster,
-		importWatch: make(watch[owner.Owner], backlog),
+		importWatch: make(watch[assignee.Assignee], backlog),
 		claimWatch:  make(watch[ledger.Claim], backlog),
 		recordWatch: make(watch[hub.Record], backlog),
 	}
@@ -111,7 +111,7 @@ func (w *world) audit() {
 	wanted, services := map[netip.Addr]model.Key{}, map[model.Key]bool{}
 	for _, imports := range w.imports {
 		for key, imp := range imports {
-			if !slices.Equal(owner.FamiliesOf(imp.Addrs), familiesDue(imp)) {
+			if !slices.Equal(assignee.FamiliesOf(imp.Addrs), familiesDue(imp)) {
 				w.violate("at rest, %s has %v, and should have %v", key, imp.Addrs, familiesDue(imp))
 			}
 			for _, addr := range imp.Addrs {

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/claim"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -174,7 +174,7 @@ func (w *world) putImport(cluster int, key model.Key, imp *model.Import) {
 func (w *world) announce(cluster int, key model.Key) {
 	for _, r := range w.replicas {
 		if r.cluster == cluster {
-			r.importWatch.send(w.lag(), key, owner.Of(model.Service{Import: w.imports[cluster][key], Slices: w.slices[key]}, false))
+			r.importWatch.send(w.lag(), key, assignee.Of(model.Service{Import: w.imports[cluster][key], Slices: w.slices[key]}, false))
 		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -58,7 +58,7 @@ func (r *reconciler) serviceChanged(key model.Key, old *corev1.Service) {
 }
 
 // formerAddrs returns the addresses that an import's Service is known to have had.
-func (r *reconciler) formerAddrs(imp *owner.Owner) []netip.Addr {
+func (r *reconciler) formerAddrs(imp *assignee.Assignee) []netip.Addr {
 	if len(imp.Import.Derived.Addrs) > 0 {
 		return slices.Clone(imp.Import.Derived.Addrs)
 	}
@@ -87,7 +87,7 @@ func (r *reconciler) Run(ctx context.Context) {
 func (r *reconciler) Sync(ctx context.Context, key model.Key) error {
 	imp := r.Imports.Cached(key)
 	service := r.serviceOf(key)
-	if imp != nil && imp.Policy == owner.RestoreOnly && service != nil && service.Spec.LoadBalancerClass != nil {
+	if imp != nil && imp.Policy == assignee.RestoreOnly && service != nil && service.Spec.LoadBalancerClass != nil {
 		// This Service is one of `route`, so another install, with other filters, may be keeping it.
 		return nil
 	}
@@ -97,10 +97,10 @@ func (r *reconciler) Sync(ctx context.Context, key model.Key) error {
 		}
 		return r.publishUnrouted(ctx, key, checkForeignAddrs(imp))
 	}
-	return r.withAcceptedTraffic(imp, func(imp *owner.Owner) error { return r.derive(ctx, imp, service) })
+	return r.withAcceptedTraffic(imp, func(imp *assignee.Assignee) error { return r.derive(ctx, imp, service) })
 }
 
-func (r *reconciler) derive(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
+func (r *reconciler) derive(ctx context.Context, imp *assignee.Assignee, service *corev1.Service) error {
 	ports, problems := r.portsOf(imp.Import)
 	if err := r.announceUndrain(ctx, imp, ports); err != nil {
 		return err
@@ -125,14 +125,14 @@ func (r *reconciler) derive(ctx context.Context, imp *owner.Owner, service *core
 
 // checkForeignAddrs finds an address that nothing routes. Our controller's imports come without one,
 // whereas another controller may route the addresses that it gives. The import may be nil.
-func checkForeignAddrs(imp *owner.Owner) error {
-	if imp == nil || imp.Policy != owner.Assign || !imp.Import.Ours || len(imp.Addrs) == 0 || imp.Import.Assigned().Mode != "" {
+func checkForeignAddrs(imp *assignee.Assignee) error {
+	if imp == nil || imp.Policy != assignee.Assign || !imp.Import.Ours || len(imp.Addrs) == 0 || imp.Import.Assigned().Mode != "" {
 		return nil
 	}
 	return reconcile.Lastingf(routing.ReasonForeignAddress, "spec.ips was set by someone else")
 }
 
-func wantsService(imp *owner.Owner, service *corev1.Service) bool {
+func wantsService(imp *assignee.Assignee, service *corev1.Service) bool {
 	if imp == nil || imp.Headless || imp.Import.Unusable {
 		return false
 	}
@@ -141,7 +141,7 @@ func wantsService(imp *owner.Owner, service *corev1.Service) bool {
 		return len(ours) > 0
 	}
 	hadOne := service != nil || imp.Import.Derived.Service != ""
-	return imp.Policy == owner.Assign || (imp.Policy == owner.RestoreOnly && hadOne)
+	return imp.Policy == assignee.Assign || (imp.Policy == assignee.RestoreOnly && hadOne)
 }
 
 // dismantle removes all that was made for an import. The addresses leave the import before they are freed.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -30,7 +30,7 @@ type copySet struct {
 	standsIn bool
 }
 
-func (d *deriver) copySetFor(imp *owner.Owner, weighted string, ports []port) copySet {
+func (d *deriver) copySetFor(imp *assignee.Assignee, weighted string, ports []port) copySet {
 	return copySet{
 		service: imp.Service, name: d.serviceName(imp.Key, weighted), weighted: weighted, clusterID: d.ClusterID,
 		ports: indexPorts(ports), existing: d.copiesBehind(imp.Key, weighted),
@@ -38,7 +38,7 @@ func (d *deriver) copySetFor(imp *owner.Owner, weighted string, ports []port) co
 }
 
 // syncCopies makes the copies behind one of an import's Services show which slices get its traffic.
-func (d *deriver) syncCopies(ctx context.Context, imp *owner.Owner, weighted string, ports []port) error {
+func (d *deriver) syncCopies(ctx context.Context, imp *assignee.Assignee, weighted string, ports []port) error {
 	set := d.copySetFor(imp, weighted, ports)
 	set.standsIn = weighted == "" && d.awaitsWeightedAddress(imp)
 	wanted, wait := set.plan(time.Now())

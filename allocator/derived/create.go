@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
@@ -38,7 +38,7 @@ const (
 var freeingBackoff = wait.Backoff{Duration: 125 * time.Millisecond, Factor: 1.5, Steps: 5}
 
 // createService asks for as many of the addresses that the import had as are still free.
-func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports []port) (created *corev1.Service, err error) {
+func (r *reconciler) createService(ctx context.Context, imp *assignee.Assignee, ports []port) (created *corev1.Service, err error) {
 	if err := r.checkNameIsFree(ctx, imp.Key); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (r *reconciler) createService(ctx context.Context, imp *owner.Owner, ports 
 }
 
 // awaitFreeing returns an error while the API server refuses an import's addresses, although no other Service has one.
-func (r *reconciler) awaitFreeing(ctx context.Context, imp *owner.Owner, had []netip.Addr, refusal error) error {
+func (r *reconciler) awaitFreeing(ctx context.Context, imp *assignee.Assignee, had []netip.Addr, refusal error) error {
 	allocated := invalid(refusal, "spec.clusterIP") && strings.Contains(refusal.Error(), "already allocated")
 	r.freeing.Note(imp.Key, allocated)
 	if !allocated || !r.freeing.Lasts(imp.Key) {
@@ -106,7 +106,7 @@ func explainCreate(err error) error {
 
 func (r *reconciler) tryCreate(
 	ctx context.Context,
-	imp *owner.Owner,
+	imp *assignee.Assignee,
 	ports []port,
 	addrs []netip.Addr,
 	families []model.Family,

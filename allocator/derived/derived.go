@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
@@ -182,7 +182,7 @@ func (d *deriver) remove(ctx context.Context, key model.Key, service *corev1.Ser
 }
 
 // checkBackend returns a problem once some of the addresses have led nowhere for a while.
-func (d *deriver) checkBackend(imp *owner.Owner, addrs []netip.Addr) error {
+func (d *deriver) checkBackend(imp *assignee.Assignee, addrs []netip.Addr) error {
 	why, _ := traffic.Decide(imp.Service, d.ClusterID).NoBackend(addrs)
 	d.withoutBackend.Note(imp.Key, why != "")
 	if why == "" || d.withoutBackend.Lasts(imp.Key) {
@@ -192,7 +192,7 @@ func (d *deriver) checkBackend(imp *owner.Owner, addrs []netip.Addr) error {
 }
 
 // withAcceptedTraffic calls sync with the import, or with a copy that has the nearest trafficDistribution that the API server accepts.
-func (d *deriver) withAcceptedTraffic(imp *owner.Owner, sync func(*owner.Owner) error) error {
+func (d *deriver) withAcceptedTraffic(imp *assignee.Assignee, sync func(*assignee.Assignee) error) error {
 	asked := imp.Import.Traffic
 	if !asked.PrefersZone() || asked.Distribution == model.PreferClose {
 		return sync(imp)
@@ -214,7 +214,7 @@ func (d *deriver) withAcceptedTraffic(imp *owner.Owner, sync func(*owner.Owner) 
 	return err
 }
 
-func withTraffic(imp *owner.Owner, policy model.Traffic) *owner.Owner {
+func withTraffic(imp *assignee.Assignee, policy model.Traffic) *assignee.Assignee {
 	changed := *imp
 	changed.Service = imp.Service.WithTraffic(policy)
 	changed.Import = changed.Service.Import

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -82,7 +82,7 @@ func (e *evictions) mustYield(namespace string, service *corev1.Service) bool {
 
 // makeRoom takes the result of an attempt to create an import's own Service. If there was no room, it retires a weighted Service,
 // and deletes that in a later call. It returns the refusal, unless that deletion fails.
-func (d *deriver) makeRoom(ctx context.Context, wanting *owner.Owner, refusal error) error {
+func (d *deriver) makeRoom(ctx context.Context, wanting *assignee.Assignee, refusal error) error {
 	imp := wanting.Key
 	// A victim must have addresses of all these families, since the API server does not say which range is full.
 	var families []model.Family

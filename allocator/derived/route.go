@@ -6,9 +6,9 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -33,7 +33,7 @@ func (r router) Sync(ctx context.Context, key model.Key) error {
 	imp := r.Imports.Cached(key)
 	service := r.serviceOf(key)
 	// An import that this install leaves out may have its Service from another install's `allocate service`.
-	if imp != nil && imp.Import.Derived.Service != "" && imp.Policy != owner.Assign {
+	if imp != nil && imp.Import.Derived.Service != "" && imp.Policy != assignee.Assign {
 		return nil
 	}
 	addrs, unroutable := r.routable(imp, service)
@@ -50,12 +50,12 @@ func (r router) Sync(ctx context.Context, key model.Key) error {
 		problems = reconcile.Lastingf(outcome.ReasonPolicy,
 			"kube-proxy ignores internalTrafficPolicy Local for a pool's address, so traffic goes to every node: use `allocate service`")
 	}
-	route := func(imp *owner.Owner) error { return r.route(ctx, imp, service, addrs, unroutable) }
+	route := func(imp *assignee.Assignee) error { return r.route(ctx, imp, service, addrs, unroutable) }
 	return errors.Join(problems, r.withAcceptedTraffic(withTraffic(imp, traffic), route))
 }
 
 // routable returns those of an import's addresses that its Service should have, and why another of the pool's is not among them.
-func (r router) routable(imp *owner.Owner, service *corev1.Service) (addrs []netip.Addr, problem error) {
+func (r router) routable(imp *assignee.Assignee, service *corev1.Service) (addrs []netip.Addr, problem error) {
 	if imp == nil || imp.Headless || imp.Import.Unusable || imp.Service.Foreign() {
 		return nil, nil
 	}
@@ -75,7 +75,7 @@ func (r router) routable(imp *owner.Owner, service *corev1.Service) (addrs []net
 
 // comesFirst reports whether an import may have an address routed, so that no import takes another's traffic.
 // An address that two imports have stays with the one that is routed already, and otherwise goes to the one with the better evidence.
-func (r router) comesFirst(imp *owner.Owner, addr netip.Addr) bool {
+func (r router) comesFirst(imp *assignee.Assignee, addr netip.Addr) bool {
 	if len(r.services.ByIndex(servicesByIngress, addr.String())) > 0 {
 		return false
 	}
@@ -87,7 +87,7 @@ func (r router) comesFirst(imp *owner.Owner, addr netip.Addr) bool {
 
 // evidenceFor weighs how far an address is known to be the import's. The ledger counts for more than our note on the import.
 // The note decides on a hub, where the ledger has a hold for every import that has the address.
-func evidenceFor(imp *owner.Owner, addr netip.Addr) (weight int) {
+func evidenceFor(imp *assignee.Assignee, addr netip.Addr) (weight int) {
 	if slices.Contains(imp.Service.Claims, addr) {
 		weight += 2
 	}
@@ -99,16 +99,16 @@ func evidenceFor(imp *owner.Owner, addr netip.Addr) (weight int) {
 
 // wantsRoute reports whether an import should have a Service. One that `allocate service` has left is kept working
 // until the import has the pool's address in place of that Service's.
-func wantsRoute(imp *owner.Owner, service *corev1.Service, addrs []netip.Addr) bool {
+func wantsRoute(imp *assignee.Assignee, service *corev1.Service, addrs []netip.Addr) bool {
 	if len(addrs) > 0 {
 		return true
 	}
-	return service != nil && imp != nil && imp.Policy == owner.Assign && (imp.Waiting() || imp.Import.Derived.Service != "")
+	return service != nil && imp != nil && imp.Policy == assignee.Assign && (imp.Waiting() || imp.Import.Derived.Service != "")
 }
 
-func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
+func (r router) dismantle(ctx context.Context, imp *assignee.Assignee, service *corev1.Service) error {
 	r.withoutBackend.Note(imp.Key, false)
-	if !r.hasObjects(imp.Key) && (imp.Policy != owner.Assign || len(owner.Hiding(imp.Import)) == 0) {
+	if !r.hasObjects(imp.Key) && (imp.Policy != assignee.Assign || len(assignee.Hiding(imp.Import)) == 0) {
 		return nil
 	}
 	live, err := r.Imports.Live(ctx, imp.Key)
@@ -125,7 +125,13 @@ func (r router) dismantle(ctx context.Context, imp *owner.Owner, service *corev1
 }
 
 // route keeps a Service and its copies for some of an import's addresses. unroutable says why any others are left out.
-func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Service, addrs []netip.Addr, unroutable error) (err error) {
+func (r router) route(
+	ctx context.Context,
+	imp *assignee.Assignee,
+	service *corev1.Service,
+	addrs []netip.Addr,
+	unroutable error,
+) (err error) {
 	ports, problems := r.portsOf(imp.Import)
 	if err := r.announceUndrain(ctx, imp, ports); err != nil {
 		return err
@@ -159,7 +165,7 @@ func (r router) route(ctx context.Context, imp *owner.Owner, service *corev1.Ser
 	return errors.Join(problems, result.err(), r.checkBackend(imp, addrs), r.publishRouted(ctx, imp, result, notes))
 }
 
-func (r router) create(ctx context.Context, imp *owner.Owner, ports []port) (*corev1.Service, error) {
+func (r router) create(ctx context.Context, imp *assignee.Assignee, ports []port) (*corev1.Service, error) {
 	if err := r.checkNameIsFree(ctx, imp.Key); err != nil {
 		return nil, err
 	}

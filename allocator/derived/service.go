@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -109,7 +109,12 @@ func followFamilies(spec *corev1.ServiceSpec, families []model.Family) {
 }
 
 // syncService creates or corrects an import's Service, and returns it or nil. If a correction fails, it returns the Service as it was.
-func (r *reconciler) syncService(ctx context.Context, imp *owner.Owner, existing *corev1.Service, ports []port) (*corev1.Service, error) {
+func (r *reconciler) syncService(
+	ctx context.Context,
+	imp *assignee.Assignee,
+	existing *corev1.Service,
+	ports []port,
+) (*corev1.Service, error) {
 	if existing == nil {
 		created, err := r.createService(ctx, imp, ports)
 		return created, r.makeRoom(ctx, imp, err)

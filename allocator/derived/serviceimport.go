@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -19,7 +19,7 @@ import (
 )
 
 // splitAddrs splits the import's addresses into those that are or were its Service's, and other parties'.
-func splitAddrs(imp *owner.Owner, service *corev1.Service) (ours, theirs []netip.Addr) {
+func splitAddrs(imp *assignee.Assignee, service *corev1.Service) (ours, theirs []netip.Addr) {
 	for _, addr := range imp.Addrs {
 		if slices.Contains(imp.Import.Derived.Addrs, addr) || slices.Contains(kube.ClusterIPs(service), addr) {
 			ours = append(ours, addr)
@@ -31,7 +31,7 @@ func splitAddrs(imp *owner.Owner, service *corev1.Service) (ours, theirs []netip
 }
 
 // publish puts the Service's addresses and the status in the import, then notes on the Service that it has.
-func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *corev1.Service, result syncResult) error {
+func (r *reconciler) publish(ctx context.Context, imp *assignee.Assignee, service *corev1.Service, result syncResult) error {
 	noted := imp.Import.Derived
 	addrs, ours, problems := chooseAddrs(imp, service)
 	upToDate := slices.Equal(addrs, imp.Addrs) && noted.Service == service.Name && slices.Equal(ours, noted.Addrs)
@@ -48,7 +48,7 @@ func (r *reconciler) publish(ctx context.Context, imp *owner.Owner, service *cor
 	}
 	// The Event comes first, because a write whose reply is lost would leave no sign that the address was replaced.
 	r.Reporter.Report(imp.Reference(), checkReplaced(r.formerAddrs(imp), ours, service.Name))
-	maps.Copy(notes, owner.DerivedNote(service.Name, ours))
+	maps.Copy(notes, assignee.DerivedNote(service.Name, ours))
 	maps.Copy(notes, statusNote(r.statusOf(imp, result)))
 	if err := r.Imports.Write(ctx, imp, addrs, notes, restored); err != nil {
 		return errors.Join(problems, err)
@@ -66,7 +66,7 @@ func gatewayNote(imp *model.Import, service string) map[string]*string {
 }
 
 // chooseAddrs returns what spec.ips should be, and which of those addresses are the Service's.
-func chooseAddrs(imp *owner.Owner, service *corev1.Service) (addrs, ours []netip.Addr, problem error) {
+func chooseAddrs(imp *assignee.Assignee, service *corev1.Service) (addrs, ours []netip.Addr, problem error) {
 	_, theirs := splitAddrs(imp, service)
 	offered := kube.ClusterIPs(service)
 	for _, family := range imp.Families {
@@ -86,7 +86,7 @@ func chooseAddrs(imp *owner.Owner, service *corev1.Service) (addrs, ours []netip
 		// The addresses keep the order that the other party chose.
 		return imp.Addrs, ours, problem
 	}
-	withoutOurs := owner.Owner{Addrs: theirs, Families: imp.Families}
+	withoutOurs := assignee.Assignee{Addrs: theirs, Families: imp.Families}
 	return withoutOurs.Arrange(ours, func(netip.Addr) bool { return false }), ours, problem
 }
 
@@ -111,7 +111,7 @@ func checkReplaced(had, has []netip.Addr, service string) (problems error) {
 
 // abandonAddrs takes the addresses out of an import whose Service is gone and could not be made again, since anyone may get them now.
 // The annotation that lists them stays, so that the next attempt asks for the same ones.
-func (r *reconciler) abandonAddrs(ctx context.Context, imp *owner.Owner, cause error) error {
+func (r *reconciler) abandonAddrs(ctx context.Context, imp *assignee.Assignee, cause error) error {
 	ours, theirs := splitAddrs(imp, nil)
 	if len(ours) == 0 || kube.Outdated(cause) {
 		return nil
@@ -120,7 +120,7 @@ func (r *reconciler) abandonAddrs(ctx context.Context, imp *owner.Owner, cause e
 }
 
 // unpublish takes our addresses and annotations out of an import, which may be nil.
-func (r *reconciler) unpublish(ctx context.Context, imp *owner.Owner, service *corev1.Service) error {
+func (r *reconciler) unpublish(ctx context.Context, imp *assignee.Assignee, service *corev1.Service) error {
 	if imp == nil {
 		return nil
 	}
@@ -128,12 +128,12 @@ func (r *reconciler) unpublish(ctx context.Context, imp *owner.Owner, service *c
 	if len(ours) == 0 && !isAnnotated(imp) {
 		return nil
 	}
-	notes := owner.Note(model.Assigned{})
-	maps.Copy(notes, owner.Hiding(imp.Import))
+	notes := assignee.Note(model.Assigned{})
+	maps.Copy(notes, assignee.Hiding(imp.Import))
 	return r.Imports.Write(ctx, imp, theirs, notes, false)
 }
 
 // isAnnotated reports whether an import, which may be nil, names its Service.
-func isAnnotated(imp *owner.Owner) bool {
-	return imp != nil && (imp.Import.Derived.Service != "" || len(owner.Hiding(imp.Import)) > 0)
+func isAnnotated(imp *assignee.Assignee) bool {
+	return imp != nil && (imp.Import.Derived.Service != "" || len(assignee.Hiding(imp.Import)) > 0)
 }

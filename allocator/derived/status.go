@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -42,7 +42,7 @@ type syncResult struct {
 func (r syncResult) err() error { return errors.Join(r.unrouted, r.outOfDate, r.unweighted) }
 
 // statusOf describes the routing of an import that has a Service.
-func (d *deriver) statusOf(imp *owner.Owner, result syncResult) routing.Status {
+func (d *deriver) statusOf(imp *assignee.Assignee, result syncResult) routing.Status {
 	published := routing.Parse(imp.Import.Routing)
 	status := routing.Status{
 		State: routing.Routed, Service: d.serviceName(imp.Key, ""), Addrs: result.addrs, Members: imp.Import.Members,
@@ -73,7 +73,7 @@ func (d *deriver) statusOf(imp *owner.Owner, result syncResult) routing.Status {
 }
 
 // laggingMembers lists the members whose copies, behind any of an import's Services, differ from the traffic decision.
-func (d *deriver) laggingMembers(imp *owner.Owner, ports []port) []string {
+func (d *deriver) laggingMembers(imp *assignee.Assignee, ports []port) []string {
 	lagging := d.copySetFor(imp, "", ports).laggingMembers()
 	for cluster := range d.weightedServices(imp.Key) {
 		lagging = lagging.Union(d.copySetFor(imp, cluster, ports).laggingMembers())
@@ -112,7 +112,7 @@ func statusNote(status routing.Status) map[string]*string {
 }
 
 // publishRouted keeps the status of an import that has a Service. Other annotations, if there are any, go into the same patch at once.
-func (d *deriver) publishRouted(ctx context.Context, imp *owner.Owner, result syncResult, others map[string]*string) error {
+func (d *deriver) publishRouted(ctx context.Context, imp *assignee.Assignee, result syncResult, others map[string]*string) error {
 	status, published := d.statusOf(imp, result), routing.Parse(imp.Import.Routing)
 	// A sync that has failed runs again only in its turn among all that fail, and a drain must not wait for that.
 	lastChance := !maps.Equal(published.Members, status.Members) && causeOf(imp.Key, result.err()).Reason != ""
@@ -123,13 +123,13 @@ func (d *deriver) publishRouted(ctx context.Context, imp *owner.Owner, result sy
 }
 
 // statusIsDue reports whether an import's status has been wrong for statusDelay. If it soon will have, it asks for another sync.
-func (d *deriver) statusIsDue(imp *owner.Owner, status routing.Status) bool {
+func (d *deriver) statusIsDue(imp *assignee.Assignee, status routing.Status) bool {
 	changed := status.String() != imp.Import.Routing
 	d.statusChanged.Note(imp.Key, changed)
 	return changed && !d.statusChanged.Lasts(imp.Key)
 }
 
-func (d *deriver) writeStatus(ctx context.Context, imp *owner.Owner, status routing.Status, others map[string]*string) error {
+func (d *deriver) writeStatus(ctx context.Context, imp *assignee.Assignee, status routing.Status, others map[string]*string) error {
 	// Another controller may keep erasing the status, and another install may disagree with it. News for a drain is never held up by that.
 	published := routing.Parse(imp.Import.Routing)
 	mayBeRepeat := published.State == "" || (maps.Equal(published.Members, status.Members) && slices.Equal(published.Lagging, status.Lagging))
@@ -154,7 +154,7 @@ func (d *deriver) writeStatus(ctx context.Context, imp *owner.Owner, status rout
 func (d *deriver) publishUnrouted(ctx context.Context, key model.Key, why error) error {
 	imp := d.Imports.Cached(key)
 	// Another install, with other filters, may have given a status to an import that this one leaves out.
-	if imp == nil || (why == nil && imp.Policy == owner.RestoreOnly) {
+	if imp == nil || (why == nil && imp.Policy == assignee.RestoreOnly) {
 		d.statusChanged.Note(key, false)
 		return nil
 	}
@@ -170,7 +170,7 @@ func (d *deriver) publishUnrouted(ctx context.Context, key model.Key, why error)
 
 // announceUndrain must come before a sync writes any copy. If a member has been undrained, it takes the drain out of the status
 // and ends the sync. Otherwise a crash after the copies could leave a status that confirms the member's next drain.
-func (d *deriver) announceUndrain(ctx context.Context, imp *owner.Owner, ports []port) error {
+func (d *deriver) announceUndrain(ctx context.Context, imp *assignee.Assignee, ports []port) error {
 	status := routing.Parse(imp.Import.Routing)
 	for member, before := range status.Members {
 		now := imp.Import.Members.State(member)

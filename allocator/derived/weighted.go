@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -42,7 +42,7 @@ func (d *deriver) weightedServices(key model.Key) map[string]*corev1.Service {
 
 // weightedClusters returns the source clusters that should have a Service of their own.
 // A cluster of weight 0 is among them, so that its Service is ready when its weight is raised.
-func (d *deriver) weightedClusters(imp *owner.Owner) (clusters []string, problem error) {
+func (d *deriver) weightedClusters(imp *assignee.Assignee) (clusters []string, problem error) {
 	switch {
 	case len(imp.Import.Weights) == 0 || !traffic.Decide(imp.Service, d.ClusterID).CanWeigh():
 		return nil, nil
@@ -57,7 +57,7 @@ func (d *deriver) weightedClusters(imp *owner.Owner) (clusters []string, problem
 
 // awaitsWeightedAddress reports whether some cluster is about to get an address of its own.
 // It turns false after a few seconds, in case a quota keeps that from happening.
-func (d *deriver) awaitsWeightedAddress(imp *owner.Owner) bool {
+func (d *deriver) awaitsWeightedAddress(imp *assignee.Assignee) bool {
 	clusters, _ := d.weightedClusters(imp)
 	d.addressless.Note(imp.Key, slices.ContainsFunc(clusters, func(cluster string) bool { return len(imp.Import.Weighted[cluster]) == 0 }))
 	return d.addressless.Lasts(imp.Key)
@@ -65,7 +65,7 @@ func (d *deriver) awaitsWeightedAddress(imp *owner.Owner) bool {
 
 // syncWeighted keeps a Service for each weighted cluster, and notes on the import the addresses that DNS may give.
 // own is the import's own Service.
-func (d *deriver) syncWeighted(ctx context.Context, imp *owner.Owner, own *corev1.Service, ports []port) error {
+func (d *deriver) syncWeighted(ctx context.Context, imp *assignee.Assignee, own *corev1.Service, ports []port) error {
 	clusters, problems := d.weightedClusters(imp)
 	existing := d.weightedServices(imp.Key)
 	usable := model.WeightedAddrs{}
@@ -96,7 +96,7 @@ func (d *deriver) syncWeighted(ctx context.Context, imp *owner.Owner, own *corev
 // syncWeightedService creates or corrects one cluster's Service. It returns the Service as it now is, or nil if there is none.
 func (d *deriver) syncWeightedService(
 	ctx context.Context,
-	imp *owner.Owner,
+	imp *assignee.Assignee,
 	own, existing *corev1.Service,
 	cluster string,
 	ports []port,
@@ -136,7 +136,7 @@ func (d *deriver) syncWeightedService(
 
 // shapeWeighted returns a weighted cluster's Service as it should be.
 // It is a plain ClusterIP Service even with `route`, since a pool gives an import only one address of each family.
-func shapeWeighted(service *corev1.Service, imp *owner.Owner, own *corev1.Service, ports []port) *corev1.Service {
+func shapeWeighted(service *corev1.Service, imp *assignee.Assignee, own *corev1.Service, ports []port) *corev1.Service {
 	shaped := service.DeepCopy()
 	shape(shaped, imp.Import, ports)
 	asClusterIP(&shaped.Spec)
@@ -147,7 +147,7 @@ func shapeWeighted(service *corev1.Service, imp *owner.Owner, own *corev1.Servic
 }
 
 // answeredAddrs returns a Service's addresses in the families that the import has one of. The Service may be nil.
-func answeredAddrs(imp *owner.Owner, service *corev1.Service) []netip.Addr {
+func answeredAddrs(imp *assignee.Assignee, service *corev1.Service) []netip.Addr {
 	return slices.DeleteFunc(kube.ClusterIPs(service), func(addr netip.Addr) bool { return !imp.Has(model.FamilyOf(addr)) })
 }
 
@@ -161,7 +161,7 @@ func explainWeighted(cluster string, err error) error {
 }
 
 // retire keeps a Service working for retireTime after DNS has stopped giving its address, and then deletes it.
-func (d *deriver) retire(ctx context.Context, imp *owner.Owner, own, service *corev1.Service, cluster string, ports []port) error {
+func (d *deriver) retire(ctx context.Context, imp *assignee.Assignee, own, service *corev1.Service, cluster string, ports []port) error {
 	wanted := shapeWeighted(service, imp, own, ports)
 	since, err := time.Parse(time.RFC3339, service.Annotations[marks.Retired])
 	if err != nil {
@@ -186,7 +186,7 @@ func (d *deriver) removeStrayCopies(ctx context.Context, key model.Key) error {
 }
 
 // publishWeighted takes addresses off the import at once, and puts new ones on it once kube-proxy has had time to learn them.
-func (d *deriver) publishWeighted(ctx context.Context, imp *owner.Owner, usable model.WeightedAddrs) error {
+func (d *deriver) publishWeighted(ctx context.Context, imp *assignee.Assignee, usable model.WeightedAddrs) error {
 	given := maps.Clone(usable)
 	maps.DeleteFunc(given, func(cluster string, addrs []netip.Addr) bool {
 		return !slices.Equal(addrs, imp.Import.Weighted[cluster])

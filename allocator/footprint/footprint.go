@@ -9,7 +9,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -141,7 +141,7 @@ func (f *Footprint) clear(ctx context.Context, key model.Key) error {
 	}
 	notes := map[string]*string{}
 	if f.noted[key] || len(f.withoutOurs(imp)) < len(imp.Spec.IPs) {
-		notes = owner.Note(model.Assigned{})
+		notes = assignee.Note(model.Assigned{})
 	}
 	maps.Copy(notes, f.hiding(imp))
 	return f.cluster.SetImportIPs(ctx, key, imp.ResourceVersion, f.withoutOurs(imp), notes)
@@ -153,7 +153,7 @@ func (f *Footprint) hiding(object *kube.ServiceImport) map[string]*string {
 	if imp == nil || (!f.derived && !f.noted[imp.Key]) {
 		return nil
 	}
-	annotations := owner.Hiding(imp)
+	annotations := assignee.Hiding(imp)
 	if imp.Routing != "" {
 		annotations[marks.Routing] = nil
 	}

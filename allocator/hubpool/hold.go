@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -53,7 +53,7 @@ func (m *Member) dropHold(ctx context.Context, record *hub.Record) error {
 }
 
 // holdFor returns the hold that an import, which may be nil, needs.
-func (m *Member) holdFor(imp *owner.Owner, record *hub.Record) hub.Hold {
+func (m *Member) holdFor(imp *assignee.Assignee, record *hub.Record) hub.Hold {
 	if imp == nil {
 		return hub.Hold{}
 	}
@@ -91,8 +91,8 @@ func (m *Member) holdFor(imp *owner.Owner, record *hub.Record) hub.Hold {
 	return hold
 }
 
-func (m *Member) missing(imp *owner.Owner, hold hub.Hold) []model.Family {
-	had := slices.Concat(hold.Families, owner.FamiliesOf(hold.Addrs))
+func (m *Member) missing(imp *assignee.Assignee, hold hub.Hold) []model.Family {
+	had := slices.Concat(hold.Families, assignee.FamiliesOf(hold.Addrs))
 	return imp.Missing(had, m.Pool.DefaultFamily())
 }
 

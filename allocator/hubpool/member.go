@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/claim"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -45,7 +45,7 @@ func NewMember(env mode.Env, recordAPI RecordAPI, claimAPI claim.API, clusterset
 	m.records = &records{cache: kube.NewCache(m.recordChanged, byAddress), api: recordAPI, imports: env.Imports}
 	m.claims = claim.NewReconciler(env, claim.Config{
 		API:        claimAPI,
-		Owners:     m.records,
+		Assignees:  m.records,
 		Quarantine: clusterset.Quarantine,
 		CheckNew:   clusterset.CheckNew,
 		OnChange:   clusterset.ClaimChanged,
@@ -83,7 +83,7 @@ func (m *Member) hubErr() error { return cmp.Or(m.records.cache.Err(), m.claims.
 
 // Keys implements mode.Mode.
 func (m *Member) Keys() []model.Key {
-	keys := m.claims.Ledger.Owners()
+	keys := m.claims.Ledger.Services()
 	for _, record := range m.records.cache.List() {
 		keys = append(keys, record.Service)
 	}
@@ -111,13 +111,13 @@ func (m *Member) Sync(ctx context.Context, key model.Key) error {
 }
 
 // Assigned implements mode.Pool.
-func (m *Member) Assigned(imp *owner.Owner) []netip.Addr {
+func (m *Member) Assigned(imp *assignee.Assignee) []netip.Addr {
 	record := m.records.of(imp.Key)
 	return slices.DeleteFunc(slices.Clone(imp.Addrs), func(addr netip.Addr) bool { return !m.assigned(record, addr) })
 }
 
 // TakeOver implements mode.Pool. A member offers the address in its hold, and then takes whichever the record agrees on.
-func (m *Member) TakeOver(imp *owner.Owner, addr netip.Addr) (netip.Addr, bool) {
+func (m *Member) TakeOver(imp *assignee.Assignee, addr netip.Addr) (netip.Addr, bool) {
 	record := m.records.of(imp.Key)
 	agreed := model.FamilyOf(addr).Among(record.Addrs)
 	offered := slices.Contains(record.Holds[m.ClusterID].Addrs, addr)

@@ -61,7 +61,7 @@ func (m *Memory) Save() (state, gist string) {
 	if stored.Format == 0 {
 		return "", ""
 	}
-	encoded, _ := json.Marshal(stored) // it has only plain values
+	encoded, _ := json.Marshal(stored) // None of these types can fail to encode.
 	return string(encoded), string(encoded)
 }
 

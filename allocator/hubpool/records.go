@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -59,11 +59,11 @@ func (c recordClient) Records() kube.Informer[hub.Record] {
 
 var byAddress = kube.Index[hub.Record]{Name: "address", Values: func(r *hub.Record) []string { return model.AddrStrings(r.InUse()) }}
 
-// records is an owner.Store of the hub's records.
+// records is an assignee.Store of the hub's records.
 type records struct {
 	cache   *kube.Cache[hub.Record]
 	api     RecordAPI
-	imports *owner.Imports
+	imports *assignee.Imports
 }
 
 // of returns the service's record, or an empty one that is yet to be stored.
@@ -88,20 +88,26 @@ func (r *records) store(ctx context.Context, record *hub.Record) error {
 	return r.cache.Await(ctx, key, func(*hub.Record) bool { return r.of(record.Service).Version != record.Version })
 }
 
-func asOwner(record *hub.Record) *owner.Owner {
+func asAssignee(record *hub.Record) *assignee.Assignee {
 	if record.Version == "" {
 		return nil
 	}
-	o := &owner.Owner{Key: record.Service, Version: record.Version, Addrs: record.Addrs, InUse: record.InUse(), Families: record.Families()}
-	if len(o.Families) > 0 {
-		o.Policy = owner.Assign
+	to := &assignee.Assignee{
+		Key:      record.Service,
+		Version:  record.Version,
+		Addrs:    record.Addrs,
+		InUse:    record.InUse(),
+		Families: record.Families(),
 	}
-	return o
+	if len(to.Families) > 0 {
+		to.Policy = assignee.Assign
+	}
+	return to
 }
 
-func (r *records) Cached(service model.Key) *owner.Owner { return asOwner(r.of(service)) }
+func (r *records) Cached(service model.Key) *assignee.Assignee { return asAssignee(r.of(service)) }
 
-func (r *records) Live(ctx context.Context, service model.Key) (*owner.Owner, error) {
+func (r *records) Live(ctx context.Context, service model.Key) (*assignee.Assignee, error) {
 	version, err := r.api.Version(ctx, service)
 	if err != nil {
 		return nil, err
@@ -114,7 +120,7 @@ func (r *records) Live(ctx context.Context, service model.Key) (*owner.Owner, er
 	if err == nil && confirmed.Damaged {
 		err = kube.ErrOutdated
 	}
-	return asOwner(confirmed), err
+	return asAssignee(confirmed), err
 }
 
 // UsersOf lists the services whose records use an address. It adds this cluster's imports, whose own addresses may not have reached the hub yet.
@@ -126,9 +132,9 @@ func (r *records) UsersOf(addr netip.Addr) []model.Key {
 	return keys
 }
 
-func (r *records) Publish(ctx context.Context, o *owner.Owner, addrs []netip.Addr, _ bool) error {
-	record := *r.of(o.Key)
-	if record.Version != o.Version {
+func (r *records) Publish(ctx context.Context, to *assignee.Assignee, addrs []netip.Addr, _ bool) error {
+	record := *r.of(to.Key)
+	if record.Version != to.Version {
 		return kube.ErrOutdated
 	}
 	record.Addrs = addrs
@@ -136,4 +142,4 @@ func (r *records) Publish(ctx context.Context, o *owner.Owner, addrs []netip.Add
 }
 
 // CheckRestore never objects, as no other controller writes records.
-func (*records) CheckRestore(*owner.Owner) error { return nil }
+func (*records) CheckRestore(*assignee.Assignee) error { return nil }

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -92,7 +92,7 @@ func (r *recovery) checkForLoss() {
 
 // checkImport begins a recovery if the hub knows nothing of an address that it gave an import, which may be nil.
 // That is how a member notices a loss when it has no memory of the hub.
-func (r *recovery) checkImport(imp *owner.Owner) {
+func (r *recovery) checkImport(imp *assignee.Assignee) {
 	if imp == nil || imp.Import.Assigned().Mode != model.ModeHub {
 		return
 	}
@@ -201,7 +201,7 @@ func (r *recovery) reportReclaimed(ctx context.Context, deadline time.Time) {
 	for _, claim := range claims {
 		held[claim.Addr] = claim.State == ledger.Held
 	}
-	lacksClaim := func(imp *owner.Owner) bool {
+	lacksClaim := func(imp *assignee.Assignee) bool {
 		return slices.ContainsFunc(imp.Addrs, func(addr netip.Addr) bool { return r.env.Pool.Contains(addr) && !held[addr] })
 	}
 	ours := r.quarantineOf(r.env.ClusterID)

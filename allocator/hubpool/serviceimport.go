@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -48,7 +48,7 @@ func (m *Member) syncImport(ctx context.Context, key model.Key) (problems error)
 		}
 	}
 	addrs := imp.Arrange(added, assigned)
-	if !slices.Equal(addrs, imp.Addrs) && len(addrs) <= owner.MaxIPs {
+	if !slices.Equal(addrs, imp.Addrs) && len(addrs) <= assignee.MaxIPs {
 		return errors.Join(problems, m.Imports.Publish(ctx, imp, addrs, restored))
 	}
 	return errors.Join(problems, checkAgrees(imp, record), imp.CheckShared(m.Imports.UsersOf))
@@ -65,9 +65,9 @@ func (m *Member) checkUsableHere(agreed netip.Addr) error {
 	return m.claims.Finder.CheckOverlap(agreed)
 }
 
-func checkAgrees(imp *owner.Owner, record *hub.Record) (problems error) {
+func checkAgrees(imp *assignee.Assignee, record *hub.Record) (problems error) {
 	for _, agreed := range record.Addrs {
-		if imp.Policy == owner.Ignore || !imp.Has(model.FamilyOf(agreed)) || slices.Contains(imp.Addrs, agreed) {
+		if imp.Policy == assignee.Ignore || !imp.Has(model.FamilyOf(agreed)) || slices.Contains(imp.Addrs, agreed) {
 			continue
 		}
 		problems = errors.Join(problems, reconcile.Lastingf(outcome.ReasonMismatch,

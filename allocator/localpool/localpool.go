@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/claim"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -29,7 +29,7 @@ func New(env mode.Env, api claim.API) mode.Pool {
 	p := &localPool{source: env.Source, ranges: env.Pool}
 	p.Reconciler = claim.NewReconciler(env, claim.Config{
 		API:        api,
-		Owners:     env.Imports,
+		Assignees:  env.Imports,
 		Quarantine: func() time.Duration { return env.Quarantine },
 		OnChange:   p.tellSource,
 		OnSynced:   func() { env.Source.ReplaceClaims(ledger.HeldAddrs(p.Ledger.All())) },
@@ -48,9 +48,9 @@ func (p *localPool) tellSource(old, next *ledger.Claim) {
 
 func (p *localPool) Blocked() error { return cmp.Or(p.LedgerErr(), p.ServiceRangesErr()) }
 
-func (p *localPool) Keys() []model.Key { return p.Ledger.Owners() }
+func (p *localPool) Keys() []model.Key { return p.Ledger.Services() }
 
-func (p *localPool) Assigned(imp *owner.Owner) (addrs []netip.Addr) {
+func (p *localPool) Assigned(imp *assignee.Assignee) (addrs []netip.Addr) {
 	for _, held := range p.Ledger.OwnedBy(imp.Key) {
 		if !held.Preset && slices.Contains(imp.Addrs, held.Addr) {
 			addrs = append(addrs, held.Addr)
@@ -59,7 +59,7 @@ func (p *localPool) Assigned(imp *owner.Owner) (addrs []netip.Addr) {
 	return addrs
 }
 
-func (p *localPool) TakeOver(imp *owner.Owner, addr netip.Addr) (netip.Addr, bool) {
+func (p *localPool) TakeOver(imp *assignee.Assignee, addr netip.Addr) (netip.Addr, bool) {
 	if p.ranges.Contains(addr) && p.Ledger.FreeFor(imp.Key, addr) {
 		return addr, true
 	}

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/claim"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 )
@@ -19,7 +19,7 @@ import (
 type plan struct {
 	mode.Env
 	// imports are in order of key, so that the result does not depend on the order of a map.
-	imports []*owner.Owner
+	imports []*assignee.Assignee
 	finder  *claim.Finder
 	claims  map[netip.Addr]ledger.Claim
 	// owned has each service's claimed addresses as they were at the start of the pass.
@@ -44,7 +44,7 @@ func newPlan(env mode.Env, services map[model.Key]model.Service, stored map[neti
 	maps.Copy(p.claims, stored)
 	for _, key := range slices.SortedFunc(maps.Keys(services), model.Key.Compare) {
 		service := services[key]
-		p.imports = append(p.imports, owner.Of(service, env.OptIn))
+		p.imports = append(p.imports, assignee.Of(service, env.OptIn))
 		for _, addr := range service.Import.Addrs {
 			p.users[addr] = append(p.users[addr], key)
 		}
@@ -87,7 +87,7 @@ func (p *plan) put(claim ledger.Claim, result outcome.Outcome) {
 }
 
 // adopt claims the addresses that an import comes with, unless another holds them.
-func (p *plan) adopt(imp *owner.Owner) {
+func (p *plan) adopt(imp *assignee.Assignee) {
 	for _, addr := range imp.Addrs {
 		claim, claimed := p.claims[addr]
 		if (claimed && claim.State == ledger.Quarantined) || (!claimed && p.Pool.Contains(addr)) {
@@ -100,9 +100,9 @@ func (p *plan) adopt(imp *owner.Owner) {
 }
 
 // keep marks the claims that stand in for addresses that the import lacks.
-func (p *plan) keep(imp *owner.Owner) {
+func (p *plan) keep(imp *assignee.Assignee) {
 	held := p.ownedIn(imp.Key, ledger.Held)
-	for _, family := range imp.Missing(owner.FamiliesOf(held), p.Pool.DefaultFamily()) {
+	for _, family := range imp.Missing(assignee.FamiliesOf(held), p.Pool.DefaultFamily()) {
 		addrs := family.Among(held)
 		if len(addrs) > 0 {
 			p.needed[addrs[0]] = true
@@ -132,9 +132,9 @@ func (p *plan) release() (nextDue time.Duration) {
 	return nextDue
 }
 
-func (p *plan) assign(imp *owner.Owner) (problems error) {
+func (p *plan) assign(imp *assignee.Assignee) (problems error) {
 	held := p.ownedIn(imp.Key, ledger.Held)
-	for _, family := range imp.Missing(owner.FamiliesOf(held), p.Pool.DefaultFamily()) {
+	for _, family := range imp.Missing(assignee.FamiliesOf(held), p.Pool.DefaultFamily()) {
 		if len(family.Among(held)) > 0 {
 			continue
 		}
@@ -149,7 +149,7 @@ func (p *plan) assign(imp *owner.Owner) (problems error) {
 }
 
 // checkShared reports an address that two imports have. An assigned address counts too, although no manifest shows it.
-func (p *plan) checkShared(imp *owner.Owner) error {
+func (p *plan) checkShared(imp *assignee.Assignee) error {
 	imp.InUse = slices.Concat(imp.Addrs, p.ownedIn(imp.Key, ledger.Held))
 	return imp.CheckShared(func(addr netip.Addr) []model.Key {
 		claim := p.claims[addr]

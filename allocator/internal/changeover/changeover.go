@@ -12,9 +12,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 )
@@ -55,7 +55,7 @@ func (m *Mode) Sync(ctx context.Context, key model.Key) error {
 }
 
 // ours returns those of an import's addresses that we gave. It asks the ledger too, since a stored import may lack the note.
-func (m *Mode) ours(imp *owner.Owner) []netip.Addr {
+func (m *Mode) ours(imp *assignee.Assignee) []netip.Addr {
 	addrs := imp.Import.Assigned().Addrs
 	if m.pool != nil {
 		addrs = append(addrs, m.pool.Assigned(imp)...)
@@ -65,7 +65,7 @@ func (m *Mode) ours(imp *owner.Owner) []netip.Addr {
 
 // withdraw takes our addresses out of an import that another controller looks after, or that an earlier mode gave them to.
 // It leaves the latter alone if this allocator would not assign to it, since it may be another install's.
-func (m *Mode) withdraw(ctx context.Context, imp *owner.Owner) error {
+func (m *Mode) withdraw(ctx context.Context, imp *assignee.Assignee) error {
 	if imp == nil {
 		return nil
 	}
@@ -78,14 +78,14 @@ func (m *Mode) withdraw(ctx context.Context, imp *owner.Owner) error {
 		}
 		return m.replace(ctx, imp, ours, model.Assigned{}, reconcile.Problemf(outcome.ReasonGaveWay,
 			"another controller looks after this import's address, so the one that we gave, %s, is withdrawn", model.JoinAddrs(ours)))
-	case earlier.Mode == "" || earlier.Mode == m.name || (imp.Policy != owner.Assign && !imp.Headless):
+	case earlier.Mode == "" || earlier.Mode == m.name || (imp.Policy != assignee.Assign && !imp.Headless):
 		return nil
 	}
 	return m.takeOver(ctx, imp, earlier)
 }
 
 // takeOver keeps, replaces or removes each address of an earlier mode. That mode's note stays while any address is undecided.
-func (m *Mode) takeOver(ctx context.Context, imp *owner.Owner, earlier model.Assigned) error {
+func (m *Mode) takeOver(ctx context.Context, imp *assignee.Assignee, earlier model.Assigned) error {
 	note := model.Assigned{Mode: m.name}
 	var dead []netip.Addr
 	for _, addr := range earlier.Addrs {
@@ -112,7 +112,7 @@ func (m *Mode) takeOver(ctx context.Context, imp *owner.Owner, earlier model.Ass
 }
 
 // replace takes the dead addresses out of an import, with an Event that says why, and gives it the note and the note's addresses.
-func (m *Mode) replace(ctx context.Context, imp *owner.Owner, dead []netip.Addr, note model.Assigned, why *reconcile.Problem) error {
+func (m *Mode) replace(ctx context.Context, imp *assignee.Assignee, dead []netip.Addr, note model.Assigned, why *reconcile.Problem) error {
 	pause := m.withdrawals.Pause(imp.Key, imp.Import.UID)
 	if pause > 0 {
 		problem := reconcile.Problemf(outcome.ReasonWiped, "an address that was withdrawn keeps coming back: let only one install allocate")
@@ -125,7 +125,7 @@ func (m *Mode) replace(ctx context.Context, imp *owner.Owner, dead []netip.Addr,
 	}
 	left := slices.DeleteFunc(slices.Clone(imp.Addrs), func(addr netip.Addr) bool { return slices.Contains(dead, addr) })
 	added := slices.DeleteFunc(slices.Clone(note.Addrs), func(addr netip.Addr) bool { return slices.Contains(left, addr) })
-	if err := m.env.Imports.Write(ctx, imp, append(left, added...), owner.Note(note), false); err != nil {
+	if err := m.env.Imports.Write(ctx, imp, append(left, added...), assignee.Note(note), false); err != nil {
 		return err
 	}
 	m.withdrawals.Note(imp.Key, imp.Import.UID)
@@ -148,7 +148,7 @@ func (m *Mode) note(ctx context.Context, key model.Key) error {
 	if slices.Equal(ours, imp.Import.Assigned().Addrs) {
 		return nil
 	}
-	if err := m.env.Imports.Write(ctx, imp, imp.Addrs, owner.Note(model.Assigned{Mode: m.name, Addrs: ours}), false); err != nil {
+	if err := m.env.Imports.Write(ctx, imp, imp.Addrs, assignee.Note(model.Assigned{Mode: m.name, Addrs: ours}), false); err != nil {
 		return err
 	}
 	m.mu.Lock()

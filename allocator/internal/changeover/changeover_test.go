@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -17,8 +17,8 @@ import (
 // oneImport is the API server's side of one import, and a pool that takes over the addresses of its range.
 type oneImport struct {
 	mode.Pool
-	owner.ImportAPI
-	imports *owner.Imports
+	assignee.ImportAPI
+	imports *assignee.Imports
 	ips     string
 }
 
@@ -31,9 +31,9 @@ func (o *oneImport) SetIPs(_ context.Context, key model.Key, _ string, ips []str
 
 func (*oneImport) Sync(context.Context, model.Key) error { return nil }
 
-func (*oneImport) Assigned(*owner.Owner) []netip.Addr { return nil }
+func (*oneImport) Assigned(*assignee.Assignee) []netip.Addr { return nil }
 
-func (*oneImport) TakeOver(_ *owner.Owner, addr netip.Addr) (next netip.Addr, decided bool) {
+func (*oneImport) TakeOver(_ *assignee.Assignee, addr netip.Addr) (next netip.Addr, decided bool) {
 	if netip.MustParsePrefix("243.0.0.0/24").Contains(addr) {
 		return addr, true
 	}
@@ -57,9 +57,9 @@ func TestOnlyWhatWeGaveAndNoLongerMaintainIsWithdrawn(t *testing.T) {
 		"now another controller's": {imp: model.Import{Pooled: model.Assigned{Mode: model.ModePool, Addrs: first}, Foreign: true}, want: "fd00::1"},
 	} {
 		api := &oneImport{ips: model.JoinAddrs(addrs)}
-		api.imports = owner.NewImports(api, nil)
+		api.imports = assignee.NewImports(api, nil)
 		test.imp.Addrs = addrs
-		api.imports.Put(test.imp.Key, owner.Of(model.Service{Import: &test.imp, Hidden: test.hidden}, false))
+		api.imports.Put(test.imp.Key, assignee.Of(model.Service{Import: &test.imp, Hidden: test.hidden}, false))
 		env := mode.Env{Imports: api.imports, Reporter: reconcile.NewReporter(nil, logs.Logger{}, func(string) {})}
 		err := Wrap(env, model.ModePool, api).Sync(t.Context(), test.imp.Key)
 		if err != nil || api.ips != test.want {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/allocator/footprint"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -58,11 +58,11 @@ func (s Sweeper) Run(ctx context.Context, leadership reconcile.Leadership) {
 
 // concerns reports whether the objects of an import, which may be nil, are this install's to sweep.
 // They are not if another install, with other filters, could be looking after them.
-func (s Sweeper) concerns(imp *owner.Owner) bool {
+func (s Sweeper) concerns(imp *assignee.Assignee) bool {
 	if imp == nil {
 		return !s.env.OptIn && s.env.Filter.AdmitsAll()
 	}
-	return !imp.Service.Hidden && imp.Policy != owner.RestoreOnly
+	return !imp.Service.Hidden && imp.Policy != assignee.RestoreOnly
 }
 
 // settled returns nil for an error that no retry would mend: the object is gone, or the account may not touch it.
@@ -113,7 +113,7 @@ func (s Sweeper) restoreNote(ctx context.Context, service *corev1.Service) error
 	if len(ours) == 0 {
 		return nil
 	}
-	return s.env.Imports.Write(ctx, imp, imp.Addrs, owner.DerivedNote(service.Name, ours), false)
+	return s.env.Imports.Write(ctx, imp, imp.Addrs, assignee.DerivedNote(service.Name, ours), false)
 }
 
 func (s Sweeper) deleteDerived(ctx context.Context, from kube.Collection, object metav1.Object) error {
@@ -148,12 +148,12 @@ func (s Sweeper) deleteClaim(ctx context.Context, claim *ledger.Claim) error {
 	if !s.concerns(imp) {
 		return nil
 	}
-	if imp != nil && imp.Policy == owner.Assign && !claim.Preset && slices.Contains(imp.Addrs, claim.Addr) {
+	if imp != nil && imp.Policy == assignee.Assign && !claim.Preset && slices.Contains(imp.Addrs, claim.Addr) {
 		note := imp.Import.Assigned()
 		switch {
 		case !slices.Contains(note.Addrs, claim.Addr):
 			note = model.Assigned{Mode: model.ModePool, Addrs: append([]netip.Addr{claim.Addr}, note.Addrs...)}
-			return cmp.Or(s.env.Imports.Write(ctx, imp, imp.Addrs, owner.Note(note), false), kube.ErrOutdated)
+			return cmp.Or(s.env.Imports.Write(ctx, imp, imp.Addrs, assignee.Note(note), false), kube.ErrOutdated)
 		case note.Mode == model.ModePool:
 			return kube.ErrOutdated
 		}

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-var byOwner = kube.Index[ledger.Claim]{Name: "owner", Values: func(claim *ledger.Claim) []string {
+var byService = kube.Index[ledger.Claim]{Name: "service", Values: func(claim *ledger.Claim) []string {
 	if claim.Foreign {
 		return nil
 	}
@@ -29,11 +29,11 @@ func Key(addr netip.Addr) model.Key { return model.Key{Name: addr.String()} }
 
 // OwnedBy returns a service's claims.
 func (l *Ledger) OwnedBy(service model.Key) []*ledger.Claim {
-	return l.cache.ByIndex(byOwner, service.String())
+	return l.cache.ByIndex(byService, service.String())
 }
 
-// Owners lists the services that have claims.
-func (l *Ledger) Owners() []model.Key { return l.cache.IndexedKeys(byOwner) }
+// Services lists the services that have claims.
+func (l *Ledger) Services() []model.Key { return l.cache.IndexedKeys(byService) }
 
 // All returns every claim.
 func (l *Ledger) All() []*ledger.Claim { return l.cache.List() }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 )
@@ -21,8 +21,8 @@ type step struct {
 }
 
 // plan chooses the next write from the caches alone. Adoption comes first, then publication, then release.
-func (r *Reconciler) plan(o *owner.Owner, claims []*ledger.Claim) (step, error) {
-	next := r.planAdoption(o)
+func (r *Reconciler) plan(to *assignee.Assignee, claims []*ledger.Claim) (step, error) {
+	next := r.planAdoption(to)
 	if next.write != nil {
 		return next, nil
 	}
@@ -32,27 +32,27 @@ func (r *Reconciler) plan(o *owner.Owner, claims []*ledger.Claim) (step, error) 
 			had = append(had, model.FamilyOf(claim.Addr))
 		}
 	}
-	missing := o.Missing(had, r.env.Pool.DefaultFamily())
-	next, problems := r.planPublication(o, claims, missing)
+	missing := to.Missing(had, r.env.Pool.DefaultFamily())
+	next, problems := r.planPublication(to, claims, missing)
 	if next.write == nil {
-		next = r.planRelease(o, claims, missing)
+		next = r.planRelease(to, claims, missing)
 	}
-	return next, errors.Join(problems, o.CheckShared(r.owners.UsersOf))
+	return next, errors.Join(problems, to.CheckShared(r.assignees.UsersOf))
 }
 
-// planAdoption makes the ledger say that the owner holds each address that it uses.
-func (r *Reconciler) planAdoption(o *owner.Owner) step {
-	for _, addr := range o.InUse {
+// planAdoption makes the ledger say that the assignee holds each address that it uses.
+func (r *Reconciler) planAdoption(to *assignee.Assignee) step {
+	for _, addr := range to.InUse {
 		claim := r.Ledger.On(addr)
 		inPool := r.env.Pool.Contains(addr)
 		switch {
 		case claim == nil && inPool:
-			return r.adopt(o, addr)
+			return r.adopt(to, addr)
 		case claim == nil || claim.Foreign || claim.State == ledger.Held:
 			continue
-		case claim.Owner == o.Key:
+		case claim.Owner == to.Key:
 			return r.hold(*claim)
-		case claim.State == ledger.Quarantined && inPool && !slices.Contains(r.owners.UsersOf(addr), claim.Owner):
+		case claim.State == ledger.Quarantined && inPool && !slices.Contains(r.assignees.UsersOf(addr), claim.Owner):
 			// An IPAddress's parentRef cannot be changed, so the claim is replaced. Nobody assigns an address that is in use meanwhile.
 			return r.delete(*claim)
 		}
@@ -60,19 +60,19 @@ func (r *Reconciler) planAdoption(o *owner.Owner) step {
 	return step{}
 }
 
-// planPublication gives the owner its missing addresses, and takes back those that it no longer has a place for.
-func (r *Reconciler) planPublication(o *owner.Owner, claims []*ledger.Claim, missing []model.Family) (_ step, problems error) {
+// planPublication gives the assignee its missing addresses, and takes back those that it no longer has a place for.
+func (r *Reconciler) planPublication(to *assignee.Assignee, claims []*ledger.Claim, missing []model.Family) (_ step, problems error) {
 	assigned := func(addr netip.Addr) bool {
 		return slices.ContainsFunc(claims, func(claim *ledger.Claim) bool { return claim.Addr == addr && !claim.Preset })
 	}
-	kept := o.Arrange(nil, assigned)
-	room := max(0, owner.MaxIPs-len(kept))
+	kept := to.Arrange(nil, assigned)
+	room := max(0, assignee.MaxIPs-len(kept))
 	// A pick without a version is a claim that has yet to be created.
 	var picks []ledger.Claim
 	for _, family := range missing[:min(len(missing), room)] {
-		claim := r.best(o, claims, family)
+		claim := r.best(to, claims, family)
 		if claim != nil && claim.State == ledger.Held {
-			if err := r.owners.CheckRestore(o); err != nil {
+			if err := r.assignees.CheckRestore(to); err != nil {
 				return step{}, err
 			}
 		}
@@ -80,36 +80,36 @@ func (r *Reconciler) planPublication(o *owner.Owner, claims []*ledger.Claim, mis
 			picks = append(picks, *claim)
 			continue
 		}
-		addr, err := r.findFree(o.Key, family)
+		addr, err := r.findFree(to.Key, family)
 		if err != nil {
 			problems = errors.Join(problems, err)
 			continue
 		}
-		picks = append(picks, ledger.Claim{Addr: addr, Owner: o.Key})
+		picks = append(picks, ledger.Claim{Addr: addr, Owner: to.Key})
 	}
-	if len(picks) == 0 && slices.Equal(kept, o.Addrs) {
+	if len(picks) == 0 && slices.Equal(kept, to.Addrs) {
 		return step{}, problems
 	}
 	return step{
 		// Without claims there is no recorded precondition that a stale version could overwrite.
 		needsLiveRead: len(claims) > 0,
-		write:         func(ctx context.Context) error { return r.publish(ctx, o, picks, assigned) },
+		write:         func(ctx context.Context) error { return r.publish(ctx, to, picks, assigned) },
 	}, problems
 }
 
-// planRelease quarantines the claims that the owner has no use for, and deletes those whose quarantine is over.
-func (r *Reconciler) planRelease(o *owner.Owner, claims []*ledger.Claim, missing []model.Family) step {
+// planRelease quarantines the claims that the assignee has no use for, and deletes those whose quarantine is over.
+func (r *Reconciler) planRelease(to *assignee.Assignee, claims []*ledger.Claim, missing []model.Family) step {
 	for _, claim := range claims {
 		family := model.FamilyOf(claim.Addr)
-		mayBePublished := o.Version != "" && o.Version == claim.Precondition.Version
-		awaitsRestore := slices.Contains(missing, family) && claim == r.best(o, claims, family)
+		mayBePublished := to.Version != "" && to.Version == claim.Precondition.Version
+		awaitsRestore := slices.Contains(missing, family) && claim == r.best(to, claims, family)
 		left := r.config.Quarantine() - time.Since(claim.Released)
 		switch {
-		case slices.Contains(o.InUse, claim.Addr) || mayBePublished || awaitsRestore:
+		case slices.Contains(to.InUse, claim.Addr) || mayBePublished || awaitsRestore:
 			continue
 		case claim.State == ledger.Quarantined && left > 0:
-			r.env.Schedule.AddAfter(o.Key, left)
-		case claim.State == ledger.Quarantined || lostRace(claim, claims, o):
+			r.env.Schedule.AddAfter(to.Key, left)
+		case claim.State == ledger.Quarantined || lostRace(claim, claims, to):
 			return r.delete(*claim)
 		default:
 			return r.quarantine(*claim)
@@ -118,9 +118,9 @@ func (r *Reconciler) planRelease(o *owner.Owner, claims []*ledger.Claim, missing
 	return step{}
 }
 
-func (r *Reconciler) adopt(o *owner.Owner, addr netip.Addr) step {
+func (r *Reconciler) adopt(to *assignee.Assignee, addr netip.Addr) step {
 	return step{needsLiveRead: true, write: func(ctx context.Context) error {
-		_, err := r.Ledger.create(ctx, ledger.Claim{Addr: addr, Owner: o.Key, State: ledger.Held, Preset: !o.Noted(addr)})
+		_, err := r.Ledger.create(ctx, ledger.Claim{Addr: addr, Owner: to.Key, State: ledger.Held, Preset: !to.Noted(addr)})
 		return outcome.Adopted.CountUnless(err)
 	}}
 }
@@ -145,13 +145,13 @@ func (r *Reconciler) delete(claim ledger.Claim) step {
 }
 
 // lostRace reports whether the one write that could have published the claim's address published another instead.
-func lostRace(claim *ledger.Claim, claims []*ledger.Claim, o *owner.Owner) bool {
+func lostRace(claim *ledger.Claim, claims []*ledger.Claim, to *assignee.Assignee) bool {
 	if claim.State != ledger.Pending || claim.Precondition.Attempt != 1 {
 		return false
 	}
 	return slices.ContainsFunc(claims, func(winner *ledger.Claim) bool {
 		sameRace := winner.Precondition.Version == claim.Precondition.Version && model.FamilyOf(winner.Addr) == model.FamilyOf(claim.Addr)
-		return sameRace && slices.Contains(o.Addrs, winner.Addr)
+		return sameRace && slices.Contains(to.Addrs, winner.Addr)
 	})
 }
 
@@ -165,5 +165,5 @@ func (r *Reconciler) findFree(service model.Key, family model.Family) (netip.Add
 }
 
 func (r *Reconciler) taken(addr netip.Addr) bool {
-	return r.Ledger.On(addr) != nil || len(r.owners.UsersOf(addr)) > 0
+	return r.Ledger.On(addr) != nil || len(r.assignees.UsersOf(addr)) > 0
 }

@@ -6,21 +6,21 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/clusterset/clusterset/allocator/internal/owner"
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
 // publish records the assignee's version in the picked claims, and then writes their addresses into the assignee.
-func (r *Reconciler) publish(ctx context.Context, o *owner.Owner, picks []ledger.Claim, assigned func(netip.Addr) bool) error {
+func (r *Reconciler) publish(ctx context.Context, to *assignee.Assignee, picks []ledger.Claim, assigned func(netip.Addr) bool) error {
 	var created []ledger.Claim
 	var added []netip.Addr
 	restored := false
 	for _, pick := range picks {
 		added = append(added, pick.Addr)
 		restored = restored || pick.State == ledger.Held
-		claim, err := r.recordPrecondition(ctx, o, pick)
+		claim, err := r.recordPrecondition(ctx, to, pick)
 		if claim != nil {
 			created = append(created, *claim)
 		}
@@ -29,7 +29,7 @@ func (r *Reconciler) publish(ctx context.Context, o *owner.Owner, picks []ledger
 			return err
 		}
 	}
-	err := r.owners.Publish(ctx, o, o.Arrange(added, assigned), restored)
+	err := r.assignees.Publish(ctx, to, to.Arrange(added, assigned), restored)
 	if kube.LostRace(err) {
 		r.takeBack(ctx, created)
 	}
@@ -37,12 +37,12 @@ func (r *Reconciler) publish(ctx context.Context, o *owner.Owner, picks []ledger
 }
 
 // recordPrecondition writes the assignee's version into a claim. If it had to create the claim it returns it, even with an error.
-func (r *Reconciler) recordPrecondition(ctx context.Context, o *owner.Owner, pick ledger.Claim) (created *ledger.Claim, err error) {
+func (r *Reconciler) recordPrecondition(ctx context.Context, to *assignee.Assignee, pick ledger.Claim) (created *ledger.Claim, err error) {
 	// A claim at its first attempt is written even if it has that version, or else its creator could still delete it in takeBack.
-	if pick.State != ledger.Quarantined && pick.Precondition.Version == o.Version && pick.Precondition.Attempt > 1 {
+	if pick.State != ledger.Quarantined && pick.Precondition.Version == to.Version && pick.Precondition.Attempt > 1 {
 		return nil, nil
 	}
-	pick.Precondition = ledger.Precondition{Attempt: pick.Precondition.Attempt + 1, Version: o.Version}
+	pick.Precondition = ledger.Precondition{Attempt: pick.Precondition.Attempt + 1, Version: to.Version}
 	if pick.State != ledger.Held {
 		pick.State = ledger.Pending
 		pick.Preset = false
@@ -54,7 +54,7 @@ func (r *Reconciler) recordPrecondition(ctx context.Context, o *owner.Owner, pic
 	if err != nil {
 		return created, err
 	}
-	best := r.best(o, r.Ledger.OwnedBy(o.Key), model.FamilyOf(pick.Addr))
+	best := r.best(to, r.Ledger.OwnedBy(to.Key), model.FamilyOf(pick.Addr))
 	if best == nil || best.UID != created.UID {
 		return created, kube.ErrOutdated
 	}
@@ -69,10 +69,10 @@ func (r *Reconciler) takeBack(ctx context.Context, created []ledger.Claim) {
 	}
 }
 
-// best returns the owner's claim that is likeliest to have been its address, or nil.
-func (r *Reconciler) best(o *owner.Owner, claims []*ledger.Claim, family model.Family) *ledger.Claim {
+// best returns the assignee's claim that is likeliest to have been its address, or nil.
+func (r *Reconciler) best(to *assignee.Assignee, claims []*ledger.Claim, family model.Family) *ledger.Claim {
 	claims = slices.DeleteFunc(slices.Clone(claims), func(claim *ledger.Claim) bool {
-		notOnOffer := claim.State == ledger.Quarantined && o.Policy != owner.Assign
+		notOnOffer := claim.State == ledger.Quarantined && to.Policy != assignee.Assign
 		return model.FamilyOf(claim.Addr) != family || !r.usable(claim) || notOnOffer
 	})
 	if len(claims) == 0 {
@@ -106,11 +106,11 @@ func precedence(claim *ledger.Claim) int {
 	return 3
 }
 
-// usable reports whether the claim's address may be published in its owner.
+// usable reports whether the claim's address may be published in its assignee.
 func (r *Reconciler) usable(claim *ledger.Claim) bool {
 	if claim.State == ledger.Held {
 		return true
 	}
-	usedElsewhere := slices.ContainsFunc(r.owners.UsersOf(claim.Addr), func(user model.Key) bool { return user != claim.Owner })
+	usedElsewhere := slices.ContainsFunc(r.assignees.UsersOf(claim.Addr), func(user model.Key) bool { return user != claim.Owner })
 	return !usedElsewhere && (claim.State == ledger.Pending || r.env.Pool.Contains(claim.Addr))
 }

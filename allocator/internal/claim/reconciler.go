@@ -14,9 +14,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/mode"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -32,7 +32,7 @@ const maxSteps = 12
 // Config is what differs between a cluster's own ledger and a hub's.
 type Config struct {
 	API        API
-	Owners     owner.Store
+	Assignees  assignee.Store
 	Quarantine func() time.Duration
 	// CheckNew, if set, returns a problem while no free address may be taken.
 	CheckNew func() error
@@ -47,15 +47,15 @@ type Reconciler struct {
 	Ledger *Ledger
 	Finder *Finder
 
-	env    mode.Env
-	config Config
-	owners owner.Store
+	env       mode.Env
+	config    Config
+	assignees assignee.Store
 }
 
 // NewReconciler returns a reconciler whose caches are empty until it is run.
 func NewReconciler(env mode.Env, config Config) *Reconciler {
-	r := &Reconciler{Finder: NewFinder(env.Pool), env: env, config: config, owners: config.Owners}
-	r.Ledger = &Ledger{cache: kube.NewCache(r.claimChanged, byOwner), api: config.API}
+	r := &Reconciler{Finder: NewFinder(env.Pool), env: env, config: config, assignees: config.Assignees}
+	r.Ledger = &Ledger{cache: kube.NewCache(r.claimChanged, byService), api: config.API}
 	return r
 }
 
@@ -63,7 +63,7 @@ func (r *Reconciler) claimChanged(old, next *ledger.Claim) {
 	outcome.MeterClaim(r.env.Pool, old, -1)
 	outcome.MeterClaim(r.env.Pool, next, 1)
 	for _, claim := range kube.Present(old, next) {
-		r.env.Schedule.Add(r.owners.UsersOf(claim.Addr)...)
+		r.env.Schedule.Add(r.assignees.UsersOf(claim.Addr)...)
 		if !claim.Foreign {
 			r.env.Schedule.Add(claim.Owner)
 		}
@@ -123,9 +123,9 @@ func (r *Reconciler) ServiceRangesErr() error { return r.Finder.serviceRanges.Er
 func (r *Reconciler) Sync(ctx context.Context, key model.Key) error {
 	for range maxSteps {
 		claims := r.Ledger.OwnedBy(key)
-		next, problems := r.plan(r.owners.Cached(key).OrGone(key), claims)
+		next, problems := r.plan(r.assignees.Cached(key).OrGone(key), claims)
 		if next.needsLiveRead {
-			live, err := r.owners.Live(ctx, key)
+			live, err := r.assignees.Live(ctx, key)
 			if err != nil {
 				return err
 			}

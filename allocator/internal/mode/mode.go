@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clusterset/clusterset/allocator/internal/assignee"
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/allocator/internal/owner"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -34,10 +34,10 @@ type Mode interface {
 type Pool interface {
 	Mode
 	// Assigned returns those of an import's addresses that this pool gave, according to its ledger.
-	Assigned(imp *owner.Owner) []netip.Addr
+	Assigned(imp *assignee.Assignee) []netip.Addr
 	// TakeOver says what becomes of an address from another pool's ledger: the same one, another, or the zero Addr
 	// if it must go. Until that is decided, the import keeps it and is synced as usual.
-	TakeOver(imp *owner.Owner, addr netip.Addr) (next netip.Addr, decided bool)
+	TakeOver(imp *assignee.Assignee, addr netip.Addr) (next netip.Addr, decided bool)
 }
 
 // Scheduler is how a mode asks for a service to be synced.
@@ -55,7 +55,7 @@ type Env struct {
 	Filter     source.Filter
 	TTL        time.Duration
 
-	Imports *owner.Imports
+	Imports *assignee.Imports
 	// Source is told what the ledger holds, so that DNS can answer an address that was erased from its import.
 	Source   *source.Store
 	Schedule Scheduler

@@ -1,4 +1,4 @@
-package owner
+package assignee
 
 import (
 	"context"
@@ -42,11 +42,11 @@ func (c ImportClient) SetIPs(ctx context.Context, key model.Key, version string,
 	return c.Cluster.SetImportIPs(ctx, key, version, ips, annotations)
 }
 
-var byAddress = kube.Index[Owner]{Name: "address", Values: func(o *Owner) []string { return model.AddrStrings(o.Addrs) }}
+var byAddress = kube.Index[Assignee]{Name: "address", Values: func(a *Assignee) []string { return model.AddrStrings(a.Addrs) }}
 
 // Imports is a Store of the cluster's imports. It has all of them, whatever the filters say.
 type Imports struct {
-	*kube.Cache[Owner]
+	*kube.Cache[Assignee]
 	// Mode is set for a pool, whose addresses Publish then notes on the import.
 	Mode model.Mode
 
@@ -55,7 +55,7 @@ type Imports struct {
 }
 
 // NewImports returns an empty store. onChange is called after each change.
-func NewImports(api ImportAPI, onChange func(old, next *Owner)) *Imports {
+func NewImports(api ImportAPI, onChange func(old, next *Assignee)) *Imports {
 	return &Imports{Cache: kube.NewCache(onChange, byAddress), api: api, restores: reconcile.NewDamper()}
 }
 
@@ -68,7 +68,7 @@ func (i *Imports) Follow(ctx context.Context, from *source.Store, filter source.
 		if !open {
 			return
 		}
-		batch := make(map[model.Key]*Owner, len(changes.Services))
+		batch := make(map[model.Key]*Assignee, len(changes.Services))
 		for key, service := range changes.Services {
 			next := Of(service, optIn)
 			batch[key] = next
@@ -87,16 +87,16 @@ func (i *Imports) Follow(ctx context.Context, from *source.Store, filter source.
 }
 
 // Cached implements Store.
-func (i *Imports) Cached(key model.Key) *Owner { return i.Get(key) }
+func (i *Imports) Cached(key model.Key) *Assignee { return i.Get(key) }
 
 // Live implements Store. It waits for the cache to catch up, which keeps the filters and slices in step with the import.
-func (i *Imports) Live(ctx context.Context, key model.Key) (*Owner, error) {
+func (i *Imports) Live(ctx context.Context, key model.Key) (*Assignee, error) {
 	imp, err := i.api.Get(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	var confirmed *Owner
-	err = i.Await(ctx, key, func(cached *Owner) bool {
+	var confirmed *Assignee
+	err = i.Await(ctx, key, func(cached *Assignee) bool {
 		confirmed = cached
 		if cached == nil || imp == nil {
 			return cached == nil && imp == nil
@@ -112,16 +112,16 @@ func (i *Imports) UsersOf(addr netip.Addr) []model.Key {
 }
 
 // Publish implements Store.
-func (i *Imports) Publish(ctx context.Context, o *Owner, addrs []netip.Addr, restored bool) error {
+func (i *Imports) Publish(ctx context.Context, a *Assignee, addrs []netip.Addr, restored bool) error {
 	if i.Mode == "" {
-		return i.Write(ctx, o, addrs, nil, restored)
+		return i.Write(ctx, a, addrs, nil, restored)
 	}
 	ours := slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool {
 		// A restored address is not noted as ours for that alone, since it may have come with the import.
-		isNew := !restored && !slices.Contains(o.Addrs, addr)
-		return !isNew && !o.Noted(addr)
+		isNew := !restored && !slices.Contains(a.Addrs, addr)
+		return !isNew && !a.Noted(addr)
 	})
-	return i.Write(ctx, o, addrs, Note(model.Assigned{Mode: i.Mode, Addrs: ours}), restored)
+	return i.Write(ctx, a, addrs, Note(model.Assigned{Mode: i.Mode, Addrs: ours}), restored)
 }
 
 // Note returns the annotations that put a pool's note on an import in place of any other. Without addresses they only remove.
@@ -153,37 +153,37 @@ func Hiding(imp *model.Import) map[string]*string {
 	return annotations
 }
 
-// HideServices removes the annotations that Hiding lists, if there are any. The owner may be nil.
-func (i *Imports) HideServices(ctx context.Context, o *Owner) error {
-	if o == nil || len(Hiding(o.Import)) == 0 {
+// HideServices removes the annotations that Hiding lists, if there are any. The assignee may be nil.
+func (i *Imports) HideServices(ctx context.Context, a *Assignee) error {
+	if a == nil || len(Hiding(a.Import)) == 0 {
 		return nil
 	}
-	return i.Write(ctx, o, o.Addrs, Hiding(o.Import), false)
+	return i.Write(ctx, a, a.Addrs, Hiding(a.Import), false)
 }
 
 // Write patches an import's addresses and annotations, of which a nil one is removed. It returns once the cache shows the patch.
 // restored says that the addresses had been erased, which is counted apart and slows down if it keeps happening.
-func (i *Imports) Write(ctx context.Context, o *Owner, addrs []netip.Addr, annotations map[string]*string, restored bool) error {
+func (i *Imports) Write(ctx context.Context, a *Assignee, addrs []netip.Addr, annotations map[string]*string, restored bool) error {
 	// Entries that are not usable addresses stay if there is room.
-	ips := append(model.AddrStrings(addrs), o.Import.Junk...)
+	ips := append(model.AddrStrings(addrs), a.Import.Junk...)
 	ips = ips[:min(len(ips), MaxIPs)]
-	if err := i.api.SetIPs(ctx, o.Key, o.Version, ips, annotations); err != nil {
+	if err := i.api.SetIPs(ctx, a.Key, a.Version, ips, annotations); err != nil {
 		return err
 	}
-	gained := slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return !slices.Contains(o.Addrs, addr) })
+	gained := slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return !slices.Contains(a.Addrs, addr) })
 	if restored {
 		outcome.Restored.Count()
-		i.restores.Note(o.Key, o.Import.UID)
+		i.restores.Note(a.Key, a.Import.UID)
 	} else if gained {
 		outcome.Assigned.Count()
-		outcome.ObserveAssignment(o.Since)
+		outcome.ObserveAssignment(a.Since)
 	}
-	return i.Await(ctx, o.Key, func(now *Owner) bool { return now == nil || now.Version != o.Version })
+	return i.Await(ctx, a.Key, func(now *Assignee) bool { return now == nil || now.Version != a.Version })
 }
 
 // CheckRestore implements Store.
-func (i *Imports) CheckRestore(o *Owner) error {
-	pause := i.restores.Pause(o.Key, o.Import.UID)
+func (i *Imports) CheckRestore(a *Assignee) error {
+	pause := i.restores.Pause(a.Key, a.Import.UID)
 	if pause == 0 {
 		return nil
 	}
