@@ -136,6 +136,7 @@ func (w *world) call(effect func() error) error {
 	switch {
 	case !faulty:
 		return w.locked(effect)
+	case w.fault == rejected:
 	case w.fault == frozen:
 		time.Sleep(simDelay)
 		return w.locked(effect)

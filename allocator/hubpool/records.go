@@ -123,7 +123,8 @@ func (r *records) Live(ctx context.Context, service model.Key) (*assignee.Assign
 	return asAssignee(confirmed), err
 }
 
-// UsersOf lists the services whose records use an address. It adds this cluster's imports, whose own addresses may not have reached the hub yet.
+// UsersOf lists the services whose records use an address.
+// It adds this cluster's imports, whose own addresses may not have reached the hub yet.
 func (r *records) UsersOf(addr netip.Addr) []model.Key {
 	keys := r.imports.UsersOf(addr)
 	for _, record := range r.cache.ByIndex(byAddress, addr.String()) {

@@ -60,7 +60,8 @@ func (s Status) Judge(service model.Service, in Install, noBackend func([]netip.
 		cause = Cause{Reason: ReasonAllocatorDown, Message: "no replica of the plugin holds the Lease " + marks.Lease}
 	}
 	why, whole := noBackend(addrs)
-	const checkPods = "check the exporting clusters' pods, the exports' Conflict conditions, and that the slices' ports have the import's names"
+	const checkPods = "check the exporting clusters' pods, the exports' Conflict conditions, " +
+		"and that the slices' ports have the import's names"
 	noEndpoint := Report{State: NoBackend, Why: "traffic to its address reaches nothing: " + why, Fix: checkPods}
 	switch {
 	case s.Cause.Reason == ReasonForeignAddress && len(addrs) == 0 && len(imp.Addrs) > 0 && !service.LeftAlone():
