@@ -289,6 +289,8 @@ func FuzzRouting(f *testing.F) {
 	for seed := range uint64(24) {
 		f.Add(seed, seed%2 == 0, seed%6 < 2, uint8(seed*7%80), uint8(seed/6))
 	}
+	// In this script an import turns headless while it has neither a Service nor a copy.
+	f.Add(uint64(68), true, false, uint8(116), uint8(overdue))
 	f.Fuzz(func(t *testing.T, seed uint64, route, twoLeaders bool, call, kind uint8) {
 		s := routingScenario{scenario{seed: seed, faultyCall: int(call), fault: fault(kind) % faultKinds}, route, twoLeaders}
 		if violations := simulateRouting(t, s, script(seed)).violations; len(violations) > 0 {

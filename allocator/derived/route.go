@@ -108,7 +108,9 @@ func wantsRoute(imp *assignee.Assignee, service *corev1.Service, addrs []netip.A
 
 func (r router) dismantle(ctx context.Context, imp *assignee.Assignee, service *corev1.Service) error {
 	r.withoutBackend.Note(imp.Key, false)
-	if !r.hasObjects(imp.Key) && (imp.Policy != assignee.Assign || len(assignee.Hiding(imp.Import)) == 0) {
+	// An import may still name a Service that someone has deleted. One that this install leaves out may name another install's.
+	namesService := imp.Import != nil && imp.Policy != assignee.RestoreOnly && len(assignee.Hiding(imp.Import)) > 0
+	if !r.hasObjects(imp.Key) && !namesService {
 		return nil
 	}
 	live, err := r.Imports.Live(ctx, imp.Key)
