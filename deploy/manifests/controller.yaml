@@ -171,6 +171,8 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-controller], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [clusterset-state], verbs: [get, list, watch, update]}
   # The cluster is its own hub.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, update]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update, delete]}
@@ -416,6 +418,8 @@ spec:
       expression: '[dyn(object), dyn(oldObject)].filter(o, o != null)'
     - name: name
       expression: variables.versions[0].metadata.?name.orValue('')
+    - name: own
+      expression: "variables.resource == 'leases' ? 'clusterset-controller' : 'clusterset-state'"
   validations:
     - message: the controller may change only the imports that it made
       expression: >-
@@ -432,13 +436,13 @@ spec:
       expression: >-
         variables.resource != 'endpointslices' || (variables.name.endsWith('.clusterset') &&
           (object == null || object.metadata.?labels[?'kubernetes.io/service-name'].orValue('.').contains('.')))
-    - message: the controller may change only its own Leases and hub objects
+    - message: the controller may change only its own Leases, its state and its hub objects
       expression: >-
-        !(variables.resource in ['configmaps', 'leases']) || variables.name == 'clusterset-controller' ||
+        !(variables.resource in ['configmaps', 'leases']) || variables.name == variables.own ||
           variables.name.matches('^clusterset-(export|slice|member)[.]')
     - message: the controller may change only its own cluster's hub objects
       expression: >-
-        !(variables.resource in ['configmaps', 'leases']) || variables.name == 'clusterset-controller' ||
+        !(variables.resource in ['configmaps', 'leases']) || variables.name == variables.own ||
           variables.name.matches('^clusterset-(member|(export|slice)[.][^.]+)[.]east$')
     - message: the controller may make only plain Secrets, since Kubernetes would put an account's token in one of another type
       expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'

@@ -1,17 +1,31 @@
-// Package controller is KEP-1645's mcs-controller. It carries a cluster's exports to a hub, and makes imports from every member's.
+// Package controller is KEP-1645's mcs-controller. It carries a cluster's exports to a hub, and makes imports from every member's exports.
 //
-// Exporting and importing each have a loop, so that a hub that hangs cannot hold up the cluster's own imports.
+// New builds the parts in the order in which data flows, and each part knows only those before it:
+//
+//	namespaces, importcache ─> hubcache ─> health, hubaccess, export.Local ─> imports ─> export.Exporter, state ─> heartbeat
+//
+// Every replica runs all the watches, and only the leader writes. Exporting and importing each have a loop,
+// so that a hub that hangs cannot hold up the cluster's own imports. docs/controller.md lists the promises that it keeps.
 package controller
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/controller/health"
+	"github.com/clusterset/clusterset/internal/controller/heartbeat"
+	"github.com/clusterset/clusterset/internal/controller/hubaccess"
+	"github.com/clusterset/clusterset/internal/controller/hubcache"
+	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/controller/imports"
-	"github.com/clusterset/clusterset/internal/controller/members"
-	"github.com/clusterset/clusterset/internal/hub/merge"
+	"github.com/clusterset/clusterset/internal/controller/namespaces"
+	"github.com/clusterset/clusterset/internal/controller/probes"
+	"github.com/clusterset/clusterset/internal/controller/state"
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -20,77 +34,114 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
-// Options say which cluster a controller is for.
+// Options say which cluster a controller is for, and what its operator has set.
 type Options struct {
-	members.Settings
+	ClusterID    string
 	Cluster, Hub *kube.Client
-	Namespaces   export.NamespacePolicy
-	Families     []model.Family // the cluster's; without them its Service ranges tell
-	Lookup       export.Lookup  // for load balancers' names
-	Log          logs.Logger
+	Namespaces   namespaces.Policy
+	Properties   map[string]string
+	// Families may be empty, and is then found from the cluster's Service ranges.
+	Families []model.Family
+
+	MemberTimeout time.Duration
+	MemberLimit   int
+	Probes        probes.Options
+	// Lookup resolves the host names of load balancers.
+	Lookup export.Lookup
+	Log    logs.Logger
 }
 
 // Controller is one replica.
 type Controller struct {
 	Options
-	health    *kube.Health
-	elector   *reconcile.Elector
-	events    *reconcile.Events
-	local     *export.Local
-	hubCache  *members.HubCache
-	board     *members.Board
-	heartbeat *members.Heartbeat
-	exporter  *export.Exporter
-	importer  *imports.Importer
-	metrics   *metrics
+	watches *kube.Health
+	elector *reconcile.Elector
+	stored  *reconcile.StateMap
+	events  *reconcile.Events
+
+	namespaces *namespaces.Cache
+	current    *importcache.Cache
+	hubCache   *hubcache.Cache
+	members    *health.Members
+	access     *hubaccess.Access
+	local      *export.Local
+	importer   *imports.Importer
+	exporter   *export.Exporter
+	keeper     *state.Keeper
+	heartbeat  *heartbeat.Heartbeat
+	metrics    *metrics
 
 	exportQueue, importQueue *reconcile.Queue
 }
 
-// New returns a controller. It must be run.
+// New returns a controller that does nothing until it is run.
 func New(options Options) *Controller {
 	c := &Controller{Options: options, exportQueue: reconcile.NewBatchingQueue(), importQueue: reconcile.NewBatchingQueue()}
-	c.health = kube.NewHealth(c.Log, kube.Effects{Unsynced: "nothing is exported or imported", Stale: "exports and imports may be stale"})
+	c.watches = kube.NewHealth(c.Log, kube.Effects{Unsynced: "nothing is exported or imported", Stale: "exports and imports may be stale"})
 	lease := model.Key{Namespace: c.Cluster.Namespace, Name: marks.ControllerLease}
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
+	c.stored = reconcile.NewStateMap(c.Cluster, c.elector, marks.ClusterState, c.Log)
 	c.events = reconcile.NewEvents(c.Cluster.CoreV1(), c.elector.Identity(), c.Log)
-	c.hubCache = members.NewHubCache(c.Hub, c.Settings, demand{c}, triggers{c}, c.Log)
-	own := export.Options{ClusterID: c.ClusterID, Cluster: c.Cluster, Namespaces: c.Namespaces, Lookup: c.Lookup, Log: c.Log}
-	own.Imported = func(service model.Key) *merge.Export { return c.importer.OwnExport(service) }
-	c.local = export.NewLocal(own, c.hubCache, triggers{c})
-	c.importer = imports.NewImporter(
-		c.local,
-		c.hubCache,
-		c.importQueue,
-		triggers{c}.conflictsChanged,
-		imports.Options{Families: c.Families, MemberLimit: c.MemberLimit, Log: c.Log},
-	)
-	c.board = members.NewBoard(c.Probes.Address, c.hubCache)
-	c.heartbeat = members.NewHeartbeat(c.hubCache, c.board, ownCluster{c})
-	c.elector.Board = c.board
-	c.elector.Handover = c.heartbeat
-	c.exporter = export.NewExporter(c.local, c.hubCache, c.heartbeat, c.importer.Conflicts)
+
+	c.namespaces = namespaces.New(c.Namespaces)
+	c.current = importcache.New(c.MemberLimit)
+	own := hubcache.Options{ClusterID: c.ClusterID, MemberLimit: c.MemberLimit, Properties: c.Properties, Log: c.Log}
+	c.hubCache = hubcache.New(c.Hub, c.namespaces, c.current.Usage, own)
+	c.members = health.New(c.hubCache, c.current, c.MemberTimeout, c.Probes)
+	c.access = hubaccess.New(c.hubCache, c.namespaces, c.stored, c.MemberTimeout, c.Log)
+	c.local = export.NewLocal(export.Sources{Cluster: c.Cluster, Namespaces: c.namespaces, Current: c.current, Hub: c.hubCache}, c.Lookup, c.Log)
+	c.importer = imports.NewImporter(imports.Sources{
+		Cluster:    c.Cluster,
+		Namespaces: c.namespaces,
+		Current:    c.current,
+		Hub:        c.hubCache,
+		Members:    c.members,
+		Offers:     c.local,
+	}, c.importQueue, c.Families, c.Log)
+	c.exporter = export.NewExporter(c.local, c.members, c.access, c.importer.Conflicts)
+	c.keeper = state.NewKeeper(c.stored, c.members, c.access, c.importer, c.Probes.Address)
+	c.heartbeat = heartbeat.New(heartbeat.Sources{
+		Namespaces: c.namespaces,
+		Hub:        c.hubCache,
+		Members:    c.members,
+		Access:     c.access,
+		Progress:   c.importer.Progress,
+		Exporter:   c.exporter,
+		ProbeAddrs: c.probeAddrs,
+	}, c.Log)
 	c.metrics = newMetrics(c)
+	c.addTriggers()
 	return c
 }
 
-// Run works until ctx ends.
+// Run works until ctx ends. It gives up the Lease last, so that the next leader finds the cluster state as this one left it.
 func (c *Controller) Run(ctx context.Context) {
+	election, resign := context.WithCancel(context.WithoutCancel(ctx))
+	run.Together(election, c.elector.Run, func(context.Context) {
+		defer resign()
+		c.work(ctx)
+	})
+}
+
+func (c *Controller) work(ctx context.Context) {
 	run.Together(ctx,
-		func(ctx context.Context) { c.local.Run(ctx, c.health) },
-		func(ctx context.Context) { c.importer.Run(ctx, c.health) },
-		func(ctx context.Context) { c.hubCache.Prober.Run(ctx, c.leading) },
+		c.namespaces.Follow(c.Cluster, c.watches),
+		func(ctx context.Context) { c.current.Run(ctx, c.Cluster, c.watches) },
 		func(ctx context.Context) { c.hubCache.Own.Run(ctx, c.Cluster, c.Log) },
-		c.heartbeat.Run,
 		c.hubCache.Run,
-		c.elector.Run,
-		c.events.Run,
-		reconcile.NewLoop(c.exportQueue, leadership{c}, c.exportStage()).Run,
+		func(ctx context.Context) { c.members.Run(ctx, c.stored.Leading, c.working) },
+		func(ctx context.Context) { c.local.Run(ctx, c.watches) },
+		c.importer.Run,
 		reconcile.NewLoop(c.importQueue, leadership{c}, c.importStage()).Run,
+		reconcile.NewLoop(c.exportQueue, leadership{c}, c.exportStage()).Run,
+		func(ctx context.Context) { c.keeper.Run(ctx, c.working) },
+		func(ctx context.Context) { c.stored.Run(ctx, c.keeper, c.watches) },
+		func(ctx context.Context) { c.heartbeat.Run(ctx, c.working) },
+		c.events.Run,
 	)
 }
 
-// Err says why the controller cannot work, or is nil. It can work without the hub, once it has tried it.
+// Err says why the controller cannot work, or is nil. It can work without the hub, once it has tried to reach it.
 func (c *Controller) Err() error {
 	err := c.clusterErr()
 	if err == nil && errors.Is(c.hubCache.Err(), kube.ErrNotSynced) {
@@ -100,8 +151,11 @@ func (c *Controller) Err() error {
 }
 
 func (c *Controller) clusterErr() error {
-	return cmp.Or(c.local.Err(), c.importer.Err(), c.hubCache.Own.Err())
+	return cmp.Or(c.local.Err(), c.namespaces.Err(), c.current.Err(), c.importer.Err(), c.hubCache.Own.Err(), c.stored.Err())
 }
+
+// working reports whether this replica leads, and its caches of its own cluster are current.
+func (c *Controller) working() bool { return c.stored.Leading() && c.clusterErr() == nil }
 
 func (c *Controller) leadershipChanged(leading bool) {
 	if leading {
@@ -111,16 +165,27 @@ func (c *Controller) leadershipChanged(leading bool) {
 	}
 }
 
-func (c *Controller) leading() bool {
-	term, _ := c.elector.Term()
-	return term != nil
+// probeAddrs returns where other members can probe this one: at the replicas, or at the load balancer of --probe-service.
+func (c *Controller) probeAddrs() (addrs []string) {
+	if c.Probes.Service == "" {
+		return c.keeper.Replicas.Addrs()
+	}
+	var earlier []netip.Addr
+	for _, text := range cmp.Or(c.hubCache.LeaseOf(c.ClusterID), &hub.MemberLease{}).Probes {
+		if published, err := probes.ParseAddr(text); err == nil {
+			earlier = append(earlier, published.Addr())
+		}
+	}
+	for _, addr := range c.local.Ingress(model.Key{Namespace: c.Cluster.Namespace, Name: c.Probes.Service}, earlier) {
+		addrs = append(addrs, netip.AddrPortFrom(addr, c.Probes.Address.Port()).String())
+	}
+	return addrs
 }
 
-// leadership counts a replica that cannot use the hub as blocked, so one that can takes the Lease over. Until then it works on.
+// leadership counts a replica that cannot use the hub as blocked, so that one which can takes the Lease over.
+// The blocked replica goes on importing until then.
 type leadership struct{ *Controller }
 
-func (l leadership) Term() (context.Context, error) { return l.elector.Term() }
+func (l leadership) Term() (context.Context, error) { return l.stored.Term() }
 
-func (l leadership) SetBlocked(blocked bool) {
-	l.elector.SetBlocked(blocked || l.hubCache.Err() != nil)
-}
+func (l leadership) SetBlocked(blocked bool) { l.stored.SetBlocked(blocked || l.hubCache.Err() != nil) }

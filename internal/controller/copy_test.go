@@ -56,11 +56,9 @@ func TestACopyStaysStoppedUntilItIsToldToTakeOver(t *testing.T) {
 
 		original.crash()
 		w.allowRemoval("10.0.0.1", "10.0.0.2")
-		lease := restored.list("leases")[0].DeepCopy()
-		annotations := lease.GetAnnotations()
-		annotations[marks.TakeOver] = clusterstate.ParseState(annotations[marks.Handover]).Rival.Token
-		lease.SetAnnotations(annotations)
-		restored.set("leases", lease.GetName(), lease)
+		stored := restored.clusterState()
+		stored.Data[clusterstate.TakeOverKey] = clusterstate.ParseState(stored.Data[clusterstate.StateKey]).Rival.Token
+		restored.set("configmaps", marks.ClusterState, stored)
 		time.Sleep(settleTime)
 		if !importer.hasEndpoint("10.9.0.1") {
 			t.Errorf("after the order, the import is %q", importer.imported())

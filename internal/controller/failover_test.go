@@ -229,7 +229,7 @@ func TestANewImporterLeavesOutAMemberThatDiedLongAgo(t *testing.T) {
 			t.Helper()
 			exporter.crash()
 			importer.crash()
-			for _, resource := range []string{"leases", "serviceimports", "endpointslices"} {
+			for _, resource := range []string{"leases", "configmaps", "serviceimports", "endpointslices"} {
 				for _, stored := range importer.list(resource) {
 					importer.set(resource, stored.GetName(), nil)
 				}

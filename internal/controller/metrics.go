@@ -17,7 +17,7 @@ import (
 
 const metricPrefix = "clusterset_controller_"
 
-// The results of a sync.
+// These are the values of the label "result" of syncs_total.
 const (
 	resultDone     = "done"
 	resultOutdated = "outdated"
@@ -39,7 +39,7 @@ func newMetrics(c *Controller) *metrics {
 	gauge := func(name, help string, labels prometheus.Labels, value func() float64) {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: metricPrefix + name, Help: help, ConstLabels: labels}, value)
 	}
-	gauge("leader", "1 while this replica holds the controller's Lease.", nil, func() float64 { return oneIf(c.leading()) })
+	gauge("leader", "1 while this replica holds the controller's Lease.", nil, func() float64 { return oneIf(c.stored.Leading()) })
 	gauge("cluster_up", "1 while the cluster's own API server can be watched.", nil, func() float64 {
 		return oneIf(c.clusterErr() == nil)
 	})
@@ -50,7 +50,7 @@ func newMetrics(c *Controller) *metrics {
 		})
 	}
 	gauge("imports", "The ServiceImports that the controller has made.", nil, func() float64 {
-		return count(c.importer.Imports, func(imp *kube.ServiceImport) bool { return imported.IsOurs(imp) })
+		return count(c.current.Imports, func(imp *kube.ServiceImport) bool { return imported.IsOurs(imp) })
 	})
 	gauge("unreadable_records", "The hub's exports and slices that are damaged or of a later format.", nil, func() float64 {
 		return float64(c.hubCache.Damaged())
@@ -58,16 +58,16 @@ func newMetrics(c *Controller) *metrics {
 	for _, state := range []model.MemberState{model.MemberLive, model.MemberDrained, model.MemberSilent} {
 		labels := prometheus.Labels{"state": string(state)}
 		gauge("members", "The members that this one knows, itself included, by state on the hub.", labels, func() (total float64) {
-			for _, standing := range c.hubCache.Roster.Standings() {
+			for _, standing := range c.members.Standings() {
 				total += oneIf(standing.OnHub().State() == state)
 			}
 			return total
 		})
 	}
 	registry.MustRegister(
-		credential.NewCollector(metricPrefix, c.heartbeat.State),
-		probeCollector(c.hubCache.Prober, c.leading),
-		byLabel("ready_endpoints", "Imported endpoints that are ready, by source cluster.", "cluster", c.importer.ReadyEndpoints),
+		credential.NewCollector(metricPrefix, c.access.State),
+		probeCollector(c.members.Prober, c.stored.Leading),
+		byLabel("ready_endpoints", "Imported endpoints that are ready, by source cluster.", "cluster", c.current.ReadyEndpoints),
 		byLabel("excess_records", "A member's exports and slices that are left out, as it is past its limit.", "member", c.excess),
 	)
 	syncs := factory.NewCounterVec(prometheus.CounterOpts{
@@ -80,14 +80,17 @@ func newMetrics(c *Controller) *metrics {
 // excess has a count for every member, so that each series starts at zero.
 func (c *Controller) excess() map[string]int {
 	counts := map[string]int{}
-	for member := range c.hubCache.Roster.Standings() {
+	for member := range c.members.Standings() {
 		counts[member] = 0
 	}
-	maps.Copy(counts, ownCluster{c}.Excess())
+	// Only the leader decides what is left out.
+	if c.stored.Leading() {
+		maps.Copy(counts, c.importer.Limits.Excess())
+	}
 	return counts
 }
 
-// byLabel returns a gauge that has a value for each of the counts.
+// byLabel returns a gauge with one series for each key of the counts.
 func byLabel(name, help, label string, counts func() map[string]int) prometheus.CollectorFunc {
 	gauge := prometheus.NewDesc(metricPrefix+name, help, []string{label}, nil)
 	return func(metrics chan<- prometheus.Metric) {

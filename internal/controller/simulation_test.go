@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
-	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/namespaces"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -167,7 +167,7 @@ type syncID struct {
 func (l link) countSyncWrite(r *http.Request) {
 	var full situation
 	switch {
-	case strings.Contains(r.URL.Path, "/configmaps"):
+	case strings.Contains(r.URL.Path, "/configmaps") && l.to == l.hub:
 		full = fullExportBatch
 	case strings.Contains(r.URL.Path, "/endpointslices"):
 		full = fullImportBatch
@@ -207,16 +207,14 @@ func (w *world) start(t *testing.T, m *member, number int) {
 		return client
 	}
 	controller := New(Options{
-		Settings: members.Settings{
-			MemberLimit:   cmp.Or(m.limit, 1<<20),
-			ClusterID:     m.id,
-			MemberTimeout: hub.DefaultTimeout,
-			Probes:        w.network.attach(m, number),
-			Properties:    m.properties,
-		},
-		Cluster:    connect(m.apiServer),
-		Hub:        connect(w.hub),
-		Namespaces: export.NamespacePolicy{Selector: labels.Everything()},
+		MemberLimit:   cmp.Or(m.limit, 1<<20),
+		ClusterID:     m.id,
+		MemberTimeout: hub.DefaultTimeout,
+		Probes:        w.network.attach(m, number),
+		Properties:    m.properties,
+		Cluster:       connect(m.apiServer),
+		Hub:           connect(w.hub),
+		Namespaces:    namespaces.Policy{Selector: labels.Everything()},
 	})
 	w.running.Go(func() { controller.Run(ctx) })
 }
@@ -262,13 +260,14 @@ func (w *world) refereeHub(writer, resource string, old, next object) {
 func (w *world) refereeMember(writer, resource string, old, next object) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if resource != "leases" && resource != "events" {
-		w.writes[writer]++
-	}
 	written := kube.Present(old, next)[0]
+	if resource == "leases" || resource == "events" || written.GetName() == marks.ClusterState {
+		return
+	}
+	w.writes[writer]++
 	ours := written.GetLabels()[marks.ManagedBy] == marks.Controller
 	switch resource {
-	case "leases", "events", "serviceexports":
+	case "serviceexports":
 	case "serviceimports":
 		before, after := typed[mcsapi.ServiceImport](old), typed[mcsapi.ServiceImport](next)
 		if !ours || (next != nil && !slices.Equal(before.Spec.IPs, after.Spec.IPs)) {

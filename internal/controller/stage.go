@@ -22,7 +22,7 @@ type syncer interface {
 	Sync(ctx context.Context, key model.Key) error
 }
 
-// stage makes a syncer a reconcile.Reconciler, which tells users what goes wrong.
+// stage adapts a syncer to reconcile.Reconciler. It counts the syncs, and reports each failure in the log and by an Event.
 type stage struct {
 	syncer
 	controller   *Controller
@@ -52,7 +52,7 @@ func (c *Controller) exportStage() *stage {
 
 func (c *Controller) importStage() *stage {
 	return c.newStage("import", c.importer, reasonImportFailed, func(key model.Key) corev1.ObjectReference {
-		object := cmp.Or(c.importer.Imports.Get(key), &kube.ServiceImport{})
+		object := cmp.Or(c.current.Imports.Get(key), &kube.ServiceImport{})
 		return kube.Reference(object.APIVersion, mcsapi.ServiceImportKindName, key, string(object.UID))
 	})
 }
@@ -75,7 +75,7 @@ func (s *stage) Synced(key model.Key, err error) {
 // Stalled has nothing to add: without its caches the controller cannot know which objects wait, and the log has said why.
 func (*stage) Stalled(model.Key, error) {}
 
-// BlockedChanged hears only of trouble with the Lease. Both stages share that, so only one logs it.
+// BlockedChanged is called only for a problem with the Lease. Both stages share the Lease, so only one of them logs it.
 func (s *stage) BlockedChanged(blocked error) {
 	if s.failedReason == export.ReasonFailed {
 		s.controller.Log.Warningf("Not exporting or importing: %v", blocked)

@@ -1,91 +1,75 @@
 package controller
 
 import (
-	"errors"
-
-	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/controller/hubcache"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// triggers listens to the watch caches, and queues the services that each change bears on.
-type triggers struct{ *Controller }
+// addTriggers queues, for each kind of change, the services that it affects.
+func (c *Controller) addTriggers() {
+	c.namespaces.Changed.Add(func(namespace string) { c.syncBoth(c.importer.KeysIn(namespace)) })
+	c.local.OfferChanged.Add(func(change export.OfferChange) {
+		c.exportQueue.AddChanged(change.Service, change.Priority)
+		c.importQueue.AddChanged(change.Service, change.Priority)
+	})
+	c.local.StatusChanged.Add(func(service model.Key) { c.exportQueue.Add(service) })
+	c.current.ImportChanged.Add(func(service model.Key) {
+		c.importQueue.Add(service)
+		c.syncConflicts(service)
+	})
 
-func (t triggers) OfferChanged(key model.Key, priority reconcile.Priority) {
-	t.exportQueue.AddChanged(key, priority)
-	t.importQueue.AddChanged(key, priority)
+	c.hubCache.OwnObjectChanged.Add(func(object *hub.Object) { c.exportQueue.Add(object.Service) })
+	c.hubCache.RecordChanged.Add(c.recordChanged)
+	c.hubCache.InventoryConfirmed.Add(func() { c.syncBoth(c.importer.Remembered()) })
+	c.hubCache.PropertiesChanged.Add(func() { c.syncBoth(c.current.UsingProperties()) })
+	// This cluster's properties decide whom its exports are for, and which of the other members' exports are for it.
+	c.hubCache.Own.Changed.Add(func() { c.syncBoth(c.importer.Keys()) })
+	// Each export's status says whether the hub can be used, and imports ignore the cached hub objects while the hub refuses this member.
+	c.access.Changed.Add(func() {
+		c.exportQueue.Add(c.exporter.Keys()...)
+		c.importQueue.Add(c.importer.Keys()...)
+	})
+
+	c.members.StateChanged.Add(c.stateChanged)
+	c.members.ServiceDrainChanged.Add(func(service model.Key) { c.importQueue.AddChanged(service, reconcile.Failover) })
 }
 
-func (t triggers) StatusChanged(key model.Key) { t.exportQueue.Add(key) }
-
-func (t triggers) NamespaceChanged(namespace string) {
-	if errors.Is(t.local.Namespaces.Err(), kube.ErrNotSynced) { // the first list is under way, and a repair follows it
-		return
-	}
-	t.syncBoth(t.importer.KeysIn(namespace))
-}
-
-func (t triggers) OwnObjectChanged(old, next *hub.Object) {
-	for _, object := range kube.Present(old, next) {
-		t.exporter.Observe(object)
-		t.exportQueue.Add(object.Service)
-	}
-}
-
-// RecordChanged passes over a namespace that the cluster does not import into, whose services are all synced if that changes.
-func (t triggers) RecordChanged(record *members.Record, withdraws bool) {
-	if !t.local.IsSelected(record.Service.Namespace) {
+func (c *Controller) recordChanged(change hubcache.RecordChange) {
+	// If the namespace is selected later, all of its services are synced then.
+	if !c.namespaces.IsSelected(change.Service.Namespace) {
 		return
 	}
 	priority := reconcile.Routine
-	if withdraws {
+	if change.MayRemove {
 		priority = reconcile.Removal
 	}
-	t.importQueue.AddChanged(record.Service, priority)
-	if !record.ID.IsSlice {
-		t.conflictsChanged(record.Service)
+	c.importQueue.AddChanged(change.Service, priority)
+	if !change.ID.IsSlice {
+		c.syncConflicts(change.Service)
 	}
 }
 
-func (t triggers) InventoryConfirmed() { t.syncBoth(t.importer.Remembered()) }
-
-// AccessChanged syncs every export, as its status says whether the hub can be used.
-// It syncs every import too, as they ignore the cached hub objects for as long as the hub refuses this member.
-func (t triggers) AccessChanged() {
-	t.exportQueue.Add(t.exporter.Keys()...)
-	t.importQueue.Add(t.importer.Keys()...)
-}
-
-func (t triggers) StateChanged(member string) {
-	if t.leading() {
-		t.Log.Infof("The member %s is %s", member, t.hubCache.StateOf(member))
+func (c *Controller) stateChanged(member string) {
+	if c.stored.Leading() {
+		c.Log.Infof("The member %s is %s", member, c.members.StateOf(member))
 	}
-	for _, imp := range t.importer.From(member) {
-		t.importQueue.AddChanged(kube.KeyOf(imp), reconcile.Failover)
+	for _, imp := range c.current.From(member) {
+		c.importQueue.AddChanged(kube.KeyOf(imp), reconcile.Failover)
 	}
 }
 
-func (t triggers) ServiceDrainChanged(service model.Key) {
-	t.importQueue.AddChanged(service, reconcile.Failover)
-}
-
-func (t triggers) PropertiesChanged() { t.syncBoth(t.importer.GoingByProperties()) }
-
-// OwnPropertiesChanged syncs everything, as they say whom this cluster's exports are for, and which others' are for it.
-func (t triggers) OwnPropertiesChanged() {
-	t.syncBoth(t.importer.Keys())
-}
-
-// conflictsChanged hears of a change to another member's export, or to the import that remembers those.
-func (t triggers) conflictsChanged(key model.Key) {
-	if t.local.Exports.Get(key) != nil {
-		t.exportQueue.Add(key)
+// syncConflicts queues the cluster's own export of a service, if it has one, since its Conflict condition depends on the other exports.
+func (c *Controller) syncConflicts(service model.Key) {
+	if c.local.Exports.Get(service) != nil {
+		c.exportQueue.Add(service)
 	}
 }
 
-func (t triggers) syncBoth(keys []model.Key) {
-	t.exportQueue.Add(keys...)
-	t.importQueue.Add(keys...)
+func (c *Controller) syncBoth(services []model.Key) {
+	c.exportQueue.Add(services...)
+	c.importQueue.Add(services...)
 }

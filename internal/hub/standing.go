@@ -15,6 +15,12 @@ const (
 	MinTimeout = 3 * time.Second
 )
 
+// RenewalInterval returns how often a member must renew its Lease so that nobody with the given timeout takes it for silent.
+func RenewalInterval(timeout time.Duration) time.Duration {
+	const renewalsPerTimeout, longestInterval = 4, 5 * time.Second
+	return min(timeout/renewalsPerTimeout, longestInterval)
+}
+
 // ShortestTimeout returns the least time for which any of the members lets another be silent.
 func ShortestTimeout(members []*MemberLease) time.Duration {
 	var shortest time.Duration

@@ -38,6 +38,8 @@ metadata: {{- include "clusterset.controllerMetadata" . | nindent 2 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-controller], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [clusterset-state], verbs: [get, list, watch, update]}
   {{- if include "clusterset.hasHub" . }}
   {{- include "clusterset.credentialRules" . | nindent 2 }}
   {{- else }}
@@ -79,6 +81,8 @@ spec:
       expression: '[dyn(object), dyn(oldObject)].filter(o, o != null)'
     - name: name
       expression: variables.versions[0].metadata.?name.orValue('')
+    - name: own
+      expression: "variables.resource == 'leases' ? 'clusterset-controller' : 'clusterset-state'"
   validations:
     - message: the controller may change only the imports that it made
       expression: >-
@@ -95,14 +99,14 @@ spec:
       expression: >-
         variables.resource != 'endpointslices' || (variables.name.endsWith('.clusterset') &&
           (object == null || object.metadata.?labels[?'kubernetes.io/service-name'].orValue('.').contains('.')))
-    - message: the controller may change only its own Leases and hub objects
+    - message: the controller may change only its own Leases, its state and its hub objects
       expression: >-
-        !(variables.resource in ['configmaps', 'leases']) || variables.name == 'clusterset-controller' ||
+        !(variables.resource in ['configmaps', 'leases']) || variables.name == variables.own ||
           variables.name.matches('^clusterset-(export|slice|member)[.]')
     {{- with .Values.clusterID }}
     - message: the controller may change only its own cluster's hub objects
       expression: >-
-        !(variables.resource in ['configmaps', 'leases']) || variables.name == 'clusterset-controller' ||
+        !(variables.resource in ['configmaps', 'leases']) || variables.name == variables.own ||
           variables.name.matches('^clusterset-(member|(export|slice)[.][^.]+)[.]{{ . | replace "." "[.]" }}$')
     {{- end }}
     - message: the controller may make only plain Secrets, since Kubernetes would put an account's token in one of another type

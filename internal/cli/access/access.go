@@ -3,6 +3,7 @@
 package access
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/dns/config"
@@ -66,7 +67,7 @@ func Plugin(settings *config.Config) []Rule {
 
 // Controller lists what the controller takes in its own cluster, apart from OwnHub or Renewal.
 func Controller() []Rule {
-	return append(election(marks.ControllerLease),
+	return append(slices.Concat(election(marks.ControllerLease), stateMap(marks.ClusterState)),
 		events,
 		Rule{Verbs: "list watch", Resource: "namespaces"},
 		Rule{Verbs: "get list watch", Resource: "services"},
@@ -83,6 +84,13 @@ func Controller() []Rule {
 
 func election(lease string) []Rule {
 	return []Rule{{Verbs: "create", Resource: leases, Local: true}, {Verbs: "get update", Resource: leases, Name: lease, Local: true}}
+}
+
+func stateMap(name string) []Rule {
+	return []Rule{
+		{Verbs: "create", Resource: "configmaps", Local: true},
+		{Verbs: "get list watch update", Resource: "configmaps", Name: name, Local: true},
+	}
 }
 
 // Renewal is what it takes to renew the hub's token in a Secret.

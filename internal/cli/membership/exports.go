@@ -30,7 +30,7 @@ func planExportsStopped(ctx context.Context, cluster *kube.Client) (changes []ku
 	return changes, err
 }
 
-// isAccepted goes by the message, which is all that tells our conditions from another controller's.
+// isAccepted reports whether our controller, and not another, has found an export valid.
 func isAccepted(export *kube.ServiceExport) bool {
 	valid := meta.FindStatusCondition(export.Status.Conditions, string(mcs.ServiceExportConditionValid))
 	return valid != nil && valid.Message == exportstatus.ValidMessage

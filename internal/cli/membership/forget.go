@@ -27,7 +27,8 @@ func PlanForget(ctx context.Context, t install.Target, client *kube.Client, id s
 	}
 	forgetting := departure(t, id, timeout)
 	forgetting.Imported, err = importsFrom(ctx, t.Cluster, id)
-	if err != nil { // the context may well be the dead cluster's
+	// The current context may well be the dead cluster's, so a failure there must not stop the command.
+	if err != nil {
 		t.Warn("going by the hub alone: %v", kube.Cause(err))
 	}
 	forgetting.Imported = forgetting.Imported || member.state.StandingOf(id).Elsewhere

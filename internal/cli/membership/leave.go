@@ -13,31 +13,29 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/run"
-	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
-const (
-	// noticeTime is enough for a controller to find that it is shut out, or for the Lease of one that has died to lapse.
-	noticeTime = 20 * time.Second
-	pollEvery  = 250 * time.Millisecond
-)
+// noticeTime is long enough for a controller to find that the hub has shut it out, or for the Lease of one that has died to lapse.
+const noticeTime = 20 * time.Second
 
-// Leave is one run of `leave`. Check comes first.
+// Leave is one run of `leave`. Check must be called before the plans are made.
 type Leave struct {
 	install.Target
-	ClusterID string        // Check fills it in if it is ""
-	Timeout   time.Duration // for the other members
+	// ClusterID may be "", and Check then finds it.
+	ClusterID string
+	// Timeout is how long to wait for the other members to drop this one.
+	Timeout time.Duration
 
 	controller survey.Controller
-	installed  bool // some Corefile has the plugin
+	// installed is true if some Corefile in the cluster has the plugin.
+	installed bool
 }
 
 // Check refuses to go on in a cluster that is not that member, or whose plugin needs the hub.
@@ -67,7 +65,7 @@ func (l *Leave) Check(ctx context.Context) error {
 	return err
 }
 
-// PlanHubSide revokes the member's account, and takes it off the hub, which the client has an operator's access to.
+// PlanHubSide revokes the member's account, and takes the member off the hub. The client must have an operator's access there.
 func (l *Leave) PlanHubSide(ctx context.Context, client *kube.Client) ([]plan.Change, error) {
 	member, err := readMember(ctx, client, l.ClusterID)
 	if err != nil {
@@ -116,11 +114,12 @@ func (l *Leave) PlanMemberSide(ctx context.Context) (changes []plan.Change, err 
 		object := "the imports and slices from " + strings.Join(others, ", ")
 		changes = append(changes, plan.Change{Action: "remove", Object: object, Apply: l.dropOthers})
 	}
-	if l.controller.Leader == "" && len(l.controller.Seen.Members) > 0 { // one that runs forgets them by itself
-		lease := l.controller.Namespace + "/" + marks.ControllerLease
-		changes = append(changes, plan.Change{Action: "remove", Object: "the members' states from Lease " + lease, Apply: l.dropHandover})
+	// A controller that still runs forgets the members and marks the exports by itself.
+	if l.controller.Leader == "" && l.controller.Stored != nil && len(l.controller.Seen.Members) > 0 {
+		object := "the members' states from " + describeState(l.controller)
+		changes = append(changes, plan.Change{Action: "remove", Object: object, Apply: l.dropMembersStates})
 	}
-	if l.controller.HasRun && l.controller.Leader == "" && err == nil { // one that runs says that it has no hub
+	if l.controller.HasRun && l.controller.Leader == "" && err == nil {
 		var stopped []plan.Change
 		stopped, err = planExportsStopped(ctx, l.Cluster)
 		changes = append(changes, stopped...)
@@ -153,29 +152,23 @@ func (l *Leave) planSecrets() (changes []plan.Change) {
 	return changes
 }
 
-func (l *Leave) dropHandover(ctx context.Context) error {
-	patch := kube.MetadataPatch{Annotations: map[string]*string{marks.Handover: nil}}.Encode()
-	leases := l.Cluster.CoordinationV1().Leases(l.controller.Namespace)
-	_, err := leases.Patch(ctx, marks.ControllerLease, types.MergePatchType, patch, metav1.PatchOptions{})
-	return kube.IgnoreGone(err)
+func (l *Leave) dropMembersStates(ctx context.Context) error {
+	return editState(ctx, l.Target, func(_ survey.Controller, data map[string]string) error {
+		delete(data, clusterstate.StateKey)
+		return nil
+	})
 }
 
 // dropOthers waits until no controller here takes anything from the hub, since one that did would put it all back.
 func (l *Leave) dropOthers(ctx context.Context) error {
-	for deadline := time.Now().Add(noticeTime); ; {
-		controller, err := survey.ReadController(ctx, l.Target)
-		if err != nil {
-			return err
-		}
-		if controller.Leader == "" || isShutOut(controller) {
-			break
-		}
-		if time.Now().After(deadline) {
-			return errors.New("the controller still runs, and would put them back: uninstall the chart first")
-		}
-		if !run.Sleep(ctx, pollEvery) {
-			return ctx.Err()
-		}
+	err := awaitController(ctx, l.Target, noticeTime, func(controller survey.Controller) (bool, error) {
+		return controller.Leader == "" || isShutOut(controller), nil
+	})
+	if errors.Is(err, errTimedOut) {
+		return errors.New("the controller still runs, and would put them back: uninstall the chart first")
+	}
+	if err != nil {
+		return err
 	}
 	return dropImportsOfOthers(ctx, l.Cluster, l.ClusterID)
 }

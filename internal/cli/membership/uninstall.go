@@ -18,16 +18,23 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
 
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 )
+
+// stateBesideLease names the ConfigMap in which the holders of each Lease keep their state.
+var stateBesideLease = map[string]string{marks.Lease: marks.AllocatorState, marks.ControllerLease: marks.ClusterState}
 
 // Uninstall is the part of `uninstall` that removes objects and addresses.
 type Uninstall struct {
 	install.Target
-	Installs  install.All
-	ClusterID string // "" unless the operator has given it
-	HubNamed  bool   // by the operator, and not only found from the install
-	DryRun    bool   // so a replica that still runs is no obstacle
+	Installs install.All
+	// ClusterID is "" unless the operator has given it.
+	ClusterID string
+	// HubNamed is true if the operator has named the hub, and false if it was only found from the install.
+	HubNamed bool
+	// DryRun makes a replica that still runs a warning and not an error.
+	DryRun bool
 }
 
 // Plan returns the changes in the cluster and on the hub.
@@ -51,6 +58,12 @@ func (u *Uninstall) Plan(ctx context.Context) ([]plan.Change, error) {
 	stopped, stoppedErr := planExportsStopped(ctx, u.Cluster)
 	changes := slices.Concat(here, onHub, stopped)
 	for _, lease := range leases {
+		configMaps := u.Cluster.Core("configmaps", marks.Ours).In(lease.Namespace)
+		states, listErr := kube.ListIfAllowed[*corev1.ConfigMap](ctx, configMaps.Named(stateBesideLease[lease.Name]))
+		err = cmp.Or(err, listErr)
+		for _, state := range states {
+			changes = append(changes, kube.Deletion("ConfigMap", configMaps, kube.RefOf(state)))
+		}
 		changes = append(changes, kube.Deletion("Lease", u.Cluster.Leases(""), kube.RefOf(lease)))
 	}
 	return changes, cmp.Or(err, stoppedErr)
@@ -65,7 +78,8 @@ func (u *Uninstall) checkHub() error {
 	if u.HubErr != nil && (u.HubNamed || hasHolds) {
 		return u.HubErr
 	}
-	if u.Hub != nil && !u.HubNamed && u.ClusterID == "" { // a hub that was only found must not hold the rest up
+	// A hub that the operator did not name must not keep the rest from being removed.
+	if u.Hub != nil && !u.HubNamed && u.ClusterID == "" {
 		u.Hub = nil
 	}
 	if u.HubSecret != nil && u.HubSecret.Object != nil {
@@ -108,7 +122,8 @@ func (u *Uninstall) planOnHub(ctx context.Context, made *footprint.Footprint) ([
 	if u.Hub == nil {
 		return leaving, nil
 	}
-	if !state.HasLedger() && !exports.HasRun { // not an error: the last member's uninstall leaves it so
+	// This is no error, since the last member's uninstall also removes the ledger.
+	if !state.HasLedger() && !exports.HasRun {
 		u.Warn("unless an earlier uninstall removed it, there is %v", errNoLedger(u.Hub))
 	}
 	endOfLedger, err := planEndOfLedger(ctx, state, id)

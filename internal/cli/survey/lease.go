@@ -10,40 +10,51 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 )
 
-// Controller is what our controller's Lease says of it.
+// Controller is what our controller's Lease and the cluster state say of it.
 type Controller struct {
-	HasRun     bool // it has a Lease here
-	Namespace  string
-	Leader     string
-	Seen       clusterstate.State // by its latest leader
+	// HasRun is true if the controller has a Lease in this cluster. Leader is "" unless a replica holds that Lease now.
+	HasRun    bool
+	Namespace string
+	Leader    string
+	// Seen is what the latest leader has published.
+	Seen       clusterstate.State
 	DrainsHere clusterstate.DrainsHere
-	Version    string // of the Lease
+	// Stored is the cluster state's ConfigMap. It is nil if there is none, or if the user may not read it.
+	Stored *corev1.ConfigMap
 }
 
-// ReadController reads that Lease.
+// ReadController reads the controller's Lease and the cluster state. It returns a zero Controller if the user may not list Leases.
 func ReadController(ctx context.Context, s install.Target) (Controller, error) {
 	leases, err := leasesIfAllowed(ctx, s, marks.ControllerLease)
 	if len(leases) == 0 {
 		return Controller{}, err
 	}
-	leader, err := s.Cluster.LeaderOf(ctx, leases)
-	lease := leases[0]
-	return Controller{
-		HasRun:     true,
-		Namespace:  lease.Namespace,
-		Leader:     leader,
-		Seen:       clusterstate.ParseState(lease.Annotations[marks.Handover]),
-		DrainsHere: clusterstate.ParseDrainsHere(lease.Annotations[marks.DrainsHere]),
-		Version:    lease.ResourceVersion,
-	}, err
+	controller := Controller{HasRun: true, Namespace: leases[0].Namespace}
+	stored, err := s.Cluster.CoreV1().ConfigMaps(controller.Namespace).Get(ctx, marks.ClusterState, metav1.GetOptions{})
+	switch {
+	case err == nil:
+		controller.Stored = stored
+	case apierrors.IsForbidden(err):
+		s.Warn("what the controller knows of the members is not shown: %v", err)
+	case !kube.Gone(err):
+		return Controller{}, err
+	}
+	data := reconcile.StateData(leases[0], controller.Stored)
+	controller.Seen = clusterstate.ParseState(data[clusterstate.StateKey])
+	controller.DrainsHere = clusterstate.ParseDrainsHere(data[clusterstate.DrainsKey])
+	controller.Leader, err = s.Cluster.LeaderOf(ctx, leases)
+	return controller, err
 }
 
 // AllocatorLeader returns the replica of the plugin that assigns addresses, or "".
@@ -64,8 +75,10 @@ func leasesIfAllowed(ctx context.Context, s install.Target, name string) ([]*coo
 }
 
 const (
-	takeoverTime = 2500 * time.Millisecond // enough to see a follower take over a Lease that is free
-	expiryTime   = 15 * time.Second        // enough for the Lease of a leader that has just died to lapse
+	// takeoverTime is long enough to see a follower take a Lease that is free.
+	takeoverTime = 2500 * time.Millisecond
+	// expiryTime is long enough for the Lease of a leader that has just died to lapse.
+	expiryTime = 15 * time.Second
 )
 
 // ErrStillRuns says that a replica would undo a removal.
@@ -73,29 +86,24 @@ var ErrStillRuns = errors.New("an allocator still runs, or the controller does")
 
 // AwaitStopped returns some leader-election Leases once no replica holds or takes one, and ErrStillRuns if one is renewed.
 // It waits for a Lease to lapse, since a leader whose access was removed first cannot give its own up.
-func AwaitStopped(ctx context.Context, cluster *kube.Client, names ...string) ([]*coordinationv1.Lease, error) {
-	var earlier []*coordinationv1.Lease
-	for began := time.Now(); ; {
-		leases, err := kube.List[*coordinationv1.Lease](ctx, cluster.Leases(marks.Ours))
+func AwaitStopped(ctx context.Context, cluster *kube.Client, names ...string) (leases []*coordinationv1.Lease, err error) {
+	began := time.Now()
+	err = wait.PollUntilContextCancel(ctx, takeoverTime/5, true, func(ctx context.Context) (stopped bool, err error) {
+		earlier := leases
+		leases, err = kube.List[*coordinationv1.Lease](ctx, cluster.Leases(marks.Ours))
 		leases = slices.DeleteFunc(leases, func(lease *coordinationv1.Lease) bool { return !slices.Contains(names, lease.Name) })
 		if err != nil || len(leases) == 0 {
-			return nil, err
+			return true, err
 		}
 		leader, err := cluster.LeaderOf(ctx, leases)
 		renewed := slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool { return isRenewal(lease, earlier) })
-		earlier = leases
-		switch {
-		case err != nil:
-			return nil, err
-		case leader != "" && (renewed || time.Since(began) > expiryTime):
-			return leases, fmt.Errorf("%w (%s), and would put everything back: first `helm uninstall` it or, if it runs in the "+
+		if leader != "" && (renewed || time.Since(began) > expiryTime) {
+			return false, fmt.Errorf("%w (%s), and would put everything back: first `helm uninstall` it or, if it runs in the "+
 				"cluster's own CoreDNS, use --corefile-only; then wait until it has stopped", ErrStillRuns, leader)
-		case leader == "" && time.Since(began) > takeoverTime:
-			return leases, nil
-		case !run.Sleep(ctx, takeoverTime/5):
-			return nil, ctx.Err()
 		}
-	}
+		return leader == "" && time.Since(began) > takeoverTime, err
+	})
+	return leases, err
 }
 
 func isRenewal(lease *coordinationv1.Lease, earlier []*coordinationv1.Lease) bool {

@@ -10,7 +10,6 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
 // ConfirmNoOffer returns kube.ErrOutdated if the API server has a ServiceExport that the cache has yet to show.
@@ -27,7 +26,7 @@ func (l *Local) ConfirmNoOffer(ctx context.Context, key model.Key) error {
 	if offer != nil {
 		return kube.ErrOutdated
 	}
-	if invalid.Reason != mcs.ServiceExportReasonNoService {
+	if invalid.Reason != reasonNoService {
 		return nil
 	}
 	_, err = l.Cluster.CoreV1().Services(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
@@ -39,7 +38,7 @@ func (l *Local) ConfirmNoOffer(ctx context.Context, key model.Key) error {
 
 // ConfirmSlices returns kube.ErrOutdated if the offer's slices are behind the API server's. Nothing orders two watches, so a replica
 // can see what another has made from a slice before it sees that slice, and would then undo it.
-// madeFrom is the latest source of what is about to be replaced. The API server is asked only if the offer does not reach that far.
+// madeFrom is the latest resourceVersion that the objects about to be replaced were made from. Only an older offer costs a request.
 func (l *Local) ConfirmSlices(ctx context.Context, offer *Offer, madeFrom string) error {
 	seen := offer.seen()
 	if kube.Latest(seen, madeFrom) == seen {

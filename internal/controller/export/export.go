@@ -7,11 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/health"
+	"github.com/clusterset/clusterset/internal/controller/hubaccess"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,44 +27,42 @@ const publishTimeout = 8 * time.Second
 
 // Exporter syncs one service at a time to the hub.
 type Exporter struct {
+	// Withdrew runs after an export has been deleted from the hub. The other members remove it only once an inventory confirms that.
+	Withdrew run.Hooks
+
 	local     *Local
-	hubCache  *members.HubCache
-	heartbeat *members.Heartbeat
+	members   *health.Members
+	access    *hubaccess.Access
 	conflicts func(model.Key) []merge.Conflict
 	clock     clock
 	refusals  refusals
 }
 
-// NewExporter returns an exporter. conflicts gives those of a service's merged exports.
-func NewExporter(
-	local *Local,
-	hubCache *members.HubCache,
-	heartbeat *members.Heartbeat,
-	conflicts func(model.Key) []merge.Conflict,
-) *Exporter {
-	return &Exporter{
-		local: local, hubCache: hubCache, heartbeat: heartbeat, conflicts: conflicts, refusals: refusals{messages: map[model.Key]string{}},
-	}
+// NewExporter returns an exporter. conflicts returns what the members' exports of a service disagree on.
+func NewExporter(local *Local, members *health.Members, access *hubaccess.Access, conflicts func(model.Key) []merge.Conflict) *Exporter {
+	e := &Exporter{local: local, members: members, access: access, conflicts: conflicts}
+	e.refusals.messages = map[model.Key]string{}
+	// Another replica, whose clock may be ahead of this one's, may have stamped the member's objects.
+	local.Hub.OwnObjectChanged.Add(func(object *hub.Object) { e.clock.observe(object.Stamp) })
+	return e
 }
 
 // Keys lists the services that the cluster exports, or has objects on the hub for.
 func (e *Exporter) Keys() []model.Key {
 	keys := e.local.Exports.Keys()
-	for _, object := range e.hubCache.Objects.List() {
+	for _, object := range e.local.Hub.OwnObjects.List() {
 		keys = append(keys, object.Service)
 	}
 	return keys
 }
 
-// Sync makes the hub say what the cluster exports for a service, and the ServiceExport's status say how that went.
+// Sync publishes what the cluster exports for a service, and reports the result in the ServiceExport's status.
 func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 	export := e.local.Exports.Get(key)
 	offer, invalid := e.local.offerFor(export)
-	hubErr := e.heartbeat.HubErr()
-	if errors.Is(hubErr, kube.ErrNotSynced) { // the heartbeat has the export synced again once it may write
-		return nil
-	}
-	if offer != nil && offer.Resolving { // the result has it synced again
+	hubErr := e.access.Err()
+	// The export is queued again as soon as the hub may be written to, or the load balancer's name has been looked up.
+	if errors.Is(hubErr, kube.ErrNotSynced) || (offer != nil && offer.Resolving) {
 		return nil
 	}
 	var err error
@@ -84,7 +84,7 @@ func (e *Exporter) Sync(ctx context.Context, key model.Key) error {
 	return errors.Join(err, statusErr)
 }
 
-// publish makes the member's objects for a service those of the offer, which is nil if it has none.
+// publish makes the member's objects on the hub equal to its offer for a service. A nil offer withdraws them.
 func (e *Exporter) publish(ctx context.Context, key model.Key, offer *Offer) error {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
@@ -93,7 +93,7 @@ func (e *Exporter) publish(ctx context.Context, key model.Key, offer *Offer) err
 	for _, object := range offer.objects() {
 		offered[object.Name()] = object
 		wanted = append(wanted, wantedObject{
-			Key:    e.hubCache.Key(object.Name()),
+			Key:    e.local.Hub.Key(object.Name()),
 			Index:  object == offer.Export,
 			Build:  func(stored *hub.Object) (*corev1.ConfigMap, error) { return e.configMapFor(object, stored) },
 			Urgent: func(stored *hub.Object) bool { return stored.Ready > object.Ready },
@@ -108,17 +108,17 @@ func (e *Exporter) publish(ctx context.Context, key model.Key, offer *Offer) err
 		return offer == nil || (object.Kind == hub.KindExport && offered[object.Name()] == nil)
 	}
 	if slices.ContainsFunc(stored, isWithdrawn) && !errors.Is(err, reconcile.ErrMore) {
-		e.heartbeat.Announce()
+		e.Withdrew.Notify()
 	}
 	return onTheHub(err)
 }
 
-// storedFor returns the member's objects that an offer replaces. It finds one by name even if it is too damaged to name its service.
+// storedFor returns the member's objects that an offer replaces. It also looks by name, as a damaged object may not name its service.
 func (e *Exporter) storedFor(key model.Key, offered map[string]*hub.Object) (stored []*hub.Object) {
 	for name := range offered {
-		stored = append(stored, kube.Present(nil, e.hubCache.Objects.Get(e.hubCache.Key(name)))...)
+		stored = append(stored, kube.Present(nil, e.local.Hub.OwnObjects.Get(e.local.Hub.Key(name)))...)
 	}
-	for _, object := range e.hubCache.OwnObjectsOf(key) {
+	for _, object := range e.local.Hub.OwnObjectsOf(key) {
 		if offered[object.Name()] == nil && !object.LaterFormat {
 			stored = append(stored, object)
 		}
@@ -166,21 +166,21 @@ type (
 
 func (e *Exporter) writer() objectWriter {
 	return objectWriter{
-		API:   func(string) kube.API[*corev1.ConfigMap] { return hub.ConfigMaps(e.hubCache.Client) },
-		Cache: e.hubCache.Objects,
+		API:   func(string) kube.API[*corev1.ConfigMap] { return hub.ConfigMaps(e.local.Hub.Client) },
+		Cache: e.local.Hub.OwnObjects,
 		RefOf: func(o *hub.Object) kube.Ref {
-			return kube.Ref{Key: e.hubCache.Key(o.Name()), UID: o.UID, Version: o.Version}
+			return kube.Ref{Key: e.local.Hub.Key(o.Name()), UID: o.UID, Version: o.Version}
 		},
 		Unwatched: func(ctx context.Context, wanted *corev1.ConfigMap) error {
-			if err := hub.Exports(e.hubCache.Client).CheckUnwatched(ctx, wanted.Name); err != nil {
+			if err := hub.Exports(e.local.Hub.Client).CheckUnwatched(ctx, wanted.Name); err != nil {
 				return err
 			}
-			return reconcile.Problemf(ReasonFailed, "the hub's ConfigMap %s has lost its labels: delete it", e.hubCache.Key(wanted.Name))
+			return reconcile.Problemf(ReasonFailed, "the hub's ConfigMap %s has lost its labels: delete it", e.local.Hub.Key(wanted.Name))
 		},
 	}
 }
 
-// onTheHub says of each failed request which server it went to.
+// onTheHub marks each failed request as one to the hub, so that users do not look for the cause in their own cluster.
 func onTheHub(err error) (named error) {
 	for _, one := range reconcile.Split(err) {
 		if reconcile.ReasonOf(one) == "" {

@@ -11,14 +11,14 @@ import (
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
-	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// The values of the annotation clusterset.local/endpoints.
+// These are the values of the annotation clusterset.local/endpoints.
 const (
 	toPods         = "pods"
 	toLoadBalancer = "load-balancer"
@@ -29,7 +29,7 @@ const (
 type frontend struct {
 	clusterIPs, ingress []netip.Addr
 	isLoadBalancer      bool
-	hostname            string // of a load balancer that has one
+	hostname            string
 }
 
 func frontendOf(object *corev1.Service) frontend {
@@ -44,27 +44,27 @@ func frontendOf(object *corev1.Service) frontend {
 	return f
 }
 
-// published is what other clusters get in place of a Service's pods.
+// published is the addresses that other clusters get in place of a Service's pods.
 type published struct {
-	addrs     []netip.Addr
-	host      string    // that they were resolved from
-	obstacle  *Obstacle // why there are none
-	resolving bool      // that is not known yet
+	addrs []netip.Addr
+	// host is the name that the addresses were resolved from, if any. resolving is true until it has been looked up.
+	host      string
+	resolving bool
+	// withheld says why there are no addresses. Its message completes "Other clusters get no endpoints: ...".
+	withheld *reconcile.Problem
 }
 
-const nothing = "Other clusters get no endpoints: "
-
-func withheldf(reason mcs.ServiceExportConditionReason, format string, args ...any) published {
-	return published{obstacle: obstaclef(reason, nothing+format, args...)}
+func withheldf(reason, format string, args ...any) published {
+	return published{withheld: reconcile.Problemf(reason, format, args...)}
 }
 
-// publishesPods reports whether an export leaves its endpoints as they are.
+// publishesPods reports whether other clusters get the Service's pods, which is the default.
 func publishesPods(export *kube.ServiceExport) bool {
 	_, stated := export.Annotations[marks.EndpointAddrs]
 	return !stated && cmp.Or(export.Annotations[marks.Endpoints], toPods) == toPods
 }
 
-// statedAddrs returns the usable ones that an export states, and says what is wrong with the first of the rest.
+// statedAddrs returns the usable addresses in an export's endpoint-addresses. The error describes the first one that is not usable.
 func statedAddrs(export *kube.ServiceExport) (addrs []netip.Addr, fault error) {
 	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 	for text := range strings.FieldsFuncSeq(export.Annotations[marks.EndpointAddrs], isSeparator) {
@@ -81,44 +81,43 @@ func statedAddrs(export *kube.ServiceExport) (addrs []netip.Addr, fault error) {
 	return addrs, fault
 }
 
-// publishedBy returns what an export's annotations stand for.
+// publishedBy returns the addresses that an export's annotations ask to publish.
 func (l *Local) publishedBy(export *kube.ServiceExport, own *service) published {
-	const failed = mcs.ServiceExportReasonFailed
 	choice := export.Annotations[marks.Endpoints]
 	_, isStated := export.Annotations[marks.EndpointAddrs]
-	stated, _ := statedAddrs(export) // its condition tells of one that cannot be used
+	stated, _ := statedAddrs(export) // The condition SettingsIgnored reports this error.
 	switch {
 	case isStated && own.Headless:
-		return withheldf(failed, "a headless Service has no address but its pods', and the export has %s.", marks.EndpointAddrs)
+		return withheldf(reasonFailed, "a headless Service has no address but its pods', and the export has %s", marks.EndpointAddrs)
 	case isStated && len(stated) == 0:
-		return withheldf(failed, "%s has no usable IP address.", marks.EndpointAddrs)
+		return withheldf(reasonFailed, "%s has no usable IP address", marks.EndpointAddrs)
 	case isStated:
 		return published{addrs: stated}
 	case choice != toLoadBalancer && choice != toService:
 		const choices = toPods + ", " + toLoadBalancer + " or " + toService
-		return withheldf(failed, "%s is %s, and not %s.", marks.Endpoints, model.Quote(choice), choices)
+		return withheldf(reasonFailed, "%s is %s, and not %s", marks.Endpoints, model.Quote(choice), choices)
 	case own.Headless:
-		return withheldf(failed, "a headless Service has no address but its pods', and %s is %s.", marks.Endpoints, choice)
+		return withheldf(reasonFailed, "a headless Service has no address but its pods', and %s is %s", marks.Endpoints, choice)
 	case choice == toService:
 		return published{addrs: own.clusterIPs}
 	case !own.isLoadBalancer:
-		return withheldf(failed, "the Service is not of type LoadBalancer.")
+		return withheldf(reasonFailed, "the Service is not of type LoadBalancer")
 	}
 	var earlier []netip.Addr
-	if stored := l.hub.OwnExport(own.key); stored != nil && stored.Host == own.hostname {
+	if stored := l.Hub.OwnExport(own.key); stored != nil && stored.Host == own.hostname {
 		earlier = stored.Addrs
 	}
 	return l.loadBalancerOf(own, earlier)
 }
 
-// loadBalancerOf takes the addresses that were last published for its host name, which hold until that is resolved again.
+// loadBalancerOf returns the addresses of a Service's load balancer.
+// earlier has the addresses that were last published for its host name, which hold until the name has been resolved again.
 func (l *Local) loadBalancerOf(own *service, earlier []netip.Addr) published {
-	const pending = mcs.ServiceExportReasonPending
 	switch {
 	case len(own.ingress) > 0:
 		return published{addrs: own.ingress[:min(len(own.ingress), model.MaxFrontendAddrs)]}
 	case own.hostname == "":
-		return withheldf(pending, "the load balancer has no address yet.")
+		return withheldf(reasonPending, "the load balancer has no address yet")
 	}
 	found := l.hosts.get(own.hostname, own.key, earlier)
 	switch {
@@ -127,7 +126,7 @@ func (l *Local) loadBalancerOf(own *service, earlier []netip.Addr) published {
 	case found.failure == "":
 		return published{resolving: true}
 	}
-	return withheldf(pending, "the load balancer's name, %s, cannot be resolved: %s.", model.Quote(own.hostname), found.failure)
+	return withheldf(reasonPending, "the load balancer's name, %s, cannot be resolved: %s", model.Quote(own.hostname), found.failure)
 }
 
 // Ingress returns the addresses of a Service's load balancer. earlier is as for loadBalancerOf.
@@ -144,7 +143,7 @@ func (o *Offer) slicesAt(addrs []netip.Addr) (made []*hub.Object) {
 			slice.Endpoints = append(slice.Endpoints, exported.Endpoint{Addresses: []string{addr.String()}, Ready: ready, Serving: ready})
 		}
 		if len(slice.Endpoints) > 0 {
-			object := hub.NewSlice(o.Export.Member, o.Export.Service, "", slice) // no EndpointSlice has that name
+			object := hub.NewSlice(o.Export.Member, o.Export.Service, "", slice) // No real slice has an empty name.
 			object.Source = o.seen()
 			made = append(made, object)
 		}

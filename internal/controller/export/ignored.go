@@ -10,6 +10,7 @@ import (
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/exportstatus"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
@@ -29,32 +30,29 @@ const (
 	reasonTopologyMode = "TopologyMode"
 )
 
-// mostNamed bounds the condition's message.
+// mostNamed is how many settings the condition's message names.
 const mostNamed = 20
 
-// ignored is one key that has no effect.
-type ignored struct{ reason, message string }
-
-func strays(where string, keys map[string]string, place marks.Place) (found []ignored) {
+func strays(where string, keys map[string]string, place marks.Place) (found []*reconcile.Problem) {
 	for _, key := range marks.Strays(keys, place) {
 		if !marks.Means(key, marks.ExportTo) {
-			found = append(found, ignored{reasonStrayKey, fmt.Sprintf("%s in %s is ignored: %s.", model.Quote(key), where, marks.Advice(key))})
+			found = append(found, reconcile.Problemf(reasonStrayKey, "%s in %s is ignored: %s.", model.Quote(key), where, marks.Advice(key)))
 		}
 	}
 	return found
 }
 
-func ownershipKeys(where string, keys map[string]string) (found []ignored) {
+func ownershipKeys(where string, keys map[string]string) (found []*reconcile.Problem) {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if exported.MarksOwner(key) {
 			const format = "%s in %s is dropped, as it would mark the import as another tool's."
-			found = append(found, ignored{reasonOwnershipKey, fmt.Sprintf(format, model.Quote(key), where)})
+			found = append(found, reconcile.Problemf(reasonOwnershipKey, format, model.Quote(key), where))
 		}
 	}
 	return found
 }
 
-func ignoredOnService(object *corev1.Service) []ignored {
+func ignoredOnService(object *corev1.Service) []*reconcile.Problem {
 	if marks.IsDerived(object) {
 		return nil
 	}
@@ -65,34 +63,34 @@ func ignoredOnService(object *corev1.Service) []ignored {
 	for _, key := range []string{corev1.AnnotationTopologyMode, corev1.DeprecatedAnnotationTopologyAwareHints} {
 		if strings.EqualFold(object.Annotations[key], "auto") {
 			const format = "The Service's annotation %s does not hold for the import: set its trafficDistribution to %s for that."
-			found = append(found, ignored{reasonTopologyMode, fmt.Sprintf(format, key, model.PreferClose)})
+			found = append(found, reconcile.Problemf(reasonTopologyMode, format, key, model.PreferClose))
 		}
 	}
 	return found
 }
 
-func (e *Exporter) badValues(export *kube.ServiceExport) (found []ignored) {
+func (e *Exporter) badValues(export *kube.ServiceExport) (found []*reconcile.Problem) {
 	if weight, _, err := e.local.weightOf(export); err != nil {
 		bad := source.BadValue{Key: marks.Weight, Value: export.Annotations[marks.Weight], Cause: err}
-		found = append(found, ignored{reasonBadValue, fmt.Sprintf("Ignoring %s, so the weight is %d.", bad, *weight)})
+		found = append(found, reconcile.Problemf(reasonBadValue, "Ignoring %s, so the weight is %d.", bad, *weight))
 	}
 	_, isWeighted := export.Annotations[marks.Weight]
 	if own := e.local.services.Get(kube.KeyOf(export)); isWeighted && own != nil && own.AffinitySeconds > 0 {
-		found = append(found, ignored{reasonAffinity, "The Service has a weight, so " + traffic.AffinityAgainstWeights + "."})
+		found = append(found, reconcile.Problemf(reasonAffinity, "The Service has a weight, so %s.", traffic.AffinityAgainstWeights))
 	}
 	if _, err := statedAddrs(export); err != nil {
-		found = append(found, ignored{reasonBadValue, fmt.Sprintf("In %s, %v.", marks.EndpointAddrs, err)})
+		found = append(found, reconcile.Problemf(reasonBadValue, "In %s, %v.", marks.EndpointAddrs, err))
 	}
 	if _, err := e.local.audienceOf(export); err != nil {
-		found = append(found, ignored{reasonBadValue, fmt.Sprintf("In %s, %v.", marks.ExportTo, err)})
+		found = append(found, reconcile.Problemf(reasonBadValue, "In %s, %v.", marks.ExportTo, err))
 	}
-	for _, fault := range e.hubCache.SteeringFaults(export.Spec.ExportedAnnotations) {
-		found = append(found, ignored{reasonBadValue, fmt.Sprintf("Ignoring %s.", fault)})
+	for _, fault := range e.members.OrderFaults(export.Spec.ExportedAnnotations) {
+		found = append(found, reconcile.Problemf(reasonBadValue, "Ignoring %s.", fault))
 	}
 	return found
 }
 
-// ignoredCondition returns one condition, or none if nothing is ignored.
+// ignoredCondition returns the condition SettingsIgnored, or nothing if every setting has its effect.
 func (e *Exporter) ignoredCondition(export *kube.ServiceExport) []metav1.Condition {
 	all := slices.Concat(
 		e.local.misplacedAudiences(export),
@@ -110,8 +108,8 @@ func (e *Exporter) ignoredCondition(export *kube.ServiceExport) []metav1.Conditi
 	}
 	var reasons, messages []string
 	for _, one := range all {
-		reasons = append(reasons, one.reason)
-		messages = append(messages, one.message)
+		reasons = append(reasons, one.Reason)
+		messages = append(messages, one.Message)
 	}
 	if len(messages) > mostNamed {
 		messages = append(messages[:mostNamed], fmt.Sprintf("So are %d more.", len(messages)-mostNamed))

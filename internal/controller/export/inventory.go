@@ -28,17 +28,14 @@ func (c *clock) observe(stamp hub.Stamp) {
 	c.latest = max(c.latest, stamp)
 }
 
-// Observe takes note of one of the member's own objects, which a replica with a faster clock may have written.
-func (e *Exporter) Observe(object *hub.Object) { e.clock.observe(object.Stamp) }
-
-// Inventory describes the member's objects on the hub, or returns nil while too many services are unsettled.
+// Inventory describes the member's objects on the hub. It returns nil while too many services have yet to be published as they are.
 // Its stamp is taken before the objects are read, so an object that it misses has a later stamp.
 func (e *Exporter) Inventory(previous *hub.Inventory) *hub.Inventory {
 	if previous != nil {
 		e.clock.observe(previous.Stamp)
 	}
 	stamp := e.clock.next()
-	objects := e.hubCache.Objects.List()
+	objects := e.local.Hub.OwnObjects.List()
 	inventory := hub.InventoryOf(slices.Values(objects), stamp)
 	described := make(map[string]*hub.Object, len(objects))
 	for _, object := range objects {

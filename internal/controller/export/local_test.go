@@ -3,6 +3,7 @@ package export
 import (
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/controller/hubcache"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -25,7 +26,7 @@ func TestOnlyAServicesOwnUsableEndpointsAreExported(t *testing.T) {
 		slice.Labels = map[string]string{discoveryv1.LabelServiceName: "web", test.label: test.value}
 		slice.Endpoints = []discoveryv1.Endpoint{{Addresses: []string{"10.1.0.1"}}, {Addresses: []string{"239.0.0.1"}}}
 		slice.Ports = []discoveryv1.EndpointPort{{Name: new("numberless")}}
-		object := (&Local{ClusterID: "east"}).readSlice(slice)
+		object := (&Local{Sources: Sources{Hub: &hubcache.Cache{ClusterID: "east"}}}).readSlice(slice)
 		if (object != nil) != test.exported {
 			t.Errorf("%s: got %+v", name, object)
 		}

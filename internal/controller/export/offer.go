@@ -2,12 +2,11 @@ package export
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -17,38 +16,46 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// The reasons for an export to be invalid that the API does not name.
+// These are reasons of the conditions Valid and Ready. The MCS API defines all but the first three.
 const (
-	reasonNotSelected mcs.ServiceExportConditionReason = "NamespaceNotSelected"
-	reasonInvalid     mcs.ServiceExportConditionReason = "InvalidExport"
+	reasonNotSelected = "NamespaceNotSelected"
+	reasonInvalid     = "InvalidExport"
+	reasonDeleted     = string(exportstatus.ReasonDeleted)
+	reasonNoService   = string(mcs.ServiceExportReasonNoService)
+	reasonServiceType = string(mcs.ServiceExportReasonInvalidServiceType)
+	reasonFailed      = string(mcs.ServiceExportReasonFailed)
+	reasonPending     = string(mcs.ServiceExportReasonPending)
 )
 
 // Offer is what the cluster exports for one service.
 type Offer struct {
-	Export  *hub.Object
-	Pods    []*hub.Object // the Service's own slices, which the cluster itself always uses
-	Slices  []*hub.Object // what the other clusters get
-	Unready *Obstacle     // why they get none
+	Export *hub.Object
+	// Pods has the Service's own slices, which this cluster's clients always use. Slices has what the other clusters get.
+	Pods, Slices []*hub.Object
+	// Withheld says why the other clusters get no endpoints, or is nil.
+	Withheld *reconcile.Problem
 
-	ClusterIPs []netip.Addr // the Service's, if other clusters get addresses in place of its pods
-	Resolving  bool         // those are not known yet, so the hub must keep what it has
+	// ClusterIPs has the Service's own addresses, if the other clusters get addresses in place of its pods.
+	ClusterIPs []netip.Addr
+	// Resolving is true until the load balancer's host name has been looked up. Until then the hub keeps what it has.
+	Resolving bool
 }
 
 func (o *Offer) replacePods(with published, own *service) {
 	o.Slices = o.slicesAt(with.addrs)
-	o.Unready = with.obstacle
+	o.Withheld = with.withheld
 	o.Resolving = with.resolving
 	whole := o.Export.Export
 	whole.Addrs = with.addrs
 	whole.Host = with.host
-	if with.obstacle != nil {
-		whole.Withheld = strings.TrimSuffix(strings.TrimPrefix(with.obstacle.Message, nothing), ".")
+	if with.withheld != nil {
+		whole.Withheld = with.withheld.Message
 	} else {
 		o.ClusterIPs = own.clusterIPs
 	}
 }
 
-// objects returns what the hub should have, and nothing for a nil offer.
+// objects returns the objects that the hub should have. A nil offer has none.
 func (o *Offer) objects() []*hub.Object {
 	if o == nil {
 		return nil
@@ -64,56 +71,48 @@ func (o *Offer) seen() (version string) {
 	return version
 }
 
-// Obstacle says why a ServiceExport exports nothing, or not all that it should.
-type Obstacle struct {
-	Reason  mcs.ServiceExportConditionReason
-	Message string
-}
-
-func obstaclef(reason mcs.ServiceExportConditionReason, format string, args ...any) *Obstacle {
-	return &Obstacle{reason, fmt.Sprintf(format, args...)}
-}
-
 // Offer returns what the cluster exports for a service, or why its ServiceExport is invalid. Without a ServiceExport both are nil.
-func (l *Local) Offer(key model.Key) (*Offer, *Obstacle) { return l.offerFor(l.Exports.Get(key)) }
+func (l *Local) Offer(key model.Key) (*Offer, *reconcile.Problem) {
+	return l.offerFor(l.Exports.Get(key))
+}
 
-func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *Obstacle) {
+func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *reconcile.Problem) {
 	if export == nil {
 		return nil, nil
 	}
 	key := kube.KeyOf(export)
-	namespace := l.Namespaces.Get(model.Key{Name: key.Namespace})
+	namespace := l.Namespaces.Get(key.Namespace)
 	own := l.services.Get(key)
 	switch {
 	case export.DeletionTimestamp != nil:
-		return nil, obstaclef(
-			exportstatus.ReasonDeleted,
+		return nil, reconcile.Problemf(
+			reasonDeleted,
 			"The export is withdrawn, as it is being deleted; it waits for the finalizers %.200q.",
 			export.Finalizers,
 		)
-	case !l.policy.Selector.Empty() && (namespace == nil || !namespace.Selected):
-		return nil, obstaclef(reasonNotSelected, "The controller exports only from namespaces labelled %s.", l.policy.Selector)
+	case !l.Namespaces.Policy.Selector.Empty() && (namespace == nil || !namespace.Selected):
+		return nil, reconcile.Problemf(reasonNotSelected, "The controller exports only from namespaces labelled %s.", l.Namespaces.Policy.Selector)
 	case own == nil:
-		return nil, obstaclef(mcs.ServiceExportReasonNoService, "There is no Service %s.", key)
+		return nil, reconcile.Problemf(reasonNoService, "There is no Service %s.", key)
 	case own.externalName:
-		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, "The Service is of type ExternalName, which has no endpoints.")
+		return nil, reconcile.Problemf(reasonServiceType, "The Service is of type ExternalName, which has no endpoints.")
 	case own.derived:
 		const message = "The Service is derived from an import, so its endpoints are not this cluster's own."
-		return nil, obstaclef(mcs.ServiceExportReasonInvalidServiceType, message)
+		return nil, reconcile.Problemf(reasonServiceType, message)
 	}
 	whole := &hub.Export{Created: export.CreationTimestamp.Unix(), Service: own.Service}
-	// The export's condition tells of a value that cannot be read.
+	// The condition SettingsIgnored reports these errors.
 	whole.Weight, whole.Permille, _ = l.weightOf(export)
 	whole.To, _ = l.audienceOf(export)
 	whole.Service.Labels = export.Spec.ExportedLabels
 	whole.Service.Annotations = export.Spec.ExportedAnnotations
 	whole.Service.DropOwnership()
 	if err := whole.Service.Validate(); err != nil {
-		return nil, obstaclef(reasonInvalid, "The service cannot be exported: %.500s.", err)
+		return nil, reconcile.Problemf(reasonInvalid, "The service cannot be exported: %.500s.", err)
 	}
-	offer := &Offer{Export: hub.NewExport(l.ClusterID, key, whole)}
+	offer := &Offer{Export: hub.NewExport(l.Hub.ClusterID, key, whole)}
 	for _, slice := range l.slices.ByIndex(slicesByService, key.String()) {
-		offer.Pods = append(offer.Pods, slice.own)
+		offer.Pods = append(offer.Pods, slice)
 	}
 	offer.Slices = offer.Pods
 	if !publishesPods(export) {
@@ -136,15 +135,8 @@ func restricted(objects []*hub.Object) (copies []*hub.Object) {
 	return copies
 }
 
-// PriorityOf says how urgent a change of an export or a slice is. Either may be nil.
-func PriorityOf(old, next *hub.Object) reconcile.Priority {
-	if old != nil && (next == nil || next.Withdraws(old)) {
-		return reconcile.Removal
-	}
-	return reconcile.Routine
-}
-
-// weightOf returns nil for an export without one. With an error it returns the last good weight or else 0, so a typo takes no traffic.
+// weightOf returns an export's weight, or nil if it has none.
+// If the weight cannot be read, it returns an error with the last good weight or else 0, so that a typo attracts no traffic.
 func (l *Local) weightOf(export *kube.ServiceExport) (_ *int, permille int, _ error) {
 	text, isSet := export.Annotations[marks.Weight]
 	if !isSet {
@@ -155,10 +147,10 @@ func (l *Local) weightOf(export *kube.ServiceExport) (_ *int, permille int, _ er
 		return &weight, permille, nil
 	}
 	key, created := kube.KeyOf(export), export.CreationTimestamp.Unix()
-	if last := l.imported(key); last != nil && last.Created == created {
+	if last := imported.MemoryOf(l.Current.Imports.Get(key)).ExportFrom(l.Hub.ClusterID); last != nil && last.Created == created {
 		return cmp.Or(last.Weight, new(0)), last.Permille, err
 	}
-	if last := l.hub.OwnExport(key); last != nil && last.Created == created {
+	if last := l.Hub.OwnExport(key); last != nil && last.Created == created {
 		return cmp.Or(last.Weight, new(0)), last.Permille, err
 	}
 	return new(0), 0, err

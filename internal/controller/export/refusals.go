@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -34,8 +35,8 @@ func (r *refusals) yield(export *kube.ServiceExport, conditions []metav1.Conditi
 	return conditions
 }
 
-// note is called once an export's status has been written, with the reason that it is invalid or nil. A deleted export has none.
-func (r *refusals) note(key model.Key, invalid *Obstacle) {
+// note records why an export is invalid once its status says so. It takes nil for an export that is valid or has been deleted.
+func (r *refusals) note(key model.Key, invalid *reconcile.Problem) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.messages, key)

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/hub/credential"
@@ -25,10 +24,10 @@ import (
 
 // attempt is how one sync of an export went.
 type attempt struct {
-	offer      *Offer
-	invalid    *Obstacle
-	hubErr     error // why the hub was not tried
-	publishErr error // how the try failed
+	offer   *Offer
+	invalid *reconcile.Problem
+	// hubErr says why the hub was not tried, and publishErr why the try failed.
+	hubErr, publishErr error
 }
 
 // outage returns why the hub is unavailable, as opposed to refusing this export, or nil.
@@ -44,13 +43,13 @@ func (a attempt) outage() error {
 	return nil
 }
 
-// conditionsFor returns the API's three conditions, and ours on the hub.
+// conditionsFor returns the three conditions of the MCS API and, during an outage, HubUnavailable.
 func conditionsFor(export *kube.ServiceExport, tried attempt, conflicts []merge.Conflict) []metav1.Condition {
 	const yes, no = metav1.ConditionTrue, metav1.ConditionFalse
 	condition := mcs.NewServiceExportCondition
 	if tried.invalid != nil {
 		return []metav1.Condition{
-			condition(mcs.ServiceExportConditionValid, no, tried.invalid.Reason, tried.invalid.Message),
+			condition(mcs.ServiceExportConditionValid, no, mcs.ServiceExportConditionReason(tried.invalid.Reason), tried.invalid.Message),
 			condition(mcs.ServiceExportConditionReady, no, mcs.ServiceExportReasonFailed, tried.invalid.Message),
 			conflictCondition(nil),
 		}
@@ -67,36 +66,38 @@ func conditionsFor(export *kube.ServiceExport, tried attempt, conflicts []merge.
 	return conditions
 }
 
-// readyCondition stays True in an outage if the hub was last given what the export says now, so that no deploy fails for it.
-// Its message names the revision that the hub has, which is how a replica that starts in the outage knows.
+// readyCondition stays True during a hub outage if the hub already has the export as it is now, so that no deployment fails for the outage.
+//
+// Its message begins with a sentence that names the revision which the hub has. A replica that starts during the outage
+// cannot ask the hub, so it checks whether that is the sentence that it would write itself.
 func readyCondition(export *kube.ServiceExport, tried attempt) metav1.Condition {
 	const ready = mcs.ServiceExportConditionReady
 	const yes, no, unknown = metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown
 	condition := mcs.NewServiceExportCondition
 	earlier := cmp.Or(meta.FindStatusCondition(export.Status.Conditions, string(ready)), &metav1.Condition{})
-	given := revisionInMessage.FindString(earlier.Message)
-	revision := "revision " + revisionOf(export, tried.offer)
-	switch {
-	case tried.offer.Unready != nil:
-		return condition(ready, no, tried.offer.Unready.Reason, tried.offer.Unready.Message)
+	published := "The hub has revision " + revisionOf(export, tried.offer) + " of the service."
+	switch withheld := tried.offer.Withheld; {
+	case withheld != nil:
+		return condition(ready, no, mcs.ServiceExportConditionReason(withheld.Reason), "Other clusters get no endpoints: "+withheld.Message+".")
 	case errors.Is(tried.hubErr, credential.ErrIDTaken):
 		what, fix := credential.IDTaken.Explain()
 		return condition(ready, no, mcs.ServiceExportReasonFailed, fmt.Sprintf("The hub refuses it, as %s: %s.", what, fix))
-	case tried.outage() != nil && given != revision:
-		message := fmt.Sprintf("The hub cannot be used, and has %s of the service.", cmp.Or(given, "no known revision"))
-		return condition(ready, unknown, mcs.ServiceExportReasonPending, message)
 	case tried.outage() == nil && tried.publishErr != nil:
 		cause := kube.Cause(reconcile.Split(tried.publishErr)[0])
 		return condition(ready, no, mcs.ServiceExportReasonFailed, fmt.Sprintf("The export is incomplete: %.500s.", cause))
+	case tried.outage() == nil || strings.HasPrefix(earlier.Message, published):
+		return condition(ready, yes, mcs.ServiceExportReasonExported, published)
+	case earlier.Status == yes:
+		return condition(ready, unknown, mcs.ServiceExportReasonPending, earlier.Message+" The hub cannot be used, so it lacks the latest change.")
+	case earlier.Status == unknown:
+		return condition(ready, unknown, mcs.ServiceExportReasonPending, earlier.Message)
 	}
-	return condition(ready, yes, mcs.ServiceExportReasonExported, "The hub has "+revision+" of the service.")
+	return condition(ready, unknown, mcs.ServiceExportReasonPending, "The hub cannot be used, and has no known revision of the service.")
 }
 
-var revisionInMessage = regexp.MustCompile(`revision [0-9a-f]+`)
-
-// revisionOf sums up what an export says, apart from its endpoints. Those change in every deploy.
+// revisionOf returns a hash of an export and its Service. It leaves out the endpoints, which change in every rollout.
 func revisionOf(export *kube.ServiceExport, offer *Offer) string {
-	service, _ := json.Marshal(offer.Export.Export.Service) // it has only plain values
+	service, _ := json.Marshal(offer.Export.Export.Service) // Encoding plain values cannot fail.
 	settings := export.Annotations[marks.Endpoints] + export.Annotations[marks.EndpointAddrs] +
 		export.Annotations[marks.Weight] + offer.Export.Export.To.String()
 	sum := sha256.Sum256(append(service, settings...))

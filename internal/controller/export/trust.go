@@ -2,11 +2,11 @@ package export
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/exportstatus"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
@@ -30,11 +30,11 @@ func (l *Local) restrictionsOn(export *kube.ServiceExport) []marks.Restriction {
 	)
 }
 
-// audienceOf returns none for an export to all. What it returns holds even with an error.
+// audienceOf returns the clusters that an export is restricted to, or nil if it is for all. The result holds even when there is an error.
 func (l *Local) audienceOf(export *kube.ServiceExport) (audience model.Audience, fault error) {
 	for n, one := range l.restrictionsOn(export) {
-		properties, _ := l.hub.OwnProperties()
-		named, err := model.ResolveAudience(one.Value, l.ClusterID, properties)
+		properties, _ := l.Hub.OwnProperties()
+		named, err := model.ResolveAudience(one.Value, l.Hub.ClusterID, properties)
 		fault = cmp.Or(fault, err)
 		if n > 0 {
 			named = slices.DeleteFunc(named, func(entry string) bool { return !slices.Contains(audience, entry) })
@@ -44,14 +44,14 @@ func (l *Local) audienceOf(export *kube.ServiceExport) (audience model.Audience,
 	return audience, fault
 }
 
-// misplacedAudiences tells of each export-to that holds although it is misspelt or misplaced.
-func (l *Local) misplacedAudiences(export *kube.ServiceExport) (found []ignored) {
+// misplacedAudiences reports each export-to that holds although it is misspelt or misplaced.
+func (l *Local) misplacedAudiences(export *kube.ServiceExport) (found []*reconcile.Problem) {
 	for _, one := range l.restrictionsOn(export) {
 		if !one.IsProper {
 			const format = "%s in %s is taken for %s, which belongs in %s."
 			found = append(
 				found,
-				ignored{exportstatus.ReasonMisplacedAudience, fmt.Sprintf(format, model.Quote(one.Key), one.Where, marks.ExportTo, marks.OnExport)},
+				reconcile.Problemf(exportstatus.ReasonMisplacedAudience, format, model.Quote(one.Key), one.Where, marks.ExportTo, marks.OnExport),
 			)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/logs"
 )
 
-// droppedFor is how long the CRD is taken to drop a field. It may be upgraded.
+// droppedFor is how long a field is left alone once the CRD has dropped it. It is then tried again, as the CRD may have been upgraded.
 const droppedFor = 10 * time.Minute
 
 // newerField is a field that older ServiceImport CRDs lack.
@@ -45,8 +45,9 @@ var newerFields = map[string]newerField{
 type crd struct {
 	log logs.Logger
 
-	mu      sync.Mutex
-	dropped map[string]time.Time // when each field was last seen to be
+	mu sync.Mutex
+	// dropped has the time at which the CRD last dropped each field.
+	dropped map[string]time.Time
 }
 
 // noteWrite compares what was sent with what the API server stored.

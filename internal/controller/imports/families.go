@@ -17,12 +17,13 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// defaultServiceCIDR is the one that the API server makes from its flags. Others may be of a family that it cannot give.
+// defaultServiceCIDR names the ServiceCIDR that the API server makes from its flags. Any other may be of a family that it cannot allocate.
 const defaultServiceCIDR = "kubernetes"
 
 // clusterFamilies is the IP families that the importing cluster has.
 type clusterFamilies struct {
-	given []model.Family // by the operator; if there are none, the Service ranges tell
+	// given is what the operator has set. If it is empty, the families are found from the cluster's Service ranges.
+	given []model.Family
 	found *kube.Cache[[]model.Family]
 }
 
@@ -30,7 +31,7 @@ func newClusterFamilies(given []model.Family, changed func()) *clusterFamilies {
 	return &clusterFamilies{given, kube.NewCache(func(_, _ *[]model.Family) { changed() })}
 }
 
-// run lets the imports have every family where the Service ranges cannot be read.
+// run watches the Service ranges until ctx ends. If they cannot be read, every family is imported.
 func (f *clusterFamilies) run(ctx context.Context, cluster *kube.Client, log logs.Logger) {
 	if len(f.given) > 0 {
 		f.found.Report(nil)
@@ -61,20 +62,23 @@ func readFamilies(object *networkingv1.ServiceCIDR) *[]model.Family {
 	return &families
 }
 
-// known returns none if they are not known.
+// known returns the cluster's families, or nil if they are not known.
 func (f *clusterFamilies) known() []model.Family {
 	return *cmp.Or(f.found.Get(model.Key{Name: defaultServiceCIDR}), &f.given)
 }
 
 // familyChoice is the families of one import.
 type familyChoice struct {
-	listed      []model.Family // in its spec
-	importable  []model.Family // those whose slices it gets; none for all
-	unsupported bool           // the cluster has none of the exported ones, which are then listed all the same
+	// listed goes into the import's spec.ipFamilies.
+	listed []model.Family
+	// importable has the families whose slices are imported. If it is empty, all are.
+	importable []model.Family
+	// unsupported is true if the cluster has none of the exported families.
+	unsupported bool
 }
 
-// chooseFamilies cuts the exported families to the cluster's. addrs are those that the import has been given.
-// Their families stay and come first, so that no address is withdrawn, and spec.ips is in step with spec.ipFamilies.
+// chooseFamilies cuts the exported families to the cluster's. The families of the addresses that the import
+// already has stay and come first, so that no address is withdrawn, and spec.ips is in step with spec.ipFamilies.
 func chooseFamilies(exported, cluster []model.Family, addrs []netip.Addr) familyChoice {
 	choice := familyChoice{importable: slices.Clone(cluster)}
 	list := func(family model.Family) {
@@ -94,13 +98,14 @@ func chooseFamilies(exported, cluster []model.Family, addrs []netip.Addr) family
 		}
 	}
 	if len(choice.listed) == 0 && len(exported) > 0 {
-		choice.listed = exported // an import that lists none would get an address of the cluster's family, which leads nowhere
+		// An import that lists no family would get an address of the cluster's own family, which would lead nowhere.
+		choice.listed = exported
 		choice.unsupported = true
 	}
 	return choice
 }
 
-// addrsOf takes an import that may be nil. It includes the addresses that are only noted, as spec.ips may have been wiped.
+// addrsOf returns the addresses of an import, which may be nil. It includes those in the allocator's annotations, as spec.ips may be wiped.
 func addrsOf(object *kube.ServiceImport) []netip.Addr {
 	if object == nil || object.Spec.Type == mcs.Headless {
 		return nil
@@ -109,7 +114,7 @@ func addrsOf(object *kube.ServiceImport) []netip.Addr {
 	return slices.Concat(imp.Addrs, imp.Derived.Addrs, imp.Pooled.Addrs)
 }
 
-// keepFamilies takes the slices of other families for withdrawn.
+// keepFamilies drops the slices of any other family, so that they are deleted from the cluster.
 func (g *gathered) keepFamilies(families []model.Family) {
 	g.fresh = slices.DeleteFunc(g.fresh, func(object *hub.Object) bool { return !object.Slice.Family.AcceptedBy(families) })
 	g.kept = slices.DeleteFunc(g.kept, func(slice *imported.Slice) bool { return !slice.Family.AcceptedBy(families) })

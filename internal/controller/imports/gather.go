@@ -6,33 +6,42 @@ import (
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
-	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/hubcache"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/traffic"
 )
 
 // gathered is the best that is known of a service. The cluster's own export comes from its own caches.
-// Another member's comes from the hub, unless the cluster already has something that the member said later.
+// Another member's comes from the hub, unless the cluster has already imported something that the member published later.
 // So a hub that is down, emptied or restored takes nothing away.
 type gathered struct {
-	key     model.Key
-	sources map[string]imported.Export // by member
-	fresh   []*hub.Object              // slices whose content is known
-	kept    []*imported.Slice          // slices for which the cluster's copy is the best that there is
-	current []*imported.Slice          // all that the cluster has; those that are neither fresh nor kept have been withdrawn
+	key model.Key
+	// sources has the export of each member that has one.
+	sources map[string]imported.Export
 
-	// offered has the hub's slices that should be imported, by member. They become fresh once they are decoded and found to fit.
+	// current has all the slices that the cluster has imported. Those that are neither fresh nor kept have been withdrawn.
+	current []*imported.Slice
+	// offered has, by member, the hub's slices that should be imported. They become fresh once they are decoded and found to fit.
 	offered map[string][]offeredSlice
+	// fresh has the slices whose endpoints are known, and kept those for which the cluster's own copy is the best that there is.
+	fresh []*hub.Object
+	kept  []*imported.Slice
 
-	memory       imported.Memory // the import's
-	usesMemory   bool            // the hub lacks something that the cluster has, so a member's next inventory may change the result
-	ignoresSome  bool            // of the other members' exports
+	memory imported.Memory
+	// usesMemory is true if the hub lacks something that the cluster has, so a member's next inventory may change the result.
+	usesMemory bool
+	// ignoresSome is true if export-to or accept-from keeps out some member's export.
+	ignoresSome bool
+
+	// offer is the cluster's own export, or nil. ownWithdrawn is true if there is none although the cluster has imported one.
+	offer        *export.Offer
 	ownWithdrawn bool
-	offer        *export.Offer // the cluster's own, or nil
-	ownSource    string        // the latest among the cluster's own imported slices that differ from the offer
+	// ownSource is the latest resourceVersion from which one of the cluster's own imported slices was made, among those that must change.
+	ownSource string
 }
 
 func (g gathered) exports() []merge.Export {
@@ -51,7 +60,8 @@ func (g gathered) contributors() []string {
 			members = append(members, slice.Member)
 		}
 	}
-	if len(g.sources) == 0 { // the import names them for as long as it outlives their exports
+	// An import goes on naming its members for the short time that it outlives their exports.
+	if len(g.sources) == 0 {
 		for _, remembered := range g.memory.Exports {
 			members = append(members, remembered.Cluster)
 		}
@@ -69,27 +79,27 @@ func (g gathered) hasLeavers() bool {
 
 // offeredSlice is one of another member's slices on the hub, and the cluster's copy of it or nil.
 type offeredSlice struct {
-	record  *members.Record
+	record  *hubcache.Record
 	current *imported.Slice
 }
 
-// evidence is all that there is of one member's part in a service.
+// evidence is all that the hub and the cluster have of one member's part in a service.
 type evidence struct {
-	exports    []*members.Record          // The hub has two while an export gains or loses its audience.
-	slices     map[string]*members.Record // slices is keyed by ID.
+	exports    []*hubcache.Record          // The hub has two records while an export gains or loses its export-to.
+	slices     map[string]*hubcache.Record // slices is keyed by ID.
 	remembered *imported.Export
 	current    []*imported.Slice
 }
 
-// evidenceOf returns a member's, which it adds if there is none.
+// evidenceOf returns a member's evidence, and adds an empty one to the map if it has none.
 func evidenceOf(all map[string]*evidence, member string) *evidence {
 	if all[member] == nil {
-		all[member] = &evidence{slices: map[string]*members.Record{}}
+		all[member] = &evidence{slices: map[string]*hubcache.Record{}}
 	}
 	return all[member]
 }
 
-func (e *evidence) add(record *members.Record) {
+func (e *evidence) add(record *hubcache.Record) {
 	if !record.ID.IsSlice {
 		e.exports = append(e.exports, record)
 	} else if id := record.ID.String(); e.slices[id] == nil || e.slices[id].Stamp < record.Stamp {
@@ -100,35 +110,35 @@ func (e *evidence) add(record *members.Record) {
 // hubExport is another member's export as the hub has it.
 type hubExport struct {
 	*hub.Export
-	record *members.Record
+	record *hubcache.Record
 }
 
-// latestExport returns nil if the hub has no sound one.
-func (i *Importer) latestExport(e *evidence) (latest *hubExport) {
+// latestExport returns nil if the hub has no export that can be decoded.
+func (s Sources) latestExport(e *evidence) (latest *hubExport) {
 	for _, record := range e.exports {
 		if latest != nil && latest.record.Stamp > record.Stamp {
 			continue
 		}
-		if object := i.hubCache.Decode(record); object != nil {
+		if object := s.Hub.Decode(record); object != nil {
 			latest = &hubExport{object.Export, record}
 		}
 	}
 	return latest
 }
 
-func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered {
+func (s Sources) gather(key model.Key, existing *kube.ServiceImport) gathered {
 	memory := imported.MemoryOf(existing)
 	all := make(map[string]*evidence, len(memory.Exports))
 	// While the hub refuses this member, the cache must not bring back what `leave` removes.
-	if !i.hubCache.ShutOut() && i.local.IsSelected(key.Namespace) {
-		for _, record := range i.hubCache.RecordsOf(key) {
+	if !s.Hub.ShutOut() && s.Namespaces.IsSelected(key.Namespace) {
+		for _, record := range s.Hub.RecordsOf(key) {
 			evidenceOf(all, record.Member()).add(record)
 		}
 	}
 	for n := range memory.Exports {
 		evidenceOf(all, memory.Exports[n].Cluster).remembered = &memory.Exports[n]
 	}
-	current := i.slicesOf(key)
+	current := s.Current.SlicesOf(key)
 	for _, slice := range current {
 		e := evidenceOf(all, slice.Member)
 		e.current = append(e.current, slice)
@@ -136,22 +146,24 @@ func (i *Importer) gather(key model.Key, existing *kube.ServiceImport) gathered 
 
 	found := gathered{key: key, current: current, memory: memory}
 	found.sources, found.offered = make(map[string]imported.Export, len(all)), make(map[string][]offeredSlice, len(all))
-	found.offer, _ = i.local.Offer(key)
-	found.addOwn(all[i.local.ClusterID])
-	delete(all, i.local.ClusterID)
-	importer, propertiesKnown := i.local.Importer(key.Namespace)
+	found.offer, _ = s.Offers.Offer(key)
+	found.addOwn(all[s.Hub.ClusterID])
+	delete(all, s.Hub.ClusterID)
+	properties, propertiesKnown := s.Hub.OwnProperties()
+	importer := traffic.Importer{ID: s.Hub.ClusterID, Properties: properties, AcceptFrom: s.Namespaces.AcceptFrom(key.Namespace)}
 	for _, member := range slices.Sorted(maps.Keys(all)) {
 		e := all[member]
-		inventory := i.hubCache.InventoryOf(member)
-		listing := found.addExport(member, i.latestExport(e), e.remembered, inventory)
+		inventory := s.Hub.InventoryOf(member)
+		listing := found.addExport(member, s.latestExport(e), e.remembered, inventory)
 		if source, exports := found.sources[member]; exports {
-			if later := i.hubCache.LaterAudience(member, key, source.Stamp); later != nil {
+			if later := s.Hub.LaterAudience(member, key, source.Stamp); later != nil {
 				source.To, found.usesMemory = later, true
 				found.sources[member] = source
 			}
 		}
 		to := found.sources[member].To
-		if !propertiesKnown && e.remembered != nil { // not knowing them takes nothing away
+		// While this cluster's properties are unknown, export-to cannot be checked, and must not remove what is already imported.
+		if !propertiesKnown && e.remembered != nil {
 			to = nil
 		}
 		if importer.Ignores(member, to) != "" {
@@ -170,7 +182,7 @@ func (g *gathered) addOwn(e *evidence) {
 	offered := map[string]*hub.Object{}
 	if g.offer != nil {
 		own := imported.ExportOf(g.offer.Export.Member, g.offer.Export.Export, g.offer.Export.Stamp)
-		own.Addrs = g.offer.ClusterIPs // whatever the others get
+		own.Addrs = g.offer.ClusterIPs // The cluster's own clients use its cluster IPs, whatever the other clusters get.
 		g.sources[own.Cluster] = own
 		g.fresh = append(g.fresh, g.offer.Pods...)
 		for _, slice := range g.offer.Pods {
@@ -184,14 +196,16 @@ func (g *gathered) addOwn(e *evidence) {
 	}
 }
 
-// addExport takes another member's, if it has one. It returns the hub's export if that can say which slices there are.
+// addExport chooses between the hub's version of another member's export and the remembered one.
+// It returns the hub's version if that was chosen, since only that lists the member's slices.
 func (g *gathered) addExport(
 	member string,
 	export *hubExport,
 	remembered *imported.Export,
-	inventory *members.ConfirmedInventory,
+	inventory *hubcache.ConfirmedInventory,
 ) *hubExport {
-	if export != nil && inventory.Removes(export.record) { // a restored hub has brought it back
+	// A restored hub may have brought back an export that the member has since withdrawn.
+	if export != nil && inventory.Removes(export.record) {
 		export = nil
 		g.usesMemory = true
 	}
@@ -206,15 +220,16 @@ func (g *gathered) addExport(
 	return export
 }
 
-// addSlices takes another member's, given what addExport has returned.
-func (g *gathered) addSlices(member string, export *hubExport, e *evidence, inventory *members.ConfirmedInventory) {
+// addSlices sorts another member's slices into those that are offered and those that are kept. The export is what addExport returned.
+func (g *gathered) addSlices(member string, export *hubExport, e *evidence, inventory *hubcache.ConfirmedInventory) {
 	current := map[string]bool{}
 	for _, slice := range e.current {
 		current[slice.ID] = true
 		onHub := e.slices[slice.ID]
 		unlisted := export != nil && !export.Lists(slice.ID) && inventory.TrueAsOf(export.record) > slice.Stamp
 		switch {
-		case unlisted || (export == nil && inventory.Withdraws(g.key, slice.Stamp)): // withdrawn
+		case unlisted || (export == nil && inventory.Withdraws(g.key, slice.Stamp)):
+			// The member has withdrawn the slice, so it is neither offered nor kept.
 		case export != nil && export.Lists(slice.ID) && onHub != nil && inventory.TrueAsOf(onHub) >= slice.Stamp:
 			g.offered[member] = append(g.offered[member], offeredSlice{onHub, slice})
 		default:

@@ -1,8 +1,11 @@
 // Package imports keeps a cluster's ServiceImports and their slices equal to the merge of every member's exports.
+//
+// A sync of one service gathers the best that is known of it, holds each member to its limit, merges the exports, and writes what differs.
+// Absence from the hub is no evidence: another member's data goes only when that member has withdrawn it or has departed, or when it may
+// no longer be imported here. The cluster's own exports reach its imports without the hub. Nothing that another party made is changed.
 package imports
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -11,7 +14,10 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
-	"github.com/clusterset/clusterset/internal/controller/members"
+	"github.com/clusterset/clusterset/internal/controller/health"
+	"github.com/clusterset/clusterset/internal/controller/hubcache"
+	"github.com/clusterset/clusterset/internal/controller/importcache"
+	"github.com/clusterset/clusterset/internal/controller/namespaces"
 	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -29,122 +35,88 @@ import (
 // ReasonNotOurs is the reason of the Problem that another party's import has the name.
 const ReasonNotOurs = "ImportManagedElsewhere"
 
-// handoverTime is how long an import outlives its last export. If another cluster
+// outliveTime is how long an import outlives its last export. If another cluster
 // is taking the service over at that moment, the import keeps its address.
-const handoverTime = 3 * time.Second
+const outliveTime = 3 * time.Second
 
-var (
-	importsByNamespace = kube.ByNamespace(func(imp *kube.ServiceImport) model.Key { return kube.KeyOf(imp) })
-	slicesByNamespace  = kube.ByNamespace(func(slice *imported.Slice) model.Key { return slice.Service })
-)
-
-// addressTime is how long a new import's status waits for its address. That saves a write, which would also race with the allocator's.
-const addressTime = 3 * time.Second
+// Sources are the parts of the controller that imports are made from.
+type Sources struct {
+	Cluster    *kube.Client
+	Namespaces *namespaces.Cache
+	Current    *importcache.Cache
+	Hub        *hubcache.Cache
+	Members    *health.Members
+	Offers     *export.Local
+}
 
 // Importer syncs one service at a time into the cluster.
 type Importer struct {
-	Imports *kube.Cache[kube.ServiceImport]
+	Limits   *Limits
+	Progress *Progress
 
-	local    *export.Local
-	hubCache *members.HubCache
-	slices   *kube.Cache[imported.Slice]
-	crd      *crd
-	usage    *usage
-	families *clusterFamilies
+	from     Sources
+	queue    *reconcile.Queue
 	log      logs.Logger
-	wake     func(model.Key, time.Duration) // wake has a service synced again after some time.
+	families *clusterFamilies
+	slices   *sliceSyncer
+	imports  *importWriter
 
-	orphaned   *reconcile.Grace // for an import without exports
-	unassigned *reconcile.Grace // for a new import without an address
-	underived  *reconcile.Grace // for a weighted import without a derived Service
-	lagged     model.Key        // the import that last kept Applied from being true; only the heartbeat calls that
+	// orphaned times how long an import has had no export, and underived how long a weighted one has had no derived Service.
+	orphaned, underived *reconcile.Grace
 
 	mu         sync.Mutex
-	remembered map[model.Key]bool      // services for which the hub lacks something that the cluster has
-	updating   map[model.Key]slicePlan // the slices whose updates a sync waits for
+	remembered map[model.Key]bool
 }
 
-// Options are what the operator has said of importing.
-type Options struct {
-	Families    []model.Family // Without Families, the importer finds the cluster's by itself.
-	MemberLimit int            // MemberLimit is on the size of all that is imported from one member.
-	Log         logs.Logger
-}
-
-// NewImporter returns an importer whose caches are empty until it is run.
-func NewImporter(
-	local *export.Local,
-	hubCache *members.HubCache,
-	queue *reconcile.Queue,
-	importChanged func(model.Key),
-	options Options,
-) *Importer {
-	log := options.Log
+// NewImporter returns an importer whose services are queued in the queue. If families is empty, it finds the cluster's by itself.
+func NewImporter(from Sources, queue *reconcile.Queue, families []model.Family, log logs.Logger) *Importer {
 	i := &Importer{
-		local:      local,
-		hubCache:   hubCache,
-		log:        log,
-		usage:      newUsage(options.MemberLimit),
-		wake:       queue.AddAfter,
-		crd:        &crd{log: log, dropped: map[string]time.Time{}},
-		remembered: map[model.Key]bool{},
-		updating:   map[model.Key]slicePlan{},
-		orphaned:   reconcile.NewGrace(handoverTime, queue.AddAfter),
-		unassigned: reconcile.NewGrace(addressTime, queue.AddAfter),
+		Limits:   &Limits{hub: from.Hub, usage: from.Current.Usage, excess: map[model.Key]map[string]shortfall{}},
+		Progress: &Progress{Sources: from},
+		from:     from,
+		queue:    queue,
+		log:      log,
+		slices:   newSliceSyncer(from, queue),
+		imports: &importWriter{
+			cluster:    from.Cluster,
+			cache:      from.Current.Imports,
+			crd:        &crd{log: log, dropped: map[string]time.Time{}},
+			unassigned: reconcile.NewGrace(addressTime, queue.AddAfter),
+		},
+		orphaned:   reconcile.NewGrace(outliveTime, queue.AddAfter),
 		underived:  reconcile.NewGrace(derivedTime, queue.AddAfter),
+		remembered: map[model.Key]bool{},
 	}
-	i.families = newClusterFamilies(options.Families, func() { queue.Add(i.Keys()...) })
-	i.Imports = kube.NewCache(func(old, next *kube.ServiceImport) {
-		i.usage.importChanged(old, next)
-		key := kube.KeyOf(cmp.Or(next, old))
-		queue.Add(key)
-		importChanged(key)
-	}, importsByNamespace, importsByMember, importsByProperties)
-	i.slices = kube.NewCache(func(old, next *imported.Slice) {
-		i.usage.sliceChanged(old, next)
-		if !i.isEcho(old, next) {
-			queue.Add(cmp.Or(next, old).Service)
-		}
-	}, slicesByService, slicesByNamespace)
+	i.families = newClusterFamilies(families, func() { queue.Add(i.Keys()...) })
 	return i
 }
 
-// Run keeps the caches current until ctx ends.
-func (i *Importer) Run(ctx context.Context, health *kube.Health) {
-	const access = "serviceimports and endpointslices"
-	cluster := i.local.Cluster
+// Run follows the cluster's IP families and the members' limits until ctx ends.
+func (i *Importer) Run(ctx context.Context) {
 	run.Together(ctx,
-		kube.Follow(cluster.Imports.Collection(), readImport, i.Imports, health, access),
-		kube.Follow(cluster.ImportedSlices(), imported.ReadSlice, i.slices, health, access),
-		func(ctx context.Context) { i.families.run(ctx, cluster, i.log) },
-		i.followExcess,
+		func(ctx context.Context) { i.families.run(ctx, i.from.Cluster, i.log) },
+		func(ctx context.Context) { i.Limits.run(ctx, i.queue, i.log) },
 	)
 }
 
-// Err says why the caches are not current, or is nil.
-func (i *Importer) Err() error {
-	return cmp.Or(i.Imports.Err(), i.slices.Err(), i.families.found.Err())
-}
+// Err says why the cluster's IP families are not known yet, or is nil.
+func (i *Importer) Err() error { return i.families.found.Err() }
 
-// Keys lists the services that have objects here, or an export anywhere that is in one of the cluster's namespaces.
+// Keys lists the services that have objects here, or that some member exports from a namespace which this cluster imports into.
 func (i *Importer) Keys() []model.Key {
-	keys := slices.Concat(i.local.Exports.Keys(), i.Imports.Keys(), i.slices.IndexedKeys(slicesByService))
-	for _, namespace := range i.local.Selected() {
-		keys = append(keys, i.hubCache.ServicesIn(namespace)...)
+	keys := append(i.from.Offers.Exports.Keys(), i.from.Current.Keys()...)
+	for _, namespace := range i.from.Namespaces.Selected() {
+		keys = append(keys, i.from.Hub.ServicesIn(namespace)...)
 	}
 	return keys
 }
 
 // KeysIn is Keys for one namespace.
 func (i *Importer) KeysIn(namespace string) []model.Key {
-	keys := slices.Concat(i.local.ExportsIn(namespace), i.Imports.KeysByIndex(importsByNamespace, namespace), i.hubCache.ServicesIn(namespace))
-	for _, slice := range i.slices.ByIndex(slicesByNamespace, namespace) {
-		keys = append(keys, slice.Service)
-	}
-	return keys
+	return slices.Concat(i.from.Offers.ExportsIn(namespace), i.from.Current.KeysIn(namespace), i.from.Hub.ServicesIn(namespace))
 }
 
-// Remembered lists the services that wait for a member's inventory.
+// Remembered lists the services of which the cluster has something that the hub lacks. A member's next inventory may remove it.
 func (i *Importer) Remembered() []model.Key {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -153,7 +125,7 @@ func (i *Importer) Remembered() []model.Key {
 
 // Conflicts returns what a service's exports disagree on.
 func (i *Importer) Conflicts(key model.Key) []merge.Conflict {
-	found := i.gather(key, i.Imports.Get(key))
+	found := i.from.gather(key, i.from.Current.Imports.Get(key))
 	if len(found.sources) == 0 {
 		return nil
 	}
@@ -162,21 +134,22 @@ func (i *Importer) Conflicts(key model.Key) []merge.Conflict {
 
 // Sync brings one service's import and slices into line.
 func (i *Importer) Sync(ctx context.Context, key model.Key) error {
-	existing := i.Imports.Get(key)
-	namespace := i.local.Namespaces.Get(model.Key{Name: key.Namespace})
-	found := i.gather(key, existing)
-	i.admit(&found)
-	defer i.usage.endSync(key)
+	existing := i.from.Current.Imports.Get(key)
+	namespace := i.from.Namespaces.Get(key.Namespace)
+	found := i.from.gather(key, existing)
+	i.Limits.admit(&found)
+	defer i.from.Current.Usage.EndSync(key)
 	i.noteState(key, existing, found)
 	switch {
-	case namespace == nil || namespace.Terminating: // nothing can be made there, and Kubernetes removes what is left
+	case namespace == nil || namespace.Terminating:
+		// Nothing can be created there, and Kubernetes removes what is left.
 		return nil
 	case !namespace.Selected:
-		return errors.Join(i.deleteSlices(ctx, key), i.deleteImport(ctx, existing))
+		return errors.Join(i.slices.deleteAll(ctx, key), i.imports.delete(ctx, existing))
 	case existing != nil && !imported.IsOurs(existing) && existing.Annotations[marks.Adopting] != "" && len(found.sources) > 0:
 		return i.stageSlices(ctx, existing, found)
 	case existing != nil && !imported.IsOurs(existing):
-		return errors.Join(i.deleteSlices(ctx, key), checkWanted(existing, found))
+		return errors.Join(i.slices.deleteAll(ctx, key), checkWanted(existing, found))
 	}
 	err := i.apply(ctx, key, existing, found)
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
@@ -188,11 +161,11 @@ func (i *Importer) Sync(ctx context.Context, key model.Key) error {
 	return err
 }
 
-// stageSlices writes those of an import that `adopt` is about to make ours, and leaves the import alone.
+// stageSlices writes the slices of an import that `adopt` is about to make ours, and leaves the import itself alone.
 func (i *Importer) stageSlices(ctx context.Context, imp *kube.ServiceImport, found gathered) error {
 	result := merge.Merge(found.exports())
 	found.keepFamilies(chooseFamilies(result.Service.Families, i.families.known(), addrsOf(imp)).importable)
-	return i.syncSlices(ctx, nil, found, result)
+	return i.slices.sync(ctx, nil, found, result)
 }
 
 func checkWanted(imp *kube.ServiceImport, found gathered) error {
@@ -210,12 +183,17 @@ func checkWanted(imp *kube.ServiceImport, found gathered) error {
 
 // apply writes the slices before the rest of the import, so that a new import has its endpoints by the time DNS answers for it.
 func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
-	states := i.statesOf(key, found.contributors())
+	states := model.Members{}
+	for _, member := range found.contributors() {
+		if state := i.from.Members.StateFor(member, key); state != model.MemberLive {
+			states[member] = state
+		}
+	}
 	var result merge.Result
 	if len(found.sources) > 0 {
 		result = merge.Merge(found.exports())
 	}
-	existing, err := i.showStates(ctx, existing, states, result.Weights)
+	existing, err := i.imports.showStates(ctx, existing, states, result.Weights)
 	if err != nil {
 		return err
 	}
@@ -223,36 +201,36 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 		return err
 	}
 	if len(found.sources) == 0 {
-		if err := i.syncSlices(ctx, existing, found, result); err != nil {
+		if err := i.slices.sync(ctx, existing, found, result); err != nil {
 			return err
 		}
 		// Slices that are kept show that a member has not withdrawn, although the import has lost its memory of that export.
 		if len(found.kept) > 0 || i.orphaned.Lasts(key) {
 			return nil
 		}
-		return i.deleteImport(ctx, existing)
+		return i.imports.delete(ctx, existing)
 	}
 	families := chooseFamilies(result.Service.Families, i.families.known(), addrsOf(existing))
 	result.Service.Families = families.listed
 	found.keepFamilies(families.importable)
 	wanted := imported.ImportFor(key, result, states)
 	addFrontends(wanted, found, families.importable)
-	ignored := errors.Join(i.addProperties(existing, wanted, found), i.checkWeights(key, existing))
-	slicesErr := i.syncSlices(ctx, asWritten(existing, wanted, found.memory), found, result)
-	// Under churn there is always more to do, so an import waits for its slices only to be made, or to lose a member.
+	ignored := errors.Join(i.from.addProperties(existing, wanted, found), i.checkWeights(key, existing))
+	slicesErr := i.slices.sync(ctx, asWritten(existing, wanted, found.memory), found, result)
+	// Under churn the slices are never all written, so the import waits for them only if it is new or is losing a member.
 	if errors.Is(slicesErr, reconcile.ErrMore) && (existing == nil || found.hasLeavers()) {
 		return slicesErr
 	}
-	return errors.Join(ignored, slicesErr, i.syncImport(ctx, existing, wanted, found, result, progress{slicesErr, families.unsupported}))
+	return errors.Join(ignored, slicesErr, i.imports.sync(ctx, existing, wanted, found, result, syncResult{slicesErr, families.unsupported}))
 }
 
-// confirm makes sure that the cluster's own part does not come from caches that are behind.
+// confirm makes sure that the cluster's own export is not replaced or removed because its caches are behind.
 func (i *Importer) confirm(ctx context.Context, key model.Key, found gathered) error {
 	switch {
 	case found.offer != nil:
-		return i.local.ConfirmSlices(ctx, found.offer, found.ownSource)
+		return i.from.Offers.ConfirmSlices(ctx, found.offer, found.ownSource)
 	case found.ownWithdrawn:
-		return i.local.ConfirmNoOffer(ctx, key)
+		return i.from.Offers.ConfirmNoOffer(ctx, key)
 	}
 	return nil
 }
@@ -260,7 +238,7 @@ func (i *Importer) confirm(ctx context.Context, key model.Key, found gathered) e
 func (i *Importer) noteState(key model.Key, existing *kube.ServiceImport, found gathered) {
 	i.orphaned.Note(key, existing != nil && len(found.sources) == 0)
 	if existing == nil || !lacksAddress(existing) {
-		i.unassigned.Note(key, false)
+		i.imports.unassigned.Note(key, false)
 	}
 	if len(found.sources) == 0 {
 		i.underived.Note(key, false)

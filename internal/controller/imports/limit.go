@@ -1,179 +1,121 @@
 package imports
 
 import (
-	"slices"
+	"context"
+	"sync"
+	"time"
 
-	"github.com/clusterset/clusterset/internal/controller/members"
-	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/controller/hubcache"
+	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/hub/imported"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
 )
 
-// This file holds each member to its limit. Only what is new is ever left out: a service that is not imported yet, or further endpoints.
+// retryExcessEvery is how often the services that were left out are checked for room.
+const retryExcessEvery = time.Second
+
+// Limits holds each member to --member-limit. It leaves out only what is new: a service that is not imported yet, or further endpoints.
+type Limits struct {
+	hub   *hubcache.Cache
+	usage *importcache.Usage
+
+	mu sync.Mutex
+	// excess has what the latest sync of each service has left out, by member.
+	excess map[model.Key]map[string]shortfall
+}
+
+// shortfall is what a sync has left out of one member's part in a service.
+type shortfall struct {
+	objects int
+	// need is the least room with which another sync could take more.
+	need int
+	// threshold is the total size that the member may reach for the sake of this service.
+	threshold int
+}
+
+// Excess counts the exports and slices of each member that are left out, wholly or in part.
+func (l *Limits) Excess() map[string]int {
+	counts := l.hub.Discarded()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, excess := range l.excess {
+		for member, short := range excess {
+			counts[member] += short.objects
+		}
+	}
+	return counts
+}
+
+// run logs which members are past their limit, and queues what was left out once it may fit, until ctx ends.
+func (l *Limits) run(ctx context.Context, queue *reconcile.Queue, log logs.Logger) {
+	var reported map[string]int
+	for run.Sleep(ctx, retryExcessEvery) {
+		queue.Add(l.worthRetrying()...)
+		excess := l.Excess()
+		for member, count := range excess {
+			if reported[member] == 0 {
+				log.Warningf("Leaving out %d of the exports and slices of %s, which is past the limit of %d MiB for one member: "+
+					"have it export less, or raise --member-limit", count, member, l.usage.Limit>>20)
+			}
+		}
+		for member := range reported {
+			if excess[member] == 0 {
+				log.Infof("The member %s is within its limit again", member)
+			}
+		}
+		reported = excess
+	}
+}
+
+// worthRetrying returns as many of the services that were left out as could together fill the room that there is now.
+func (l *Limits) worthRetrying() (services []model.Key) {
+	totals := l.usage.Totals()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for service, excess := range l.excess {
+		for member, short := range excess {
+			if totals[member]+short.need <= short.threshold {
+				totals[member] += short.need
+				services = append(services, service)
+			}
+		}
+	}
+	return services
+}
 
 // admit decodes the other members' offered slices and makes them fresh, as far as each member's limit allows.
-// The room that they need stays reserved until usage.endSync.
-func (i *Importer) admit(found *gathered) {
+// The room that they need stays reserved until Usage.EndSync.
+func (l *Limits) admit(found *gathered) {
 	current := map[string][]*imported.Slice{}
 	for _, slice := range found.current {
 		current[slice.Member] = append(current[slice.Member], slice)
 	}
-	remembered := make(map[string]*imported.Export, len(found.memory.Exports))
-	for n, source := range found.memory.Exports {
-		remembered[source.Cluster] = &found.memory.Exports[n]
-	}
 	excess := map[string]shortfall{}
 	for member := range found.sources {
-		if member == i.local.ClusterID {
+		if member == l.hub.ClusterID {
 			continue
 		}
-		a := admission{Importer: i, found: found, member: member}
-		if remembered[member] == nil && len(current[member]) == 0 {
+		a := admission{Limits: l, found: found, member: member}
+		if remembered := found.memory.ExportFrom(member); remembered == nil && len(current[member]) == 0 {
 			a.admitNew()
 		} else {
-			a.admitChanges(remembered[member], current[member])
+			a.admitChanges(remembered, current[member])
 		}
 		if a.objects > 0 {
 			excess[member] = a.shortfall
 		}
 	}
-	i.usage.noteExcess(found.key, excess)
-	i.hubCache.Release(found.key, func(record *members.Record) bool {
+	l.mu.Lock()
+	delete(l.excess, found.key)
+	if len(excess) > 0 {
+		l.excess[found.key] = excess
+	}
+	l.mu.Unlock()
+	l.hub.Release(found.key, func(record *hubcache.Record) bool {
 		_, isSource := found.sources[record.Member()]
 		return isSource && excess[record.Member()].objects == 0
 	})
-}
-
-// admission decides on one member's part in one service.
-type admission struct {
-	*Importer
-	found  *gathered
-	member string
-	size   int // size is that of the part, with what has been admitted so far.
-	shortfall
-}
-
-// grow reports whether the part can change by so much, and counts an object as left out if it cannot.
-func (a *admission) grow(by int) bool {
-	if by <= 0 || a.usage.reserve(a.found.key, a.member, a.size+by, a.threshold) {
-		a.size += by
-		return true
-	}
-	if a.objects == 0 || by < a.need {
-		a.need = by
-	}
-	a.objects++
-	return false
-}
-
-// admitNew takes a service whole or not at all, since a few of its endpoints would get the traffic of them all.
-func (a *admission) admitNew() {
-	a.threshold = a.usage.limit
-	source, offered := a.found.sources[a.member], a.found.offered[a.member]
-	var fresh []*hub.Object
-	fits := a.grow(exportSize(&source.Service))
-	for n := 0; fits && n < len(offered); n++ {
-		if object := a.hubCache.Decode(offered[n].record); object != nil {
-			fresh = append(fresh, object)
-			fits = a.grow(sliceSize(object.Slice.Endpoints, object.Slice.Ports))
-		}
-	}
-	if !fits {
-		a.objects, a.need = 1+len(offered), a.size+a.need
-		delete(a.found.sources, a.member)
-		return
-	}
-	a.found.fresh = append(a.found.fresh, fresh...)
-}
-
-// admitChanges lets a service that is imported already take its member a quarter past the limit.
-// After that its endpoints still change, but do not become more. The remembered export may be nil.
-func (a *admission) admitChanges(remembered *imported.Export, current []*imported.Slice) {
-	a.threshold = a.usage.limit + a.usage.limit/4
-	offered := a.found.offered[a.member]
-	staying := map[*imported.Slice]bool{}
-	for _, slice := range a.found.kept {
-		staying[slice] = true
-	}
-	for _, slice := range offered {
-		staying[slice.current] = true
-	}
-	vacated := 0 // These are the endpoints of withdrawn slices, whose places new slices can always have.
-	for _, slice := range current {
-		if staying[slice] {
-			a.size += sizeOf(slice)
-		} else {
-			vacated += slice.Endpoints
-		}
-	}
-	if !slices.ContainsFunc(current, func(slice *imported.Slice) bool { return staying[slice] }) {
-		vacated = max(vacated, 1) // A service whose last pod has gone gets at least one of the next.
-	}
-	a.admitExport(remembered)
-	for _, slice := range offered {
-		if slice.current != nil {
-			a.admitSlice(slice, max(1, slice.current.Endpoints))
-		} else if a.objects > 0 && vacated <= 0 {
-			a.objects++
-		} else {
-			vacated -= max(1, a.admitSlice(slice, vacated))
-		}
-	}
-}
-
-// admitExport falls back on the remembered export if the new one is larger and does not fit.
-func (a *admission) admitExport(remembered *imported.Export) {
-	source := a.found.sources[a.member]
-	if remembered == nil {
-		a.size += exportSize(&source.Service)
-		return
-	}
-	a.size += exportSize(&remembered.Service)
-	if !a.grow(exportSize(&source.Service) - exportSize(&remembered.Service)) {
-		source.Service = remembered.Service
-		a.found.sources[a.member] = source
-	}
-}
-
-// admitSlice takes a slice whole if it fits, and otherwise with at most so many endpoints. It returns how many it has taken.
-func (a *admission) admitSlice(slice offeredSlice, most int) int {
-	object, earlierSize := a.hubCache.Decode(slice.record), 0
-	if slice.current != nil {
-		earlierSize = sizeOf(slice.current)
-	}
-	switch {
-	case object == nil && slice.current != nil:
-		a.found.keep(slice.current)
-		return 0
-	case object == nil:
-		return 0
-	case a.grow(sliceSize(object.Slice.Endpoints, object.Slice.Ports) - earlierSize):
-	case most <= 0 && slice.current == nil:
-		return 0
-	default:
-		object = trimmed(object, most, a.found.sources[a.member].Service.Ports)
-	}
-	a.found.fresh = append(a.found.fresh, object)
-	return len(object.Slice.Endpoints)
-}
-
-// trimmed returns a copy of a slice with at most so many endpoints, of which the ready ones come first.
-// It has only the ports that its Service has.
-func trimmed(object *hub.Object, most int, ports []exported.Port) *hub.Object {
-	var ready, others []exported.Endpoint
-	for _, endpoint := range object.Slice.Endpoints {
-		endpoint.Addresses = endpoint.Addresses[:1] // Proxies use no other.
-		if endpoint.Ready {
-			ready = append(ready, endpoint)
-		} else {
-			others = append(others, endpoint)
-		}
-	}
-	content, cut := *object.Slice, *object
-	content.Endpoints = slices.Clone(append(ready, others...)[:min(most, len(content.Endpoints))])
-	content.Ports = slices.DeleteFunc(slices.Clone(content.Ports), func(port exported.Port) bool {
-		return !slices.ContainsFunc(ports, func(known exported.Port) bool { return known.Name == port.Name })
-	})
-	cut.Slice, cut.SliceSum, cut.Ready = &content, content.Sum(), content.CountReady()
-	return &cut
 }

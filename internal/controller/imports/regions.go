@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/controller/hubcache"
 	"github.com/clusterset/clusterset/internal/hub/imported"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,9 +21,9 @@ func regionOf(properties map[string]string) string {
 
 // otherRegion returns a member's region if it is known to differ from this cluster's, and else "".
 // While either is not known, it returns what the member's imported slices have.
-func (i *Importer) otherRegion(member string, current []*imported.Slice) string {
-	own, isOwnKnown := i.hubCache.OwnProperties()
-	theirs, areTheirsKnown := i.hubCache.PropertiesOf(member)
+func otherRegion(onHub *hubcache.Cache, member string, current []*imported.Slice) string {
+	own, isOwnKnown := onHub.OwnProperties()
+	theirs, areTheirsKnown := onHub.PropertiesOf(member)
 	switch {
 	case !isOwnKnown || !areTheirsKnown:
 		n := slices.IndexFunc(current, func(slice *imported.Slice) bool { return slice.Member == member && slice.Region != "" })
@@ -36,12 +37,12 @@ func (i *Importer) otherRegion(member string, current []*imported.Slice) string 
 }
 
 // planRegions gives each plan the region that its zones are qualified with.
-func (i *Importer) planRegions(plans []slicePlan, current []*imported.Slice) {
+func planRegions(onHub *hubcache.Cache, plans []slicePlan, current []*imported.Slice) {
 	regions := map[string]string{}
 	for n, plan := range plans {
 		member := plan.member()
 		if _, isKnown := regions[member]; !isKnown {
-			regions[member] = i.otherRegion(member, current)
+			regions[member] = otherRegion(onHub, member, current)
 		}
 		plans[n].region = regions[member]
 	}

@@ -2,12 +2,16 @@ package imports
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"time"
 
+	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/hub/merge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/lenient"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
@@ -17,12 +21,50 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-func readImport(object *kube.ServiceImport) *kube.ServiceImport {
-	object.ManagedFields = nil
-	return object
+// addressTime is how long a new import's status waits for its address. Waiting saves a write that would race with the allocator's.
+const addressTime = 3 * time.Second
+
+// importWriter creates, corrects and deletes ServiceImports. Each of its writes returns only once the cache shows it.
+type importWriter struct {
+	cluster *kube.Client
+	cache   *kube.Cache[kube.ServiceImport]
+	crd     *crd
+	// unassigned times how long each new import has been without an address.
+	unassigned *reconcile.Grace
 }
 
-// addFrontends notes the Service addresses that clusters publish, of some families, for the plugin's cluster_names.
+// showStates corrects the members' states and weights on an import, and returns the import as it then is. A sync calls it first,
+// because the plugin fails over on this one write, and must know a new member's weight before it sees that member's slices.
+func (w *importWriter) showStates(
+	ctx context.Context,
+	imp *kube.ServiceImport,
+	states model.Members,
+	weights model.Weights,
+) (*kube.ServiceImport, error) {
+	if imp == nil {
+		return nil, nil
+	}
+	// A member that is leaving keeps its weight until its slices have gone.
+	earlier, _ := model.ParseWeights(imp.Annotations[marks.Weights])
+	shown := model.Weights{}
+	maps.Copy(shown, earlier)
+	maps.Copy(shown, weights)
+	if imp.Annotations[marks.Members] == states.String() && maps.Equal(shown, earlier) {
+		return imp, nil
+	}
+	patch := kube.MetadataPatch{ResourceVersion: imp.ResourceVersion, Annotations: map[string]*string{
+		marks.Members: exported.Optional(states.String()),
+		marks.Weights: exported.Optional(shown.String()),
+	}}
+	written, err := w.cluster.Imports.Patch(ctx, kube.KeyOf(imp), patch.Encode())
+	if err != nil {
+		return nil, err
+	}
+	return written, kube.AwaitWrite(ctx, w.cache, written)
+}
+
+// addFrontends annotates an import with the Service addresses that clusters publish in place of their pods.
+// The plugin's cluster_names option answers with them.
 func addFrontends(imp *kube.ServiceImport, found gathered, families []model.Family) {
 	frontends := model.Frontends{}
 	for member, source := range found.sources {
@@ -36,7 +78,7 @@ func addFrontends(imp *kube.ServiceImport, found gathered, families []model.Fami
 			continue
 		}
 		for _, port := range source.Service.Ports {
-			number := uint16(port.Number) //nolint:gosec // it has been validated
+			number := uint16(port.Number) //nolint:gosec // The port was validated when the export was read.
 			frontend.Ports = append(frontend.Ports, model.Port{Name: port.Name, Protocol: port.Protocol, Number: number})
 		}
 		frontends[member] = frontend
@@ -46,13 +88,13 @@ func addFrontends(imp *kube.ServiceImport, found gathered, families []model.Fami
 	}
 }
 
-// syncImport creates or corrects an import, and then its status.
-func (i *Importer) syncImport(
+// sync creates or corrects an import, and then its status.
+func (w *importWriter) sync(
 	ctx context.Context,
 	existing, wanted *kube.ServiceImport,
 	found gathered,
 	result merge.Result,
-	done progress,
+	done syncResult,
 ) error {
 	before := found.memory
 	key := kube.KeyOf(wanted)
@@ -60,29 +102,29 @@ func (i *Importer) syncImport(
 	var written *kube.ServiceImport
 	var err error
 	if existing == nil {
-		written, err = i.local.Cluster.Imports.Create(ctx, wanted)
+		written, err = w.cluster.Imports.Create(ctx, wanted)
 	} else {
-		written, err = i.correct(ctx, existing, wanted, before)
+		written, err = w.correct(ctx, existing, wanted, before)
 	}
 	if err != nil {
 		return err
 	}
 	if written != existing {
-		i.crd.noteWrite(wanted, written)
+		w.crd.noteWrite(wanted, written)
 	}
 	if existing == nil {
-		i.unassigned.Note(key, lacksAddress(written))
+		w.unassigned.Note(key, lacksAddress(written))
 	}
-	if !lacksAddress(written) || !i.unassigned.Lasts(key) {
-		written, err = i.syncStatus(ctx, written, result.Clusters, done)
+	if !lacksAddress(written) || !w.unassigned.Lasts(key) {
+		written, err = w.syncStatus(ctx, written, result.Clusters, done)
 	}
 	if err != nil || written == existing {
 		return err
 	}
-	return kube.AwaitWrite(ctx, i.Imports, written)
+	return kube.AwaitWrite(ctx, w.cache, written)
 }
 
-// specPatch is every field of the spec but ips, which is the allocator's. A nil one is removed.
+// specPatch has every field of the spec but ips, which is the allocator's. A nil field is removed from the import.
 type specPatch struct {
 	Type                  mcs.ServiceImportType                `json:"type"`
 	Ports                 []mcs.ServicePort                    `json:"ports"`
@@ -105,8 +147,8 @@ func patchFor(spec mcs.ServiceImportSpec) specPatch {
 	}
 }
 
-// correct returns the import as it now is, which is the existing one if that needed no write.
-func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceImport, before imported.Memory) (*kube.ServiceImport, error) {
+// correct patches whatever differs from the wanted import. It returns the existing import if nothing does.
+func (w *importWriter) correct(ctx context.Context, existing, wanted *kube.ServiceImport, before imported.Memory) (*kube.ServiceImport, error) {
 	metadata := kube.MetadataPatch{
 		ResourceVersion: existing.ResourceVersion,
 		Labels:          changes(existing.Labels, wanted.Labels, before.Labels),
@@ -118,11 +160,11 @@ func (i *Importer) correct(ctx context.Context, existing, wanted *kube.ServiceIm
 	}
 	spec := patchFor(wanted.Spec)
 	specUnreadable := slices.ContainsFunc(existing.Unreadable, func(part lenient.Part) bool { return part.Path[0] == "spec" })
-	specRight := !specUnreadable && equality.Semantic.DeepEqual(spec, patchFor(i.crd.fillIn(existing, wanted).Spec))
+	specRight := !specUnreadable && equality.Semantic.DeepEqual(spec, patchFor(w.crd.fillIn(existing, wanted).Spec))
 	if specRight && len(metadata.Labels)+len(metadata.Annotations) == 0 {
 		return existing, nil
 	}
-	return i.local.Cluster.Imports.Patch(ctx, kube.KeyOf(existing), kube.MergePatch(metadata, "spec", spec))
+	return w.cluster.Imports.Patch(ctx, kube.KeyOf(existing), kube.MergePatch(metadata, "spec", spec))
 }
 
 // changes returns the labels or annotations to set, with nil for those that we set earlier and no longer want.
@@ -144,14 +186,14 @@ func changes(existing, wanted map[string]string, setEarlier []string) map[string
 	return changed
 }
 
-// deleteImport passes over an import that is nil or another party's.
-func (i *Importer) deleteImport(ctx context.Context, imp *kube.ServiceImport) error {
+// delete removes one of our imports. It does nothing if the import is nil or another party's.
+func (w *importWriter) delete(ctx context.Context, imp *kube.ServiceImport) error {
 	if imp == nil || !imported.IsOurs(imp) || imp.DeletionTimestamp != nil {
 		return nil
 	}
 	key := kube.KeyOf(imp)
-	if err := i.local.Cluster.Imports.Delete(ctx, key, kube.RefOf(imp).IfUnchanged()); err != nil {
+	if err := w.cluster.Imports.Delete(ctx, key, kube.RefOf(imp).IfUnchanged()); err != nil {
 		return err
 	}
-	return i.Imports.AwaitChange(ctx, key, imp)
+	return w.cache.AwaitChange(ctx, key, imp)
 }

@@ -1,10 +1,11 @@
 package imports
 
 import (
+	"cmp"
 	"context"
-	"slices"
-	"time"
+	"sync"
 
+	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/hub/imported"
@@ -23,13 +24,33 @@ type (
 	wantedSlice = reconcile.Wanted[*discoveryv1.EndpointSlice, imported.Slice]
 )
 
-func (i *Importer) writer() sliceWriter {
-	api := i.local.Cluster.SliceAPI
+// sliceSyncer writes the imported slices of one service at a time.
+type sliceSyncer struct {
+	Sources
+	queue *reconcile.Queue
+
+	mu sync.Mutex
+	// updating has the plan of each slice whose update a sync is waiting for, so that the watch event for it starts no further sync.
+	updating map[model.Key]slicePlan
+}
+
+func newSliceSyncer(sources Sources, queue *reconcile.Queue) *sliceSyncer {
+	s := &sliceSyncer{Sources: sources, queue: queue, updating: map[model.Key]slicePlan{}}
+	sources.Current.SliceChanged.Add(func(change importcache.SliceChange) {
+		if !s.isOwnUpdate(change) {
+			queue.Add(cmp.Or(change.Next, change.Old).Service)
+		}
+	})
+	return s
+}
+
+func (s *sliceSyncer) writer() sliceWriter {
+	api := s.Cluster.SliceAPI
 	return sliceWriter{
 		API:   api,
-		Cache: i.slices,
+		Cache: s.Current.Slices,
 		RefOf: func(slice *imported.Slice) kube.Ref { return slice.Ref },
-		// Its name shows that it is ours, and that an edit has removed the label.
+		// A slice that has our name and is missing from the watch has lost its label to an edit, so it is simply replaced.
 		Unwatched: func(ctx context.Context, wanted *discoveryv1.EndpointSlice) error {
 			_, err := api(wanted.Namespace).Update(ctx, wanted, metav1.UpdateOptions{})
 			return err
@@ -37,165 +58,67 @@ func (i *Importer) writer() sliceWriter {
 	}
 }
 
-func (i *Importer) slicesOf(key model.Key) []*imported.Slice {
-	return i.slices.ByIndex(slicesByService, key.String())
-}
-
-// slicePlan is what one of a service's slices should be. Exactly one of fresh and kept is set.
-type slicePlan struct {
-	fresh  *hub.Object     // fresh is the hub's slice to copy.
-	kept   *imported.Slice // kept is an imported slice whose endpoints stay as they are, since the hub cannot give them.
-	routes *merge.Routes   // routes is nil if the slice's export is not known.
-	region string          // region stands before its zones' names, unless it is "".
-	shown  kube.Showing
-}
-
-// planSlices gives the fresh and the kept slices the ports that the merge leaves each member.
-func planSlices(found gathered, result merge.Result) []slicePlan {
-	routes := make(map[string]*merge.Routes, len(found.sources))
-	usual := result.RoutesTo(merge.Export{Service: result.Service})
-	for member, source := range found.sources {
-		routes[member] = usual
-		if !slices.Equal(source.Service.Ports, result.Service.Ports) {
-			routes[member] = result.RoutesTo(source.Export)
-		}
-	}
-	plans := make([]slicePlan, 0, len(found.fresh)+len(found.kept))
-	for _, from := range found.fresh {
-		plans = append(plans, slicePlan{fresh: from, routes: routes[from.Member]})
-	}
-	for _, slice := range found.kept {
-		plans = append(plans, slicePlan{kept: slice, routes: routes[slice.Member]})
-	}
-	return plans
-}
-
-func (p slicePlan) member() string {
-	if p.kept != nil {
-		return p.kept.Member
-	}
-	return p.fresh.Member
-}
-
-func (p slicePlan) ready() int {
-	if p.kept != nil {
-		return p.kept.Ready
-	}
-	return p.fresh.Ready
-}
-
-// summary returns what will be known of the slice once it is written, as far as the traffic decision looks.
-func (p slicePlan) summary() *imported.Slice {
-	var slice imported.Slice
-	if p.kept != nil {
-		slice = *p.kept
-	} else {
-		slice = imported.Slice{Service: p.fresh.Service, Member: p.fresh.Member, Family: p.fresh.Slice.Family, Ready: p.fresh.Ready}
-		slice.Ports = p.fresh.Slice.Ports
-		slice.Key = imported.SliceKey(p.fresh)
-	}
-	if p.routes != nil {
-		slice.RoutedPorts = p.routes.Apply(slice.Ports)
-		slice.PortsLost = p.routes.AllLost
-	}
-	return &slice
-}
-
-// syncSlices makes the service's slices the planned ones, and shows in them which are left out of an import's traffic.
+// sync makes the service's slices the planned ones, and shows in them which are left out of an import's traffic.
 // The import may be nil.
-func (i *Importer) syncSlices(ctx context.Context, imp *kube.ServiceImport, found gathered, result merge.Result) error {
+func (s *sliceSyncer) sync(ctx context.Context, imp *kube.ServiceImport, found gathered, result merge.Result) error {
 	plans := planSlices(found, result)
 	if result.Service.TrafficDistribution != "" {
-		i.planRegions(plans, found.current)
+		planRegions(s.Hub, plans, found.current)
 	}
-	wait := i.planStages(imp, plans, found.current)
+	wait := planStages(imp, plans, found.current, s.Hub.ClusterID)
 	wanted := make([]wantedSlice, len(plans))
 	for n, plan := range plans {
 		if plan.kept != nil {
-			wanted[n] = i.wantKept(ctx, plan)
+			wanted[n] = s.wantKept(ctx, plan)
 		} else {
-			wanted[n] = i.wantFresh(plan)
+			wanted[n] = s.wantFresh(plan)
 		}
 		wanted[n].Urgent = func(existing *imported.Slice) bool {
 			return existing.Shown.Stage != plan.shown.Stage || existing.Ready > plan.ready()
 		}
 	}
-	defer i.expectNoEchoes(found.current)
-	err := i.writer().Apply(ctx, wanted, found.current)
+	defer s.endUpdates(found.current)
+	err := s.writer().Apply(ctx, wanted, found.current)
 	if wait > 0 && err == nil { // A sync that has failed is tried again anyway.
-		i.wake(found.key, wait)
+		s.queue.AddAfter(found.key, wait)
 	}
 	return err
 }
 
-// planStages gives each plan what its slice should show now. It returns the time after which that will change by itself, or 0.
-func (i *Importer) planStages(imp *kube.ServiceImport, plans []slicePlan, current []*imported.Slice) time.Duration {
-	isLeftOut := func(slice *imported.Slice) bool { return slice.Shown.Stage != kube.Routed }
-	if !mayLeaveOut(imp) && !slices.ContainsFunc(current, isLeftOut) {
-		return 0
-	}
-	planned := make([]*imported.Slice, len(plans))
-	for n, plan := range plans {
-		planned[n] = plan.summary()
-	}
-	byKey := make(map[model.Key]*imported.Slice, len(current))
-	for _, slice := range current {
-		byKey[slice.Key] = slice
-	}
-	transitions := make([]kube.Transition, len(plans))
-	for n, goal := range i.goals(imp, planned) {
-		transitions[n] = kube.Transition{Family: planned[n].Family, Ports: planned[n].ModelPorts(), Goal: goal, Ready: planned[n].Ready > 0}
-		if existing := byKey[planned[n].Key]; existing != nil {
-			transitions[n].Exists, transitions[n].Shown = true, existing.Shown
-			transitions[n].ShownReady = existing.Ready > 0 && !isLeftOut(existing)
-		}
-	}
-	shown, wait := kube.Advance(transitions, time.Now())
-	for n := range plans {
-		plans[n].shown = shown[n]
-	}
-	return wait
+func (s *sliceSyncer) deleteAll(ctx context.Context, key model.Key) error {
+	return s.writer().Apply(ctx, nil, s.Current.SlicesOf(key))
 }
 
-func (i *Importer) deleteSlices(ctx context.Context, key model.Key) error {
-	return i.writer().Apply(ctx, nil, i.slicesOf(key))
-}
-
-// isCarriedOut reports whether a slice, which may be nil, is as a plan for a fresh one has it.
-func (p slicePlan) isCarriedOut(slice *imported.Slice) bool {
-	return slice != nil && slice.IsCopyOf(p.fresh) && p.fits(slice)
-}
-
-// isEcho reports whether the watch has only brought back this replica's own update, which needs no further sync.
-func (i *Importer) isEcho(old, next *imported.Slice) bool {
-	if old == nil {
+// isOwnUpdate reports whether the watch has only brought back an update that this replica has just made.
+func (s *sliceSyncer) isOwnUpdate(change importcache.SliceChange) bool {
+	if change.Old == nil {
 		return false
 	}
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	plan, wasUpdated := i.updating[old.Key]
-	delete(i.updating, old.Key)
-	return wasUpdated && plan.isCarriedOut(next)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	plan, wasUpdated := s.updating[change.Old.Key]
+	delete(s.updating, change.Old.Key)
+	return wasUpdated && plan.isCarriedOut(change.Next)
 }
 
-// expectNoEchoes ends a sync's writes. Any that the watch shows later is taken for news.
-func (i *Importer) expectNoEchoes(current []*imported.Slice) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
+// endUpdates stops waiting for a sync's updates. One that the watch shows later starts another sync.
+func (s *sliceSyncer) endUpdates(current []*imported.Slice) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, slice := range current {
-		delete(i.updating, slice.Key)
+		delete(s.updating, slice.Key)
 	}
 }
 
-func (i *Importer) wantFresh(plan slicePlan) wantedSlice {
+func (s *sliceSyncer) wantFresh(plan slicePlan) wantedSlice {
 	return wantedSlice{Key: imported.SliceKey(plan.fresh), Build: func(existing *imported.Slice) (*discoveryv1.EndpointSlice, error) {
 		if plan.isCarriedOut(existing) {
 			return nil, reconcile.ErrUpToDate
 		}
 		if existing != nil {
-			i.mu.Lock()
-			i.updating[existing.Key] = plan
-			i.mu.Unlock()
+			s.mu.Lock()
+			s.updating[existing.Key] = plan
+			s.mu.Unlock()
 		}
 		object := imported.SliceFor(plan.fresh, plan.routes, plan.region)
 		plan.shown.Apply(object)
@@ -203,14 +126,14 @@ func (i *Importer) wantFresh(plan slicePlan) wantedSlice {
 	}}
 }
 
-// wantKept changes all that it can without the hub, which is the labels, the ports, the region and the stage.
-func (i *Importer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
+// wantKept corrects what it can of a kept slice without the hub: the labels, the ports, the region and the stage.
+func (s *sliceSyncer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
 	slice := plan.kept
 	if plan.fits(slice) {
 		return wantedSlice{Key: slice.Key}
 	}
 	return wantedSlice{Key: slice.Key, Build: func(*imported.Slice) (*discoveryv1.EndpointSlice, error) {
-		object, err := i.local.Cluster.DiscoveryV1().EndpointSlices(slice.Namespace).Get(ctx, slice.Name, metav1.GetOptions{})
+		object, err := s.Cluster.DiscoveryV1().EndpointSlices(slice.Namespace).Get(ctx, slice.Name, metav1.GetOptions{})
 		if err != nil {
 			return nil, err
 		}

@@ -14,26 +14,28 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// progress is what a sync has found that bears on an import's Ready condition.
-type progress struct {
-	slicesErr   error
-	unsupported bool // the cluster has none of its IP families
+// syncResult is what a sync has found that bears on an import's Ready condition.
+type syncResult struct {
+	slicesErr error
+	// unsupported is true if the cluster has none of the service's IP families.
+	unsupported bool
 }
 
 func lacksAddress(imp *kube.ServiceImport) bool {
 	return imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) == 0
 }
 
-// syncStatus returns the import as it now is, which is the given one if that needed no write.
-func (i *Importer) syncStatus(ctx context.Context, imp *kube.ServiceImport, clusters []string, done progress) (*kube.ServiceImport, error) {
+// syncStatus corrects an import's status. It returns the given import if that needed no write.
+func (w *importWriter) syncStatus(ctx context.Context, imp *kube.ServiceImport, clusters []string, done syncResult) (*kube.ServiceImport, error) {
 	wanted := &kube.ServiceImport{}
 	wanted.Status = statusOf(imp, clusters, done)
-	if isSameStatus(wanted.Status, i.crd.fillIn(imp, wanted).Status) {
+	if isSameStatus(wanted.Status, w.crd.fillIn(imp, wanted).Status) {
 		return imp, nil
 	}
-	written, err := writeStatus(ctx, i.local.Cluster, imp, wanted.Status)
+	patch := kube.MergePatch(kube.MetadataPatch{ResourceVersion: imp.ResourceVersion}, "status", wanted.Status)
+	written, err := w.cluster.Imports.Patch(ctx, kube.KeyOf(imp), patch, "status")
 	if err == nil {
-		i.crd.noteWrite(wanted, written)
+		w.crd.noteWrite(wanted, written)
 	}
 	return written, err
 }
@@ -43,8 +45,8 @@ func isSameStatus(a, b mcs.ServiceImportStatus) bool {
 		equality.Semantic.DeepEqual(a.Conditions, b.Conditions)
 }
 
-// statusOf keeps any conditions that others have set.
-func statusOf(imp *kube.ServiceImport, clusters []string, done progress) mcs.ServiceImportStatus {
+// statusOf returns the wanted status, which keeps any conditions that others have set.
+func statusOf(imp *kube.ServiceImport, clusters []string, done syncResult) mcs.ServiceImportStatus {
 	status := mcs.ServiceImportStatus{EndpointSliceObjects: mcs.EndpointSliceObjectsPresent, Conditions: slices.Clone(imp.Status.Conditions)}
 	for _, cluster := range clusters {
 		status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: cluster})
@@ -53,18 +55,8 @@ func statusOf(imp *kube.ServiceImport, clusters []string, done progress) mcs.Ser
 	return status
 }
 
-func writeStatus(
-	ctx context.Context,
-	client *kube.Client,
-	imp *kube.ServiceImport,
-	to mcs.ServiceImportStatus,
-) (*kube.ServiceImport, error) {
-	patch := kube.MergePatch(kube.MetadataPatch{ResourceVersion: imp.ResourceVersion}, "status", to)
-	return client.Imports.Patch(ctx, kube.KeyOf(imp), patch, "status")
-}
-
-// readyCondition leaves the text of a refusal to the Event. It differs from one try to the next, and each would cost a write.
-func readyCondition(imp *kube.ServiceImport, done progress) metav1.Condition {
+// readyCondition leaves the text of a refusal to an Event, because that text differs at each try and each change would cost a write.
+func readyCondition(imp *kube.ServiceImport, done syncResult) metav1.Condition {
 	const ready, no = mcs.ServiceImportConditionReady, metav1.ConditionFalse
 	condition := mcs.NewServiceImportCondition
 	earlier := meta.FindStatusCondition(imp.Status.Conditions, string(ready))
@@ -76,7 +68,8 @@ func readyCondition(imp *kube.ServiceImport, done progress) metav1.Condition {
 		return condition(ready, no, imported.ReasonSlicesRefused, "A ResourceQuota refuses some of its EndpointSlices.")
 	case kube.Refused(done.slicesErr):
 		return condition(ready, no, imported.ReasonSlicesRefused, "The API server refuses some of its EndpointSlices; its Events say why.")
-	case done.slicesErr != nil && earlier != nil && earlier.Reason == imported.ReasonSlicesRefused: // this try failed sooner, and proves nothing
+	case done.slicesErr != nil && earlier != nil && earlier.Reason == imported.ReasonSlicesRefused:
+		// This try has failed for another reason, which does not show that the refusal has ended.
 		return *earlier
 	case lacksAddress(imp):
 		const message = "The import waits for a clusterset IP, which the plugin's `allocate` option gives."

@@ -12,6 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
 	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,24 +24,12 @@ import (
 const (
 	// ReasonIgnored is the reason of the Problem that a setting on an import has no effect.
 	ReasonIgnored = "SettingIgnored"
-	// ReasonNotWeighted is that of the Problem that DNS cannot go by an import's weights.
+	// ReasonNotWeighted is the reason of the Problem that DNS cannot go by an import's weights.
 	ReasonNotWeighted = "WeightsNotHonored"
 
-	// derivedTime is how long a weighted import may have its address, and no derived Service.
+	// derivedTime is how long a weighted import may have an address without a derived Service, before its users are told.
 	derivedTime = 10 * time.Second
 )
-
-var importsByProperties = kube.Index[kube.ServiceImport]{Name: "properties", Values: func(imp *kube.ServiceImport) []string {
-	if imp.Annotations[marks.Prefer] == "" && imp.Spec.TrafficDistribution == nil {
-		return nil
-	}
-	return []string{""}
-}}
-
-// GoingByProperties lists the imports that a change of some member's properties may bear on.
-func (i *Importer) GoingByProperties() []model.Key {
-	return i.Imports.KeysByIndex(importsByProperties, "")
-}
 
 // orderOn returns the annotations that will order an import's clusters once it is written: those from the exports, and else a user's own.
 // The existing import may be nil.
@@ -66,19 +55,20 @@ func asWritten(existing, wanted *kube.ServiceImport, before imported.Memory) *ku
 	return &written
 }
 
-// addProperties gives the wanted import those that its tiers name, for the plugin to go by. It returns what is wrong with its order.
-func (i *Importer) addProperties(existing, wanted *kube.ServiceImport, found gathered) (problems error) {
+// addProperties annotates the wanted import with the members' properties that its tiers name, since the plugin cannot read the hub.
+// It returns a Problem for each mistake in the import's order.
+func (s Sources) addProperties(existing, wanted *kube.ServiceImport, found gathered) (problems error) {
 	order := orderOn(existing, wanted, found.memory)
 	if len(order) == 0 {
 		return nil
 	}
 	tiers, _ := model.ParseTiers(order[marks.Prefer])
 	earlier := model.ParseProperties(cmp.Or(existing, wanted).Annotations[marks.Properties])
-	properties := i.hubCache.Lookup(tiers, append(found.contributors(), i.local.ClusterID), earlier)
+	properties := s.Members.PropertiesFor(tiers, append(found.contributors(), s.Hub.ClusterID), earlier)
 	if len(properties) > 0 {
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Properties, properties.String())
 	}
-	for _, fault := range i.hubCache.SteeringFaults(order) {
+	for _, fault := range s.Members.OrderFaults(order) {
 		problems = errors.Join(problems, reconcile.Lastingf(ReasonIgnored, "ignoring %s", fault))
 	}
 	return problems
@@ -88,7 +78,7 @@ func (i *Importer) addProperties(existing, wanted *kube.ServiceImport, found gat
 func (i *Importer) checkWeights(key model.Key, imp *kube.ServiceImport) error {
 	const plain = "its answers ignore its weights, apart from those of 0, as "
 	weighted := imp != nil && imp.Annotations[marks.Weights] != ""
-	underived := weighted && imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) > 0 && len(i.local.Copies(key)) == 0
+	underived := weighted && imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) > 0 && routing.Parse(imp.Annotations[marks.Routing]).Service == ""
 	i.underived.Note(key, underived)
 	switch {
 	case weighted && ptr.Deref(imp.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal:

@@ -1,4 +1,7 @@
-// Package clusterstate is the format of the cluster state: one ConfigMap in which a member's controller publishes what it knows.
+// Package clusterstate is the format of the cluster state: the ConfigMap clusterset-state, in the namespace of a member's controller.
+//
+// Each key has one kind of writer. The controller's leader writes the State, the commands write the DrainsHere and the order to take over,
+// and each replica adds its own address. Every write has a resourceVersion precondition, and none needs the hub.
 package clusterstate
 
 import (
@@ -8,10 +11,23 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
 const stateFormat = 1
+
+// These are the keys of the ConfigMap's data.
+const (
+	// StateKey has the State.
+	StateKey = reconcile.StateKey
+	// DrainsKey has the DrainsHere.
+	DrainsKey = reconcile.DrainsKey
+	// TakeOverKey has the token of the State's Rival, once the operator has told the controller to take the cluster's ID from that rival.
+	TakeOverKey = "take-over"
+	// ReplicasKey has the addresses at which the controller's replicas answer probes, with spaces between them.
+	ReplicasKey = "replicas"
+)
 
 // State is what the controller's leader knows of the clusterset. With it the next leader, even without the hub,
 // neither revives a dead member nor ends a drain, and knows where to probe. The commands read it to say what the controller sees.

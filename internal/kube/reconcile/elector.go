@@ -12,7 +12,6 @@ import (
 
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/utils/ptr"
 )
 
 const (
@@ -32,10 +31,10 @@ const (
 // If none can, the leader stays, so that one replica tells users what is wrong.
 type Elector struct {
 	// These may be set before Run.
-	Handover Handover
-	Board    Board
+	Handover LeaseHandover
 
 	identity string
+	lease    model.Key
 	lock     *leaseLock
 	onChange func(leading bool)
 
@@ -45,35 +44,24 @@ type Elector struct {
 	blockedSince time.Time          // zero while this replica can work
 }
 
-// Handover is a little state that travels on the Lease. Whoever takes the Lease has read it first.
-type Handover interface {
+// LeaseHandover is a little state that travels on the Lease. Whoever takes the Lease has read it first.
+type LeaseHandover interface {
 	// Save returns the state, and the gist of it. A change to the rest waits for the next renewal.
 	Save() (state, gist string)
 	// Load is given what another replica, or an earlier process, has saved. resigned says that it has given the Lease up.
 	Load(saved string, resigned bool)
 }
 
-// Board is annotations on the Lease that any replica, or a command, may write.
-type Board interface {
-	// Amend is given the annotations whenever the Lease is read or written, and returns those that it wants set.
-	Amend(annotations map[string]string) map[string]string
-}
-
 // NewElector returns a candidate for the Lease. onChange hears when it starts and stops leading.
 func NewElector(client coordinationclient.LeasesGetter, lease model.Key, onChange func(leading bool)) *Elector {
 	host, _ := os.Hostname() // only for people to read; the random part tells replicas apart
-	e := &Elector{identity: host + "_" + strings.ToLower(rand.Text()[:8]), onChange: onChange, blockedSince: time.Now()}
+	e := &Elector{identity: host + "_" + strings.ToLower(rand.Text()[:8]), lease: lease, onChange: onChange, blockedSince: time.Now()}
 	e.lock = &leaseLock{leases: client.Leases(lease.Namespace), key: lease, elector: e}
 	return e
 }
 
 // Identity names this replica.
 func (e *Elector) Identity() string { return e.identity }
-
-// EarlierRelease returns when a replica of one was last seen to hold the Lease, or the zero time.
-func (e *Elector) EarlierRelease() time.Time {
-	return ptr.Deref(e.lock.earlierRelease.Load(), time.Time{})
-}
 
 // Run stands for election until ctx ends, and then gives the Lease up.
 func (e *Elector) Run(ctx context.Context) {

@@ -36,8 +36,6 @@ type leaseLock struct {
 	lease   *coordinationv1.Lease // as last read or written
 	sent    renewal               // the latest that was stored
 	problem atomic.Pointer[Problem]
-
-	earlierRelease atomic.Pointer[time.Time]
 }
 
 // renewal is one write of the Lease.
@@ -65,37 +63,12 @@ func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 	}
 	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
 	l.observe(lease, record)
-	l.lease = l.post(ctx, lease)
+	l.lease = lease
 	if l.mayTakeOver(lease, record.HolderIdentity) {
 		record.HolderIdentity = "" // so that client-go takes the Lease for free
 	}
 	raw, err := json.Marshal(record)
 	return record, raw, err
-}
-
-// post writes what this replica lacks on the board, and returns the Lease as it then is. After a failure the next read tries again.
-func (l *leaseLock) post(ctx context.Context, lease *coordinationv1.Lease) *coordinationv1.Lease {
-	amended := lease.DeepCopy()
-	if !l.amend(amended) {
-		return lease
-	}
-	stored, err := l.leases.Update(ctx, amended, metav1.UpdateOptions{})
-	if err != nil {
-		return lease
-	}
-	l.amend(stored.DeepCopy()) // so that the board sees its write
-	return stored
-}
-
-func (l *leaseLock) amend(lease *coordinationv1.Lease) (changed bool) {
-	if l.elector.Board == nil {
-		return false
-	}
-	for key, value := range l.elector.Board.Amend(lease.Annotations) {
-		changed = changed || lease.Annotations[key] != value
-		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, key, value)
-	}
-	return changed
 }
 
 // observe acts on who holds the Lease.
@@ -104,10 +77,6 @@ func (l *leaseLock) observe(lease *coordinationv1.Lease, record *resourcelock.Le
 	ours := record.HolderIdentity == l.Identity()
 	if !ours && l.elector.Handover != nil {
 		l.elector.Handover.Load(lease.Annotations[marks.Handover], !held)
-	}
-	marked := lease.Annotations[marks.Holder]
-	if marked == "" || (held && marked != record.HolderIdentity) {
-		l.earlierRelease.Store(new(time.Now()))
 	}
 	// Reading proves nothing about writing, but a Lease that someone keeps renewing needs no write from us.
 	renewed := l.lease != nil && l.lease.ResourceVersion != lease.ResourceVersion
@@ -177,8 +146,6 @@ func (l *leaseLock) renewalOf(lease *coordinationv1.Lease, record resourcelock.L
 	for key, value := range marks.Labels() {
 		metav1.SetMetaDataLabel(&lease.ObjectMeta, key, value)
 	}
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.Holder, l.Identity())
-	l.amend(lease)
 	if l.elector.Handover != nil {
 		var state string
 		state, next.gist = l.elector.Handover.Save()

@@ -122,18 +122,10 @@ const ClusterUID = Manager + "/cluster-uid"
 // Users is an annotation on a member's account. It lists the federated identities that act as the member.
 const Users = Manager + "/users"
 
-// Annotations on a leader-election Lease.
+// Release 0.2.0 stored these annotations on its leader-election Leases. They are read only to move them into a ConfigMap.
 const (
-	// Handover has what one leader leaves for the next.
-	Handover = Manager + "/handover"
-	// Holder repeats the holder's identity. An earlier release leaves it as it is, and is known by that.
-	Holder = Manager + "/holder"
-	// Replicas lists the addresses at which the controller's replicas answer probes.
-	Replicas = Manager + "/replicas"
-	// DrainsHere has the drains that hold only in this cluster.
+	Handover   = Manager + "/handover"
 	DrainsHere = Manager + "/drains"
-	// TakeOver has the token of the hub.Rival that the operator has told the controller to take the cluster's ID from.
-	TakeOver = Manager + "/take-over"
 )
 
 // Objects in the plugin's own namespace.

@@ -1,0 +1,74 @@
+package health
+
+import (
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
+
+	"k8s.io/utils/ptr"
+)
+
+// Describe returns the part of the cluster state that says how the members are.
+func (m *Members) Describe() clusterstate.State {
+	return clusterstate.State{
+		ClusterID:     m.self,
+		Hub:           m.hub.Client.Place(),
+		Account:       ptr.Deref(m.account.Load(), ""),
+		Members:       m.Standings(),
+		Probing:       m.Prober.IsOn(),
+		Probes:        m.Prober.Records(),
+		ServiceDrains: m.ServiceDrains(),
+	}
+}
+
+// Adopt takes over what another replica has found out while it led.
+func (m *Members) Adopt(state clusterstate.State) {
+	m.account.Store(&state.Account)
+	m.table.adopt(asSeenFrom(m.hub.Client, state))
+	m.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool {
+		_, kept := state.ServiceDrains[subject]
+		return !kept && m.hub.MarkOf(subject) == nil
+	})
+	for subject, drain := range state.ServiceDrains {
+		m.serviceDrains.observe(subject, drain)
+	}
+	for member, probe := range state.Probes {
+		if member != m.self {
+			m.Prober.Adopt(member, probe)
+		}
+	}
+	// The leader may have seen a member depart while this replica could not, or the other way round.
+	for member := range m.Standings() {
+		_, known := state.Members[member]
+		if m.hub.HasDeparted(member) || (!known && !m.hub.Knows(member) && member != m.self) {
+			m.forget(member)
+		}
+	}
+}
+
+// forgetFormerMembers keeps the cluster state from growing for ever. It forgets a member only once no import has that member's export.
+// The member must also have departed, or be silent and unknown to the hub, unless this cluster has itself left the hub.
+func (m *Members) forgetFormerMembers() {
+	standings := m.Standings()
+	for member, standing := range standings {
+		lost := m.hub.Err() == nil && standing.Silent && !standing.Drain.Drained && !m.hub.Knows(member)
+		gone := lost || m.hub.ShutOut() || m.hub.HasDeparted(member)
+		if member != m.self && gone && len(m.imports.From(member)) == 0 {
+			m.forget(member)
+		}
+	}
+	isAlone := m.hub.ShutOut() && len(standings) == 1
+	m.serviceDrains.forget(func(subject hub.Subject, drain hub.Drain) bool {
+		_, isMember := standings[subject.Member()]
+		ended := !drain.Drained || !isMember
+		return isAlone || (ended && m.hub.Err() == nil && m.hub.MarkOf(subject) == nil)
+	})
+	if isAlone && standings[m.self].Drain.Stamp != 0 {
+		m.table.forget(m.self)
+	}
+}
+
+func (m *Members) forget(member string) {
+	m.Prober.Forget(member)
+	m.table.forget(member)
+	m.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool { return subject.Member() == member })
+}

@@ -1,0 +1,146 @@
+// Package health decides the state of each member as this cluster sees it: live, drained, disconnected, silent or unreachable.
+//
+// It is the only owner of that decision. It combines the members' Leases and the drain marks on the hub, the probes, and the drains that
+// hold only here. An outage of the hub changes no member's state, and a hub that is emptied or restored neither starts nor ends a drain.
+// No clock is ever compared with another member's. The package writes nothing: the package state publishes what it has decided.
+package health
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/controller/hubcache"
+	"github.com/clusterset/clusterset/internal/controller/importcache"
+	"github.com/clusterset/clusterset/internal/controller/probes"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+const (
+	// tidyEvery is how often the leader looks for a rebuilt hub, and for members that it can forget.
+	tidyEvery = 2 * time.Second
+	// hubClockTimeout bounds the request for the hub's time, which holds up the first imports.
+	hubClockTimeout = 4 * time.Second
+)
+
+// Members is the health of all the members that this cluster knows, itself included.
+type Members struct {
+	// Timeout is how long another member may go without renewing its Lease before it counts as silent.
+	Timeout time.Duration
+	Prober  *probes.Prober
+
+	// StateChanged is told the ID of each member whose state has changed.
+	StateChanged run.Handlers[string]
+	// ServiceDrainChanged is told of a service when some member's export of it is drained or undrained.
+	ServiceDrainChanged run.Handlers[model.Key]
+
+	self          string
+	hub           *hubcache.Cache
+	imports       *importcache.Cache
+	table         *table
+	serviceDrains *serviceDrains
+	// account is the UID that this member's account on the hub had when a leader last watched the hub.
+	account atomic.Pointer[string]
+}
+
+// New returns the health of a clusterset in which only this member is known so far.
+func New(hubCache *hubcache.Cache, imports *importcache.Cache, timeout time.Duration, probing probes.Options) *Members {
+	m := &Members{Timeout: timeout, self: hubCache.ClusterID, hub: hubCache, imports: imports}
+	m.table = newTable(m.self, timeout, m.StateChanged.Notify)
+	m.serviceDrains = newServiceDrains(m.ServiceDrainChanged.Notify)
+	m.Prober = probes.NewProber(probing, m.table.observeReach)
+	hubCache.LeaseStored.Add(m.observeLease)
+	hubCache.DrainStored.Add(m.observeDrain)
+	hubCache.LeasesListed.Add(m.backdate)
+	return m
+}
+
+// Run probes and tidies up for as long as this replica leads, until ctx ends. working also requires that the cluster's caches are current.
+func (m *Members) Run(ctx context.Context, leading, working func() bool) {
+	run.Together(ctx, func(ctx context.Context) { m.Prober.Run(ctx, leading) }, func(ctx context.Context) {
+		for run.Sleep(ctx, tidyEvery) {
+			if working() {
+				m.noticeRebuiltHub()
+				m.forgetFormerMembers()
+			}
+		}
+	})
+}
+
+// StateOf returns a member's state. A member that was not known before starts as live, unless it has departed.
+func (m *Members) StateOf(member string) model.MemberState {
+	if member != m.self && m.hub.HasDeparted(member) {
+		return model.MemberSilent
+	}
+	return m.table.state(member)
+}
+
+// StateFor returns a member's state for one service, which may have been drained by itself.
+func (m *Members) StateFor(member string, service model.Key) model.MemberState {
+	state := m.StateOf(member)
+	if m.serviceDrains.isDrained(member, service) {
+		return state.Drained()
+	}
+	return state
+}
+
+// Standings returns the facts behind every member's state.
+func (m *Members) Standings() map[string]hub.Standing { return m.table.all() }
+
+// ServiceDrains returns the latest drain or undrain of each single service that has come from the hub.
+func (m *Members) ServiceDrains() map[hub.Subject]hub.Drain { return m.serviceDrains.fromHub() }
+
+// SomeoneIsOverdue reports whether this member's next renewal will show another member to be silent.
+func (m *Members) SomeoneIsOverdue() bool { return m.table.someoneIsOverdue() }
+
+// SetDrainsHere replaces the drains that hold only in this cluster.
+func (m *Members) SetDrainsHere(drains map[hub.Subject]hub.Drain) {
+	m.table.observeDrainsHere(drains)
+	m.serviceDrains.observeHere(drains)
+}
+
+func (m *Members) observeLease(lease *hub.MemberLease) {
+	switch {
+	case lease.ID == m.self:
+	case lease.Departed:
+		m.Prober.Forget(lease.ID)
+	default:
+		m.Prober.Publish(lease.ID, lease.Probes)
+	}
+	m.table.observeLease(lease, m.hub.Err() == nil)
+	// A member that returns after an uninstall is still bound by the drain marks that outlasted it.
+	if !lease.Departed {
+		for _, mark := range m.hub.MarksOf(lease.ID) {
+			m.observeDrain(mark)
+		}
+	}
+}
+
+func (m *Members) observeDrain(mark *hub.DrainMark) {
+	if _, isService := mark.Subject.Service(); isService {
+		m.serviceDrains.observe(mark.Subject, mark.Drain)
+	} else {
+		m.table.observeDrain(mark)
+	}
+}
+
+// backdate starts each member's silence at the age of its Lease by the hub's clock, or now if the hub does not tell the time.
+// It runs before anything is imported, so that a new importer sends no traffic to a member that died long ago.
+func (m *Members) backdate(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, hubClockTimeout)
+	defer cancel()
+	now, err := m.hub.Client.Now(ctx)
+	if err != nil {
+		return
+	}
+	leases := m.hub.Leases.List()
+	for _, lease := range leases {
+		isElsewhere := slices.ContainsFunc(leases, func(other *hub.MemberLease) bool { return slices.Contains(other.Elsewhere, lease.ID) })
+		if lease.ID != m.self && !lease.Departed && !lease.Renewal.At.IsZero() && !isElsewhere {
+			m.table.backdate(lease.ID, max(0, now.Sub(lease.Renewal.At)))
+		}
+	}
+}

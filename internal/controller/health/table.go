@@ -1,0 +1,226 @@
+package health
+
+import (
+	"sync"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/model"
+)
+
+// table has the facts behind each member's state.
+//
+// It measures silence on a clock that runs only between two of this member's own renewals, as the watch brings them back.
+// Each renewal proves that the hub takes writes and that the watch is current. So the clock stands still while the hub
+// is down or read-only, and while this member is partitioned or paused.
+type table struct {
+	self    string
+	timeout time.Duration
+	changed func(member string)
+
+	mu         sync.Mutex
+	clock      time.Duration
+	advancedAt time.Time
+	entries    map[string]*entry
+	drainsHere map[hub.Subject]hub.Drain
+}
+
+type entry struct {
+	hub.Standing
+	// heardAt is the time on the table's clock at which the member's latest renewal was seen.
+	heardAt time.Duration
+	// isRenewing is true once the member has been seen to renew its Lease on this hub.
+	isRenewing bool
+	// hasMoved is true while the member's Lease says that it has left for another hub.
+	hasMoved bool
+
+	// handedOver is true once the member has appeared in a state that another replica saved.
+	handedOver bool
+	// backdated is true while heardAt comes from the age of the Lease, and not from a renewal that was seen.
+	backdated bool
+}
+
+// hasLapsed reports whether a member has been silent for too long. It is false for one that uses another hub.
+// A member that answers probes and has never had a Lease here is taken to use another hub.
+func (e *entry) hasLapsed(now, timeout time.Duration) bool {
+	yetToMove := e.Renewed.IsZero() && e.Reach == model.Reachable
+	return now-e.heardAt >= timeout && !e.Elsewhere && !yetToMove
+}
+
+// newTable returns a table that knows no other member. It calls changed for each member whose state changes.
+func newTable(self string, timeout time.Duration, changed func(member string)) *table {
+	return &table{self: self, timeout: timeout, changed: changed, entries: map[string]*entry{self: {}}}
+}
+
+// state returns a member's state. A member that is new to the table is live, and its silence starts now.
+func (t *table) state(member string) model.MemberState {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.entryOf(member).State()
+}
+
+// all returns every member's facts. Only a silent member's have the time of its last renewal, so that nothing changes at rest.
+func (t *table) all() map[string]hub.Standing {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	standings := map[string]hub.Standing{}
+	for member, e := range t.entries {
+		standing := e.Standing
+		if !standing.Silent {
+			standing.Renewed = time.Time{}
+		}
+		standings[member] = standing
+	}
+	return standings
+}
+
+func (t *table) someoneIsOverdue() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for member, e := range t.entries {
+		if member != t.self && !e.Silent && e.hasLapsed(t.now(), t.timeout) {
+			return true
+		}
+	}
+	return false
+}
+
+// now returns the clock, plus the time since it last advanced. A gap of over two renewal intervals is an outage, and is not added.
+func (t *table) now() time.Duration {
+	gap := time.Since(t.advancedAt)
+	if gap > 2*hub.RenewalInterval(t.timeout) {
+		return t.clock
+	}
+	return t.clock + gap
+}
+
+func (t *table) entryOf(member string) *entry {
+	if t.entries[member] == nil {
+		t.entries[member] = &entry{Standing: hub.Standing{DrainedHere: t.drainsHere[hub.Subject(member)].Drained}, heardAt: t.now()}
+	}
+	return t.entries[member]
+}
+
+// update makes a change under the mutex, and then calls changed for each member whose state differs.
+func (t *table) update(change func()) {
+	t.mu.Lock()
+	before := map[string]model.MemberState{}
+	for member, e := range t.entries {
+		before[member] = e.State()
+	}
+	change()
+	var changed []string
+	for member, e := range t.entries {
+		if e.State() != before[member] {
+			changed = append(changed, member)
+		}
+	}
+	t.mu.Unlock()
+	for _, member := range changed {
+		t.changed(member)
+	}
+}
+
+// observeLease takes a Lease from the watch. cacheCurrent says whether the other watches are current too.
+func (t *table) observeLease(lease *hub.MemberLease, cacheCurrent bool) {
+	t.update(func() {
+		if lease.Departed {
+			delete(t.entries, lease.ID)
+			return
+		}
+		e := t.entryOf(lease.ID)
+		if lease.Renewed.Equal(e.Renewed) {
+			return
+		}
+		// An earlier renewTime revives no member, as it may come from a restored hub. If a clock was set back, the next renewal revives it.
+		e.Silent = e.Silent && lease.Renewed.Before(e.Renewed)
+		// Seeing a Lease once proves nothing, since a new hub that was restored from the old hub's backup has every Lease.
+		e.isRenewing = !e.Renewed.IsZero() && !lease.Moved
+		e.hasMoved = lease.Moved && lease.ID != t.self
+		e.Elsewhere = e.hasMoved || (e.Elsewhere && !e.isRenewing)
+		e.Renewed = lease.Renewed
+		e.heardAt, e.backdated = t.now(), false
+		if lease.ID == t.self && cacheCurrent {
+			t.advance()
+		}
+	})
+}
+
+// backdate starts a member's silence at the age of its Lease, unless this cluster has watched the member before.
+// What the cluster has seen itself is better: a Lease is also old if only the hub has been down.
+func (t *table) backdate(member string, age time.Duration) {
+	t.update(func() {
+		if e := t.entryOf(member); !e.handedOver {
+			e.heardAt, e.backdated = t.now()-age, true
+			e.Silent = e.hasLapsed(t.now(), t.timeout)
+		}
+	})
+}
+
+func (t *table) advance() {
+	t.clock = t.now()
+	t.advancedAt = time.Now()
+	for member, e := range t.entries {
+		if member != t.self && e.hasLapsed(t.clock, t.timeout) {
+			e.Silent = true
+		}
+	}
+}
+
+func (t *table) observeDrain(mark *hub.DrainMark) {
+	t.update(func() {
+		e := t.entryOf(mark.Subject.Member())
+		e.Drain = e.Drain.Latest(mark.Drain)
+	})
+}
+
+func (t *table) observeReach(member string, reach model.Reach) {
+	t.update(func() { t.entryOf(member).Reach = reach })
+}
+
+func (t *table) observeDrainsHere(drains map[hub.Subject]hub.Drain) {
+	t.update(func() {
+		t.drainsHere = drains
+		for member, e := range t.entries {
+			e.DrainedHere = drains[hub.Subject(member)].Drained
+		}
+	})
+}
+
+// adopt takes what another replica has seen on the hub. The table keeps its own timers, and any later renewal or drain that it has seen.
+func (t *table) adopt(standings map[string]hub.Standing) {
+	t.update(func() {
+		for member, standing := range standings {
+			e := t.entryOf(member)
+			if e.backdated {
+				e.heardAt, e.backdated = t.now(), false
+			}
+			e.handedOver = true
+			e.Drain = e.Drain.Latest(standing.Drain)
+			e.Elsewhere = e.hasMoved || (standing.Elsewhere && !e.isRenewing)
+			// If this replica also finds the member silent, a later renewTime revives nothing: the leader may have seen a restored hub.
+			renewedSince := !e.Silent && e.Renewed.After(standing.Renewed)
+			e.Silent = standing.Silent && !renewedSince
+			if e.Silent {
+				e.Renewed = standing.Renewed
+			}
+		}
+	})
+}
+
+// markElsewhere takes a member that is not silent to be on another hub, until it renews its Lease on this one.
+func (t *table) markElsewhere(member string) {
+	t.update(func() {
+		e := t.entryOf(member)
+		e.isRenewing = false
+		e.Elsewhere = !e.Silent
+	})
+}
+
+// forget drops a member's entry. This member's own entry is reset instead.
+func (t *table) forget(member string) {
+	t.update(func() {
+		delete(t.entries, member)
+		t.entryOf(t.self)
+	})
+}

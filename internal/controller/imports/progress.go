@@ -1,0 +1,65 @@
+package imports
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/clusterset/clusterset/internal/controller/importcache"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
+)
+
+// Progress says whether the cluster's traffic follows a drain or a departure yet. The commands wait for that.
+type Progress struct {
+	Sources
+	// lastLagging is the import that last kept HasApplied from being true. It is asked several times a second, and looks there first.
+	lastLagging atomic.Pointer[model.Key]
+}
+
+// HasApplied reports whether every import, its slices and its derived Service show a member's present state.
+// For a member that has departed, it reports whether they are rid of that member.
+func (p *Progress) HasApplied(subject hub.Subject) bool {
+	member := subject.Member()
+	if service, isService := subject.Service(); isService {
+		return !p.hasMemberAndLags(service, member)
+	}
+	if last := p.lastLagging.Load(); last != nil && p.hasMemberAndLags(*last, member) {
+		return false
+	}
+	for _, imp := range p.Current.From(member) {
+		if p.lags(imp, member) {
+			p.lastLagging.Store(new(kube.KeyOf(imp)))
+			return false
+		}
+	}
+	return true
+}
+
+func (p *Progress) hasMemberAndLags(key model.Key, member string) bool {
+	imp := p.Current.Imports.Get(key)
+	return imp != nil && slices.Contains(importcache.MembersOf(imp), member) && p.lags(imp, member)
+}
+
+func (p *Progress) lags(imp *kube.ServiceImport, member string) bool {
+	// Nothing can be written in a namespace that is being deleted, so its imports must not hold a drain up.
+	if namespace := p.Namespaces.Get(imp.Namespace); namespace == nil || namespace.Terminating {
+		return false
+	}
+	shown := model.ParseMembers(imp.Annotations[marks.Members]).State(member)
+	return p.Hub.HasDeparted(member) || shown != p.Members.StateFor(member, kube.KeyOf(imp)) ||
+		p.slicesLag(imp) || !routing.Reflects(&imp.ServiceImport, member)
+}
+
+// slicesLag reports whether the imported slices, which gateways read, have yet to show which members an import leaves out.
+func (p *Progress) slicesLag(imp *kube.ServiceImport) bool {
+	current := p.Current.SlicesOf(kube.KeyOf(imp))
+	for n, goal := range stageGoals(imp, current, p.Hub.ClusterID) {
+		if (current[n].Shown.Stage == kube.Routed) != (goal == kube.Routed) {
+			return true
+		}
+	}
+	return false
+}
