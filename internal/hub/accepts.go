@@ -12,14 +12,15 @@ import (
 // maxAcceptsBytes bounds what a member's Lease says of its namespaces, since every member reads it at each renewal.
 const maxAcceptsBytes = 16 << 10
 
-// Accepts is what a member says of its accept-from. The commands go by it to tell what each member imports.
+// Accepts is a member's accept-from settings, as it publishes them. The commands use it to tell what each member imports.
 type Accepts struct {
 	Default    model.AcceptFrom            `json:"default,omitempty"`
 	Namespaces map[string]model.AcceptFrom `json:"namespaces,omitempty"`
-	Partial    bool                        `json:"partial,omitempty"` // some namespaces did not fit
+	// Partial is true if some namespaces were left out for lack of room.
+	Partial bool `json:"partial,omitempty"`
 }
 
-// AcceptsOf takes the member's default, and the value of each namespace that has its own.
+// AcceptsOf combines the member's default with the value of each namespace that has its own.
 func AcceptsOf(fallback model.AcceptFrom, namespaces map[string]model.AcceptFrom) Accepts {
 	accepts := Accepts{Default: fallback, Namespaces: maps.Clone(namespaces)}
 	size := 0
@@ -38,7 +39,7 @@ func (a Accepts) Equal(other Accepts) bool {
 	return a.Default == other.Default && a.Partial == other.Partial && maps.Equal(a.Namespaces, other.Namespaces)
 }
 
-// Importer returns one of a member's namespaces, as its Lease describes it.
+// Importer describes one of a member's namespaces for the traffic decision, from the member's Lease.
 func (s *State) Importer(id, namespace string) traffic.Importer {
 	lease := cmp.Or(s.Members[id], &MemberLease{})
 	return traffic.Importer{

@@ -20,11 +20,11 @@ type Departure struct {
 	ID string
 	// Imported says that some cluster has the member's exports, which an emptied hub no longer shows.
 	Imported bool
-	// KeepLeases leaves its drain marks and its Lease, for a cluster that may install the controller again.
+	// KeepLeases leaves the member's drain marks and its Lease, for a cluster that may install the controller again.
 	KeepLeases bool
-	// Timeout bounds the wait for the live members to read that it has departed.
+	// Timeout bounds the wait for the live members to apply the departure.
 	Timeout time.Duration
-	// OnUnread, if set, hears of the silent members for whose sake its Lease stays.
+	// OnUnread, if set, is given the silent members that have yet to apply the departure. The Lease stays on the hub for their sake.
 	OnUnread func(silent []string)
 }
 
@@ -101,7 +101,7 @@ func (s *State) PlanEndOfLedger(ctx context.Context, id string, known []string) 
 		return nil, nil
 	}
 	claims, err := ledger.ListClaims(ctx, s.Client, s.Client.Namespace)
-	// A member of the first release records no quarantine, so any other member may be the one that waits for an address.
+	// Stored claims may be in quarantine without a record of whose they were, so any other member may be waiting for one.
 	inQuarantine := slices.ContainsFunc(claims, func(claim *ledger.Claim) bool { return claim.State == ledger.Quarantined })
 	othersMayWait := inQuarantine && slices.ContainsFunc(slices.Concat(known, s.Present()), isOther)
 	for _, claim := range claims {
@@ -119,7 +119,7 @@ func (s *State) ref(name, uid, version string) kube.Ref {
 	return kube.Ref{Key: model.Key{Namespace: s.Client.Namespace, Name: name}, UID: uid, Version: version}
 }
 
-// planWithdrawal deletes the member's objects, and then says in its name that it has departed.
+// planWithdrawal deletes the member's objects, and then writes the member's Lease to say that it has departed.
 func (s *State) planWithdrawal(d Departure) (changes []kube.Change) {
 	for _, object := range s.ObjectsOf(d.ID) {
 		changes = append(changes, kube.Change{
@@ -141,12 +141,13 @@ func (s *State) planWithdrawal(d Departure) (changes []kube.Change) {
 	})
 }
 
-// deleteObject takes any version, since the member may have gone on writing until its access was revoked.
+// deleteObject has no precondition, since the member may have gone on writing until its access was revoked.
 func (s *State) deleteObject(ctx context.Context, object *Object) error {
 	return kube.IgnoreGone(ConfigMaps(s.Client).Delete(ctx, object.Name(), metav1.DeleteOptions{}))
 }
 
-// markDeparted reads the hub again for the same reason. The empty inventory that it writes is later than all that the member said.
+// markDeparted writes an empty inventory that is later than all that the member has published. It first reads the hub again, since the
+// member may have gone on writing until its access was revoked.
 func (s *State) markDeparted(ctx context.Context, id string) error {
 	now, err := ReadState(ctx, s.Client)
 	if err != nil {

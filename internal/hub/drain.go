@@ -14,7 +14,7 @@ import (
 
 const (
 	drainPrefix = "clusterset-drain."
-	// An earlier release passes over a Lease with this prefix, and so does not take it for the drain of a whole member.
+	// A service's mark has a prefix of its own, so that no reader can take it for the drain of a whole member.
 	serviceDrainPrefix = "clusterset-service-drain."
 	serviceAnnotation  = marks.Manager + "/service"
 
@@ -23,15 +23,16 @@ const (
 	// undrainMemory is how long the mark of an undrained service stays, for a member that is away or a hub that is restored.
 	undrainMemory = 24 * time.Hour
 
-	// A mark's stamp is from the hub's clock. These allow for that having been set back since, and for a member's being behind it.
+	// A mark's stamp comes from the hub's clock. hubClockError allows for that clock having been set back since, and memberClockError for a
+	// member's clock being behind it.
 	hubClockError    = time.Hour
 	memberClockError = 24 * time.Hour
 )
 
-// Subject is what a drain is of: a member's ID, or "MEMBER/NAMESPACE/NAME" for its export of one service.
+// Subject names what is drained: a member's ID, or "MEMBER/NAMESPACE/NAME" for its export of one service.
 type Subject string
 
-// SubjectOf takes the zero Key for the whole member.
+// SubjectOf names a member's export of a service, or the whole member if the service is the zero Key.
 func SubjectOf(member string, service model.Key) Subject {
 	if service == (model.Key{}) {
 		return Subject(member)
@@ -60,7 +61,7 @@ func (s Subject) String() string {
 	return string(s)
 }
 
-// Arguments gives those that name the subject to `drain` and `undrain`.
+// Arguments returns the command-line arguments that name the same thing to `drain` and `undrain`.
 func (s Subject) Arguments() string {
 	service, isService := s.Service()
 	if isService {
@@ -69,7 +70,7 @@ func (s Subject) Arguments() string {
 	return string(s)
 }
 
-// Drain is an operator's order to drain a subject, or to undrain it. Members keep the latest order
+// Drain is an operator's order to drain or to undrain. Members keep the latest order
 // that they have seen, so a hub that is emptied or restored neither starts nor ends a drain.
 type Drain struct {
 	Drained bool  `json:"drained"`
@@ -88,10 +89,12 @@ func (s Stamp) isAfter(t time.Time) bool { return s > Stamp(t.UnixMicro()) }
 
 // DrainMark is a Drain on the hub. It is a Lease because a member may write no Lease but its own.
 type DrainMark struct {
-	Drain // zero if it cannot be read
+	// The Drain is zero if the mark cannot be read.
+	Drain
 
-	Subject      Subject
-	UID, Version string // "" until it is stored
+	Subject Subject
+	// UID and Version are "" until the mark is stored.
+	UID, Version string
 }
 
 // DrainMarks returns the hub's marks.
@@ -99,7 +102,7 @@ func DrainMarks(hub *kube.Client) kube.Collection {
 	return hub.Leases(marks.Ours + "," + marks.Drain).In(hub.Namespace).Restorable()
 }
 
-// DrainName returns the name of a subject's mark.
+// DrainName returns the name of the Lease that is the mark of a member or a service.
 func DrainName(subject Subject) string {
 	service, isService := subject.Service()
 	if isService {

@@ -23,7 +23,7 @@ import (
 // Kind is a kind of ConfigMap that a member's controller writes. It is also the key of its content.
 type Kind string
 
-// The kinds.
+// These are the kinds of ConfigMap.
 const (
 	KindExport Kind = "export"
 	KindSlice  Kind = "slice"
@@ -41,29 +41,33 @@ const (
 // objectName ends with the member's ID, which is how the hub's admission policy knows whose object it is.
 var objectName = regexp.MustCompile(`^clusterset-(export|slice)\.(` + restrictedMark + `)?([0-9a-f]{20})\.(.+)$`)
 
-// restrictedMark is in the names of an export that has an audience, and of its slices. A release that knows no audiences passes over those.
+// restrictedMark is in the names of an export that has an export-to, and of its slices. A reader that does not know export-to does not
+// recognise such a name, and so cannot import the service by mistake.
 const restrictedMark = "r"
 
-// Stamp orders what one member has said: its clock in microseconds, kept from going back. Different members' are never compared.
+// Stamp orders what one member has published. It is that member's clock in microseconds, and never goes back. Stamps of different members
+// are never compared.
 type Stamp int64
 
 // maxStamp is beyond every stamp that is read, so that a later one always fits.
 const maxStamp Stamp = 1 << 62
 
-// Export is what a member says of a service as a whole.
+// Export is what a member publishes of a service as a whole.
 type Export struct {
-	Created int64            `json:"created"` // of the ServiceExport, in Unix time
+	// Created is the ServiceExport's creation time, in Unix seconds.
+	Created int64            `json:"created"`
 	Service exported.Service `json:"service"`
-	Slices  []string         `json:"slices,omitempty"` // the IDs of all its slices, in order
-	Weight  *int             `json:"weight,omitempty"`
-	To      model.Audience   `json:"to,omitempty"`
+	// Slices has the IDs of all the export's slices, in order.
+	Slices []string       `json:"slices,omitempty"`
+	Weight *int           `json:"weight,omitempty"`
+	To     model.Audience `json:"to,omitempty"`
 	// Permille is the export's share in thousandths, if its weight was given as a percentage. Weight then has that percentage.
 	Permille int `json:"permille,omitempty"`
 
-	// Addrs are what its slices have in place of pods, and Host is the name that they were resolved from, if any.
+	// Addrs are the addresses that the slices have in place of pods, and Host is the name that they were resolved from, if any.
 	Addrs []netip.Addr `json:"addrs,omitempty"`
 	Host  string       `json:"host,omitempty"`
-	// Withheld says why it has no slices, if it should have.
+	// Withheld says why the export has no slices, if it should have some.
 	Withheld string `json:"withheld,omitempty"`
 }
 
@@ -75,25 +79,31 @@ func (e *Export) Lists(id string) bool {
 
 // Object is one of a member's ConfigMaps: an export or a slice. Unless it has Damage, the field for its kind is set.
 type Object struct {
-	Kind       Kind
-	ID         string
-	Member     string
-	Service    model.Key
-	Stamp      Stamp
-	Restricted bool // to an audience
+	Kind    Kind
+	ID      string
+	Member  string
+	Service model.Key
+	Stamp   Stamp
+	// Restricted is true if the export has an export-to.
+	Restricted bool
 
 	Export   *Export
 	Slice    *exported.Slice
 	SliceSum exported.Sum
-	Ready    int    // of the slice's endpoints
-	Source   string // the resourceVersion, in its member, of the EndpointSlice that a slice was made from
+	// Ready counts the slice's ready endpoints.
+	Ready int
+	// Source is the resourceVersion, in the member's cluster, of the EndpointSlice that a slice was made from.
+	Source string
 
-	Size         int // Size is about how many bytes it takes once it is decoded.
-	Damage       error
-	LaterFormat  bool // so it must be left alone, even by its member
+	// Size is about how many bytes the object takes once it is decoded.
+	Size   int
+	Damage error
+	// LaterFormat is true if a later release wrote the object. Not even its own member may then change it.
+	LaterFormat  bool
 	UID, Version string
 
-	storedAs string // its name, if it has been read
+	// storedAs is the ConfigMap's name, if the object has been read from the hub.
+	storedAs string
 }
 
 // Exports returns all the members' exports and slices.
@@ -130,7 +140,7 @@ func NewSlice(member string, service model.Key, name string, slice *exported.Sli
 	return &Object{Kind: KindSlice, ID: id, Member: member, Service: service, Slice: slice, SliceSum: slice.Sum(), Ready: slice.CountReady()}
 }
 
-// ExportName returns the name of the ConfigMap for a member's export to all.
+// ExportName returns the name of the ConfigMap for a member's export, if that has no export-to.
 func ExportName(member string, service model.Key) string {
 	return NewExport(member, service, &Export{}).Name()
 }
@@ -141,7 +151,7 @@ func ExportNames(member string, service model.Key) [2]string {
 	return [2]string{open.Name(), open.Restrict().Name()}
 }
 
-// Restrict returns a copy of the object, for an export that has an audience.
+// Restrict returns a copy of the object, with the name that it has if the export has an export-to.
 func (o *Object) Restrict() *Object {
 	restricted := *o
 	restricted.Restricted = true
@@ -149,7 +159,8 @@ func (o *Object) Restrict() *Object {
 	return &restricted
 }
 
-// Later returns the object or another version of it, which may be nil. The hub has both while an export gains or loses its audience.
+// Later returns the later of two versions of an object, of which other may be nil. The hub has both while an export gains or loses its
+// export-to.
 func (o *Object) Later(other *Object) *Object {
 	if other != nil && other.Stamp > o.Stamp {
 		return other
@@ -174,8 +185,8 @@ func (o *Object) Name() string {
 	return "clusterset-" + string(o.Kind) + "." + id + "." + o.Member
 }
 
-// Says reports whether another object, which may be nil, has the same content. Stamps do not count.
-func (o *Object) Says(other *Object) bool {
+// HasSameContent reports whether another object, which may be nil, has the same content. Stamps do not count.
+func (o *Object) HasSameContent(other *Object) bool {
 	if other == nil || other.Damage != nil || other.Service != o.Service {
 		return false
 	}
@@ -188,7 +199,7 @@ func (o *Object) Says(other *Object) bool {
 func (o *Object) content() string {
 	var encoded []byte
 	if o.Kind == KindExport {
-		encoded, _ = json.Marshal(o.Export) // it has only plain values
+		encoded, _ = json.Marshal(o.Export) // Encoding plain values cannot fail.
 	} else {
 		encoded, _ = json.Marshal(o.Slice)
 	}

@@ -19,7 +19,7 @@ type ObjectID struct {
 	IsSlice, Restricted bool
 }
 
-// Compare puts IDs in an order of no meaning.
+// Compare puts IDs in an arbitrary but fixed order.
 func (id ObjectID) Compare(other ObjectID) int {
 	flags := func(id ObjectID) (bits int) {
 		if id.IsSlice {
@@ -89,7 +89,7 @@ func (p Packer) Pack(header *Object, configMap *corev1.ConfigMap) Packed {
 	return packed
 }
 
-// Unpack returns what ReadObject would have.
+// Unpack decompresses an object, and decodes it as ReadObject does.
 func (p Packer) Unpack(packed *Packed) *Object {
 	header := packed.Header()
 	var configMap corev1.ConfigMap

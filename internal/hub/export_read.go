@@ -23,9 +23,9 @@ const (
 )
 
 const (
-	// mostListed is the API server's limits on a slice's endpoints and ports. A megabyte of empty ones would take forty once decoded.
+	// mostListed adds up the API server's limits on a slice's endpoints and ports. A megabyte of empty ones would take forty once decoded.
 	mostListed = exported.MaxEndpointsPerSlice + 20_000
-	// countAbove is the length of a content that is worth counting them in first.
+	// countAbove is the size above which a content's endpoints and ports are counted before it is decoded.
 	countAbove = 32 << 10
 )
 
@@ -123,7 +123,7 @@ func (o *Object) decode(content []byte) error {
 	return nil
 }
 
-// length is that of a JSON list, whose items it does not keep. It adds up, as a key may be repeated.
+// length decodes a JSON list into the number of its items. It adds up, as a key may be repeated.
 type length int
 
 func (l *length) UnmarshalJSON(list []byte) error {

@@ -26,7 +26,7 @@ func TestVersion1ExportAndSlice(t *testing.T) {
 		storedSlice:  NewSlice("east.prod", web, "web-abcde", slice.Slice),
 	} {
 		written, err := made.ConfigMap(export.Stamp)
-		if err != nil || !reflect.DeepEqual(written, stored) || !made.Says(ReadObject(stored)) {
+		if err != nil || !reflect.DeepEqual(written, stored) || !made.HasSameContent(ReadObject(stored)) {
 			t.Errorf("it is written as %+v, %v", written, err)
 		}
 	}

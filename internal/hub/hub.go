@@ -1,4 +1,6 @@
-// Package hub is what is stored on a hub: the names and formats of its objects, its state as read once, and the plan of a departure.
+// Package hub defines what is stored on a hub: the names and formats of its objects. It also reads a hub once for the commands, and plans
+// a member's departure. The formats only ever gain fields, so members can be upgraded one at a time. An object of an unknown format
+// version is never changed. Any member may have written anything, so whatever is read is validated and bounded.
 package hub
 
 import (

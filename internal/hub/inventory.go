@@ -17,15 +17,17 @@ const MaxUnsettled = 200
 type Inventory struct {
 	Stamp Stamp `json:"stamp"`
 	Digest
-	// Restricted is for the exports that have an audience. They are apart because an earlier release does not see them.
-	Restricted Digest      `json:"restricted,omitzero"`
-	Unsettled  []model.Key `json:"unsettled,omitempty"` // services whose objects are not right yet
+	// Restricted is for the exports that have an export-to. They are apart because a reader that does not know export-to does not see them.
+	Restricted Digest `json:"restricted,omitzero"`
+	// Unsettled lists the services that the member has yet to publish as they are. The inventory says nothing about them.
+	Unsettled []model.Key `json:"unsettled,omitempty"`
 }
 
 // Digest stands for some of a member's objects.
 type Digest struct {
-	Exports string `json:"exports"`           // a hash of the IDs of the export objects
-	Through string `json:"through,omitempty"` // the latest resourceVersion among the objects
+	// Exports is a hash of the IDs of the export objects, and Through is the latest resourceVersion among all the objects.
+	Exports string `json:"exports"`
+	Through string `json:"through,omitempty"`
 }
 
 func digestOf(objects iter.Seq[*Object], restricted bool) (digest Digest) {
@@ -58,10 +60,11 @@ func InventoryOf(objects iter.Seq[*Object], stamp Stamp) *Inventory {
 	return &Inventory{Stamp: stamp, Digest: digestOf(objects, false), Restricted: digestOf(objects, true)}
 }
 
-// HasRestricted is false for a member that says it has no restricted object. An earlier release leaves those behind.
+// HasRestricted reports whether the member has any export with an export-to. If it has none, such objects on the hub are leftovers.
 func (i *Inventory) HasRestricted() bool { return i.Restricted != Digest{} }
 
-// Matches reports whether a reader, whose own inventory of the member is given, has the same exports and has seen at least as far.
+// Matches compares the inventory with one that a reader has made from its own cache. They match if the reader has the same exports, and
+// has seen at least as late a resourceVersion.
 func (i *Inventory) Matches(seen *Inventory) bool {
 	return i.matches(seen.Digest) && (!i.HasRestricted() || i.Restricted.matches(seen.Restricted))
 }

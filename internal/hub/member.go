@@ -27,38 +27,45 @@ const (
 
 // MemberLease is a member's Lease on the hub.
 type MemberLease struct {
-	ID        string
-	Inventory *Inventory // nil if the member cannot give one now, or it cannot be read
+	ID string
+	// Inventory is nil if the member cannot give one now, or if it cannot be read.
+	Inventory *Inventory
 	Status
 
-	Renewed      time.Time    // by the member's clock
-	Renewal      kube.Renewal // by the hub's
-	LaterFormat  bool
-	UID, Version string // "" until it is stored
+	// Renewed is the time of the latest renewal by the member's clock, and Renewal is the same by the hub's clock.
+	Renewed     time.Time
+	Renewal     kube.Renewal
+	LaterFormat bool
+	// UID and Version are "" until the Lease is stored.
+	UID, Version string
 }
 
 // Status is what a member says of itself.
 type Status struct {
-	ClusterUID     string          `json:"clusterUID,omitempty"` // its kube-system's, which tells two clusters with one ID apart
-	Instance       string          `json:"instance,omitempty"`   // the writing process, which differs even in a copy of its cluster
-	Release        string          `json:"release,omitempty"`
-	Timeout        metav1.Duration `json:"timeout,omitzero"` // for which it lets others be silent
+	// ClusterUID is the UID of the member's kube-system namespace, which tells two clusters with one ID apart.
+	ClusterUID string `json:"clusterUID,omitempty"`
+	// Instance names the process that wrote the Lease. It differs even between a cluster and a copy restored from its backup.
+	Instance string `json:"instance,omitempty"`
+	Release  string `json:"release,omitempty"`
+	// Timeout is the member's --member-timeout. The others renew their Leases often enough for it.
+	Timeout        metav1.Duration `json:"timeout,omitzero"`
 	CredentialEnds metav1.Time     `json:"credentialEnds,omitzero"`
 
-	// Probes has the addresses at which it answers probes, each as IP:PORT.
+	// Probes has the addresses at which the member answers probes, each as IP:PORT.
 	Probes []string `json:"probes,omitempty"`
-	// Properties are what a service's tiers go by.
+	// Properties are what the tiers of a service's order are matched against.
 	Properties map[string]string `json:"properties,omitempty"`
 	Accepts    Accepts           `json:"accepts,omitzero"`
-	// Steers says that it knows tiers, weights, audiences and the drain of one service. Earlier releases ignore those.
-	Steers bool `json:"steers,omitempty"`
-	// ChecksCopies says that it reports a drain only once its derived Services show it. Earlier releases go by the imports alone.
+	// Steers and ChecksCopies are always true. Nothing here reads them, but release 0.2.0 treats a member without them as one that knows
+	// neither export-to nor derived Services.
+	Steers       bool `json:"steers,omitempty"`
 	ChecksCopies bool `json:"checksCopies,omitempty"`
-	// What it has applied by now, by the subject of the drain and by the ID of the departed. The commands wait for these.
+	// Drains and Departures have the orders that the member's traffic already follows. The commands wait for these.
 	Drains     map[Subject]Drain `json:"drains,omitempty"`
 	Departures map[string]Stamp  `json:"departures,omitempty"`
 
-	// Moved is its last word on a hub that it has left for another. Elsewhere lists the members that have yet to follow it to this one.
+	// Moved is the member's last write to a hub that it has left for another. Elsewhere lists the members that have yet to follow it to this
+	// hub.
 	Moved     bool     `json:"moved,omitempty"`
 	Elsewhere []string `json:"elsewhere,omitempty"`
 	// Departed is set by `leave` and `forget`, which write the Lease in the member's name.
@@ -73,7 +80,7 @@ func (m *MemberLease) Departure() Stamp {
 	return m.Inventory.Stamp
 }
 
-// UsableProperties returns those that a member can have, and says why it cannot have the first of the rest.
+// UsableProperties returns the properties that a member can have. The error describes the first one that it cannot.
 func UsableProperties(all map[string]string) (usable map[string]string, skipped error) {
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		err := model.CheckProperty(key, all[key])
@@ -141,21 +148,14 @@ func (m MemberLease) Store(ctx context.Context, hub *kube.Client) error {
 	return storeLease(ctx, hub, lease)
 }
 
-// Disown takes the name of the cluster off the Lease, so that another can have the ID. It is no renewal.
+// Disown removes the cluster's UID from the Lease, so that another cluster can have the ID. It does not renew the Lease.
 func (m MemberLease) Disown(ctx context.Context, hub *kube.Client) error {
 	m.ClusterUID = ""
 	m.Instance = ""
-	status, _ := json.Marshal(m.Status) // it has only plain values
+	status, _ := json.Marshal(m.Status) // Encoding plain values cannot fail.
 	patch := kube.MetadataPatch{ResourceVersion: m.Version, Annotations: map[string]*string{statusAnnotation: new(string(status))}}
-	_, err := hub.CoordinationV1().Leases(
-		hub.Namespace,
-	).Patch(
-		ctx,
-		MemberName(m.ID),
-		types.MergePatchType,
-		patch.Encode(),
-		metav1.PatchOptions{},
-	)
+	leases := hub.CoordinationV1().Leases(hub.Namespace)
+	_, err := leases.Patch(ctx, MemberName(m.ID), types.MergePatchType, patch.Encode(), metav1.PatchOptions{})
 	return err
 }
 
@@ -173,7 +173,7 @@ func readAnnotation[T any](lease *coordinationv1.Lease, key string, into *T) boo
 }
 
 func setAnnotation[T any](lease *coordinationv1.Lease, key string, value T) {
-	encoded, _ := json.Marshal(value) // it has only plain values
+	encoded, _ := json.Marshal(value) // Encoding plain values cannot fail.
 	lease.Annotations[key] = string(encoded)
 }
 

@@ -13,12 +13,13 @@ import (
 
 // Origin is an annotation that says what an imported slice was made from.
 type Origin struct {
-	Stamp  Stamp           `json:"stamp,omitempty"`
-	Source string          `json:"source,omitempty"`
-	Ports  []exported.Port `json:"ports,omitempty"` // as the member has them, so that they can be routed anew without the hub
-	// Region is the member's, if it stands before the name of each endpoint's zone.
+	Stamp  Stamp  `json:"stamp,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Ports are the ports as the member exported them, so that a changed conflict can be applied without the hub.
+	Ports []exported.Port `json:"ports,omitempty"`
+	// Region is the member's region, if that has been put before the name of each endpoint's zone.
 	Region string `json:"region,omitempty"`
-	// PortsLost is given for a slice without ports. It says whether that is because all of its cluster's have lost a conflict.
+	// PortsLost is set on a slice without ports. It is true if all the ports of the member's Service have lost a conflict.
 	PortsLost *bool `json:"portsLost,omitempty"`
 }
 
@@ -30,18 +31,18 @@ func OriginOf(slice *discoveryv1.EndpointSlice) (origin Origin, readable bool) {
 	return origin, true
 }
 
-// Annotate puts the origin on a slice that has its ports already. allLost is about the member's Service as a whole.
+// Annotate puts the origin on a slice whose ports are already set. allLost is true if all of the Service's ports have lost a conflict.
 func (o Origin) Annotate(slice *discoveryv1.EndpointSlice, allLost bool) {
 	o.PortsLost = nil
 	if len(slice.Ports) == 0 {
 		o.PortsLost = &allLost
 	}
-	encoded, _ := json.Marshal(o) // it has only plain values
+	encoded, _ := json.Marshal(o) // Encoding plain values cannot fail.
 	metav1.SetMetaDataAnnotation(&slice.ObjectMeta, marks.Origin, string(encoded))
 }
 
 // HasLostItsPorts reports whether our controller says that a slice's cluster serves none of the import's ports.
-// An earlier release does not say, and then a slice that had ports and has none is taken to have lost them.
+// If a stored slice lacks PortsLost, it has lost its ports if it was exported with some.
 func HasLostItsPorts(slice *discoveryv1.EndpointSlice) bool {
 	if len(slice.Ports) > 0 || slice.Labels[discoveryv1.LabelManagedBy] != marks.Controller {
 		return false

@@ -33,15 +33,16 @@ func ShortestTimeout(members []*MemberLease) time.Duration {
 	return cmp.Or(shortest, DefaultTimeout)
 }
 
-// Standing is all that a member's state follows from. The JSON tags are the handover's format.
+// Standing is the facts that a member's state follows from. The JSON tags are the format of the cluster state.
 type Standing struct {
-	Silent  bool      `json:"silent,omitempty"`
-	Renewed time.Time `json:"renewed,omitzero"` // by that member's clock
+	Silent bool `json:"silent,omitempty"`
+	// Renewed is the time of the member's latest renewal, by its own clock.
+	Renewed time.Time `json:"renewed,omitzero"`
 	Drain   Drain     `json:"drain,omitzero"`
-	// Elsewhere says that it uses another hub, as the clusterset is moving. So its Lease on this one says nothing.
+	// Elsewhere is true while the clusterset is moving and the member uses the other hub, so that its Lease on this one proves nothing.
 	Elsewhere bool `json:"elsewhere,omitempty"`
 
-	// These hold in one cluster, and the hub does not know them.
+	// Reach and DrainedHere hold only in one cluster, and the hub does not know them.
 	Reach       model.Reach `json:"reach,omitempty"`
 	DrainedHere bool        `json:"drainedHere,omitempty"`
 }
@@ -61,7 +62,7 @@ func (s Standing) State() model.MemberState {
 	return model.MemberLive
 }
 
-// OnHub leaves what the hub shows.
+// OnHub returns only the facts that the hub shows.
 func (s Standing) OnHub() Standing { return Standing{Silent: s.Silent, Drain: s.Drain} }
 
 // String names all that is amiss, as in "drained,silent", or is "live".

@@ -10,28 +10,33 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // State is all that a hub's namespace holds, read once.
 type State struct {
 	Client *kube.Client
 
-	Members      map[string]*MemberLease // by cluster ID
-	Drains       map[Subject]*DrainMark
-	Now          time.Time // by the hub's clock
-	LeasesDenied error     // set if those may not be read, as an account for the ledger alone may not
+	// Members is keyed by cluster ID.
+	Members map[string]*MemberLease
+	Drains  map[Subject]*DrainMark
+	// Now is the time of the reading, by the hub's clock.
+	Now time.Time
+	// LeasesDenied is set if the account may not read Leases, as one that only uses the ledger may not.
+	LeasesDenied error
 
-	Objects     []*Object // the exports and slices, in order of name
+	// Objects has the exports and slices, in order of name.
+	Objects     []*Object
 	Records     []*Record
 	Quarantines map[string]*Quarantine
-	Pool        *corev1.ConfigMap // nil if there is none with our labels
+	// Pool is nil unless the hub has that ConfigMap, with our labels.
+	Pool *corev1.ConfigMap
 }
 
 // ReadState reads the hub in the client's namespace.
@@ -109,7 +114,7 @@ func (s *State) Present() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Members)), func(id string) bool { return s.Members[id].Departed })
 }
 
-// StandingOf returns how a member stands as far as the hub shows. Each controller times silence for itself, and may differ.
+// StandingOf returns a member's health as far as the hub shows it. Each controller times silence for itself, and may disagree.
 func (s *State) StandingOf(id string) Standing {
 	lease := s.Members[id]
 	silent := lease == nil || lease.Departed || lease.Renewal.Lapsed(s.Now, ShortestTimeout(slices.Collect(maps.Values(s.Members))))
@@ -117,7 +122,7 @@ func (s *State) StandingOf(id string) Standing {
 	return Standing{Silent: silent && !elsewhere, Elsewhere: elsewhere, Drain: s.DrainOf(Subject(id))}
 }
 
-// isAwaited reports whether some member has come from another hub, and has left this one behind there.
+// isAwaited reports whether some member has moved here from another hub, and says that the given member has yet to follow.
 func (s *State) isAwaited(id string) bool {
 	for _, member := range s.Members {
 		if slices.Contains(member.Elsewhere, id) && s.Members[id].Departure() == 0 {
@@ -137,12 +142,12 @@ func (s *State) Elsewhere() []string {
 	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return CheckMemberID(id) != nil || !s.StandingOf(id).Elsewhere })
 }
 
-// Knows reports whether anything on the hub speaks of a member that has not departed. Its Lease may have been lost.
+// Knows reports whether anything on the hub names a member that has not departed, even if its Lease has been lost.
 func (s *State) Knows(id string) bool {
 	return slices.Contains(s.Present(), id) || len(s.ObjectsOf(id)) > 0 || s.StandingOf(id).Drain.Stamp != 0 || s.isAwaited(id)
 }
 
-// Lagging lists the present members whose Leases do not yet show something.
+// Lagging lists the present members for whose Leases shows is false.
 func (s *State) Lagging(shows func(*MemberLease) bool) (live, silent []string) {
 	for _, id := range s.Present() {
 		switch {
@@ -158,21 +163,17 @@ func (s *State) Lagging(shows func(*MemberLease) bool) (live, silent []string) {
 
 const pollEvery = 250 * time.Millisecond
 
-// AwaitMembers reads the hub's Leases until awaited names no member, and returns that reading.
+// AwaitMembers reads the hub's Leases until awaited returns no member, and returns the last reading.
 func AwaitMembers(ctx context.Context, client *kube.Client, timeout time.Duration, awaited func(*State) []string) (*State, error) {
-	for deadline := time.Now().Add(timeout); ; {
-		s, err := ReadMembers(ctx, client)
-		if err != nil {
-			return nil, err
-		}
-		left := awaited(s)
-		switch {
-		case len(left) == 0:
-			return s, nil
-		case time.Now().After(deadline):
-			return nil, fmt.Errorf("after %s it still waits for %s: run `kubectl clusterset diagnose` there", timeout, strings.Join(left, ", "))
-		case !run.Sleep(ctx, pollEvery):
-			return nil, ctx.Err()
-		}
+	var latest *State
+	// The requests use the outer context, so that the timeout never cuts one off and is not mistaken for a network error.
+	err := wait.PollUntilContextTimeout(ctx, pollEvery, timeout, true, func(context.Context) (done bool, err error) {
+		latest, err = ReadMembers(ctx, client)
+		return err == nil && len(awaited(latest)) == 0, err
+	})
+	if wait.Interrupted(err) && latest != nil && ctx.Err() == nil {
+		left := strings.Join(awaited(latest), ", ")
+		return nil, fmt.Errorf("after %s it still waits for %s: run `kubectl clusterset diagnose` there", timeout, left)
 	}
+	return latest, err
 }

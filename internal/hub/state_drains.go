@@ -9,12 +9,13 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 )
 
-// DrainOf returns the latest order for a subject. The members know a later one than a hub that has lost data.
+// DrainOf returns the latest drain or undrain of a member or a service. If the hub has lost data, the members may know a later one.
 func (s *State) DrainOf(subject Subject) Drain {
 	drain := s.MarkOf(subject).Drain
 	for _, member := range s.Members {
 		reported := member.Drains[subject]
-		if reported.Stamp > max(0, drain.Stamp) && !reported.Stamp.isAfter(s.Now.Add(hubClockError)) { // any member may report anything
+		// A member could report any stamp, so one from the future is ignored.
+		if reported.Stamp > max(0, drain.Stamp) && !reported.Stamp.isAfter(s.Now.Add(hubClockError)) {
 			drain = reported
 		}
 	}
@@ -63,16 +64,17 @@ func (s *State) markDeletion(mark *DrainMark) kube.Change {
 	return kube.Deletion("the hub's Lease", DrainMarks(s.Client), s.ref(DrainName(mark.Subject), mark.UID, mark.Version))
 }
 
-// MarkOf returns a subject's drain mark, which is not stored yet if the hub has none.
+// MarkOf returns the drain mark of a member or a service. If the hub has none, it returns one that is not stored yet.
 func (s *State) MarkOf(subject Subject) DrainMark {
 	return *cmp.Or(s.Drains[subject], &DrainMark{Subject: subject})
 }
 
-// MarkFor returns the mark that drains or undrains a subject, and whether the hub's must be replaced by it.
+// MarkFor returns the mark that drains or undrains a member or a service, and reports whether it must be stored.
 func (s *State) MarkFor(subject Subject, drained bool) (mark DrainMark, isNew bool) {
 	mark = s.MarkOf(subject)
 	latest := s.DrainOf(subject)
-	usable := latest.Stamp >= 0 && latest.Stamp < maxStamp // an earlier release may have written any
+	// A stored mark may have a stamp that no later one could beat, and is then replaced.
+	usable := latest.Stamp >= 0 && latest.Stamp < maxStamp
 	if mark.Drain == latest && mark.Drained == drained && usable {
 		return mark, false
 	}

@@ -12,13 +12,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// endpoints serves the metrics and the probes. They are up before the controller is, which may be waiting for its API server.
+// endpoints serves the metrics and the health checks. They are up before the controller is, which may be waiting for its API server.
 type endpoints struct {
 	controller atomic.Pointer[controller.Controller]
 	servers    []*http.Server
 }
 
-// listen takes "" for an endpoint that is off. The two may have one address.
+// listen starts the servers. An address of "" turns one off, and both may have the same address.
 func listen(metricsAddress, healthAddress string) (*endpoints, error) {
 	e := &endpoints{}
 	routes := map[string]*http.ServeMux{metricsAddress: http.NewServeMux(), healthAddress: http.NewServeMux()}
@@ -34,7 +34,8 @@ func listen(metricsAddress, healthAddress string) (*endpoints, error) {
 		}
 		server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 		e.servers = append(e.servers, server)
-		go func() { _ = server.Serve(listener) }() // it ends when it is closed
+		// Serve returns an error only once the server is closed.
+		go func() { _ = server.Serve(listener) }()
 	}
 	return e, nil
 }

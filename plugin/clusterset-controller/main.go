@@ -79,10 +79,12 @@ func main() {
 		fmt.Println("clusterset-controller", version.Number)
 		return
 	}
-	if os.Getenv("GOGC") == "" { // it holds much and mostly waits, so memory is dearer than CPU
+	// The controller holds many objects and mostly waits, so it trades CPU for memory.
+	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}
-	klog.SetLogger(logr.Discard()) // the controller reports each failure itself, once
+	// The controller reports each failure itself, once, so client-go's log would only repeat it.
+	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, f, logs.To(standardLog{}))
 	stop()
@@ -145,7 +147,8 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 		return err
 	}
 	defer stopResponding()
-	if hub.CheckMemberID(f.clusterID) == nil { // the cluster's pods may serve while its API server is down
+	// Probes are answered before the API server is, since the cluster's pods may serve while that is down.
+	if hub.CheckMemberID(f.clusterID) == nil {
 		responder.Identify(f.clusterID)
 	}
 	options.ClusterID, err = hub.ClusterID(ctx, options.Cluster, f.clusterID, log)

@@ -13,7 +13,8 @@ import (
 )
 
 func probeOptions(f flags) (options probes.Options, err error) {
-	dialer := &net.Dialer{KeepAlive: -1} // no probe lasts that long
+	// No probe lasts long enough to need keep-alives.
+	dialer := &net.Dialer{KeepAlive: -1}
 	options = probes.Options{Service: f.probeService, Timeout: f.probeTimeout, Dial: dialer.DialContext}
 	switch {
 	case f.probeTimeout < probes.MinTimeout:

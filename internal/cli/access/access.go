@@ -16,11 +16,16 @@ import (
 
 // Rule is some verbs on one resource.
 type Rule struct {
-	Verbs    string // with spaces between
-	Resource string // as in RESOURCE[/SUBRESOURCE][.GROUP]
-	Name     string // of the one object that it is for, or ""
-	Local    bool   // it holds only in the account's own namespace
-	Optional bool   // most clusters do without it
+	// Verbs has spaces between the verbs.
+	Verbs string
+	// Resource has the form RESOURCE[/SUBRESOURCE][.GROUP].
+	Resource string
+	// Name is set if the rule is for one object only.
+	Name string
+	// Local is true if the rule holds only in the account's own namespace.
+	Local bool
+	// Optional is true for access that most clusters do without.
+	Optional bool
 }
 
 const (
@@ -93,7 +98,7 @@ func stateMap(name string) []Rule {
 	}
 }
 
-// Renewal is what it takes to renew the hub's token in a Secret.
+// Renewal is the access that is needed to renew the hub's token in a Secret.
 func Renewal(secret string) Rule {
 	return Rule{Verbs: "get update", Resource: "secrets", Name: secret, Local: true}
 }
@@ -120,7 +125,7 @@ func Member() []Rule {
 	return append(OwnHub(), Rule{Verbs: "get", Resource: "configmaps", Local: true})
 }
 
-// Requests returns one for each verb, as an account in the namespace would make it.
+// Requests returns a request for each of the rule's verbs, as an account in the namespace would make it.
 func (r Rule) Requests(namespace string) (requests []authorizationv1.ResourceAttributes) {
 	request := authorizationv1.ResourceAttributes{Name: r.Name}
 	request.Resource, request.Group, _ = strings.Cut(r.Resource, ".")

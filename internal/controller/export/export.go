@@ -137,7 +137,7 @@ func (e *Exporter) confirm(ctx context.Context, key model.Key, offer *Offer, off
 	latestReplaced := ""
 	for _, object := range stored {
 		next := offered[object.Name()]
-		if next == nil || !next.Says(object) {
+		if next == nil || !next.HasSameContent(object) {
 			latestReplaced = kube.Latest(latestReplaced, object.Source)
 		}
 	}
@@ -145,7 +145,7 @@ func (e *Exporter) confirm(ctx context.Context, key model.Key, offer *Offer, off
 }
 
 func (e *Exporter) configMapFor(object, stored *hub.Object) (*corev1.ConfigMap, error) {
-	if object.Says(stored) {
+	if object.HasSameContent(stored) {
 		return nil, reconcile.ErrUpToDate
 	}
 	if stored != nil && stored.LaterFormat {

@@ -24,10 +24,12 @@ import (
 const (
 	resolveEvery   = 30 * time.Second
 	resolveTimeout = 5 * time.Second
-	retryEvery     = 5 * time.Second // while a name has never been resolved, as a new load balancer's may not be for minutes
+	// retryEvery is for a name that has never been resolved. A new load balancer's name may take minutes to appear.
+	retryEvery = 5 * time.Second
 	// unusedFor is how long a name is resolved after anyone last asked for it. The leader asks at each renewal of its Lease.
-	unusedFor   = 2 * time.Minute
-	mostLookups = 8 // at once
+	unusedFor = 2 * time.Minute
+	// mostLookups is how many names are resolved at the same time.
+	mostLookups = 8
 )
 
 // Lookup is net.Resolver's LookupNetIP.
@@ -45,26 +47,29 @@ type hosts struct {
 }
 
 type host struct {
-	services  sets.Set[model.Key]
-	asked     time.Time
-	tried     time.Time
-	known     [len(model.Families)]bool
-	addrs     [len(model.Families)][]netip.Addr
-	failure   string // of the latest try
+	services sets.Set[model.Key]
+	asked    time.Time
+	tried    time.Time
+	known    [len(model.Families)]bool
+	addrs    [len(model.Families)][]netip.Addr
+	// failure says why the latest lookup failed, or is "".
+	failure   string
 	complaint func(error)
 }
 
 // resolution is what is known of a name.
 type resolution struct {
-	addrs   []netip.Addr
-	failure string // why there are none; "" until it has been tried
+	addrs []netip.Addr
+	// failure says why there are no addresses. It is "" until the name has been looked up.
+	failure string
 }
 
 func newHosts(lookup Lookup, changed func(model.Key), log logs.Logger) *hosts {
 	return &hosts{lookup: lookup, changed: changed, log: log, added: run.NewSignal(), byName: map[string]*host{}}
 }
 
-// get never waits. earlier has the addresses that were published before this process knew any.
+// get returns what is known of a name without waiting, and has it resolved from now on. earlier has the addresses that were published
+// before this process knew any.
 func (h *hosts) get(name string, service model.Key, earlier []netip.Addr) (found resolution) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -117,16 +122,19 @@ func (h *hosts) due() (names []string) {
 
 // answer is the result of a lookup in one family.
 type answer struct {
-	addrs []netip.Addr // the usable ones, in order
-	sure  bool         // the server has answered, if only that there are none
-	err   error
+	// addrs has the usable addresses, in order.
+	addrs []netip.Addr
+	// sure is true if the DNS server has answered, if only to say that there are no addresses.
+	sure bool
+	err  error
 }
 
 func (h *hosts) ask(ctx context.Context, name string, family model.Family) (a answer) {
 	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
 	defer cancel()
 	network := [...]string{model.IPv4: "ip4", model.IPv6: "ip6"}[family]
-	found, err := h.lookup(ctx, network, strings.TrimSuffix(name, ".")+".") // with the dot, no search domain can stand in for it
+	// The final dot keeps the resolver from trying its search domains.
+	found, err := h.lookup(ctx, network, strings.TrimSuffix(name, ".")+".")
 	dnsErr, _ := errors.AsType[*net.DNSError](err)
 	a = answer{sure: err == nil || (dnsErr != nil && dnsErr.IsNotFound), err: err}
 	for _, addr := range found {
@@ -143,7 +151,7 @@ func (h *hosts) ask(ctx context.Context, name string, family model.Family) (a an
 	return a
 }
 
-// resolve takes a family to have no address only if the other has one. Otherwise the name is failing.
+// resolve looks a name up in both families. If neither has an address, the name counts as failing and keeps its last addresses.
 func (h *hosts) resolve(ctx context.Context, name string) {
 	began := time.Now()
 	answers := [...]answer{model.IPv4: h.ask(ctx, name, model.IPv4), model.IPv6: h.ask(ctx, name, model.IPv6)}
@@ -176,7 +184,7 @@ func (h *hosts) resolve(ctx context.Context, name string) {
 	}
 }
 
-// describe leaves out what differs from one try to the next, as each new text costs writes.
+// describe words an error without the parts that differ from one try to the next, since each new text costs a write.
 func describe(err error) string {
 	dnsErr, fromDNS := errors.AsType[*net.DNSError](err)
 	switch {

@@ -41,7 +41,7 @@ func (e *Exporter) Inventory(previous *hub.Inventory) *hub.Inventory {
 	for _, object := range objects {
 		described[object.Name()] = object
 	}
-	isMissing := func(object *hub.Object) bool { return !object.Says(described[object.Name()]) }
+	isMissing := func(object *hub.Object) bool { return !object.HasSameContent(described[object.Name()]) }
 	for _, key := range e.local.Exports.Keys() {
 		offer, _ := e.local.Offer(key)
 		if offer != nil && (isMissing(offer.Export) || slices.ContainsFunc(offer.Slices, isMissing)) {

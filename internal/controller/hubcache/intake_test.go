@@ -53,7 +53,7 @@ func TestEveryObjectIsKeptAndOnlyThoseInUseAreDecoded(t *testing.T) {
 		t.Errorf("they take %d bytes decoded, and %d compressed", held.decodedSize, held.packedSize)
 	}
 	for _, object := range []*hub.Object{used, unused} {
-		if got := cache.Decode(cache.RecordsOf(object.Service)[0]); !object.Says(got) || got.Name() != object.Name() {
+		if got := cache.Decode(cache.RecordsOf(object.Service)[0]); !object.HasSameContent(got) || got.Name() != object.Name() {
 			t.Errorf("%s came back as %+v", object.Service, got)
 		}
 		cache.Release(object.Service, func(*Record) bool { return false })

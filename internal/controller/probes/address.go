@@ -28,7 +28,8 @@ func ParseAddr(text string) (netip.AddrPort, error) {
 	return addr, nil
 }
 
-// usable keeps the first of a member's addresses that would do for endpoints. Loopback does only for members on one machine.
+// usable returns the first of a member's addresses that would be valid for an endpoint. Loopback addresses count only if this replica's
+// own is one, as when members share a machine.
 func usable(published []string, loopback bool) (addrs []netip.AddrPort) {
 	for _, text := range published {
 		addr, err := ParseAddr(text)

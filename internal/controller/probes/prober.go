@@ -17,7 +17,7 @@ import (
 
 // Options say how to probe.
 type Options struct {
-	// Address is where this replica answers probes. Without one it makes none either.
+	// Address is where this replica answers probes. A replica without an address makes no probes either.
 	Address netip.AddrPort
 	// Service, in the controller's namespace, has a load balancer whose addresses are published in place of the replicas'.
 	Service string
@@ -28,21 +28,22 @@ type Options struct {
 // Prober probes each member that publishes addresses.
 type Prober struct {
 	options Options
-	changed func(member string, reach model.Reach) // it must not call the prober
+	// changed is called with the mutex held, so it must not call the prober.
+	changed func(member string, reach model.Reach)
 
 	mu      sync.Mutex
 	targets map[string]*target
 }
 
-// NewProber returns one that knows no member. changed hears of each new finding.
+// NewProber returns a prober that knows no member. It calls changed whenever a member becomes reachable, unreachable or unprobed.
 func NewProber(options Options, changed func(member string, reach model.Reach)) *Prober {
 	return &Prober{options: options, changed: changed, targets: map[string]*target{}}
 }
 
-// IsOn reports whether it probes at all.
+// IsOn reports whether this replica makes probes.
 func (p *Prober) IsOn() bool { return p.options.Address.IsValid() }
 
-// update makes a change to a member's target, and tells of a new finding.
+// update changes a member's target, which it adds if there is none.
 func (p *Prober) update(member string, change func(*target)) {
 	if !p.IsOn() {
 		return
@@ -55,7 +56,7 @@ func (p *Prober) update(member string, change func(*target)) {
 	p.change(member, change)
 }
 
-// change needs the lock. It passes over a member that has been forgotten.
+// change edits a member's target, unless the member has been forgotten. The caller holds the mutex.
 func (p *Prober) change(member string, change func(*target)) {
 	t := p.targets[member]
 	if t == nil {
@@ -85,7 +86,8 @@ func (p *Prober) Adopt(member string, record clusterstate.Probe) {
 	if record.Reach != model.Reachable && record.Reach != model.Unreachable {
 		record.Reach = model.Unprobed
 	}
-	if !record.ClosingSince.IsZero() { // by that replica's clock
+	// The saved time is by the other replica's clock, so it starts again now.
+	if !record.ClosingSince.IsZero() {
 		record.ClosingSince = time.Now()
 	}
 	p.update(member, func(t *target) {
@@ -160,7 +162,8 @@ func (p *Prober) probe(ctx context.Context, member string, addr netip.AddrPort) 
 	defer cancel()
 	sent := time.Now()
 	answer, err := ask(ctx, p.options.Dial, addr)
-	const roundTrips = 2 // the handshake, and the request
+	// A probe takes two round trips: the handshake and the request.
+	const roundTrips = 2
 	roundTrip := time.Since(sent) / roundTrips
 	if err == nil && answer.member != member {
 		err = fmt.Errorf("the reply is from %s", model.Quote(answer.member))
@@ -169,7 +172,8 @@ func (p *Prober) probe(ctx context.Context, member string, addr netip.AddrPort) 
 		err = errors.New("no reply")
 	}
 	if failed, isNetwork := errors.AsType[*net.OpError](err); isNetwork {
-		err = failed.Err // without the addresses
+		// The inner error lacks the addresses, of which the local one differs each time.
+		err = failed.Err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

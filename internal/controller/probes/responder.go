@@ -9,11 +9,12 @@ import (
 )
 
 const (
-	// Linger is how long a responder says that it is closing before it does. Every prober hears that in time.
+	// Linger is how long a responder says that it is closing before it stops. That is long enough for every prober to hear it.
 	Linger = 3 * time.Second
 
 	maxConnections = 256
-	requestTimeout = 5 * time.Second // allows for a lost packet or two
+	// requestTimeout allows for a lost packet or two.
+	requestTimeout = 5 * time.Second
 	acceptPause    = 50 * time.Millisecond
 )
 
@@ -23,7 +24,7 @@ type Responder struct {
 	closing atomic.Bool
 }
 
-// Identify sets the ID. Until then no probe is answered.
+// Identify sets the cluster ID to answer with. Until then no probe is answered.
 func (r *Responder) Identify(member string) { r.member.Store(&member) }
 
 // SayClosing has each further reply say that the responder is about to stop.
@@ -38,7 +39,8 @@ func (r *Responder) Serve(listener net.Listener) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // such as running out of descriptors
+		// An error such as running out of file descriptors may pass.
+		if err != nil {
 			time.Sleep(acceptPause)
 			continue
 		}

@@ -15,9 +15,11 @@ const (
 	// MinTimeout leaves room for a few more tries after the first that is lost.
 	MinTimeout = 2 * time.Second
 
-	tick          = 250 * time.Millisecond // between probes of a member whose answer is late
-	interval      = time.Second            // between those of any other that has answered
-	firstInterval = 3 * time.Second        // and of one that has not
+	// A member is probed every tick while its answer is late, and otherwise every interval. One that has never answered is probed every
+	// firstInterval.
+	tick          = 250 * time.Millisecond
+	interval      = time.Second
+	firstInterval = 3 * time.Second
 
 	// An unreachable member must answer for firstHold to return, and twice as long after each flap.
 	firstHold   = 10 * time.Second
@@ -26,20 +28,25 @@ const (
 
 	// A sole address may be a load balancer's, with a dead replica behind it. So it gets several probes at once while an answer is late.
 	soleTries = 4
-	// mostReprieves keeps a prober that stalls now and then from never noticing a death.
+	// mostReprieves limits how often a stall of the prober restarts a member's time, or frequent stalls would hide its death.
 	mostReprieves = 2
 )
 
 // target judges one member. Its durations add up ticks, so they stand still while the prober does.
 type target struct {
 	clusterstate.Probe
-	fromHub bool // the addresses are, and so are no older than a handover's
+	// fromHub is true if the addresses came from the member's Lease, so that those in a saved state must not replace them.
+	fromHub bool
 
 	sinceProbe time.Duration
-	silence    time.Duration    // since the latest answer
-	steady     time.Duration    // since it last failed to answer in time, or returned
-	closing    []netip.AddrPort // the responders that have said so
-	reprieves  int              // in this silence
+	// silence is the time since the latest answer.
+	silence time.Duration
+	// steady is the time since the member last failed to answer in time, or last became reachable.
+	steady time.Duration
+	// closing lists the replicas that have said that they are shutting down.
+	closing []netip.AddrPort
+	// reprieves counts the prober's stalls since the latest answer.
+	reprieves int
 }
 
 // advance passes one tick.
@@ -97,7 +104,7 @@ func (t *target) hold() time.Duration {
 	return min(firstHold<<min(max(t.Flaps-1, 0), mostDoublings), longestHold)
 }
 
-// resume gives the member its time to answer again, as the prober itself has not been listening. It is probed at once.
+// resume gives the member a new chance to answer after the prober has stalled, and has it probed at once.
 func (t *target) resume() {
 	t.sinceProbe = firstInterval
 	if t.Reach == model.Reachable && t.silence > interval && t.reprieves < mostReprieves {

@@ -1,4 +1,6 @@
-// Package probes finds out which members can be reached from here, on the path that traffic takes and without the hub.
+// Package probes finds out which members can be reached from here, on the path that traffic takes and without the hub. A member that has
+// never answered is not judged by probes, and neither is one whose replicas have said that they are shutting down. Time counts only while
+// the prober itself runs, so a prober that was paused drops nobody.
 package probes
 
 import (
@@ -23,8 +25,9 @@ var request = fmt.Sprintf("%-*s\n", requestSize-1, "clusterset probe 1")
 
 // reply is what a responder says.
 type reply struct {
-	member  string
-	closing bool // it is about to stop, which says nothing against its cluster
+	member string
+	// closing is true if the replica is about to stop, which says nothing against its cluster.
+	closing bool
 }
 
 func (r reply) String() string {
@@ -34,7 +37,7 @@ func (r reply) String() string {
 	return r.member + " " + staying + "\n"
 }
 
-// Dial is that of a net.Dialer.
+// Dial has the type of net.Dialer's DialContext.
 type Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 // ask makes one probe, and gives up when ctx ends.

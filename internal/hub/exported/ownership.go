@@ -8,7 +8,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
-// We, other MCS controllers and deployment tools mark an object as theirs with these. A tool would prune an import that had its mark.
+// These keys mark an object as ours, another MCS controller's or a deployment tool's. A tool would prune an import that had its key.
 var (
 	ownershipKeys     = []string{marks.ManagedBy, "app.kubernetes.io/instance", "config.k8s.io/owning-inventory"}
 	ownershipPrefixes = []string{
@@ -26,7 +26,7 @@ func MarksOwner(key string) bool {
 		(strings.HasSuffix(key, "/derived-service") && !marks.HasOurPrefix(key))
 }
 
-// DropOwnership leaves the labels and annotations that may reach an import. It replaces the maps, and does not change them.
+// DropOwnership removes the labels and annotations that must not reach an import. It replaces the maps, since others may share them.
 func (s *Service) DropOwnership() {
 	s.Labels = without(s.Labels, marks.Nowhere)
 	s.Annotations = without(s.Annotations, marks.OnImport)

@@ -19,15 +19,16 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// MaxServiceBytes bounds a Service's JSON. An import keeps each exporter's in one annotation, and has room for 256 KiB in all.
+// MaxServiceBytes bounds a Service's JSON. An import keeps every exporter's Service in one annotation, which has room for 256 KiB.
 const MaxServiceBytes = 32 << 10
 
 // Service is the part of a Service and its ServiceExport that shapes the import.
 type Service struct {
-	Headless              bool              `json:"headless,omitempty"`
-	Ports                 []Port            `json:"ports,omitempty"`
-	Families              []model.Family    `json:"families,omitempty"`
-	AffinitySeconds       int32             `json:"affinitySeconds,omitempty"` // 0 without ClientIP session affinity
+	Headless bool           `json:"headless,omitempty"`
+	Ports    []Port         `json:"ports,omitempty"`
+	Families []model.Family `json:"families,omitempty"`
+	// AffinitySeconds is 0 unless the Service has ClientIP session affinity.
+	AffinitySeconds       int32             `json:"affinitySeconds,omitempty"`
 	InternalTrafficPolicy string            `json:"internalTrafficPolicy,omitempty"`
 	TrafficDistribution   string            `json:"trafficDistribution,omitempty"`
 	Labels                map[string]string `json:"labels,omitempty"`
@@ -58,7 +59,7 @@ func (p Port) String() string {
 	return strings.TrimPrefix(text, "=")
 }
 
-// ServiceOf reads a Service. The labels and annotations are its ServiceExport's to add.
+// ServiceOf reads a Service. It sets no labels or annotations, since those come from the ServiceExport.
 func ServiceOf(object *corev1.Service) Service {
 	spec := &object.Spec
 	service := Service{
@@ -84,7 +85,7 @@ func ServiceOf(object *corev1.Service) Service {
 
 // Validate says why an import could not be made from the service, if it could not.
 func (s *Service) Validate() error {
-	encoded, _ := json.Marshal(s) // it has only plain values
+	encoded, _ := json.Marshal(s) // Encoding plain values cannot fail.
 	if len(encoded) > MaxServiceBytes {
 		return fmt.Errorf("its ports, exportedLabels and exportedAnnotations take %d bytes, past the limit of %d", len(encoded), MaxServiceBytes)
 	}
@@ -92,7 +93,8 @@ func (s *Service) Validate() error {
 		metavalidation.ValidateLabels(s.Labels, field.NewPath("exportedLabels")),
 		apivalidation.ValidateAnnotations(s.Annotations, field.NewPath("exportedAnnotations")),
 	)
-	if len(faults) > 0 { // the same one each time, so that the export's status holds still
+	// The same fault is returned each time, so that the export's status does not keep changing.
+	if len(faults) > 0 {
 		return slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	}
 	if len(s.Families) > 2 || (len(s.Families) == 2 && s.Families[0] == s.Families[1]) {

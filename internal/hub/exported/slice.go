@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The API server's limits on an EndpointSlice.
+// These are the API server's limits on an EndpointSlice.
 const (
 	MaxEndpointsPerSlice    = 1000
 	maxAddressesPerEndpoint = 100
@@ -29,17 +29,18 @@ type Slice struct {
 
 // Endpoint is one of a slice's endpoints.
 type Endpoint struct {
-	Addresses   []string `json:"addresses"`
-	Hostname    string   `json:"hostname,omitempty"`
-	Pod         string   `json:"pod,omitempty"` // for a headless Service's endpoint that has no hostname
-	Node        string   `json:"node,omitempty"`
-	Zone        string   `json:"zone,omitempty"`
-	Ready       bool     `json:"ready,omitempty"`
-	Serving     bool     `json:"serving,omitempty"`
-	Terminating bool     `json:"terminating,omitempty"`
+	Addresses []string `json:"addresses"`
+	Hostname  string   `json:"hostname,omitempty"`
+	// Pod is set only for a headless Service's endpoint that has no hostname.
+	Pod         string `json:"pod,omitempty"`
+	Node        string `json:"node,omitempty"`
+	Zone        string `json:"zone,omitempty"`
+	Ready       bool   `json:"ready,omitempty"`
+	Serving     bool   `json:"serving,omitempty"`
+	Terminating bool   `json:"terminating,omitempty"`
 }
 
-// Sum stands for a slice's endpoints, so that comparing two large services costs little.
+// Sum is a hash of a slice's endpoints, so that comparing two large services costs little.
 type Sum [sha256.Size]byte
 
 // SliceOf reads an EndpointSlice. It reports false for one that holds names and not addresses.
@@ -78,7 +79,7 @@ func SliceOf(object *discoveryv1.EndpointSlice) (Slice, bool) {
 	return slice, true
 }
 
-// PodName returns that of an endpoint's pod, or "" if it has none that would do for a DNS label.
+// PodName returns the name of an endpoint's pod, or "" if there is no pod or its name is not a DNS label.
 func PodName(endpoint *discoveryv1.Endpoint) string {
 	target := endpoint.TargetRef
 	if target == nil || target.Kind != "Pod" || !model.IsLabel(target.Name) {
@@ -128,7 +129,7 @@ func Optional[T ~string](text T) *T {
 
 // Sum returns the sum of the slice's endpoints.
 func (s *Slice) Sum() Sum {
-	encoded, _ := json.Marshal(Slice{Family: s.Family, Endpoints: s.Endpoints}) // it has only plain values
+	encoded, _ := json.Marshal(Slice{Family: s.Family, Endpoints: s.Endpoints}) // Encoding plain values cannot fail.
 	return sha256.Sum256(encoded)
 }
 

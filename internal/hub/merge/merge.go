@@ -15,17 +15,20 @@ import (
 
 // Export is one cluster's export of a service.
 type Export struct {
-	Cluster  string
-	Created  int64 // of the ServiceExport, in Unix time
-	Service  exported.Service
-	Weight   *int
-	Permille int // Permille is its share in thousandths, if its weight was given as a percentage.
+	Cluster string
+	// Created is the ServiceExport's creation time, in Unix seconds.
+	Created int64
+	Service exported.Service
+	Weight  *int
+	// Permille is the export's part of the traffic in thousandths, if its weight was given as a percentage.
+	Permille int
 }
 
-// Result is what the exports come to.
+// Result is the merge of a service's exports.
 type Result struct {
-	Service   exported.Service
-	Clusters  []string // in order of name
+	Service exported.Service
+	// Clusters lists the exporting clusters in order of name.
+	Clusters  []string
 	Weights   model.Weights
 	Conflicts []Conflict
 }
@@ -67,7 +70,7 @@ func Merge(exports []Export) Result {
 	return result
 }
 
-// unionOfFamilies has the oldest export's first.
+// unionOfFamilies returns every export's IP families, with those of the oldest export first.
 func unionOfFamilies(exports []Export) []model.Family {
 	union := slices.Clone(exports[0].Service.Families)
 	for _, export := range exports[1:] {
@@ -106,7 +109,8 @@ var fields = []field{
 		return cmp.Or(s.InternalTrafficPolicy, "Cluster")
 	}},
 	{"trafficDistribution", mcs.ServiceExportReasonTrafficDistributionConflict, func(s exported.Service) string {
-		if s.TrafficDistribution == "PreferClose" { // its older name
+		// PreferClose is the older name of PreferSameZone.
+		if s.TrafficDistribution == "PreferClose" {
 			return "PreferSameZone"
 		}
 		return cmp.Or(s.TrafficDistribution, "none")

@@ -76,7 +76,8 @@ func portConflict(exports []Export, found *clash) (Conflict, bool) {
 
 // Routes says which of the import's ports one cluster serves.
 type Routes struct {
-	byName map[string]exported.Port // the import's port, by that cluster's name for it
+	// byName maps the cluster's name for a port to the import's port.
+	byName map[string]exported.Port
 	// AllLost says that the cluster's Service has ports, and that each has lost a conflict.
 	AllLost bool
 }

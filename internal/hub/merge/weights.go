@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// weightsOf returns none unless some export has one. Each export's is its own, so they never conflict.
+// weightsOf returns each cluster's weight, or nil if no export has one. Weights never conflict, since each export sets only its own.
 func weightsOf(exports []Export) model.Weights {
 	if !slices.ContainsFunc(exports, func(export Export) bool { return export.Weight != nil }) {
 		return nil
@@ -24,7 +24,7 @@ func weightsOf(exports []Export) model.Weights {
 	return weights
 }
 
-// applyPercentages gives each export that has a percentage just that, and shares the rest among the others by their weights.
+// applyPercentages gives each export with a percentage that part of the traffic, and divides the rest among the others by their weights.
 func applyPercentages(weights model.Weights, exports []Export) {
 	rest, others := model.MaxWeight, 0
 	for _, export := range exports {

@@ -7,14 +7,16 @@ import (
 )
 
 const (
-	churnAfter = 2 // syncs in a row
+	// A key whose input changed again during churnAfter syncs in a row then gathers its changes for churnPause at a time.
+	churnAfter = 2
 	churnPause = 100 * time.Millisecond
 )
 
 // churn is the state of a key whose input changed again during its last sync.
 type churn struct {
-	times int       // in a row
-	at    time.Time // when the last of those syncs ended
+	// times counts such syncs in a row, and at is when the last of them ended.
+	times int
+	at    time.Time
 }
 
 // NewBatchingQueue returns a queue that gathers the changes of a key whose input changes faster than it is synced.
@@ -36,7 +38,7 @@ func (q *Queue) noteSync(key model.Key) {
 	}
 }
 
-// postpone reports whether the key is gathering changes, and if so queues it for the end of that. It needs the lock.
+// postpone reports whether the key is gathering changes, and if so queues it for the end of the pause. The caller holds the mutex.
 func (q *Queue) postpone(key model.Key) bool {
 	last := q.churning[key]
 	left := churnPause - time.Since(last.at)

@@ -19,8 +19,10 @@ const (
 	eventTimeout  = 5 * time.Second
 	maxEventBytes = 1000
 	resendEvery   = 2 * time.Second
-	maxUnsent     = 20_000    // bounds the memory that a denial of Events can take
-	eventLifetime = time.Hour // for which an API server would have kept it
+	// maxUnsent bounds the memory that Events take while the API server refuses them.
+	maxUnsent = 20_000
+	// eventLifetime is how long an API server keeps an Event. An older one is not worth sending.
+	eventLifetime = time.Hour
 )
 
 // Events puts warnings on objects. Each problem is told only once, so its Event must not be lost.
@@ -100,7 +102,7 @@ func (e *Events) resendRefused(ctx context.Context) {
 	}
 }
 
-// send creates the Event, or else keeps it among the refused.
+// send creates the Event, or else queues it to be sent again.
 func (e *Events) send(ctx context.Context, w *warning) (done bool) {
 	sendCtx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()

@@ -133,3 +133,15 @@ func TestEachProblemIsToldOnceEvenIfAnotherHasItsReason(t *testing.T) {
 		server.expectOnce(t, 2+maxMessagesPerReason)
 	})
 }
+
+func TestABurstOfEventsIsDeliveredWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count = 3000
+		reporter, server := startReporter(t)
+		for i := range count {
+			reporter.Report(thing(i), Problemf("Full", "full"))
+		}
+		time.Sleep(time.Minute)
+		server.expectOnce(t, count)
+	})
+}

@@ -3,9 +3,10 @@ package reconcile
 import "github.com/clusterset/clusterset/internal/model"
 
 // roundRobin is a workqueue.Queue in which the namespaces take turns. Access and
-// quotas go by namespace, so a crowd that stays blocked in one must not hold up another.
+// quotas are set by namespace, so many keys that stay blocked in one namespace must not hold up another.
 type roundRobin struct {
-	turns  []string // the namespaces that have keys
+	// turns lists the namespaces that have keys waiting, in the order of their turns.
+	turns  []string
 	keys   map[string][]model.Key
 	length int
 }

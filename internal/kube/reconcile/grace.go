@@ -7,7 +7,7 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// Grace is a period that each key gets before a sync acts on some state of it, in case that state passes.
+// Grace is a grace period for each key. A sync waits for it before acting on a state that may soon pass.
 type Grace struct {
 	period time.Duration
 	wake   func(model.Key, time.Duration)
@@ -16,12 +16,12 @@ type Grace struct {
 	started map[model.Key]time.Time
 }
 
-// NewGrace takes a queue's AddAfter, by which it has a key synced at the end of its period.
+// NewGrace returns a grace period of the given length. wake is a queue's AddAfter, which has a key synced when its period ends.
 func NewGrace(period time.Duration, wake func(model.Key, time.Duration)) *Grace {
 	return &Grace{period: period, wake: wake, started: map[model.Key]time.Time{}}
 }
 
-// Note says whether the key is in that state now. Its period starts when it enters the state.
+// Note says whether the key is in the state that the period is for. The period starts when the key enters that state.
 func (g *Grace) Note(key model.Key, inState bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

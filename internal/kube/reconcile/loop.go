@@ -1,4 +1,7 @@
-// Package reconcile has what every controller needs around its own logic: the work queue, the retry policy, leader election and Events.
+// Package reconcile has what every controller needs around its own logic: the work queue, the retry policy, leader election, the leader's
+// saved state, Events, and the one writer of slices. controller-runtime cannot run inside CoreDNS, so it is not used. One key is never
+// synced by two workers at once, and only a leader syncs. Leadership only saves work: a paused leader may still write, so every write
+// needs a resourceVersion precondition. All keys are synced again after each change of leader.
 package reconcile
 
 import (
@@ -13,9 +16,11 @@ import (
 )
 
 const (
-	workers     = 12
-	checkEvery  = 100 * time.Millisecond // for a change of leader, or of what blocks all work
-	restEvery   = time.Second            // the same, for a leader that has nothing to do
+	workers = 12
+	// checkEvery is how often the loop looks for a change of leader, or of what blocks all work. A leader that is free to work looks only
+	// every restEvery, or when it has a key to sync.
+	checkEvery  = 100 * time.Millisecond
+	restEvery   = time.Second
 	repairEvery = 5 * time.Minute
 	syncTimeout = 10 * time.Second
 )
@@ -28,11 +33,11 @@ type Reconciler interface {
 	Keys() []model.Key
 	// Sync brings one key into line, from any starting point.
 	Sync(ctx context.Context, key model.Key) error
-	// Synced hears how each sync ended, unless it was cut off by the loss of the Lease.
+	// Synced is told how each sync ended, unless the loss of the Lease cut it off.
 	Synced(key model.Key, err error)
-	// Stalled hears of a key that waits because all work is blocked. The leader hears this, or every replica if none can lead.
+	// Stalled is told of a key that waits because all work is blocked. Only the leader is told, or every replica if none can lead.
 	Stalled(key model.Key, blocked error)
-	// BlockedChanged hears when work comes to be blocked by a new Problem.
+	// BlockedChanged is told when a new Problem comes to block all work.
 	BlockedChanged(blocked error)
 }
 
@@ -56,11 +61,13 @@ type Loop struct {
 	repaired time.Time
 }
 
-// status is whether this replica may work.
+// status says whether this replica may work.
 type status struct {
-	term     context.Context // nil unless leading
-	blocked  error
-	noLeader bool // blocked is about the Lease itself
+	// term is nil unless this replica leads.
+	term    context.Context
+	blocked error
+	// noLeader is true if what blocks the work is that no replica can take the Lease.
+	noLeader bool
 }
 
 // NewLoop returns a loop that does nothing until it is run.
@@ -96,7 +103,8 @@ func (l *Loop) check(ctx context.Context) status {
 	}
 	l.checked = time.Now()
 	previous, next := l.status, l.assess()
-	if ctx.Err() != nil { // a request that the shutdown cut off is no trouble to report
+	// A request that the shutdown has cut off is no problem to report.
+	if ctx.Err() != nil {
 		return previous
 	}
 	l.status = next

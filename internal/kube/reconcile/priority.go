@@ -11,14 +11,17 @@ import (
 // Priority says which of the waiting keys are synced first.
 type Priority int
 
-// The priorities, from the lowest.
+// These are the priorities, from the lowest.
 const (
-	Routine  Priority = iota // an addition, a retry or a repair
-	Removal                  // some endpoint may have been withdrawn
-	Failover                 // a member's state has changed
+	// Routine is for an addition, a retry or a repair.
+	Routine Priority = iota
+	// Removal is for a change that may have withdrawn an endpoint.
+	Removal
+	// Failover is for a change in a member's state.
+	Failover
 )
 
-// fairEvery gives one turn in so many to the lowest priority that waits, so that no churn can starve it.
+// fairEvery gives one turn in this many to the lowest priority that has keys waiting, so that churn cannot starve it.
 const fairEvery = 20
 
 // byPriority is a workqueue.Queue with a line for each priority. A key keeps its priority until it is reset.
@@ -27,7 +30,8 @@ type byPriority struct {
 	places map[model.Key]place
 	turns  int
 
-	mu     sync.Mutex // the workqueue's own lock guards the rest
+	// The mutex guards raised. The work queue's own lock guards the fields above.
+	mu     sync.Mutex
 	raised map[model.Key]Priority
 }
 
@@ -40,7 +44,7 @@ func newByPriority() *byPriority {
 	return &byPriority{places: map[model.Key]place{}, raised: map[model.Key]Priority{}}
 }
 
-// raise takes effect when the key is next added.
+// raise increases a key's priority, which takes effect when the key is next added.
 func (b *byPriority) raise(key model.Key, priority Priority) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -9,20 +9,23 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 )
 
-// The reasons of the Problems that any controller can have.
+// These are the reasons of the Problems that any controller can have.
 const (
 	ReasonAccessDenied = "AccessDenied"
 	ReasonOverQuota    = "QuotaExceeded"
 )
 
-// Problem is an error that a user can act on. Its reason is that of the Event that tells them.
+// Problem is an error that a user can act on. Its reason and message become those of an Event or a condition.
 type Problem struct {
 	Reason  string
 	Message string
 
-	Lasting    bool          // only a change to something that is watched can end it, so a retry is useless
-	RetryAfter time.Duration // if set, a retry before then is useless
-	Logged     bool          // elsewhere, so it needs only an Event
+	// Lasting is true if only a change to a watched object can end the problem, so that a retry is useless.
+	Lasting bool
+	// RetryAfter is set if a retry before then is useless.
+	RetryAfter time.Duration
+	// Logged is true if the problem has already been logged, so that it needs only an Event.
+	Logged bool
 }
 
 func (p *Problem) Error() string { return p.Message }
@@ -32,7 +35,7 @@ func Problemf(reason, format string, args ...any) *Problem {
 	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// Lastingf returns a problem that is not.
+// Lastingf returns a problem that no retry can end.
 func Lastingf(reason, format string, args ...any) *Problem {
 	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...), Lasting: true}
 }
@@ -51,7 +54,7 @@ func OnlyProblems(err error) bool {
 	return !slices.ContainsFunc(Split(err), func(one error) bool { return ReasonOf(one) == "" })
 }
 
-// Explain turns each of a sync's errors into a Problem, apart from a lost race, which is nothing to tell.
+// Explain turns each of a sync's errors into a Problem. It drops a lost race, which users need not hear of.
 // failed is the reason for an error that has no better one, and access is what to grant if a request was denied.
 func Explain(err error, failed, access string) (problems error) {
 	for _, one := range Split(err) {

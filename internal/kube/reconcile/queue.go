@@ -12,15 +12,15 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// Each key's own wait between retries doubles from the first to the longest.
+// A key's own wait between retries doubles from firstRetry to longestRetry.
 const (
 	firstRetry   = 10 * time.Millisecond
 	longestRetry = 2 * time.Second
 )
 
-// Queue is the keys that need a sync, and the one retry policy:
+// Queue holds the keys that need a sync. It has one retry policy:
 //
-//   - A key that fails backs off by itself, and then waits in the retry lane of its cause.
+//   - A key that fails backs off by itself, and then waits in the retry group of its cause.
 //   - A key whose request failed is synced only in its turn, or when its input changes.
 //     Otherwise the writes of a failed sync would bring it straight back.
 //   - A lasting Problem is not retried at all.
@@ -32,16 +32,19 @@ type Queue struct {
 
 	mu       sync.Mutex
 	failures map[model.Key]*failure
-	changed  map[model.Key]bool // since the key's last sync began
+	// changed has the keys whose input has changed since their last sync began.
+	changed  map[model.Key]bool
 	churning map[model.Key]churn
-	lanes    map[string]*lane // by cause; nil once the queue is shut down
+	// groups is keyed by the cause of the failure. It is nil once the queue is shut down.
+	groups   map[string]*retryGroup
 	retrying sync.WaitGroup
 }
 
 // failure is the state of a key whose last sync failed.
 type failure struct {
-	lane         *lane
-	waitsForTurn bool // only a changed input has it synced sooner
+	group *retryGroup
+	// waitsForTurn is true if only a change to the key's input may have it synced before its turn.
+	waitsForTurn bool
 	hasTurn      bool
 }
 
@@ -56,7 +59,7 @@ func NewQueue() *Queue {
 		failures: map[model.Key]*failure{},
 		changed:  map[model.Key]bool{},
 		churning: map[model.Key]churn{},
-		lanes:    map[string]*lane{},
+		groups:   map[string]*retryGroup{},
 	}
 }
 
@@ -85,10 +88,10 @@ func (q *Queue) run(ctx context.Context) {
 	<-ctx.Done()
 	q.work.ShutDown()
 	q.mu.Lock()
-	for _, lane := range q.lanes {
-		lane.close()
+	for _, group := range q.groups {
+		group.close()
 	}
-	q.lanes = nil
+	q.groups = nil
 	q.mu.Unlock()
 	q.retrying.Wait()
 }
@@ -125,7 +128,7 @@ func (q *Queue) forget(key model.Key) {
 	q.demote(key)
 }
 
-// demote ends a key's priority, unless its input has changed again. It needs the lock.
+// demote resets a key's priority, unless its input has changed again. The caller holds the mutex.
 func (q *Queue) demote(key model.Key) {
 	if !q.changed[key] {
 		q.order.reset(key)
@@ -158,7 +161,7 @@ func (q *Queue) succeed(key model.Key) {
 	retried := failed != nil && failed.hasTurn
 	q.mu.Unlock()
 	if retried {
-		failed.lane.reward()
+		failed.group.reward()
 	}
 	q.forget(key)
 }
@@ -166,29 +169,30 @@ func (q *Queue) succeed(key model.Key) {
 func (q *Queue) fail(key model.Key, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.lanes == nil {
+	if q.groups == nil {
 		return
 	}
-	if !kube.Outdated(err) { // else the write that it lost to brings it back at once
+	// A key that only lost a race keeps its priority, since the winning write queues it again at once.
+	if !kube.Outdated(err) {
 		q.demote(key)
 	}
 	cause := causeOf(err)
-	if q.lanes[cause] == nil {
-		created := newLane()
-		q.lanes[cause] = created
+	if q.groups[cause] == nil {
+		created := newRetryGroup()
+		q.groups[cause] = created
 		q.retrying.Go(func() { created.run(q.giveTurn) })
 	}
 	requestFailed := ReasonOf(err) == "" && !kube.Outdated(err)
-	q.failures[key] = &failure{lane: q.lanes[cause], waitsForTurn: requestFailed}
-	q.lanes[cause].waiting.AddAfter(key, q.backoff.When(key))
+	q.failures[key] = &failure{group: q.groups[cause], waitsForTurn: requestFailed}
+	q.groups[cause].waiting.AddAfter(key, q.backoff.When(key))
 }
 
-// giveTurn queues a key for its retry. It reports false if the key no longer waits in that lane.
-func (q *Queue) giveTurn(from *lane, key model.Key) bool {
+// giveTurn queues a key for its retry. It reports false if the key no longer waits in that group.
+func (q *Queue) giveTurn(from *retryGroup, key model.Key) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	failed := q.failures[key]
-	if failed == nil || failed.lane != from {
+	if failed == nil || failed.group != from {
 		return false
 	}
 	failed.hasTurn = true

@@ -14,22 +14,24 @@ import (
 // maxMessagesPerReason keeps an error whose text differs at each try from flooding the log.
 const maxMessagesPerReason = 4
 
-// Reporter tells of each problem of each object once, in the log and by an Event, until the object has none.
+// Reporter reports each problem of each object once, in the log and by an Event. It reports it again only after the object has had none.
 type Reporter struct {
-	events   *Events // nil without a cluster
+	// events is nil if there is no cluster to send them to.
+	events   *Events
 	log      logs.Logger
 	onReason func(reason string)
 
-	mu   sync.Mutex
-	told map[model.Key]map[string][]string // messages, by reason
+	mu sync.Mutex
+	// told has the messages that have been reported for each object, by reason.
+	told map[model.Key]map[string][]string
 }
 
-// NewReporter returns a reporter that has told nothing. onReason hears when an object first has a problem of a reason.
+// NewReporter returns a reporter that has reported nothing. It calls onReason the first time that an object has a problem of each reason.
 func NewReporter(events *Events, log logs.Logger, onReason func(reason string)) *Reporter {
 	return &Reporter{events: events, log: log, onReason: onReason, told: map[model.Key]map[string][]string{}}
 }
 
-// Report tells of the Problems in err. An object without a UID does not exist, and so gets no Event.
+// Report reports the Problems in err. An object without a UID does not exist, and so gets no Event.
 func (r *Reporter) Report(object corev1.ObjectReference, err error) {
 	key := model.Key{Namespace: object.Namespace, Name: object.Name}
 	for _, one := range Split(err) {
@@ -63,7 +65,7 @@ func (r *Reporter) isNews(key model.Key, problem *Problem) bool {
 	return true
 }
 
-// Forget lets the object's next problem be told, even if it is an old one.
+// Forget says that an object has no problem now, so that its next one is reported even if it has been before.
 func (r *Reporter) Forget(key model.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

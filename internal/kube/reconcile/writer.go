@@ -24,7 +24,7 @@ var (
 	ErrUpToDate = errors.New("it is up to date")
 )
 
-// SliceWriter makes a service's slices those that are wanted. O is their API type: an EndpointSlice or, on a hub, a ConfigMap.
+// SliceWriter creates, updates and deletes a service's slices. O is their API type: an EndpointSlice or, on a hub, a ConfigMap.
 // M is what the watch cache keeps of each.
 type SliceWriter[O metav1.Object, M any] struct {
 	API   func(namespace string) kube.API[O]
@@ -49,13 +49,14 @@ type Wanted[O metav1.Object, M any] struct {
 
 // batch is the requests of one sync.
 type batch struct {
-	waits    []func(context.Context) error // until the cache shows each request that succeeded
+	// waits has a function for each request that succeeded, which returns once the cache shows the result.
+	waits    []func(context.Context) error
 	more     bool
 	problems error
 }
 
 // Apply creates the wanted slices that are missing before it updates and deletes others, so that endpoints move without a gap.
-// Only urgent updates come sooner. Each request is conditional on the existing slice. One that is refused holds up no other kind.
+// Only urgent updates come before the creates. Each request has a resourceVersion precondition. A refusal holds up no other request.
 //
 // It makes at most a batch of each kind of request, so that no kind can starve another.
 // It returns once the cache shows them, so the next sync repeats none.
@@ -136,7 +137,7 @@ func (w SliceWriter[O, M]) writeSome(ctx context.Context, b *batch, rewrites []r
 	return nil
 }
 
-// oldestFirst keeps the same slices from filling every batch under churn.
+// oldestFirst puts the slices that were written longest ago first, so that under churn the same ones do not fill every batch.
 func (w SliceWriter[O, M]) oldestFirst(updates []rewrite[O, M]) []rewrite[O, M] {
 	if len(updates) > BatchSize {
 		slices.SortFunc(updates, func(a, b rewrite[O, M]) int {
@@ -186,14 +187,14 @@ func (w SliceWriter[O, M]) delete(ctx context.Context, b *batch, slice *M) error
 	return nil
 }
 
-// hasRoom notes that there is more to do if it has none.
+// hasRoom reports whether the batch can take another request. If it cannot, the batch notes that there is more to do.
 func (b *batch) hasRoom(limit int) bool {
 	full := len(b.waits) >= limit
 	b.more = b.more || full
 	return !full
 }
 
-// note keeps an error that concerns one slice alone, and returns any other.
+// note keeps an error that concerns only one slice. It returns any other error, which ends the sync.
 func (b *batch) note(err error) error {
 	if !kube.Refused(err) && !OnlyProblems(err) {
 		return err

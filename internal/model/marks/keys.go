@@ -10,7 +10,7 @@ import (
 // Place is where a user can write a key. Its value completes "it belongs in ...".
 type Place string
 
-// The places.
+// These are the places.
 const (
 	OnExport    Place = "the ServiceExport's metadata.annotations"
 	OnImport    Place = "the ServiceExport's spec.exportedAnnotations, or the ServiceImport's annotations"
@@ -19,7 +19,7 @@ const (
 	Nowhere Place = ""
 )
 
-// userKeys are those that a user may set.
+// userKeys gives the proper place of each key that a user may set.
 var userKeys = map[string]Place{
 	Allocate: OnImport, Prefer: OnImport, MinReady: OnImport,
 	Endpoints: OnExport, EndpointAddrs: OnExport, Weight: OnExport, ExportTo: OnExport,
@@ -29,7 +29,7 @@ var userKeys = map[string]Place{
 // Belongs reports whether a user may set a key in a place.
 func Belongs(key string, place Place) bool { return place != Nowhere && userKeys[key] == place }
 
-// HasOurPrefix takes any case, since an API server does so for an annotation.
+// HasOurPrefix reports whether a key begins with clusterset.local/. It ignores case, as an API server accepts any in an annotation's key.
 func HasOurPrefix(key string) bool {
 	return len(key) > len(Manager) && strings.EqualFold(key[:len(Manager)+1], Manager+"/")
 }

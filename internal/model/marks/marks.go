@@ -1,4 +1,5 @@
-// Package marks names the labels, annotations and objects that the plugin reads and writes. Users and stored objects depend on each.
+// Package marks names the labels, annotations and objects that the three programs read and write. Users and stored objects depend on every
+// name, so none may change.
 package marks
 
 import (
@@ -15,7 +16,7 @@ const Manager = "clusterset.local"
 // Controller is the value of the managed-by labels on the imports and slices that the controller makes.
 const Controller = "controller." + Manager
 
-// Labels.
+// These are labels.
 const (
 	// ManagedBy is on everything that we create, apart from Events.
 	ManagedBy = "app.kubernetes.io/managed-by"
@@ -31,23 +32,23 @@ const (
 	Exported = Manager + "/exported"
 	// Import is on a derived Service and its slices. Its value is the import's name.
 	Import = Manager + "/import"
-	// WeightedImport takes its place if the Service is for one weighted cluster. An earlier release would delete those slices.
+	// WeightedImport takes the place of Import if the Service is for one weighted cluster.
 	WeightedImport = Manager + "/weighted-import"
-	// Weighted goes with that. Its value is the cluster ID.
+	// Weighted is on the same objects as WeightedImport. Its value is the cluster ID.
 	Weighted = Manager + "/weighted"
 )
 
-// Label selectors.
+// These are label selectors.
 const (
 	// Ours selects all that we create.
 	Ours = ManagedBy + "=" + Manager
-	// Derived selects derived Services, and others of ours that IsDerived tells apart.
+	// Derived selects derived Services. It also selects other Services with our label, which IsDerived tells apart.
 	Derived = Ours
 	// Copied selects our copies of slices. Kubernetes hands a Service's labels on to the slices that it makes itself.
 	Copied = Derived + ",endpointslice.kubernetes.io/managed-by=" + Manager
 )
 
-// Annotations on imports.
+// These are annotations on imports.
 const (
 	// Allocate, "true" or "false", overrides the rules on who gets an address.
 	Allocate = Manager + "/allocate"
@@ -55,7 +56,8 @@ const (
 	Prefer = Manager + "/prefer"
 	// MinReady is how many ready endpoints the preferred clusters must have to get all the traffic. An export may carry it too.
 	MinReady = Manager + "/min-ready"
-	// Properties has those that Prefer names, and Weights the source clusters' weights. The controller writes both.
+	// Properties has the source clusters' values of the properties that Prefer names, and Weights has their weights. The controller writes
+	// both.
 	Properties = Manager + "/properties"
 	Weights    = Manager + "/weights"
 	// WeightedAddrs has the addresses of the weighted clusters' derived Services.
@@ -70,22 +72,23 @@ const (
 	Members = Manager + "/members"
 	// DerivedService names the Service behind the import.
 	DerivedService = Manager + "/derived-service"
-	// GatewayService names it too, under the key that Cilium's gateway reads. Other controllers use that key for their own Services.
+	// GatewayService names the same Service, under the key that Cilium's gateway reads. Other controllers use that key for their own
+	// Services.
 	GatewayService = "multicluster.kubernetes.io/derived-service"
 	// DerivedAddrs lists the entries of spec.ips that came from that Service. The Service has it too, once they are stored.
-	// A pool's note has the same key, which is one that every release's admission policy allows.
+	// A pool records its addresses under the same key.
 	DerivedAddrs = Manager + "/addresses"
 )
 
-// Annotations on a ServiceExport.
+// These are annotations on a ServiceExport.
 const (
 	// Endpoints says what other clusters send traffic to.
 	Endpoints = Manager + "/endpoints"
-	// EndpointAddrs states those addresses outright.
+	// EndpointAddrs lists the addresses that other clusters send traffic to.
 	EndpointAddrs = Manager + "/endpoint-addresses"
-	// Weight is this cluster's share of the service's lookups.
+	// Weight says what part of the service's lookups this cluster should get.
 	Weight = Manager + "/weight"
-	// ExportTo says which clusters may import it.
+	// ExportTo says which clusters may import the service.
 	ExportTo = Manager + "/export-to"
 )
 
@@ -128,7 +131,7 @@ const (
 	DrainsHere = Manager + "/drains"
 )
 
-// Objects in the plugin's own namespace.
+// These name objects in the install's own namespace.
 const (
 	// Lease elects the replica that allocates.
 	Lease = "clusterset-allocator"
@@ -139,7 +142,7 @@ const (
 	// AllocatorState is the ConfigMap in which an allocator with a pool on the hub keeps its memory of that hub.
 	AllocatorState = "clusterset-allocator-state"
 	// OwnCredential is the Secret in which a member keeps what it has got from the hub, where Git has the rest.
-	OwnCredential = "clusterset-hub-credential" //nolint:gosec // only a name
+	OwnCredential = "clusterset-hub-credential" //nolint:gosec // This is the name of a Secret, and not a secret.
 	// HubPool is the ConfigMap that records a hub's pool.
 	HubPool = "clusterset-pool"
 )

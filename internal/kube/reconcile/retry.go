@@ -19,19 +19,19 @@ const (
 	retriesPerReward = 4
 )
 
-// lane retries the keys that fail for one cause, in turn. However many they are, the API server sees the same few retries a second.
-// A retry that succeeds suggests that the cause has ended, and earns several more at once. So the lane then empties at full speed.
+// retryGroup retries the keys that fail for one cause, in turn. However many they are, the API server sees the same few retries a second.
+// A retry that succeeds suggests that the cause has ended, and earns several more at once. So the group then empties at full speed.
 // client-go's rate limiters fix each key's delay when it fails, so they can keep retries few or recover quickly, but not both.
-type lane struct {
+type retryGroup struct {
 	waiting workqueue.TypedDelayingInterface[model.Key]
 	budget  *rate.Limiter
 	earned  chan struct{}
 	closed  chan struct{}
 }
 
-func newLane() *lane {
+func newRetryGroup() *retryGroup {
 	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[model.Key]{Queue: newRoundRobin()})
-	return &lane{
+	return &retryGroup{
 		waiting: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[model.Key]{Queue: fair}),
 		budget:  rate.NewLimiter(retriesPerSecond, retryBurst),
 		earned:  make(chan struct{}, workers*retriesPerReward),
@@ -39,47 +39,47 @@ func newLane() *lane {
 	}
 }
 
-func (l *lane) reward() {
+func (g *retryGroup) reward() {
 	for range retriesPerReward {
 		select {
-		case l.earned <- struct{}{}:
+		case g.earned <- struct{}{}:
 		default:
 		}
 	}
 }
 
-// run gives the keys their turns until the lane is closed. A key that no longer waits here uses none of the budget.
-func (l *lane) run(giveTurn func(*lane, model.Key) bool) {
-	for l.awaitBudget() {
+// run lets the keys retry in turn, until the group is closed. A key that has since succeeded uses none of the budget.
+func (g *retryGroup) run(giveTurn func(*retryGroup, model.Key) bool) {
+	for g.awaitBudget() {
 		for taken := false; !taken; {
-			key, closed := l.waiting.Get()
+			key, closed := g.waiting.Get()
 			if closed {
 				return
 			}
-			l.waiting.Done(key)
-			taken = giveTurn(l, key)
+			g.waiting.Done(key)
+			taken = giveTurn(g, key)
 		}
 	}
 }
 
-func (l *lane) awaitBudget() (open bool) {
-	reservation := l.budget.Reserve()
+func (g *retryGroup) awaitBudget() (open bool) {
+	reservation := g.budget.Reserve()
 	select {
 	case <-time.After(reservation.Delay()):
-	case <-l.earned:
+	case <-g.earned:
 		reservation.Cancel()
-	case <-l.closed:
+	case <-g.closed:
 		return false
 	}
 	return true
 }
 
-func (l *lane) close() {
-	close(l.closed)
-	l.waiting.ShutDown()
+func (g *retryGroup) close() {
+	close(g.closed)
+	g.waiting.ShutDown()
 }
 
-// causeOf names the lane for an error. The names are few: none depends on the object that failed.
+// causeOf names the retry group for an error. There are few names, since none depends on the object that failed.
 func causeOf(err error) string {
 	status, fromServer := errors.AsType[*apierrors.StatusError](err)
 	switch {
