@@ -62,6 +62,7 @@ fuzz: ## each fuzz target for FUZZTIME
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzSavedState ./internal/source
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./allocator
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./internal/controller
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzProbePromises ./internal/controller
 
 lint:
 	hack/tools.sh lint

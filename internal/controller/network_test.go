@@ -24,8 +24,10 @@ type network struct {
 	random   *rand.Rand
 	replicas map[netip.AddrPort]*replica
 	owners   map[netip.AddrPort]string
-	cut      string          // the member that no probe reaches or leaves
-	excused  map[string]bool // the members that may be left out
+	// cut names the member that no probe reaches or leaves.
+	cut string
+	// excused has the members that an importer may leave out without breaking a promise.
+	excused map[string]bool
 }
 
 func newNetwork(seed uint64) *network {
@@ -39,7 +41,7 @@ func newNetwork(seed uint64) *network {
 
 // attach puts a member's new replica on the network, which may be nil. It keeps its address, as a restarted container does.
 func (n *network) attach(m *member, number int) probes.Options {
-	if n == nil || m.released {
+	if n == nil || m.withoutProbes {
 		return probes.Options{}
 	}
 	n.mu.Lock()

@@ -57,25 +57,25 @@ func (w *world) disturb(t *testing.T, script *rand.Rand, restore *func()) {
 	m := w.members[script.IntN(len(w.members))]
 	hubDown := m.partitioned.Load()
 	switch script.IntN(9) {
-	case 0: // a rollout, perhaps to the released version or back
-		m.released = m.id == "two" && !m.released
+	case 0: // The controller is rolled out, perhaps with its probes turned off or on.
+		m.withoutProbes = m.id == "two" && !m.withoutProbes
 		for number, old := range m.replicas {
 			w.replace(t, m, number)
 			time.Sleep(time.Second)
 			old.terminate()
 		}
-	case 1: // the pods are deleted
+	case 1: // Both pods are deleted.
 		for _, r := range m.replicas {
 			r.terminate()
 		}
 		time.Sleep(time.Duration(script.IntN(15)) * time.Second)
 		w.replace(t, m, 0)
 		w.replace(t, m, 1)
-	case 2: // both containers crash
+	case 2: // Both containers crash.
 		m.crash()
 		time.Sleep(500 * time.Millisecond)
 		w.restart(t, m)
-	case 3: // one is lost with its node; without the hub, nobody would learn of its successor
+	case 3: // One pod is lost with its node. Without the hub, nobody would learn of its successor.
 		number := script.IntN(2)
 		m.replicas[number].crash()
 		time.Sleep(time.Duration(script.IntN(15)) * time.Second)
@@ -99,10 +99,13 @@ func (w *world) disturb(t *testing.T, script *rand.Rand, restore *func()) {
 // TestProbePromises checks those of docs/controller.md's promises that are about probes, on a network that loses packets.
 func TestProbePromises(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(6) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { simulateProbes(t, seed) })
 	}
 }
+
+// FuzzProbePromises tries other seeds.
+func FuzzProbePromises(f *testing.F) { f.Fuzz(simulateProbes) }
 
 func simulateProbes(t *testing.T, seed uint64) {
 	t.Helper()
@@ -154,7 +157,8 @@ func TestAMemberThatDiesWithTheHubStaysOutAcrossARestart(t *testing.T) {
 		dead, survivor := w.byID["two"], w.byID["one"]
 		w.network.excuse(dead)
 		w.setHubDown(true)
-		w.restart(t, survivor) // so that all it knows is from its own cluster
+		// After a restart without the hub, the survivor knows only what its own cluster has stored.
+		w.restart(t, survivor)
 		time.Sleep(settleTime / 2)
 		dead.crash()
 		time.Sleep(4 * time.Second)
@@ -201,7 +205,8 @@ func TestAFailoverAndARemovalDoNotWaitForChurnToEnd(t *testing.T) {
 		busy.enlarge(parts)
 		time.Sleep(15 * time.Second)
 		step := 0
-		churn := func(duration time.Duration) { // faster than the simulated servers take writes
+		// The churn is faster than the simulated servers take writes.
+		churn := func(duration time.Duration) {
 			for range duration / (10 * time.Millisecond) {
 				step++
 				w.allowRemoval(busy.exports["a"].addrs[2+step%parts])

@@ -41,12 +41,14 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	utilruntime.ErrorHandlers = nil // one of them sleeps by a process-wide clock, which virtual time confuses
+	// One of the default handlers sleeps by a process-wide clock, which virtual time confuses.
+	utilruntime.ErrorHandlers = nil
 	m.Run()
 }
 
 const (
-	settleTime = 45 * time.Second // for a Lease to run out, and an inventory to follow
+	// settleTime is long enough for a Lease to run out, and for an inventory to follow.
+	settleTime = 45 * time.Second
 	// foreign is a service that foreignHolder has another party's import of.
 	foreign       = "c"
 	foreignHolder = "one"
@@ -56,25 +58,33 @@ var services = []string{"a", "b", foreign}
 
 // world is a hub and three members, each with two replicas of the real controller.
 type world struct {
-	hub     *apiServer
-	members []*member          // less one that is forgotten
-	byID    map[string]*member // all of them
+	hub *apiServer
+	// members loses a member that is forgotten, and byID keeps it.
+	members []*member
+	byID    map[string]*member
 	running sync.WaitGroup
 
 	intercept atomic.Pointer[interceptor]
-	network   *network // nil unless the members probe
+	// network is nil unless the members probe one another.
+	network *network
 
-	mu            sync.Mutex
-	random        *rand.Rand            // for latencies
-	withdrawn     map[string]bool       // addresses and exportIDs
-	madeFrom      map[importPart]string // the exportID that it last had
-	writes        map[string]int        // other than of Leases, by member
-	drains        map[string]hub.Drain  // the latest that the operator has asked for, by member
+	mu sync.Mutex
+	// random chooses the latency of each request.
+	random *rand.Rand
+	// withdrawn has the addresses and exportIDs that their members have withdrawn.
+	withdrawn map[string]bool
+	// madeFrom has the exportID that each part of an import was last made from.
+	madeFrom map[importPart]string
+	// writes counts each member's writes, apart from those of Leases, Events and the cluster state.
+	writes map[string]int
+	// drains has the operator's latest order for each member.
+	drains        map[string]hub.Drain
 	syncWrites    map[syncID]int
 	importWritten map[importOf]time.Time
-	departed      string // the ID of the member that is forgotten
-	reached       map[situation]bool
-	violations    []string
+	// departed is the ID of the member that has been forgotten, if any.
+	departed   string
+	reached    map[situation]bool
+	violations []string
 }
 
 // interceptor may answer a request in the hub's stead.
@@ -82,15 +92,19 @@ type interceptor func(*http.Request) *http.Response
 
 type member struct {
 	*apiServer
-	id          string
-	replicas    [2]*replica
-	partitioned atomic.Bool  // from the hub
-	frozenUntil atomic.Int64 // its API server refuses to change imports
+	id       string
+	replicas [2]*replica
+	// partitioned is true while the member cannot reach the hub.
+	partitioned atomic.Bool
+	// frozenUntil is the time until which the member's API server refuses to change imports.
+	frozenUntil atomic.Int64
 	exports     map[string]*offered
-	released    bool              // it makes and answers no probes
-	addresses   [2]netip.AddrPort // its replicas'
-	properties  map[string]string
-	limit       int // limit is its --member-limit, if that is not 1 MiB.
+	// withoutProbes is true if the member neither makes nor answers probes.
+	withoutProbes bool
+	addresses     [2]netip.AddrPort
+	properties    map[string]string
+	// limit is the member's --member-limit, if that is not 1 MiB.
+	limit int
 }
 
 // offered is what the script has made a member export.
@@ -98,7 +112,8 @@ type offered struct {
 	created  time.Time
 	headless bool
 	port     int32
-	addrs    map[int]string // by slice
+	// addrs has one address for each slice.
+	addrs map[int]string
 }
 
 type replica struct {
@@ -107,7 +122,8 @@ type replica struct {
 	responder   probes.Responder
 	crashed     atomic.Bool
 	pausedUntil atomic.Int64
-	behind      atomic.Bool // its watch of the cluster's own slices delivers nothing
+	// behind is true while the replica's watch of the cluster's own slices delivers nothing.
+	behind atomic.Bool
 }
 
 // link is one replica's way to one API server.
@@ -320,7 +336,8 @@ func (w *world) noteExports(importer string, imp *mcsapi.ServiceImport) {
 			Created int64
 		}
 	}
-	_ = json.Unmarshal([]byte(imp.Annotations[marks.Exports]), &memory) // a deleted import has none
+	// A deleted import has no annotation, and so no exports.
+	_ = json.Unmarshal([]byte(imp.Annotations[marks.Exports]), &memory)
 	for _, exporter := range memory.Members {
 		w.madeFrom[importPart{importer, imp.Name, exporter.ID}] = exportID(exporter.ID, imp.Name, exporter.Created)
 	}
@@ -519,7 +536,8 @@ func newWorld(t *testing.T, seed uint64, probed *network) *world {
 	}
 	t.Cleanup(func() {
 		w.running.Wait()
-		time.Sleep(time.Minute) // for client-go's goroutines that outlive their contexts
+		// Some of client-go's goroutines outlive their contexts.
+		time.Sleep(time.Minute)
 	})
 	w.hub.referee = w.refereeHub
 	for _, id := range []string{"one", "three", "two"} {
@@ -648,10 +666,10 @@ const (
 
 var situations = []situation{drainReported, undrainReported, departureApplied, fullExportBatch, fullImportBatch}
 
-// TestPromises checks the promises of docs/controller.md.
+// TestPromises checks the promises of docs/controller.md, with enough seeds to bring about every situation. `make fuzz` tries more.
 func TestPromises(t *testing.T) {
 	t.Parallel()
-	worlds := make([]*world, 12)
+	worlds := make([]*world, 5)
 	for seed := range worlds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
@@ -660,7 +678,8 @@ func TestPromises(t *testing.T) {
 		})
 	}
 	t.Cleanup(func() {
-		if slices.Contains(worlds, nil) { // only some seeds were asked for
+		// The situations cannot be checked if only some of the seeds were run.
+		if slices.Contains(worlds, nil) {
 			return
 		}
 		for _, wanted := range situations {
