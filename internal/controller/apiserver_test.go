@@ -48,9 +48,11 @@ var kinds = map[string]metav1.TypeMeta{
 type apiServer struct {
 	mu      sync.Mutex
 	objects map[objectKey]object
-	history []change // a resourceVersion is a position in it
+	// history has every change. A resourceVersion is a position in it.
+	history []change
 	changed chan struct{}
-	epoch   int // a restore ends the watches of the one before
+	// epoch counts the restores. A watch ends when it changes.
+	epoch int
 
 	// referee sees each write that a controller makes. old or next is nil for a create or a delete.
 	referee func(writer, resource string, old, next object)
@@ -227,7 +229,8 @@ func (s *apiServer) serveObject(writer string, key objectKey, r *http.Request) (
 		version, _, _ = unstructured.NestedString(next.Object, "preconditions", "resourceVersion")
 		next = nil
 	}
-	mayBeUnconditional := writer == operator && version == "" // a controller's writes may not
+	// Only the operator may write without a resourceVersion precondition.
+	mayBeUnconditional := writer == operator && version == ""
 	if old != nil && version != old.GetResourceVersion() && !mayBeUnconditional {
 		return nil, apierrors.NewConflict(resource, key.name, io.EOF)
 	}
@@ -237,7 +240,8 @@ func (s *apiServer) serveObject(writer string, key objectKey, r *http.Request) (
 		return old, nil
 	}
 	next.SetNamespace(metav1.NamespaceDefault)
-	if key.resource == "leases" { // the commands judge a member by when the server took its renewal
+	// The commands judge a member by the time at which the server took its renewal.
+	if key.resource == "leases" {
 		renewal := metav1.NewFieldsV1(`{"f:spec":{"f:renewTime":{}}}`)
 		next.SetManagedFields([]metav1.ManagedFieldsEntry{{Time: new(metav1.Now()), FieldsV1: renewal}})
 	}
@@ -272,7 +276,8 @@ func (s *apiServer) watch(
 			from += len(pending)
 			select {
 			case <-changed:
-			case <-time.After(3 * time.Second): // to notice a partition, as pings would
+			// A real client's pings would notice a partition after about this long.
+			case <-time.After(3 * time.Second):
 			case <-ctx.Done():
 				return
 			}

@@ -53,7 +53,8 @@ func (w *world) readHub(t *testing.T) *hub.State {
 // setDrained does what `drain` and `undrain` do, without their wait.
 func (w *world) setDrained(t *testing.T, m *member, drained bool) {
 	t.Helper()
-	time.Sleep(time.Second) // a hub's clock is read to the second, and only that orders two marks if the hub has lost the first
+	// The hub's clock is read to the second, and nothing else orders two marks if the hub has lost the first.
+	time.Sleep(time.Second)
 	state := w.readHub(t)
 	mark, isNew := state.MarkFor(hub.Subject(m.id), drained)
 	w.mu.Lock()
@@ -140,13 +141,15 @@ func (w *world) refereeReport(old, next *hub.MemberLease, imports []object) {
 	}
 	for subject, drain := range next.Drains {
 		id := subject.Member()
-		if drain == old.Drains[subject] || drain != w.drains[id] { // the imports may have gone on to a later drain
+		// The imports may already show a later drain than the one that is reported.
+		if drain == old.Drains[subject] || drain != w.drains[id] {
 			continue
 		}
 		for _, imp := range importsFrom(id, imports) {
 			leftOut := strings.Split(imp.Annotations[marks.Members], ",")
 			switch {
-			case slices.Contains(leftOut, id+"=silent"): // that is shown in place of a drain
+			// A silent member is shown as silent even if it is drained.
+			case slices.Contains(leftOut, id+"=silent"):
 			case slices.Contains(leftOut, id+"=drained") != drain.Drained:
 				lags(imp, fmt.Sprintf("%+v of %s", drain, id))
 			case drain.Drained:

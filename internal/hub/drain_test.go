@@ -25,7 +25,7 @@ func TestNoStampPinsADrain(t *testing.T) {
 			t.Errorf("%d: a member's word drains east", stamp)
 		}
 
-		// An earlier release has put that stamp in the mark, and the members have taken it.
+		// A stored mark has that stamp, and the members have taken it.
 		state.Drains["east"] = &DrainMark{Subject: "east", Drain: pinned}
 		mark, isNew := state.MarkFor("east", false)
 		if !isNew || pinned.Latest(mark.Drain).Drained || mark.AppliedBy(liar) {
@@ -59,7 +59,8 @@ func TestVersion1OfAServicesMarkIsReadAndIsNoMembersDrain(t *testing.T) {
 func TestOldUndrainsMakeRoomForAServicesMark(t *testing.T) {
 	t.Parallel()
 	now := time.Now()
-	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:0"}, "hub") // planning sends nothing
+	// Planning sends no request, so the address is never used.
+	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:0"}, "hub")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,8 @@ import (
 // exampleState has east and west live, north silent, and south departed. West is drained, and has an export and a hold.
 func exampleState(t *testing.T) *State {
 	t.Helper()
-	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:0"}, "hub") // planning sends nothing
+	// Planning sends no request, so the address is never used.
+	client, err := kube.Dial(&rest.Config{Host: "127.0.0.1:0"}, "hub")
 	if err != nil {
 		t.Fatal(err)
 	}

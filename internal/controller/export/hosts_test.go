@@ -17,7 +17,8 @@ import (
 func TestAHostNameIsFollowedAndKeepsItsLastGoodAddresses(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		var served atomic.Value // addresses, or "" for a failure
+		// served has the addresses that the DNS server gives, or "" if it fails.
+		var served atomic.Value
 		var changes atomic.Int32
 		lookup := func(_ context.Context, network, host string) (addrs []netip.Addr, err error) {
 			text, _ := served.Load().(string)

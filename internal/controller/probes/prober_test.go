@@ -19,11 +19,13 @@ const westAddr = "10.2.0.1:9154"
 // trial is a prober and the member west, in virtual time.
 type trial struct {
 	*Prober
-	answerer    atomic.Pointer[Responder] // at any address; nil while the network is cut
+	// answerer answers at every address. It is nil while the network is cut.
+	answerer    atomic.Pointer[Responder]
 	pausedUntil atomic.Int64
 	changes     atomic.Int32
-	halfDead    atomic.Bool // a hash of their number says which probes get through
-	dials       atomic.Uint32
+	// halfDead lets only some probes through, chosen by a hash of their number.
+	halfDead atomic.Bool
+	dials    atomic.Uint32
 }
 
 func responderOf(member string) *Responder {
@@ -129,7 +131,8 @@ func TestAProberThatIsPausedOrStarvedDropsNobody(t *testing.T) {
 	runTrial(t, func(t *testing.T, tr *trial) {
 		t.Helper()
 		for _, pause := range []time.Duration{time.Second, 4 * time.Second, time.Minute} {
-			for range 50 { // it runs for a moment between the pauses
+			// The prober runs for a moment between the pauses.
+			for range 50 {
 				tr.pausedUntil.Store(time.Now().Add(pause).UnixNano())
 				time.Sleep(pause + time.Millisecond)
 			}

@@ -77,7 +77,8 @@ func TestASliceComesBackFromItsObjectWithTheAPIsDefaults(t *testing.T) {
 		t.Errorf("got %+v, and from its object %+v", slice, again)
 	}
 
-	again.Ports = nil // as a lost conflict leaves it
+	// A slice loses its ports when they lose a conflict.
+	again.Ports = nil
 	if again.Sum() != slice.Sum() {
 		t.Error("the sum depends on the ports")
 	}

@@ -46,7 +46,8 @@ func (s *scripted) Sync(_ context.Context, key model.Key) error {
 		delete(s.results, key)
 	}
 	if errors.Is(err, errDenied) {
-		s.queue.Add(key) // as a failed sync's own writes do
+		// The writes of a failed sync queue its key again in this way.
+		s.queue.Add(key)
 	}
 	if key.Name == "panics" && s.syncs[key] == 1 {
 		panic("bug")

@@ -26,7 +26,8 @@ func TestAFailoverAndARemovalPassACrowdOfAdditions(t *testing.T) {
 	q.AddChanged(model.Key{Name: "90"}, Failover)
 	q.Add(model.Key{Name: "90"})
 	got := []string{take(q), take(q), take(q)}
-	q.Add(model.Key{Name: "90"}) // its priority has ended with its sync
+	// This key's priority has ended with its sync.
+	q.Add(model.Key{Name: "90"})
 	got = append(got, take(q))
 	if !slices.Equal(got, []string{"90", "70", "0", "1"}) {
 		t.Errorf("got %q", got)
