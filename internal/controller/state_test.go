@@ -52,7 +52,7 @@ func TestWhatALeaseHasStoredMovesToTheClusterState(t *testing.T) {
 		three.partitioned.Store(true)
 		w.restart(t, three)
 		time.Sleep(settleTime)
-		if left := three.list("leases")[0].GetAnnotations(); left[marks.Handover]+left[marks.DrainsHere] != "" {
+		if left := three.list("leases")[0].GetAnnotations(); len(left) > 0 {
 			t.Errorf("the Lease still has %v", left)
 		}
 

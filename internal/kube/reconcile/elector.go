@@ -10,53 +10,51 @@ import (
 
 	"github.com/clusterset/clusterset/internal/model"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
 const (
 	leaseDuration = 10 * time.Second
 	renewDeadline = 6 * time.Second
-	// Every replica reads the Lease each readEvery. The leader writes it each renewEvery, or as soon as it has news.
+	// A follower reads the Lease every readEvery, so that it takes a free one quickly. The leader writes it every renewEvery.
 	readEvery  = time.Second
-	renewEvery = leaseDuration / 2
-	// yieldAfter is how long a leader may be blocked before it offers its Lease. It covers a start or a reload.
+	renewEvery = leaseDuration / 4
+	// yieldAfter is how long a leader may be unable to work before it offers its Lease. It is long enough for a start or a reload.
 	yieldAfter = 3 * time.Second
 )
 
 // Elector is one replica's candidacy for a Lease. The Lease only saves wasted work: nothing stops a leader
 // that has lost it from writing, so each write must be conditional on what its writer read.
 //
-// A leader that cannot work says so on the Lease, and any replica that can then takes it over.
+// A leader that cannot work says so in a label on the Lease, and any replica that can work then takes the Lease over.
 // If none can, the leader stays, so that one replica tells users what is wrong.
 type Elector struct {
-	// These may be set before Run.
-	Handover LeaseHandover
-
 	identity string
 	lease    model.Key
 	lock     *leaseLock
 	onChange func(leading bool)
 
-	mu           sync.Mutex
-	term         context.Context    // nil before the first
-	endCampaign  context.CancelFunc // ends the term too
-	blockedSince time.Time          // zero while this replica can work
+	mu sync.Mutex
+	// term is nil until this replica has first been elected.
+	term    context.Context
+	endTerm context.CancelFunc
+	// blockedSince is zero while this replica can work.
+	blockedSince time.Time
 }
 
-// LeaseHandover is a little state that travels on the Lease. Whoever takes the Lease has read it first.
-type LeaseHandover interface {
-	// Save returns the state, and the gist of it. A change to the rest waits for the next renewal.
-	Save() (state, gist string)
-	// Load is given what another replica, or an earlier process, has saved. resigned says that it has given the Lease up.
-	Load(saved string, resigned bool)
-}
-
-// NewElector returns a candidate for the Lease. onChange hears when it starts and stops leading.
+// NewElector returns a candidate for the Lease. It calls onChange when this replica starts and stops leading.
 func NewElector(client coordinationclient.LeasesGetter, lease model.Key, onChange func(leading bool)) *Elector {
-	host, _ := os.Hostname() // only for people to read; the random part tells replicas apart
+	// The host's name is only for people to read. The random part tells replicas apart.
+	host, _ := os.Hostname()
 	e := &Elector{identity: host + "_" + strings.ToLower(rand.Text()[:8]), lease: lease, onChange: onChange, blockedSince: time.Now()}
-	e.lock = &leaseLock{leases: client.Leases(lease.Namespace), key: lease, elector: e}
+	e.lock = &leaseLock{elector: e, LeaseLock: resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
+		Client:     client,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity},
+	}}
 	return e
 }
 
@@ -64,27 +62,33 @@ func NewElector(client coordinationclient.LeasesGetter, lease model.Key, onChang
 func (e *Elector) Identity() string { return e.identity }
 
 // Run stands for election until ctx ends, and then gives the Lease up.
+//
+// client-go has one period for both reading and renewing. So one of its electors waits for the Lease, and a slower one then keeps it.
 func (e *Elector) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		e.campaign(ctx)
+		waiting, elected := context.WithCancel(ctx)
+		leaderelection.RunOrDie(waiting, e.config(readEvery, func(context.Context) { elected() }))
+		elected()
+
+		leading, endTerm := context.WithCancel(ctx)
+		e.mu.Lock()
+		e.endTerm = endTerm
+		e.mu.Unlock()
+		config := e.config(renewEvery, e.lead)
+		config.ReleaseOnCancel = true
+		leaderelection.RunOrDie(leading, config)
+		endTerm()
 	}
 }
 
-// campaign waits to be elected, and returns when the term is over.
-func (e *Elector) campaign(ctx context.Context) {
-	ctx, end := context.WithCancel(ctx)
-	defer end()
-	e.mu.Lock()
-	e.endCampaign = end
-	e.mu.Unlock()
-	leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
-		Lock:            e.lock,
-		LeaseDuration:   leaseDuration,
-		RenewDeadline:   renewDeadline,
-		RetryPeriod:     readEvery,
-		ReleaseOnCancel: true,
-		Callbacks:       leaderelection.LeaderCallbacks{OnStartedLeading: e.lead, OnStoppedLeading: func() {}},
-	})
+func (e *Elector) config(period time.Duration, onElected func(term context.Context)) leaderelection.LeaderElectionConfig {
+	return leaderelection.LeaderElectionConfig{
+		Lock:          e.lock,
+		LeaseDuration: leaseDuration,
+		RenewDeadline: renewDeadline,
+		RetryPeriod:   period,
+		Callbacks:     leaderelection.LeaderCallbacks{OnStartedLeading: onElected, OnStoppedLeading: func() {}},
+	}
 }
 
 func (e *Elector) lead(term context.Context) {
@@ -100,13 +104,14 @@ func (e *Elector) lead(term context.Context) {
 func (e *Elector) Term() (context.Context, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.leading() {
+	if e.term != nil && e.term.Err() == nil {
 		return e.term, nil
 	}
-	return nil, e.lock.err()
+	if problem := e.lock.problem.Load(); problem != nil {
+		return nil, problem
+	}
+	return nil, nil
 }
-
-func (e *Elector) leading() bool { return e.term != nil && e.term.Err() == nil }
 
 // SetBlocked implements Leadership.
 func (e *Elector) SetBlocked(blocked bool) {
@@ -127,11 +132,11 @@ func (e *Elector) ability() (able, yielding bool) {
 	return able, !able && time.Since(e.blockedSince) > yieldAfter
 }
 
-// deposed ends the term at once. client-go would go on leading until its renewal deadline.
+// deposed ends this replica's term, if it has one. client-go would go on leading until its renewal deadline.
 func (e *Elector) deposed() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.leading() {
-		e.endCampaign()
+	if e.endTerm != nil {
+		e.endTerm()
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -91,50 +90,65 @@ func TestTheLeaseMovesOnlyFromAReplicaThatStaysBlockedToOneThatIsNot(t *testing.
 	})
 }
 
-// ticking is a handover with a figure that is never the same twice.
-type ticking struct{ news atomic.Int32 }
-
-func (h *ticking) Save() (state, gist string) {
-	return fmt.Sprint(h.news.Load(), time.Now()), fmt.Sprint(h.news.Load())
-}
-
-func (*ticking) Load(string, bool) {}
-
 func (s *leaseServer) writes() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.version
 }
 
-func TestALeaderAtRestWritesSeldomAndNewsAtOnce(t *testing.T) {
+func TestALeaderAtRestWritesSeldomAndStopsWhenItIsDeposed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server, handover := &leaseServer{}, &ticking{}
+		server := &leaseServer{}
 		var running sync.WaitGroup
 		t.Cleanup(running.Wait)
 		leader := NewElector(server, model.Key{Name: "lease"}, func(bool) {})
-		leader.Handover = handover
 		leader.SetBlocked(false)
 		running.Go(func() { leader.Run(logr.NewContext(t.Context(), logr.Discard())) })
 		time.Sleep(readEvery / 2)
 
 		before := server.writes()
 		time.Sleep(time.Minute)
-		if writes := server.writes() - before; writes != 12 {
+		if writes := server.writes() - before; writes != 24 {
 			t.Errorf("%d writes in a minute", writes)
-		}
-		before = server.writes()
-		handover.news.Add(1)
-		time.Sleep(readEvery)
-		if server.writes() != before+1 {
-			t.Error("the news waits")
 		}
 
 		taken, _ := server.Get(t.Context(), "", metav1.GetOptions{})
 		taken.Spec.HolderIdentity = new("another")
 		_, _ = server.Update(t.Context(), taken, metav1.UpdateOptions{})
-		time.Sleep(readEvery)
+		time.Sleep(renewEvery)
 		if term, _ := leader.Term(); term != nil {
-			t.Error("it leads on until its next renewal")
+			t.Error("it leads on until its renewal deadline")
+		}
+		if stored, _ := server.Get(t.Context(), "", metav1.GetOptions{}); *stored.Spec.HolderIdentity != "another" {
+			t.Errorf("it has given up a Lease that was not its own, which is now held by %q", *stored.Spec.HolderIdentity)
+		}
+	})
+}
+
+func TestAFollowerTakesAFreeLeaseQuickly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &leaseServer{}
+		var running sync.WaitGroup
+		t.Cleanup(running.Wait)
+		ctx := logr.NewContext(t.Context(), logr.Discard())
+		start := func() (*Elector, context.CancelFunc) {
+			ctx, stop := context.WithCancel(ctx)
+			replica := NewElector(server, model.Key{Name: "lease"}, func(bool) {})
+			replica.SetBlocked(false)
+			running.Go(func() { replica.Run(ctx) })
+			return replica, stop
+		}
+		_, stopLeader := start()
+		for range 10 {
+			time.Sleep(time.Second)
+			follower, stop := start()
+			time.Sleep(time.Minute)
+			stopLeader()
+			time.Sleep(renewEvery)
+			if term, _ := follower.Term(); term == nil {
+				t.Fatal("the follower does not lead")
+			}
+			stopLeader = stop
 		}
 	})
 }

@@ -116,7 +116,7 @@ const LeftOut = Manager + "/left-out"
 // LeftOutUntil goes with LeftOut. It has the time until which the slice must stay as it is shown now, if there is one.
 const LeftOutUntil = Manager + "/left-out-until"
 
-// BlockedLeader is an annotation on a Lease. Its value is the holder's identity, while the holder cannot work.
+// BlockedLeader is a label on a leader-election Lease. It is "true" while the holder cannot work, so that another replica may take over.
 const BlockedLeader = Manager + "/blocked"
 
 // ClusterUID is an annotation on a member's account. Its value is the UID of the kube-system namespace in the cluster that joined.
