@@ -29,7 +29,6 @@ var (
 	ownBuildBlock   = block{"Your own CoreDNS build", 0} // test/packaging covers it
 	shortcutBlock   = block{"Lookups in one round trip", 0}
 	upgradeBlock    = block{"Upgrade", 0}
-	chartFirstBlock = block{"Upgrade", 1}
 	uninstallBlock  = block{"Uninstall", 0}
 	leaveBlock      = block{"Uninstall", 1}
 )
@@ -58,7 +57,7 @@ func readGuide(t *testing.T, checkout string) map[block][]string {
 func TestTheGuideHasNoBlockThatNoTestFollows(t *testing.T) {
 	followed := []block{
 		joinBlock, exportBlock, teamsBlock, buildBlock, deploymentBlock, inCoreDNSBlock, ownBuildBlock,
-		shortcutBlock, upgradeBlock, chartFirstBlock, uninstallBlock, leaveBlock,
+		shortcutBlock, upgradeBlock, uninstallBlock, leaveBlock,
 	}
 	for found := range readGuide(t, bed.Repo()) {
 		if !slices.Contains(followed, found) {

@@ -3,25 +3,24 @@
 package pods
 
 import (
-	"errors"
 	"os/exec"
 	"strings"
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/model/version"
 	"github.com/clusterset/clusterset/test/bed"
 )
 
 const (
-	releasedCommit = "5689605"
-	releasedTag    = "0.1.0"
+	releasedCommit = "71b59c6"
 	newTag         = "next"
 )
 
 // ownRegistry keeps the released image apart from the working tree's.
 var ownRegistry = swap{"registry.example.com", "upgrade.example.com"}
 
-func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
+func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // A scenario is a test, and not a helper.
 	released := checkout{dir: bed.Checkout(t, releasedCommit), bin: t.TempDir()}
 	w.operator(t, released, w.east).follow(buildBlock, ownRegistry)
 	newImage := ownRegistry.to + "/clusterset:" + newTag
@@ -49,8 +48,15 @@ func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a sce
 		running = append(running, flow.from.startTraffic(t, flow.request))
 	}
 
-	w.upgradeCharts(t)
+	t.Log("A drain that the released controller has stored on its Lease holds under the new one")
+	const drain = "drain west --here --service shop/only-west --yes"
+	w.operator(t, released, w.east).run("kubectl clusterset " + drain)
 	w.upgrade(t, w.east)
+	stored := w.east.kubectl(t, "-n", bed.ChartNamespace, "get", "configmap", marks.ClusterState, "-o", "jsonpath={.data.drains}")
+	expectOutput(t, stored, `"west/shop/only-west":\{"drained":true`)
+	expectOutput(t, w.east.kubectl(t, "-n", "shop", "get", "serviceimport", "only-west", "-o", "yaml"), "members: west=drained")
+	w.operator(t, w.current, w.east).run("kubectl clusterset un" + drain)
+
 	t.Log("A new member and a released one take each other's new exports")
 	w.east.export(t, "web")
 	w.west.awaitAnswers(t, get("web"), "east")
@@ -75,22 +81,6 @@ func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // a sce
 	w.dissolve(t)
 }
 
-// upgradeCharts gives the released pods the working tree's Corefile.
-func (w *world) upgradeCharts(t *testing.T) {
-	t.Helper()
-	for _, c := range w.clusters() {
-		w.operator(t, w.current, c).open(chartFirstBlock, swap{"OLD_TAG", releasedTag}).runThrough("helm upgrade")
-	}
-	showReloads := readGuide(t, w.current.dir)[chartFirstBlock][1]
-	for _, c := range w.clusters() {
-		o := w.operator(t, w.current, c)
-		eventually(t, func() error {
-			lines, err := o.try(showReloads)
-			return errors.Join(err, bed.Equal("replicas that have reloaded", strings.Count(lines, "\n"), 2))
-		})
-	}
-}
-
 // upgrade replaces a member's pods with the working tree's, and checks that no address moves.
 func (w *world) upgrade(t *testing.T, c *cluster) {
 	t.Helper()
@@ -100,10 +90,12 @@ func (w *world) upgrade(t *testing.T, c *cluster) {
 	before := addresses()
 	c.expectNoRestarts(t)
 	o := w.operator(t, w.current, c)
-	o.follow(upgradeBlock, swap{"NEW_TAG", newTag + " --set controller.probe.enabled=true"})
+	o.follow(upgradeBlock, swap{"NEW_TAG", newTag})
 	c.awaitPods(t)
 	images := c.kubectl(t, "-n", bed.ChartNamespace, "get", "pods", "-o", "jsonpath={.items[*].spec.containers[*].image}")
 	bed.Must(t, bed.Equal("new pods among "+images, strings.Count(images, ":"+newTag), 4))
-	o.await("kubectl clusterset diagnose") // it passes once new replicas hold the Leases
+	// These pass once new replicas hold the Leases.
+	o.await("kubectl -n " + bed.ChartNamespace + " get configmap " + marks.ClusterState)
+	o.await("kubectl clusterset diagnose")
 	bed.Must(t, bed.Equal(c.Name+"'s addresses", addresses(), before))
 }
