@@ -84,6 +84,10 @@ linters:
             - {pkg: github.com/clusterset/clusterset/allocator, desc: parsing starts nothing and builds nothing}
             - {pkg: github.com/clusterset/clusterset/cache, desc: parsing starts nothing and builds nothing}
             - {pkg: github.com/clusterset/clusterset/internal/dns/answer, desc: parsing starts nothing and builds nothing}
+        cli:
+          files: ["${config-path}/{internal/cli,plugin/kubectl-clusterset}/**"]
+          deny:
+            - {pkg: github.com/clusterset/clusterset/internal/controller, desc: what they share lives below both}
         no-dns:
           files: ["${config-path}/{allocator,internal/controller,internal/source,plugin/clusterset-controller}/**", "!$test"]
           deny:
