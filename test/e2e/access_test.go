@@ -66,7 +66,8 @@ func renderGrants(t *testing.T, values string) (plugin, controller []string, cor
 		bed.Must(t, yaml.Unmarshal([]byte(document), &part))
 		corefileText += part.Data.Corefile
 		switch {
-		case part.Metadata.Labels["rbac.authorization.k8s.io/aggregate-to-admin"] != "": // for tenants
+		// This role is for tenants, and not for one of our accounts.
+		case part.Metadata.Labels["rbac.authorization.k8s.io/aggregate-to-admin"] != "":
 		case part.Metadata.Labels["app.kubernetes.io/name"] == "clusterset-controller":
 			controller = append(controller, part.grants()...)
 		default:

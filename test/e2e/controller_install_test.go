@@ -40,7 +40,7 @@ func TestTheControllersAccess(t *testing.T) {
 	_, err = client.Imports.Patch(t.Context(), bed.Key("web"), []byte(`{"spec":{"ips":["192.0.2.1"]}}`))
 	expectError(t, err, "may not write spec.ips")
 
-	t.Log("A member writes only its own objects on the hub")
+	bed.Step(t, "A member writes only its own objects on the hub")
 	other, err := kube.Connect(kube.Target{Kubeconfig: cluster.MemberKubeconfig("east.prod")})
 	bed.Must(t, err)
 	const notOwn = "a member may write only its own"
@@ -87,7 +87,7 @@ func TestTheCommandsKnowExports(t *testing.T) {
 	o.ExpectCLI(0, "explain web", "Export: Exported", `Hub: exported by east \(slices: 1\)`, "Import: present")
 	o.ExpectCLI(0, "verify", "ok +an export reaches the hub", "ok +the export is answered", "ok +a deleted export is gone")
 
-	t.Log("Where a name stops")
+	bed.Step(t, "Where a name stops")
 	o.CreateExport("early")
 	o.AwaitCondition("early", "Valid False")
 	o.ExpectCLI(0, "status", "web +Exported", "early +Invalid +NoService", "Controller: clusterset/")
@@ -115,7 +115,7 @@ func TestTheCommandsKnowExports(t *testing.T) {
 		bed.Must(t, bed.Equal("the archive has "+text, strings.Contains(all, text), want))
 	}
 
-	t.Log("One member is forgotten, and the other uninstalled")
+	bed.Step(t, "One member is forgotten, and the other uninstalled")
 	server.Await("near", "10.2.0.2")
 	west.controller.Stop()
 	o.ExpectCLI(0, "forget west -n clusterset --dry-run", "delete the hub's export of default/near from west")
@@ -123,7 +123,8 @@ func TestTheCommandsKnowExports(t *testing.T) {
 	bed.Must(t, err)
 	err = own.CoreV1().ConfigMaps(bed.ChartNamespace).Delete(t.Context(), hub.ExportName("west", bed.Key("near")), metav1.DeleteOptions{})
 	expectError(t, err, "only its own cluster's")
-	o.Kubectl("delete", "configmaps", "-n", "clusterset", "-l", "clusterset.local/member=west") // as if the hub had lost them
+	// The hub loses west's objects.
+	o.Kubectl("delete", "configmaps", "-n", "clusterset", "-l", "clusterset.local/member=west")
 	o.Kubectl("delete", "lease", "-n", "clusterset", hub.MemberName("west"))
 	o.ExpectCLI(0, "forget west -n clusterset --yes", "to say that it exports nothing")
 	server.Await("near", "NXDOMAIN")
@@ -143,7 +144,8 @@ func TestTheCommandsKnowExports(t *testing.T) {
 func TestTheDemo(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"coredns", "clusterset-controller", "kubectl-clusterset"} {
-		bed.Build(t, "plugin/"+program, true) // so that the demo's own builds find nothing to do
+		// Building first leaves nothing for the demo's own builds to do.
+		bed.Build(t, "plugin/"+program, true)
 	}
 	demo := bed.Start(t, exec.Command(bed.Build(t, "test/demo", true)))
 	demo.AwaitOutput("Exporting the Services")

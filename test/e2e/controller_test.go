@@ -105,7 +105,7 @@ func TestAnExportsLife(t *testing.T) {
 	t.Parallel()
 	east, west := startPair(t, "west")
 
-	t.Log("The export comes before its Service")
+	bed.Step(t, "The export comes before its Service")
 	east.CreateExport("web")
 	east.AwaitCondition("web", "Valid False NoService")
 	dual := bed.Service("web")
@@ -129,12 +129,12 @@ func TestAnExportsLife(t *testing.T) {
 	west.dns.Await("web", addr)
 	stop := west.dns.Watch(bed.Domain("web"), addr)
 
-	t.Log("A derived Service cannot be exported")
+	bed.Step(t, "A derived Service cannot be exported")
 	derived := derivedService(t, west.Cluster, "web").Name
 	west.CreateExport(derived)
 	west.AwaitCondition(derived, "Valid False InvalidServiceType")
 
-	t.Log("Labels and annotations come and go, but not marks of ownership, and others' stay")
+	bed.Step(t, "Labels and annotations come and go, but not marks of ownership, and others' stay")
 	west.Kubectl("label", "serviceimport", "web", "theirs=yes")
 	east.Kubectl(
 		"patch",
@@ -152,7 +152,7 @@ func TestAnExportsLife(t *testing.T) {
 		return bed.Equal("labels", fmt.Sprint(west.GetImport("web").Labels), want)
 	})
 
-	t.Log("Edits by hand are undone")
+	bed.Step(t, "Edits by hand are undone")
 	west.PatchImport("web", `{"metadata":{"labels":null},"spec":{"ports":[{"port":2147483648}],"trafficDistribution":"PreferClose"}}`)
 	west.awaitImport("web", "ClusterSetIP[http=80] [{east}]")
 	bed.Must(t, bed.Equal("trafficDistribution", west.GetImport("web").Spec.TrafficDistribution, nil))
@@ -163,7 +163,7 @@ func TestAnExportsLife(t *testing.T) {
 	west.Kubectl("delete", slices[0])
 	west.awaitSlices("web", "east 10.1.0.1 [http]", "east fd00:1::1 [http]")
 
-	t.Log("One cluster unexports while another joins, and the address stays in both")
+	bed.Step(t, "One cluster unexports while another joins, and the address stays in both")
 	eastAddr, _, _ := strings.Cut(east.AwaitIPs("web", 2), ",")
 	stopEast := east.dns.Watch(bed.Domain("web"), eastAddr)
 	west.CreateService(bed.Service("web"))
@@ -178,7 +178,7 @@ func TestAnExportsLife(t *testing.T) {
 	stop()
 	stopEast()
 
-	t.Log("The import is deleted by hand; the Service is deleted, and comes back headless")
+	bed.Step(t, "The import is deleted by hand; the Service is deleted, and comes back headless")
 	east.DeleteImport("web")
 	east.awaitImport("web", "ClusterSetIP[http=80] [{west}]")
 	west.Kubectl("delete", "service", "web")
@@ -188,7 +188,7 @@ func TestAnExportsLife(t *testing.T) {
 	west.CreateService(bed.HeadlessService("web"))
 	east.dns.Await("web", "10.2.0.1")
 
-	t.Log("It changes its type at once, and back, so that the import changes in place")
+	bed.Step(t, "It changes its type at once, and back, so that the import changes in place")
 	uid := east.GetImport("web").UID
 	replace := func(service *corev1.Service) {
 		bed.Must(t, west.CoreV1().Services(service.Namespace).Delete(t.Context(), service.Name, metav1.DeleteOptions{}))
@@ -213,7 +213,8 @@ func TestConflictsAreSettledAndReportedEverywhere(t *testing.T) {
 	older.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
 	west.Export(older, "10.2.0.1")
 	west.Export(bed.HeadlessService("db"), "10.2.0.3")
-	time.Sleep(1100 * time.Millisecond) // creation times count whole seconds
+	// Creation times count in whole seconds.
+	time.Sleep(1100 * time.Millisecond)
 	younger := bed.Service("web")
 	younger.Spec.Ports = []corev1.ServicePort{{Name: "http", Port: 8080}, {Name: "admin", Port: 90}}
 	east.Export(younger, "10.1.0.1")
@@ -230,7 +231,7 @@ func TestConflictsAreSettledAndReportedEverywhere(t *testing.T) {
 	west.awaitImport("web", "ClusterSetIP[http=8080 admin=90] [{east}]")
 	west.awaitSlices("web", "east 10.1.0.1 [http]")
 
-	t.Log("A headless service's addresses leave out a cluster whose one port lost, but its pods keep their names")
+	bed.Step(t, "A headless service's addresses leave out a cluster whose one port lost, but its pods keep their names")
 	loser := bed.HeadlessService("db")
 	loser.Spec.Ports[0].Port = 8080
 	east.Export(loser, "10.1.0.3")
@@ -239,7 +240,7 @@ func TestConflictsAreSettledAndReportedEverywhere(t *testing.T) {
 		m.dns.Await("db", "10.2.0.3")
 	}
 
-	t.Log("Another party's import stays")
+	bed.Step(t, "Another party's import stays")
 	west.CreateImports(bed.Import("theirs", "192.0.2.1"))
 	version := west.GetImport("theirs").ResourceVersion
 	east.Export(bed.HeadlessService("theirs"), "10.1.0.2")
@@ -265,14 +266,14 @@ func TestNamesAndNamespaces(t *testing.T) {
 	}
 	bed.Must(t, bed.Equal("a namespace was made", strings.Contains(east.Kubectl("get", "namespaces"), "one"), false))
 
-	t.Log("The importing namespaces come later")
+	bed.Step(t, "The importing namespaces come later")
 	for service, addr := range services {
 		east.CreateNamespace(bed.Key(service).Namespace)
 		east.dns.Await(service, addr)
 	}
 	bed.Must(t, east.dns.Check(dns.TypeA, "pod-0."+longID+"."+bed.Domain("one/db"), "10.2.0.3"))
 
-	t.Log("One is terminating, and then is made again")
+	bed.Step(t, "One is terminating, and then is made again")
 	east.Kubectl("delete", "namespace", "one", "--wait=false")
 	east.DeleteImport("one/db")
 	awaitRest(t, east.Cluster)
@@ -282,7 +283,7 @@ func TestNamesAndNamespaces(t *testing.T) {
 	east.dns.Await("one/db", "10.2.0.3")
 	bed.Must(t, bed.Equal("a complaint", strings.Contains(east.controller.Output(), "[WARNING]"), false))
 
-	t.Log("One leaves the selector")
+	bed.Step(t, "One leaves the selector")
 	west.controller.Stop()
 	west.start("--namespace-labels", "shared=yes")
 	west.Kubectl("label", "namespace", "two", "shared-")
@@ -302,7 +303,7 @@ func TestRestartsAndAHubThatIsDownOrEmptied(t *testing.T) {
 	east := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "east", hub.KubeconfigFor(bed.Login{Server: eastLink.Addr}))
 	west := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "west", hub.KubeconfigFor(bed.Login{Server: westLink.Addr}))
 
-	t.Log("The hub is down at start")
+	bed.Step(t, "The hub is down at start")
 	east.Export(bed.HeadlessService("db"), "10.1.0.1")
 	east.dns.Await("db", "10.1.0.1")
 	east.AwaitCondition("db", "Ready Unknown Pending")
@@ -317,14 +318,14 @@ func TestRestartsAndAHubThatIsDownOrEmptied(t *testing.T) {
 	}
 	east.dns.Watch(bed.Domain("kept"), "10.2.0.3")
 
-	t.Log("A restart writes nothing")
+	bed.Step(t, "A restart writes nothing")
 	awaitRest(t, hub, east.Cluster, west.Cluster)
 	writes := hub.Writes() + east.Writes()
 	east.controller.Stop()
 	east.start()
 	bed.Consistently(t, 3*time.Second, func() error { return bed.Equal("writes", hub.Writes()+east.Writes(), writes) })
 
-	t.Log("The hub is emptied while one member is stopped, and the other restarts cut off from it")
+	bed.Step(t, "The hub is emptied while one member is stopped, and the other restarts cut off from it")
 	west.controller.Stop()
 	hub.Kubectl("delete", "configmaps,leases", "-l", "clusterset.local/member")
 	east.controller.AwaitMetric(1, "hub_up")
@@ -335,7 +336,7 @@ func TestRestartsAndAHubThatIsDownOrEmptied(t *testing.T) {
 	east.PutSlices(bed.OwnSlice("db", 0, bed.Endpoints("10.1.0.9", 0, 1)...))
 	east.dns.Await("db", "10.1.0.9, 10.2.0.1")
 
-	t.Log("What was deleted meanwhile goes, though no member saw it leave the hub")
+	bed.Step(t, "What was deleted meanwhile goes, though no member saw it leave the hub")
 	west.DeleteExport("doomed")
 	west.Kubectl("delete", "endpointslice", "db-own-0")
 	west.start()
@@ -386,7 +387,7 @@ func TestLargeAndBadRecordsBlockNoOthers(t *testing.T) {
 	west.dns.AwaitMetric(parts*each, "endpoints", `state="ready"`)
 	bed.Must(t, west.dns.Check(dns.TypeA, "pod-49999.east."+bed.Domain("huge"), "10.149.3.232"))
 
-	t.Log("A slice that is too large for the hub, and labels that no import could have")
+	bed.Step(t, "A slice that is too large for the hub, and labels that no import could have")
 	heavy := bed.Endpoints("10.3.0.1", 0, each)
 	for i := range heavy {
 		heavy[i].Zone = new(strings.Repeat("z", 1100))
@@ -400,7 +401,7 @@ func TestLargeAndBadRecordsBlockNoOthers(t *testing.T) {
 	east.Kubectl("patch", "serviceexport", "odd", "--type=merge", "-p", `{"spec":{"exportedLabels":{"not a key":"x"}}}`)
 	east.AwaitCondition("odd", "Valid False InvalidExport: The service cannot be exported: exportedLabels")
 
-	t.Log("A record of a later format is left alone by its member, and takes nothing from the others")
+	bed.Step(t, "A record of a later format is left alone by its member, and takes nothing from the others")
 	east.Export(bed.HeadlessService("later"), "10.1.0.3")
 	west.dns.Await("later", "10.1.0.3")
 	record := "configmap/" + hub.ExportName("east", bed.Key("later"))
@@ -414,7 +415,7 @@ func TestLargeAndBadRecordsBlockNoOthers(t *testing.T) {
 	bed.Must(t, west.dns.Check(dns.TypeA, bed.Domain("later"), "10.1.0.3"))
 	bed.Must(t, bed.Equal("its format", east.Kubectl("get", record, "-o", "jsonpath={.data.format}"), "2"))
 
-	t.Log("A damaged one is written again")
+	bed.Step(t, "A damaged one is written again")
 	east.Kubectl("patch", record, "-p", `{"data":{"format":"1","export":"{"}}`)
 	east.AwaitCondition("later", "Ready True")
 	west.controller.AwaitMetric(0, "unreadable_records")

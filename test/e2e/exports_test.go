@@ -49,7 +49,7 @@ func TestExportsAsPeopleWriteThem(t *testing.T) {
 	second := joinAndInstall(o, "--cluster-id west --hub-context east")
 	east, west := &member{Cluster: first.Cluster, t: t, dns: first.dns}, &member{Cluster: second.Cluster, t: t, dns: second.dns}
 
-	t.Log("A headless Service without ports has lost no conflict")
+	bed.Step(t, "A headless Service without ports has lost no conflict")
 	seeds := withServiceFamilies(bed.HeadlessService("seeds"), "IPv4")
 	seeds.Spec.Ports = nil
 	portless := bed.OwnSlice("seeds", 0, bed.Endpoints("10.1.1.3", 0, 1)...)
@@ -62,7 +62,7 @@ func TestExportsAsPeopleWriteThem(t *testing.T) {
 		m.dns.Await("seeds", cases.Sorted("10.1.1.3", "10.1.1.4", "10.2.1.3"))
 	}
 
-	t.Log("IP families")
+	bed.Step(t, "IP families")
 	east.Export(withServiceFamilies(bed.Service("six"), "IPv6"), "fd00:1::42")
 	east.Export(withServiceFamilies(bed.Service("dual"), "IPv6", "IPv4"), "fd00:1::41")
 	east.PutSlices(bed.OwnSlice("dual", 1, bed.Endpoints("10.1.1.41", 0, 1)...))
@@ -82,7 +82,7 @@ func TestExportsAsPeopleWriteThem(t *testing.T) {
 	second.awaitCLI("diagnose", `six is not ready here: .* IP families \[IPv6\](?s:.*)No problems found`)
 	west.ExpectCLI(1, "explain six", "which this cluster lacks")
 
-	t.Log("Keys that have no effect")
+	bed.Step(t, "Keys that have no effect")
 	service := bed.Service("argo")
 	service.Annotations = map[string]string{corev1.AnnotationTopologyMode: "Auto", marks.Endpoints: "service"}
 	east.Export(service, "10.1.1.45")
@@ -102,13 +102,13 @@ func TestExportsAsPeopleWriteThem(t *testing.T) {
 	west.AwaitEvent("argo", "SettingIgnored")
 	west.ExpectCLI(1, "diagnose", `ignoring the annotation "clusterset.local/alocate": there is no such setting`)
 
-	t.Log("An export that waits for a finalizer is withdrawn")
+	bed.Step(t, "An export that waits for a finalizer is withdrawn")
 	east.Kubectl("patch", "serviceexport", "argo", "--type=merge", "-p", `{"metadata":{"finalizers":["example.test/old"]}}`)
 	east.Kubectl("delete", "serviceexport", "argo", "--wait=false")
 	east.AwaitCondition("argo", "Ready False Failed: The export is withdrawn")
 	west.awaitImport("argo", "")
 
-	t.Log("East's endpoints have addresses that west uses too")
+	bed.Step(t, "East's endpoints have addresses that west uses too")
 	east.Export(bed.Service("listed"), "10.2.1.77")
 	east.Export(bed.HeadlessService("bare"), "10.2.1.78")
 	west.PutSlices(bed.OwnSlice("other", 0, bed.Endpoints("10.2.1.77", 0, 1)...))
@@ -121,7 +121,7 @@ func TestExportsAsPeopleWriteThem(t *testing.T) {
 	west.ExpectCLI(0, "explain bare", "Warning: 10.2.1.78, an endpoint from east, is also the pod default/job")
 	west.ExpectCLI(1, "diagnose", "PROBLEM .* affects default/bare, default/listed\n")
 
-	t.Log("After an uninstall, no export says that it is ready")
+	bed.Step(t, "After an uninstall, no export says that it is ready")
 	second.controller.Stop()
 	second.dns.Stop()
 	west.ExpectCLI(0, "uninstall --yes", "update the status of ServiceExport default/mixed")
@@ -161,7 +161,8 @@ func TestHeadlessAnswersAreThoseOfTheKubernetesPlugin(t *testing.T) {
 	cluster.StartController("--cluster-id", "east")
 
 	random := rand.New(rand.NewPCG(1, 2))
-	names := map[string]string{} // ours, by the kubernetes plugin's
+	// names maps each of the kubernetes plugin's names to ours.
+	names := map[string]string{}
 	for number := range 30 {
 		name := fmt.Sprint("svc-", number)
 		service := bed.HeadlessService(name)

@@ -97,7 +97,7 @@ func TestASilentMemberIsLeftOutAndReturns(t *testing.T) {
 	east.ExpectCLI(0, "status", `east:1,west:1\(silent\)`, "west +silent")
 	east.ExpectCLI(0, "members", "west +silent")
 
-	t.Log("It stays out when the observer restarts, and comes in when nothing else is ready")
+	bed.Step(t, "It stays out when the observer restarts, and comes in when nothing else is ready")
 	stop := east.dns.Watch(bed.Domain("db"), "10.1.0.1")
 	east.restartController()
 	east.controller.AwaitMetric(1, "members", `state="silent"`)
@@ -122,7 +122,8 @@ func renewFromAfar(t *testing.T, cluster *bed.Cluster, id string, offset time.Du
 			lease, err := leases.Get(t.Context(), hub.MemberName(id), metav1.GetOptions{})
 			if err == nil {
 				lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Now().Add(offset)))
-				_, _ = leases.Update(t.Context(), lease, metav1.UpdateOptions{}) // the test fails if too many are lost
+				// A lost renewal is harmless, and the test fails if too many are lost.
+				_, _ = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
 			}
 		}
 	}()
@@ -150,7 +151,7 @@ func TestTroubleWithTheHubOrTheObserverDropsNobody(t *testing.T) {
 		}
 	}
 
-	t.Log("The hub is down, and then just back")
+	bed.Step(t, "The hub is down, and then just back")
 	center.Server.Kill()
 	outlast()
 	east.controller.AwaitMetric(1, "hub_fault", `cause="unreachable"`)
@@ -162,13 +163,13 @@ func TestTroubleWithTheHubOrTheObserverDropsNobody(t *testing.T) {
 	center.Start()
 	awaitHub()
 
-	t.Log("All members are silent at once, as the hub takes no writes")
+	bed.Step(t, "All members are silent at once, as the hub takes no writes")
 	readOnly.Store(true)
 	outlast()
 	readOnly.Store(false)
 	awaitHub()
 
-	t.Log("The hub is emptied, and then restored from a backup, and a member's controller is rolled")
+	bed.Step(t, "The hub is emptied, and then restored from a backup, and a member's controller is rolled")
 	backup := center.Kubectl("get", "leases,configmaps", "-l", marks.Member, "-o", "yaml")
 	center.Kubectl("delete", "leases,configmaps", "-l", marks.Member)
 	time.Sleep(2 * time.Second)
@@ -178,14 +179,14 @@ func TestTroubleWithTheHubOrTheObserverDropsNobody(t *testing.T) {
 	bed.Eventually(t, func() error { return bed.Equal("ready", west.controller.Ready(), true) })
 	old.Stop()
 
-	t.Log("Two members' clocks are an hour off")
+	bed.Step(t, "Two members' clocks are an hour off")
 	renewFromAfar(t, center, "ahead", time.Hour)
 	renewFromAfar(t, center, "behind", -time.Hour)
 	outlast()
 	east.controller.AwaitMetric(4, "members", `state="live"`)
 	center.ExpectCLI(0, "members", `ahead +live +\ds ago`, `behind +live +\ds ago`)
 
-	t.Log("The observer is partitioned, paused and restarted, for which the other rightly takes it for silent")
+	bed.Step(t, "The observer is partitioned, paused and restarted, for which the other rightly takes it for silent")
 	stopWatchingWest()
 	link.Hang()
 	west.dns.Await("db", "10.2.0.1")
@@ -219,7 +220,7 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	east.ExpectCLI(0, "drain west --dry-run", "Only west serves these.*\n  default/sole\nmark west as drained", "Dry run")
 	expectAnswers(bothPods)
 
-	t.Log("Neither a drain nor its repetition is done while a member's derived Service has yet to follow")
+	bed.Step(t, "Neither a drain nor its repetition is done while a member's derived Service has yet to follow")
 	west.dns.Signal(syscall.SIGSTOP)
 	east.ExpectCLI(1, "drain west --yes --timeout 1s", "it still waits for .*west")
 	bed.Eventually(t, func() error {
@@ -238,7 +239,7 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	east.ExpectCLI(0, "members", "west +drained")
 	west.controller.AwaitMetric(1, "members", `state="drained"`)
 
-	t.Log("It outlasts a restart and the loss of its mark")
+	bed.Step(t, "It outlasts a restart and the loss of its mark")
 	backup := east.Kubectl("get", "lease", hub.DrainName("west"), "-o", "yaml")
 	east.Kubectl("delete", "lease", hub.DrainName("west"))
 	west.restartController()
@@ -246,7 +247,7 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	expectAnswers("10.1.0.1")
 	east.ExpectCLI(0, "members", "west +drained", "the hub has lost the latest")
 
-	t.Log("A mark from a backup does not bring it back")
+	bed.Step(t, "A mark from a backup does not bring it back")
 	east.ExpectCLI(0, "undrain west --yes", "Done")
 	bed.Must(t, west.checkRouted("10.1.0.2, 10.2.0.2"))
 	east.dns.Await("db", bothPods)
@@ -256,7 +257,7 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	west.controller.AwaitMetric(2, "members", `state="live"`)
 	expectAnswers(bothPods)
 
-	t.Log("A cluster whose port has lost a conflict can take nothing over")
+	bed.Step(t, "A cluster whose port has lost a conflict can take nothing over")
 	east.Export(bed.Service("api"), "10.1.0.4")
 	east.AwaitCondition("api", "Ready True")
 	otherPort := bed.Service("api")
@@ -265,7 +266,7 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	west.AwaitCondition("api", "Ready True")
 	east.ExpectCLI(0, "drain east --dry-run", "Only east serves these.*\n  default/api\nmark east as drained")
 
-	t.Log("The command waits for a member that is live, and not for one that is silent")
+	bed.Step(t, "The command waits for a member that is live, and not for one that is silent")
 	west.controller.Signal(syscall.SIGSTOP)
 	east.ExpectCLI(1, "drain east --yes --timeout 1s", "it still waits for west")
 	east.ExpectCLI(0, "drain east --yes", "these are silent, and will apply it when they return: west")
@@ -287,14 +288,14 @@ func TestALeaderIsJudgedByTheAPIServersClock(t *testing.T) {
 		bed.Must(t, err)
 	}
 
-	t.Log("The leader's node is an hour behind, and it lives")
+	bed.Step(t, "The leader's node is an hour behind, and it lives")
 	renew(-time.Hour, 600)
 	if output := cluster.ExpectCLI(1, "diagnose"); strings.Contains(output, noLeader) {
 		t.Error(output)
 	}
 	cluster.ExpectCLI(0, "status", "Controller: default/replica")
 
-	t.Log("Its node is an hour ahead, and it has died")
+	bed.Step(t, "Its node is an hour ahead, and it has died")
 	renew(time.Hour, 1)
 	bed.Eventually(t, func() error {
 		controller, err := survey.ReadController(t.Context(), install.Target{Cluster: cluster.Client})

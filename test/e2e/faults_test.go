@@ -78,7 +78,8 @@ func awaitLedger(t *testing.T, cluster, ledger *bed.Cluster, count int) {
 		}
 		return nil
 	})
-	time.Sleep(300 * time.Millisecond) // for the history to hear of the last
+	// The history needs a moment to hear of the last write.
+	time.Sleep(300 * time.Millisecond)
 }
 
 func createNumbered(t *testing.T, cluster *bed.Cluster, first, count int) {
@@ -125,7 +126,8 @@ func TestReplicasUnderFaults(t *testing.T) {
 			victim := leader(-1)
 			for round, fault := range faults {
 				createNumbered(t, cluster, round*150, 100)
-				fault.begin(victim) // in the middle of its work
+				// The fault begins in the middle of the victim's work.
+				fault.begin(victim)
 				createNumbered(t, cluster, round*150+100, 50)
 				successor := leader(victim)
 				fault.end(victim)

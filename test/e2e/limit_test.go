@@ -19,11 +19,11 @@ func TestAMemberPastItsLimitIsCutAndReported(t *testing.T) {
 	west := startMember(t, bed.StartCluster(t, bed.ClusterOptions{}), "west", east.Kubeconfig, "--member-limit", "1Mi")
 	west.dns.Await("large", "10.1.0.2")
 
-	t.Log("What it had no use for is imported once it has")
+	bed.Step(t, "What it had no use for is imported once it has")
 	west.CreateNamespace("later")
 	west.dns.Await("later/db", "10.1.0.1")
 
-	t.Log("Five slices of 1,000 endpoints take it more than a quarter past 1 MiB, and three do not")
+	bed.Step(t, "Five slices of 1,000 endpoints take it more than a quarter past 1 MiB, and three do not")
 	for i := 1; i <= 5; i++ {
 		east.PutSlices(bed.OwnSlice("large", i, bed.Endpoints(fmt.Sprintf("10.%d.0.1", 10+i), 1000*i, 1000)...))
 	}
@@ -34,14 +34,14 @@ func TestAMemberPastItsLimitIsCutAndReported(t *testing.T) {
 	west.Export(bed.HeadlessService("own"), "10.2.0.1")
 	west.dns.Await("own", "10.2.0.1")
 
-	t.Log("The rest comes once it fits")
+	bed.Step(t, "The rest comes once it fits")
 	for i := 1; i <= 5; i++ {
 		east.PutSlices(bed.OwnSlice("large", i, bed.Endpoints(fmt.Sprintf("10.%d.0.1", 10+i), 1000*i, 500)...))
 	}
 	west.controller.AwaitMetric(2502, "ready_endpoints", `cluster="east"`)
 	west.controller.AwaitOutput("east is within its limit again")
 
-	t.Log("A slice that outgrows the limit is cut, and neither removed nor left as it was")
+	bed.Step(t, "A slice that outgrows the limit is cut, and neither removed nor left as it was")
 	for i := 1; i <= 5; i++ {
 		east.PutSlices(bed.OwnSlice("large", i, bed.Endpoints(fmt.Sprintf("10.%d.0.1", 20+i), 1000*i, 1000)...))
 	}

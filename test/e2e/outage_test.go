@@ -100,7 +100,8 @@ func TestOutagesLoseNoAnswerAndMissNoDelete(t *testing.T) {
 	defer endWatches()
 	gateway := cluster.Intercept(func(w http.ResponseWriter, r *http.Request, passOn http.Handler) {
 		switch {
-		case stuck.Load(): // like a gateway that answers pings for a server that hangs
+		// This is how a gateway behaves that answers pings for a server that hangs.
+		case stuck.Load():
 			<-r.Context().Done()
 			return
 		case rotated.Load() && r.Header.Get("Authorization") == "Bearer "+bed.Admin:
@@ -139,6 +140,7 @@ func TestOutagesLoseNoAnswerAndMissNoDelete(t *testing.T) {
 		{"a hung gateway", viaGateway, func() { stuck.Store(true) }, func() { stuck.Store(false) }},
 		{"rotated credentials", viaGateway, func() { rotated.Store(true) }, func() { bed.WriteFile(t, token, bed.User) }},
 	} {
+		bed.Step(t, "An import is deleted during "+fault.name)
 		cluster.CreateImports(bed.Import("doomed", "243.0.0.2"))
 		fault.server.Await("doomed", "243.0.0.2")
 		warnings := strings.Count(fault.server.Output(), "answers may be stale")
@@ -154,6 +156,7 @@ func TestOutagesLoseNoAnswerAndMissNoDelete(t *testing.T) {
 		fault.server.AwaitMetric(1, "source_up")
 	}
 
+	bed.Step(t, "The watches' resourceVersions expire")
 	expired.Store(true)
 	endWatches()
 	bed.Eventually(t, func() error { return bed.Equal("watches have been refused as too old", refusals.Load() >= 2, true) })
@@ -161,12 +164,14 @@ func TestOutagesLoseNoAnswerAndMissNoDelete(t *testing.T) {
 	expired.Store(false)
 	viaGateway.Await("doomed", "243.0.0.2")
 
+	bed.Step(t, "The API server is paused")
 	cluster.Server.Signal(syscall.SIGSTOP)
 	viaLink.AwaitMetric(0, "source_up")
 	cluster.Server.Signal(syscall.SIGCONT)
 	cluster.DeleteImport("doomed")
 	viaLink.Await("doomed", "NXDOMAIN")
 
+	bed.Step(t, "The API server restarts")
 	cluster.Server.Kill()
 	viaLink.AwaitMetric(0, "source_up")
 	cluster.Start()
@@ -195,7 +200,7 @@ func TestRestartDuringAnOutage(t *testing.T) {
 	link.Cut()
 	cluster.DeleteImport("doomed")
 
-	t.Log("Nothing saved")
+	bed.Step(t, "Nothing saved")
 	alone := bed.StartCoreDNS(t, bed.Block(bed.Plugin(kubeconfig, "startup_timeout 0s")))
 	beside := bed.StartCoreDNS(t, bed.Block(bed.Plugin(kubeconfig, "startup_timeout 1s"))+
 		fmt.Sprintf("cluster.local:{dns} {\nbind 127.0.0.1\nkubernetes {\nkubeconfig %s\n}\n}\n", cluster.Kubeconfig))
@@ -204,7 +209,7 @@ func TestRestartDuringAnOutage(t *testing.T) {
 	bed.Must(t, alone.Check(dns.TypeA, bed.Domain("absent"), "SERVFAIL"))
 	bed.Must(t, bed.Equal("why", alone.Why("web"), "14 not synced"))
 
-	t.Log("Saved state")
+	bed.Step(t, "Saved state")
 	server = bed.StartCoreDNS(t, corefile)
 	bed.Must(t, server.Check(dns.TypeA, bed.Domain("db"), "10.1.0.1, 10.1.0.2"))
 	bed.Must(t, server.Check(dns.TypeA, bed.Domain("absent"), "SERVFAIL"))
@@ -218,7 +223,7 @@ func TestRestartDuringAnOutage(t *testing.T) {
 	cluster.CreateImports(bed.Import("later", "243.0.0.3"))
 	awaitSaved("243.0.0.3")
 
-	t.Log("A damaged file, another cluster's, and a folder that cannot be written")
+	bed.Step(t, "A damaged file, another cluster's, and a folder that cannot be written")
 	damaged, foreign := t.TempDir(), t.TempDir()
 	bed.WriteFile(t, filepath.Join(damaged, "snapshot.jsonl"), string(saved[:len(saved)/2]))
 	bed.WriteFile(t, filepath.Join(foreign, "snapshot.jsonl"), string(saved))
@@ -235,5 +240,6 @@ func TestRestartDuringAnOutage(t *testing.T) {
 			bed.Must(t, bed.Equal("warnings with "+options[1], strings.Count(server.Output(), "[WARNING]"), 1))
 		}()
 	}
-	time.Sleep(6 * time.Second) // for another try at saving
+	// The plugin tries to save again within this time.
+	time.Sleep(6 * time.Second)
 }

@@ -62,14 +62,14 @@ func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 		east.AwaitReportedReach("west", reach)
 	}
 
-	t.Log("Gateways find what they need")
+	bed.Step(t, "Gateways find what they need")
 	derived := marks.DerivedKey(bed.Key("web")).Name
 	bed.Must(t, bed.Equal("the Service that it shows", east.GetImport("web").Annotations[marks.GatewayService], derived))
 	east.Kubectl("get", "endpointslices", "-l", corev1.IsHeadlessService, "-o", "jsonpath={.items[3]}")
 	nodes := east.Kubectl("get", "endpointslices", "-l", marks.Import+"=web", "-o", "jsonpath={.items[*].endpoints[*].nodeName}")
 	bed.Must(t, bed.Equal("the copies' nodes", nodes, "none.clusterset.invalid"))
 
-	t.Log("A member that publishes no address is unprobed, until it does")
+	bed.Step(t, "A member that publishes no address is unprobed, until it does")
 	awaitWest(model.Unprobed)
 	east.ExpectCLI(0, "members"+hubFlag, `west +live .* unprobed `)
 	east.ExpectCLI(1, "diagnose"+hubFlag, "these members are unprobed, as they publish no address.*: west")
@@ -80,7 +80,7 @@ func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 	east.ExpectCLI(0, "explain web"+hubFlag, `Probes: west is reachable in [\d.]+ms`)
 	east.ExpectCLI(0, "verify --server "+east.dns.Addr, "ok +a connection reaches west: 127.0.0.1")
 
-	t.Log("The hub dies, which fails no export, and a controller that stops there drops nobody")
+	bed.Step(t, "The hub dies, which fails no export, and a controller that stops there drops nobody")
 	center.Server.Kill()
 	east.AwaitCondition("web", "HubUnavailable True")
 	east.AwaitCondition("web", "Ready True")
@@ -91,7 +91,7 @@ func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 	awaitWest(model.Reachable)
 	stop()
 
-	t.Log("A drain here needs no hub, and holds nowhere else")
+	bed.Step(t, "A drain here needs no hub, and holds nowhere else")
 	east.ExpectCLI(1, "drain north --here --yes", `knows no member "north"`)
 	east.ExpectCLI(0, "drain west --here --yes"+hubFlag, "Another live member can take over", "Done")
 	bed.Must(t, east.checkRouted("10.1.0.2"))
@@ -101,7 +101,7 @@ func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 	east.ExpectCLI(0, "undrain west --here --yes", "Done")
 	bed.Must(t, east.checkRouted("10.1.0.2, 10.2.0.2"))
 
-	t.Log("West dies")
+	bed.Step(t, "West dies")
 	west.controller.Kill()
 	east.dns.Await("db", "10.1.0.1")
 	east.awaitShown(withoutWest)
@@ -112,7 +112,7 @@ func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 	east.ExpectCLI(1, "diagnose"+hubFlag, "from here the member west is unreachable")
 	east.ExpectCLI(1, "verify --server "+east.dns.Addr, "FAIL +a connection reaches west: it is unreachable")
 
-	t.Log("A restart remembers that, and where to probe")
+	bed.Step(t, "A restart remembers that, and where to probe")
 	stop = east.dns.Watch(bed.Domain("db"), "10.1.0.1")
 	east.controller.Stop()
 	east.start(eastFlag)

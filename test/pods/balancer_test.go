@@ -31,7 +31,8 @@ func (w *world) testLoadBalancers(t *testing.T) {
 	t.Helper()
 	const probesAt = "192.168.0.81"
 	east, west := w.operator(t, w.current, w.east), w.operator(t, w.current, w.west)
-	names := bed.StartNameServer(t, w.west.Gateway+":53") // where its DNS forwards to
+	// West's DNS forwards to this address.
+	names := bed.StartNameServer(t, w.west.Gateway+":53")
 	setType := func(kind string) {
 		w.west.kubectl(t, "-n", "shop", "patch", "service", "only-west", "--patch", `{"spec": {"type": "`+kind+`"}}`)
 	}
@@ -47,7 +48,7 @@ func (w *world) testLoadBalancers(t *testing.T) {
 	mend := w.west.cutPods(t)
 	w.east.awaitAnswers(t, get("only-west"), "west")
 
-	t.Log("An application that knows only cluster.local names reaches it too")
+	bed.Step(t, "An application that knows only cluster.local names reaches it too")
 	east.run("kubectl -n shop create service externalname only-west --external-name only-west.shop.svc.clusterset.local")
 	w.east.awaitAnswers(t, "wget -q -O - http://only-west/", "west")
 	w.east.expectAnswers(t, "wget -q -O - http://only-west.shop.svc.cluster.local/", "west")

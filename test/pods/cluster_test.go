@@ -25,7 +25,8 @@ func eventually(t *testing.T, check func() error) {
 // cluster is Kubernetes on one machine, with the DNS that kubeadm installs and the pods of testdata/shop.yaml.
 type cluster struct {
 	*machine
-	kubeconfig string // an administrator's
+	// kubeconfig is an administrator's.
+	kubeconfig string
 }
 
 // startCluster starts the API server and containerd. The cluster has no node until startNode.

@@ -44,10 +44,11 @@ func (w *world) dissolve(t *testing.T) {
 func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
 	for _, c := range w.clusters() {
 		w.join(t, w.current, c)
-		c.expectAnswers(t, lookUpZone, "plugin") // enable has said "Done.", so none may fail
+		// `enable` has said "Done.", so no lookup may fail.
+		c.expectAnswers(t, lookUpZone, "plugin")
 	}
 
-	t.Log("West exports a Service, and east's pods reach it")
+	bed.Step(t, "West exports a Service, and east's pods reach it")
 	export := w.operator(t, w.current, w.west).open(exportBlock)
 	export.runThrough("apply")
 	for _, c := range w.clusters() {
@@ -56,7 +57,7 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 	}
 	expectOutput(t, export.finish(), "exported by west", `(?m)^east .*[Ll]ive`, `(?m)^west .*[Ll]ive`)
 
-	t.Log("Both export, and both serve")
+	bed.Step(t, "Both export, and both serve")
 	w.east.export(t, "web", "headless")
 	w.west.export(t, "headless")
 	for _, c := range w.clusters() {
@@ -68,7 +69,7 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 		expectOutput(t, o.run("kubectl clusterset verify --from-pod"), "a pod resolves it: on the node "+c.Name, "the export is answered")
 	}
 
-	t.Log("A deleted import comes back with its address, though the garbage collector goes for its Service")
+	bed.Step(t, "A deleted import comes back with its address, though the garbage collector goes for its Service")
 	address := []string{"get", "serviceimport", "web", "-n", "shop", "-o", "jsonpath={.spec.ips}"}
 	before := w.east.kubectl(t, address...)
 	for range 10 {
@@ -80,7 +81,8 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 
 	w.testTeams(t)
 	w.operator(t, w.current, w.west).run("kubectl clusterset invite west --yes | kubectl apply -f -")
-	w.testFaults(t) // which restarts west's controllers, with the hub and without it
+	// The faults restart west's controllers, with the hub and without it.
+	w.testFaults(t)
 	w.west.await(t, "get", "secret", marks.OwnCredential, "-n", "clusterset")
 	w.testMove(t)
 	w.testLoadBalancers(t)

@@ -76,28 +76,29 @@ func (w *world) testFaults(t *testing.T) {
 		expectOutput(t, output, patterns...)
 	}
 
-	t.Log("All of west's controllers are deleted at once, which drops nobody")
+	bed.Step(t, "All of west's controllers are deleted at once, which drops nobody")
 	w.awaitProbed(t)
 	deleteControllers(w.west)
 	w.awaitProbed(t)
 	logs := w.east.kubectl(t, "-n", bed.ChartNamespace, "logs", "-l", "app.kubernetes.io/name=clusterset-controller", "--tail=-1")
 	bed.Must(t, bed.Equal("east left west out", strings.Contains(logs, "west is unreachable"), false))
 
-	t.Log("The network between the pods is cut")
+	bed.Step(t, "The network between the pods is cut")
 	mend := w.east.failOver(t, w.west.cutPods)
 	expectOutput(t, east.run("kubectl clusterset members"), `(?m)^west +unreachable`)
 	expectFailure(east, "kubectl clusterset diagnose", "the member west is unreachable")
 	expectFailure(east, "kubectl clusterset verify", "FAIL +a connection reaches west")
 	mend()
 
-	t.Log("West dies")
+	bed.Step(t, "West dies")
 	w.east.failOver(t, w.west.die)()
 
-	t.Log("East dies, and the hub with it; then west's controllers restart")
+	bed.Step(t, "East dies, and the hub with it; then west's controllers restart")
 	revive := w.west.failOver(t, w.east.die)
 	tr := w.west.startTraffic(t, get("web"))
 	deleteControllers(w.west)
-	expectOutput(t, west.run("kubectl clusterset undrain east --here --yes"), `Done\.`) // so a new leader has judged every import
+	// Once this is done, a new leader has judged every import.
+	expectOutput(t, west.run("kubectl clusterset undrain east --here --yes"), `Done\.`)
 	tr.stopWithNoLoss("west")
 	revive()
 	for _, c := range w.clusters() {

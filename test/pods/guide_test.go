@@ -26,7 +26,8 @@ var (
 	buildBlock      = block{"Build", 0}
 	deploymentBlock = block{"As a Deployment of its own", 0}
 	inCoreDNSBlock  = block{"Inside the cluster's own CoreDNS", 0}
-	ownBuildBlock   = block{"Your own CoreDNS build", 0} // test/packaging covers it
+	// test/packaging follows this block.
+	ownBuildBlock   = block{"Your own CoreDNS build", 0}
 	shortcutBlock   = block{"Lookups in one round trip", 0}
 	upgradeBlock    = block{"Upgrade", 0}
 	uninstallBlock  = block{"Uninstall", 0}

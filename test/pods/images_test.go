@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	busyBoxImage = "docker.io/library/busybox:1.37" // the name that `verify --from-pod` asks for, on this machine's BusyBox
-	stockImage   = "localhost/coredns:v1.15.0"      // the name that testdata/node/kubeadm.yaml leads to
+	// `verify --from-pod` asks for this name. The image has the machine's own BusyBox.
+	busyBoxImage = "docker.io/library/busybox:1.37"
+	// testdata/node/kubeadm.yaml leads to this name.
+	stockImage   = "localhost/coredns:v1.15.0"
 )
 
 func buildBusyBoxImage(t *testing.T) {

@@ -15,7 +15,8 @@ import (
 
 // inventory is what a cluster has.
 type inventory struct {
-	objects  sets.Set[string] // each as KIND NAMESPACE NAME
+	// objects has each object as KIND NAMESPACE NAME.
+	objects  sets.Set[string]
 	corefile string
 }
 
@@ -58,7 +59,8 @@ func (c *cluster) takeInventory(t *testing.T) inventory {
 // It then deletes that too, so that the next test finds the cluster new.
 func (c *cluster) expectNothingLeft(t *testing.T, before inventory) {
 	t.Helper()
-	eventually(t, func() error { // the chart's pods take a moment to end
+	// The chart's pods take a moment to end.
+	eventually(t, func() error {
 		now := c.takeInventory(t)
 		left := slices.DeleteFunc(sets.List(now.objects.Difference(before.objects)), func(object string) bool {
 			return startsWithAny(object, usersOwn)

@@ -21,14 +21,18 @@ import (
 // machine is a node's namespaces. The test's own namespace routes between the machines and their pods, and to nowhere else.
 // The files in testdata are templates over the exported fields.
 type machine struct {
-	Name     string // also that of its link in the test's own namespace
-	Dir      string // its settings, logs and disks
+	// Name is also the name of the machine's link in the test's own network namespace.
+	Name     string
+	// Dir has the machine's settings, logs and disks.
+	Dir      string
 	Addr     string
 	Gateway  string
 	PodRange string
-	BusyBox  string // an image that it has
+	// BusyBox names an image that the machine has.
+	BusyBox  string
 
-	init   *bed.Process // killing it kills all that runs on the machine
+	// Killing init kills everything that runs on the machine.
+	init   *bed.Process
 	cgroup *os.File
 }
 
@@ -134,7 +138,8 @@ func (m *machine) logTails(t *testing.T, pattern string, lines int) {
 	t.Helper()
 	files, _ := filepath.Glob(m.path(pattern))
 	for _, file := range files {
-		content, _ := os.ReadFile(file) // a pod's log may just have gone
+		// A pod's log may just have been deleted.
+		content, _ := os.ReadFile(file)
 		all := slices.Collect(strings.Lines(string(content)))
 		t.Logf("%s: %s ends:\n%s", m.Name, strings.TrimPrefix(file, m.Dir), strings.Join(all[max(0, len(all)-lines):], ""))
 	}

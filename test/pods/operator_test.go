@@ -23,7 +23,8 @@ import (
 // checkout is one version of the project.
 type checkout struct {
 	dir string
-	bin string // where `go install` puts its kubectl plugin
+	// bin is where `go install` puts the checkout's kubectl plugin.
+	bin string
 }
 
 // operator is someone at a shell in a checkout, who types what its docs/install.md says and answers y to each question.
@@ -57,14 +58,16 @@ func (w *world) operator(t *testing.T, from checkout, in *cluster) *operator {
 		"HELM_CACHE_HOME=" + home,
 		"GOBIN=" + from.bin,
 		"PATH=" + from.bin + ":" + bed.Repo(".tools", "bin") + ":" + os.Getenv("PATH"),
-		"ARCHES=" + runtime.GOARCH, // any other would compile everything again
+		// Any other architecture would compile everything again.
+		"ARCHES=" + runtime.GOARCH,
 	})
 	return &operator{t: t, world: w, checkout: from, env: env}
 }
 
 // try runs a command line, and returns all that it printed.
 func (o *operator) try(line string) (string, error) {
-	const limit = 20 * time.Minute // enough to compile CoreDNS
+	// The limit is long enough to compile CoreDNS.
+	const limit = 20 * time.Minute
 	ctx, cancel := context.WithTimeout(o.t.Context(), limit)
 	defer cancel()
 	command := exec.CommandContext(ctx, "bash", "-o", "pipefail", "-c", line)

@@ -53,7 +53,7 @@ func (w *world) testMove(t *testing.T) {
 		}
 	}
 
-	t.Log("East's pods stop")
+	bed.Step(t, "East's pods stop")
 	w.east.kubectl(t, "-n", "shop", "scale", "deployment/web", "--replicas=0")
 	w.east.kubectl(t, "-n", "shop", "delete", "pods", "-l", "app=web", "--grace-period=1")
 	for _, flow := range flows {

@@ -48,7 +48,7 @@ func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // A sce
 		running = append(running, flow.from.startTraffic(t, flow.request))
 	}
 
-	t.Log("A drain that the released controller has stored on its Lease holds under the new one")
+	bed.Step(t, "A drain that the released controller has stored on its Lease holds under the new one")
 	const drain = "drain west --here --service shop/only-west --yes"
 	w.operator(t, released, w.east).run("kubectl clusterset " + drain)
 	w.upgrade(t, w.east)
@@ -57,19 +57,19 @@ func testUpgradeUnderTraffic(t *testing.T, w *world) { //nolint:thelper // A sce
 	expectOutput(t, w.east.kubectl(t, "-n", "shop", "get", "serviceimport", "only-west", "-o", "yaml"), "members: west=drained")
 	w.operator(t, w.current, w.east).run("kubectl clusterset un" + drain)
 
-	t.Log("A new member and a released one take each other's new exports")
+	bed.Step(t, "A new member and a released one take each other's new exports")
 	w.east.export(t, "web")
 	w.west.awaitAnswers(t, get("web"), "east")
 	w.west.export(t, "web")
 	w.east.awaitAnswers(t, get("web"), "east", "west")
 
 	w.upgrade(t, w.west)
-	t.Log("The new members take each other's withdrawals")
+	bed.Step(t, "The new members take each other's withdrawals")
 	w.west.kubectl(t, "-n", "shop", "delete", "serviceexport", "web")
 	w.east.awaitAnswers(t, get("web"), "east")
 	w.west.awaitAnswers(t, get("web"), "east")
 
-	t.Log("Without another `enable`, a PTR reply has further names beside the pod's own")
+	bed.Step(t, "Without another `enable`, a PTR reply has further names beside the pod's own")
 	for _, c := range w.clusters() {
 		names := c.kubectl(t, "-n", "shop", "exec", "deployment/client", "--", "sh", "-c", string(lookUpOwnPod))
 		expectOutput(t, names, `(^|\+)headless\+`, c.Name+`\.headless\+`)
