@@ -59,7 +59,8 @@ func Tool(t T, name string) string {
 // Compiling CoreDNS takes minutes for each set of flags, so tests build either this way or with the race detector.
 var ReleaseBuild = []string{"CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false"}
 
-var builds sync.Map // of func() (string, error), by arguments
+// builds maps the arguments of each build to a func() (string, error) that runs it once.
+var builds sync.Map
 
 // Build compiles one of the repository's commands, once per process, and returns its path.
 func Build(t T, pkg string, race bool) string {

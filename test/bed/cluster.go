@@ -32,25 +32,32 @@ const issuer = "https://kubernetes.default.svc"
 // ClusterOptions vary a cluster.
 type ClusterOptions struct {
 	NoCRD         bool
-	ServiceRanges string   // dual stack by default
-	Flags         []string // for kube-apiserver's first start
-	OwnIssuer     bool     // its tokens name its own address, at which it publishes their keys
-	From          Backup   // to restore it from, CRDs and all
+	// ServiceRanges is dual stack if it is "".
+	ServiceRanges string
+	// Flags are for the first start of kube-apiserver.
+	Flags         []string
+	// OwnIssuer makes the cluster's tokens name its own address, at which it publishes their keys.
+	OwnIssuer     bool
+	// From is a backup to restore the cluster from, with its CRDs.
+	From          Backup
 }
 
 // Cluster is a kube-apiserver and its etcd, with no controllers.
 type Cluster struct {
-	*kube.Client // as Admin
+	// The Client and the Kubeconfig are an administrator's.
+	*kube.Client
 
 	Port         int
-	Issuer       string // of its ServiceAccounts' tokens
-	Kubeconfig   string // Admin's
+	// Issuer is the issuer of the cluster's ServiceAccount tokens.
+	Issuer       string
+	Kubeconfig   string
 	Server, Etcd *Process
 
 	t              T
 	dir            string
 	args, etcdArgs []string
-	flags          []string // of the API server's latest start
+	// flags are those of the API server's latest start.
+	flags          []string
 }
 
 // starting keeps parallel tests from starving each other's API servers, which are CPU-bound for their first seconds.
@@ -172,7 +179,8 @@ func (c *Cluster) InstallCRD() {
 // Login varies a kubeconfig. The zero Login is Admin's, straight to the API server.
 type Login struct {
 	Token, TokenFile string
-	Server           string // host and port
+	// Server is a host and a port.
+	Server           string
 	Namespace        string
 }
 
@@ -226,7 +234,8 @@ func (c *Cluster) Apply(manifest string) {
 func (c *Cluster) Replace(backup string) {
 	c.t.Helper()
 	backup = regexp.MustCompile(`(?m)^ *(resourceVersion|uid): .*$`).ReplaceAllString(backup, "")
-	Eventually(c.t, func() error { // a controller may be writing the same objects
+	// A controller may be writing the same objects, so a conflict is tried again.
+	Eventually(c.t, func() error {
 		command := c.kubectlCommand("apply", "--validate=false", "--server-side", "--force-conflicts", "-f", "-")
 		command.Stdin = strings.NewReader(backup)
 		return command.Run()

@@ -10,7 +10,8 @@ import (
 // Controller is the built controller, running.
 type Controller struct {
 	*Process
-	address string // of its metrics and probes
+	// address is where the controller serves its metrics and health checks.
+	address string
 }
 
 // StartController runs the controller, built with the race detector, as Admin unless the flags say otherwise.

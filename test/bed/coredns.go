@@ -23,7 +23,8 @@ import (
 type CoreDNS struct {
 	*Process
 	Addr     string
-	Corefile string // its path
+	// Corefile is the path of the file.
+	Corefile string
 
 	ports *strings.Replacer
 	ready string
@@ -105,8 +106,10 @@ type Question struct {
 	Type   uint16
 	Name   string
 	TCP    bool
-	Buffer uint16 // the EDNS size; 0 for no EDNS
-	From   string // the client's address
+	// Buffer is the EDNS size, or 0 for a query without EDNS.
+	Buffer uint16
+	// From is the client's address.
+	From   string
 }
 
 // Exchange sends one query to a server.

@@ -21,9 +21,10 @@ import (
 
 // Kubelet is the part of a kubelet that the API server calls. A test sets the functions that it needs.
 type Kubelet struct {
-	Command func(pod model.Key, args []string) (*exec.Cmd, error) // for pods/exec
-	Dial    func(port int32) (net.Conn, error)                    // for pods/portforward
-	Log     func() string                                         // for pods/log
+	// Command serves pods/exec, Dial serves pods/portforward, and Log serves pods/log.
+	Command func(pod model.Key, args []string) (*exec.Cmd, error)
+	Dial    func(port int32) (net.Conn, error)
+	Log     func() string
 }
 
 // ServeKubelet makes k the kubelet of a node that exists.

@@ -67,25 +67,25 @@ func (c *Cluster) Document(line string) (document, remarks string) {
 	return string(stdout), stderr.String()
 }
 
-// AwaitReportedFault waits until the commands would read this fault, or for "" none, from the controller's Lease.
+// AwaitReportedFault waits until the commands would read this fault, or for "" none, from the cluster state.
 func (c *Cluster) AwaitReportedFault(fault credential.Fault) {
 	c.t.Helper()
 	Eventually(c.t, func() error { return Equal("the reported fault", c.controllerReport().Fault, fault) })
 }
 
-// AwaitReportedSilent waits until the commands would read from the controller's Lease that a member is silent.
+// AwaitReportedSilent waits until the commands would read from the cluster state that a member is silent.
 func (c *Cluster) AwaitReportedSilent(member string) {
 	c.t.Helper()
 	Eventually(c.t, func() error { return Equal("reported silent", c.controllerReport().Members[member].Silent, true) })
 }
 
-// AwaitReportedReach waits until the commands would read from the controller's Lease what its probes have found of a member.
+// AwaitReportedReach waits until the commands would read from the cluster state what its probes have found of a member.
 func (c *Cluster) AwaitReportedReach(member string, reach model.Reach) {
 	c.t.Helper()
 	Eventually(c.t, func() error { return Equal("the reported reach", c.controllerReport().Probes[member].Reach, reach) })
 }
 
-// controllerReport changes only when the Lease is renewed, up to a second after the controller's metrics and answers.
+// controllerReport returns the cluster state, which changes up to a second after the controller's metrics and answers.
 func (c *Cluster) controllerReport() clusterstate.State {
 	c.t.Helper()
 	controller, err := survey.ReadController(c.t.Context(), install.Target{Cluster: c.Client})

@@ -23,9 +23,11 @@ type Link struct {
 
 	mu     sync.Mutex
 	state  linkState
-	broken context.CancelFunc // ends the connections made so far
+	// broken ends the connections that have been made so far.
+	broken context.CancelFunc
 	whole  context.Context
-	hung   *atomic.Bool // swallows the bytes of the connections made so far
+	// hung makes the connections that have been made so far swallow their bytes.
+	hung   *atomic.Bool
 }
 
 type linkState int

@@ -26,7 +26,8 @@ type member struct {
 	*rig
 	id, hubConfig string
 	flags         []string
-	program       string // in place of the controller
+	// program is set to run another program in place of the controller.
+	program       string
 	controller    *bed.Controller
 	dns           server
 }

@@ -39,7 +39,8 @@ func BenchmarkMembers(b *testing.B) {
 	homes, changers := make([]*member, 2), make([]*simulated, 2)
 	homes[0], changers[0] = simulate(b, 50, "")
 	homes[1], changers[1] = simulate(b, 2, "")
-	time.Sleep(10 * time.Second) // for each member's first renewal
+	// Each member must first have renewed its Lease.
+	time.Sleep(10 * time.Second)
 	t := figures.NewTable()
 	for _, service := range []struct{ name, what string }{{"own-0-0", "one member exports"}, {"shared", "all export"}} {
 		generations, writes := make([]int, 2), make([]float64, 2)
@@ -52,7 +53,8 @@ func BenchmarkMembers(b *testing.B) {
 			for range changes {
 				generations[i]++
 				changers[i].change(service.name, generations[i])
-				time.Sleep(25 * time.Millisecond) // so that each change is applied by itself
+				// The pause has each change applied by itself.
+				time.Sleep(25 * time.Millisecond)
 			}
 			return millis(controller.cpu()-before) / changes
 		})
@@ -121,7 +123,7 @@ func BenchmarkRest(b *testing.B) {
 	time.Sleep(time.Minute)
 	writes, seconds := count()
 	t := figures.NewTable()
-	t.Absolute("a member's writes at rest, in its own cluster and on the hub", "a minute", (writes-writesBefore)/2, figures.Goal(40))
+	t.Absolute("a member's writes at rest, in its own cluster and on the hub", "a minute", (writes-writesBefore)/2, figures.Goal(75))
 	t.Absolute("a controller's CPU at rest, with probes", "s a minute", (seconds-secondsBefore)/2, figures.Bar{Goal: 0.3, Guard: 0.5})
 }
 

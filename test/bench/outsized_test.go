@@ -102,7 +102,8 @@ func BenchmarkSliceChange(b *testing.B) {
 		for range changes {
 			generations[service]++
 			updateSlice(b, r.Cluster, nthSlice(service, 0, perSlice, generations[service]%4))
-			time.Sleep(40 * time.Millisecond) // so that each change is applied by itself
+			// The pause has each change applied by itself.
+			time.Sleep(40 * time.Millisecond)
 			s.Ask(bed.Question{Type: dns.TypeA, Name: bed.Domain(service), Buffer: 4096})
 		}
 		return millis(s.cpu()-before) / changes
@@ -176,8 +177,10 @@ func BenchmarkManySlices(b *testing.B) {
 }
 
 const (
-	linear  = 1.5 // how much more each item may cost among four times as many; a quadratic cost would give 4
-	noDelay = 100 // ms
+	// linear is how much more each item may cost among four times as many. A quadratic cost would give 4.
+	linear  = 1.5
+	// noDelay is in milliseconds.
+	noDelay = 100
 )
 
 // BenchmarkWideImports gives each of the allocator's workers an import of 20,000 ports, and times another's address.

@@ -30,13 +30,16 @@ var (
 	profileDir = flag.String("profiles", "", "write a CPU profile of the plugin for each kind of query to this folder")
 )
 
-const distinctQueries = 2000 // after which every workload repeats itself
+// Every workload repeats itself after distinctQueries queries.
+const distinctQueries = 2000
 
 type workload struct {
 	title  string
 	qtype  uint16
-	name   func(n, imports int) string // of the nth query
-	target float64                     // the peer's CPU divided by ours; 0 where the floor itself would barely meet one
+	// name returns the name that the nth query asks for.
+	name   func(n, imports int) string
+	// target is the peer's CPU divided by ours. It is 0 where even a plugin that does no work would barely meet one.
+	target float64
 }
 
 // spread visits the services of one type in a scattered order.

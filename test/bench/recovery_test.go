@@ -16,7 +16,8 @@ import (
 // gateway is a proxy that can be made to answer every request with a fault.
 type gateway struct {
 	fault    atomic.Pointer[http.HandlerFunc]
-	broken   context.Context // ends the watches that were open when the fault began
+	// broken ends the watches that were open when the fault began.
+	broken   context.Context
 	breakNow context.CancelFunc
 }
 
@@ -113,7 +114,8 @@ func measureBlocked(b *testing.B, t figures.Table, cause, allocate, outcome stri
 	server := bed.Launch(b, bed.Block("clusterset {\nkubeconfig "+kubeconfig+"\nallocate "+allocate+"\n}"), binary(b))
 	defer server.Stop()
 	server.AwaitMetric(count, "allocations_total", `outcome="`+outcome+`"`)
-	time.Sleep(10 * time.Second) // for their Events
+	// The imports' Events must have been sent before the count begins.
+	time.Sleep(10 * time.Second)
 	before := requests.Load()
 	time.Sleep(time.Minute)
 	t.Absolute("requests for 300 imports blocked by "+cause, "a minute", float64(requests.Load()-before), figures.Goal(600))

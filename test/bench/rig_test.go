@@ -26,7 +26,8 @@ import (
 const (
 	namespaces = 50
 	big        = "ns-0/big"
-	writers    = 12 // as many as the plugin and the controller have workers
+	// There are as many writers as the plugin and the controller have workers.
+	writers    = 12
 )
 
 // rig is a cluster with the benchmark's data.
@@ -91,7 +92,8 @@ func (r *rig) grow(imports int) {
 // confine moves the control plane and this process to core 1 until the benchmark ends, and lets dnsperf go first there.
 func (r *rig) confine() {
 	pin := func(cores string, pid int) {
-		_ = exec.Command("taskset", "-apc", cores, fmt.Sprint(pid)).Run() // a thread may have ended
+		// taskset fails if a thread has just ended, which does no harm.
+		_ = exec.Command("taskset", "-apc", cores, fmt.Sprint(pid)).Run()
 	}
 	pin("1", os.Getpid())
 	r.b.Cleanup(func() { pin(fmt.Sprint("0-", runtime.NumCPU()-1), os.Getpid()) })

@@ -127,8 +127,10 @@ func (s server) dnsperf(queries string, args ...string) string {
 
 // load is what a short spell of saturation showed.
 type load struct {
-	micros     float64 // of the server's CPU, per answered query
-	rate       float64 // of queries, per second
+	// micros is the server's CPU time for each answered query.
+	micros     float64
+	// rate is in queries a second.
+	rate       float64
 	replyBytes float64
 }
 

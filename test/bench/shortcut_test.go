@@ -30,7 +30,8 @@ type shape []server
 // clusterDNS returns a cluster's CoreDNS as `enable` leaves it.
 func (r *rig) clusterDNS(wiring cli.Wiring) server {
 	wiring.Zones = []string{config.DefaultZone}
-	const port = ":1" // in place of {dns}, which a Corefile cannot have
+	// This stands in for {dns}, which a Corefile cannot have.
+	const port = ":1"
 	text := strings.Replace(corefile(kubeadms, "kubernetes cluster.local {\nkubeconfig "+r.Kubeconfig+"\n}"), ":{dns}", port, 1)
 	file, err := cli.Parse("Corefile", text)
 	bed.Must(r.b, err)

@@ -26,7 +26,8 @@ type simulated struct {
 	b       *testing.B
 	hub     *bed.Cluster
 	id      string
-	objects []*hub.Object // as they were first stored
+	// objects has the objects as they were first stored.
+	objects []*hub.Object
 	probes  []string
 }
 

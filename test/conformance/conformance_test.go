@@ -32,7 +32,8 @@ func TestMain(m *testing.M) { node.Main(m) }
 type member struct {
 	*bed.Cluster
 	name    string
-	number  int // keeps its addresses apart from every other's
+	// number keeps the member's addresses apart from every other member's.
+	number  int
 	dual    bool
 	host    *node.Host
 	dns     *bed.CoreDNS
@@ -121,7 +122,8 @@ func (m *member) allocate(t *testing.T, option string, values ...string) {
 	m.InstallChart(append(values, "clusterID="+m.name, "controller.enabled=true", "hub.secretName=hub")...)
 	kubeconfig := m.AccountKubeconfig(bed.ChartNamespace, "clusterset")
 	plugin := fmt.Sprintf("clusterset {\nkubeconfig %s\ncluster_id %s\n%s\n}", kubeconfig, m.name, option)
-	m.dns.Stop() // not a reload, on which the kubernetes plugin trips the race detector by itself
+	// CoreDNS is restarted and not reloaded, since on a reload the kubernetes plugin trips the race detector by itself.
+	m.dns.Stop()
 	m.dns = bed.StartCoreDNS(t, node.Corefile(m.dnsAddr, m.Cluster, plugin))
 }
 

@@ -72,7 +72,8 @@ func (k *kubelet) sync(ctx context.Context) error {
 }
 
 func (k *kubelet) start(ctx context.Context, pod *corev1.Pod) error {
-	k.stop(kube.KeyOf(pod)) // an earlier try may have lost its status update
+	// An earlier try may have started the pod and then lost its status update.
+	k.stop(kube.KeyOf(pod))
 	k.started++
 	addrs := k.addrs(
 		fmt.Sprintf("10.%d.%d.%d", k.number, k.started/100, 100+k.started%100),

@@ -34,7 +34,8 @@ func (s *session) TempDir() string {
 func (*session) Logf(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
 func (s *session) Errorf(format string, args ...any) {
-	if s.ctx.Err() == nil { // after Ctrl-C, everything fails
+	// After Ctrl-C everything fails, and that is not worth reporting.
+	if s.ctx.Err() == nil {
 		s.failed = true
 		s.Logf("error: "+format, args...)
 	}

@@ -13,8 +13,10 @@ const slack = 1.25
 
 // Bar is what a figure is held to. Lower is better.
 type Bar struct {
-	Goal  float64 // printed as met or missed
-	Guard float64 // a figure that is past it by more than its error fails the run
+	// Goal is printed as met or missed.
+	Goal  float64
+	// Guard fails the run if a figure is past it by more than the figure's error.
+	Guard float64
 }
 
 // Goal returns the bar for a figure that usually meets its goal.

@@ -31,7 +31,8 @@ func TestImageCanReplaceTheStockOne(t *testing.T) {
 	bed.Run(t, build)
 
 	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
-	for arch := range strings.FieldsSeq(cmp.Or(os.Getenv("ARCHES"), "amd64 arm64")) { // as `make image` reads it
+	// `make image` reads ARCHES in the same way.
+	for arch := range strings.FieldsSeq(cmp.Or(os.Getenv("ARCHES"), "amd64 arm64")) {
 		config := run(
 			"inspect",
 			"--type",

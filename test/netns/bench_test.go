@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	writers            = 12 // as many as the plugin and the controller have workers
+	// There are as many writers as the plugin and the controller have workers.
+	writers            = 12
 	writesPerService   = 3
 	failoverAllowance  = 5 * time.Second
 	plainWritesAllowed = 1.5
@@ -59,7 +60,8 @@ func benchmarkFailover(b *testing.B, subnet, services int) {
 	client := node.MustHost(b, host, fmt.Sprintf("10.%d.0.1", subnet))
 	listen(b, node.MustHost(b, nil, eastPod))
 	westBackend := listen(b, node.MustHost(b, nil, westPod))
-	lastFailedConnection(client, addrs, 10*time.Second) // until kube-proxy has them all
+	// This returns once kube-proxy routes every address.
+	lastFailedConnection(client, addrs, 10*time.Second)
 	east.AwaitReportedReach("west", "reachable")
 	plain := timePlainWrites(b, east, writesPerService*services)
 
@@ -129,7 +131,8 @@ func lastFailedConnection(client *node.Host, addrs []string, quiet time.Duration
 				time.Sleep(20 * time.Millisecond)
 				continue
 			}
-			_ = conn.(*net.TCPConn).SetLinger(0) // which frees its port at once
+			// Closing without lingering frees the port at once.
+			_ = conn.(*net.TCPConn).SetLinger(0)
 			_ = conn.Close()
 			time.Sleep(time.Second / 10 / time.Duration(len(addrs)))
 		}

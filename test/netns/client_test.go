@@ -35,7 +35,8 @@ type clientLoop struct {
 
 type connection struct {
 	began   time.Time
-	backend string // or failed
+	// backend names who answered, or says that the request failed.
+	backend string
 }
 
 func startClientLoop(t *testing.T, host *node.Host, service string, port int) clientLoop {

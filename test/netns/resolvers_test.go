@@ -43,7 +43,8 @@ func TestRealResolvers(t *testing.T) {
 	for name, resolve := range map[string]resolver{"glibc": glibc(t, pod), "busybox": busybox(t, pod), "Go": goResolver(t)} {
 		asked := 0
 		for _, row := range rows {
-			if strings.ContainsAny(row.Name, `\*`) { // these clients refuse to send such names
+			// These clients refuse to send such names.
+			if strings.ContainsAny(row.Name, `\*`) {
 				continue
 			}
 			data, ok := resolve(row)
@@ -86,7 +87,8 @@ func glibc(t *testing.T, pod *node.Host) resolver {
 	getent := bed.Tool(t, "getent")
 	return func(row cases.Row) ([]string, bool) {
 		name := strings.TrimSuffix(row.Name, ".")
-		output, _ := pod.Command(getent, "--no-addrconfig", "--service", "dns", "ahosts", name).Output() // it fails when it finds nothing
+		// getent fails when it finds nothing, which is a result like any other.
+		output, _ := pod.Command(getent, "--no-addrconfig", "--service", "dns", "ahosts", name).Output()
 		if row.Type == dns.TypeA {
 			return matches(`(?m)^([\d.]+) `, output), true
 		}

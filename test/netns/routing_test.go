@@ -127,7 +127,8 @@ func testRouting(t *testing.T, i int, proxyMode, allocate string) {
 func TestClustersWhosePodsCannotReachEachOther(t *testing.T) {
 	t.Parallel()
 	const dns, loadBalancer = "192.168.0.40", "192.168.2.40"
-	const clientAddr, podAddr = "10.40.0.1", "10.40.0.2" // in both clusters
+	// Both clusters use the same two addresses.
+	const clientAddr, podAddr = "10.40.0.1", "10.40.0.2"
 	east := node.StartCluster(t, bed.ClusterOptions{ServiceRanges: "10.41.0.0/16"})
 	west := node.StartCluster(t, bed.ClusterOptions{ServiceRanges: "10.42.0.0/16"})
 	east.StartController("--cluster-id", "east")

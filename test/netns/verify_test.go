@@ -32,7 +32,8 @@ func runPods(t *testing.T, cluster *bed.Cluster, host *node.Host) {
 		log.Store(new(string(output)))
 		pod.ResourceVersion = ""
 		pod.Status.Phase = map[bool]corev1.PodPhase{true: corev1.PodSucceeded, false: corev1.PodFailed}[err == nil]
-		_, _ = pods.UpdateStatus(t.Context(), &pod, metav1.UpdateOptions{}) // if it is lost, the command says that the pod is pending
+		// If this update is lost, the command says that the pod is pending, and the test fails.
+		_, _ = pods.UpdateStatus(t.Context(), &pod, metav1.UpdateOptions{})
 	}
 	go func() {
 		for run.Sleep(t.Context(), 100*time.Millisecond) {

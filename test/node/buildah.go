@@ -17,6 +17,7 @@ func UseBuildah(t testing.TB) string {
 	settings := fmt.Sprintf("[storage]\ndriver = 'vfs'\ngraphroot = '%[1]s/graph'\nrunroot = '%[1]s/run'\n", dir)
 	t.Setenv("CONTAINERS_STORAGE_CONF", bed.WriteFile(t, filepath.Join(dir, "storage.conf"), settings))
 	t.Setenv("BUILDAH_ISOLATION", "chroot")
-	t.Setenv("ENGINE", "buildah") // for `make image`
+	// `make image` reads ENGINE.
+	t.Setenv("ENGINE", "buildah")
 	return bed.Tool(t, "buildah")
 }

@@ -127,7 +127,8 @@ func (h *Host) Do(do func()) {
 	bed.Must(h.t, unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET))
 	do()
 	bed.Must(h.t, unix.Setns(int(own.Fd()), unix.CLONE_NEWNET))
-	runtime.UnlockOSThread() // a thread that ends takes the programs that it has started with it
+	// The thread must not end, since it would take the programs that it has started with it.
+	runtime.UnlockOSThread()
 }
 
 // StartCluster returns a cluster that hosts can reach.

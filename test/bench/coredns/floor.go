@@ -13,7 +13,7 @@ import (
 )
 
 // floor answers with replies that were built beforehand, and so costs what CoreDNS itself does to send them.
-type floor map[string]*dns.Msg // by name
+type floor map[string]*dns.Msg
 
 // setupFloor reads `floor FILE`. The file is a JSON list of packed replies.
 func setupFloor(c *caddy.Controller) error {
@@ -36,7 +36,8 @@ func setupFloor(c *caddy.Controller) error {
 			return err
 		}
 		isOPT := func(record dns.RR) bool { return record.Header().Rrtype == dns.TypeOPT }
-		reply.Extra = slices.Clip(slices.DeleteFunc(reply.Extra, isOPT)) // the server appends its own
+		// The server appends an OPT record of its own.
+		reply.Extra = slices.Clip(slices.DeleteFunc(reply.Extra, isOPT))
 		replies[reply.Question[0].Name] = reply
 	}
 	dnsserver.GetConfig(c).AddPlugin(func(plugin.Handler) plugin.Handler { return replies })
