@@ -258,10 +258,20 @@ func (c *Cluster) Metrics() string {
 }
 
 // Writes counts the write requests that the API server has had for the plugin's kinds of object, whatever came of them.
-func (c *Cluster) Writes() (total float64) {
+func (c *Cluster) Writes() float64 {
+	c.t.Helper()
+	return c.WritesButConfigMaps() + c.writesOf("configmaps")
+}
+
+// WritesButConfigMaps is Writes for a member that is not the hub, without the cluster state, which every new leader writes.
+func (c *Cluster) WritesButConfigMaps() float64 {
+	c.t.Helper()
+	return c.writesOf("serviceimports", "serviceexports", "ipaddresses", "services", "endpointslices", "events")
+}
+
+func (c *Cluster) writesOf(resources ...string) (total float64) {
 	c.t.Helper()
 	text := c.Metrics()
-	resources := []string{"serviceimports", "serviceexports", "ipaddresses", "services", "endpointslices", "configmaps", "events"}
 	for _, resource := range resources {
 		for _, verb := range []string{"POST", "PUT", "PATCH", "DELETE"} {
 			total += SumMetric(text, "apiserver_request_total", `resource="`+resource+`"`, `verb="`+verb+`"`)

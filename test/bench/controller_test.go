@@ -112,7 +112,9 @@ type clusterset struct {
 	east, west *member
 }
 
-func (c clusterset) writes() float64 { return c.hub.Writes() + c.east.Writes() + c.west.Writes() }
+func (c clusterset) writes() float64 {
+	return c.hub.Writes() + c.east.WritesButConfigMaps() + c.west.WritesButConfigMaps()
+}
 
 // settledWrites returns the count once it has stopped growing.
 func (c clusterset) settledWrites() float64 {
@@ -147,7 +149,7 @@ func BenchmarkController(b *testing.B) {
 	before := c.settledWrites()
 	peak = max(peak, c.east.restart())
 	without := c.west.restart()
-	t.Absolute("writes but Leases, as both controllers restart and rest for 15 s", "", c.settledWrites()-before, figures.Goal(0))
+	t.Absolute("writes but Leases and the cluster state, as both controllers restart and rest for 15 s", "", c.settledWrites()-before, figures.Goal(0))
 	t.Absolute("peak memory at 1,000 services", "MiB", max(peak, without), figures.Goal(100))
 	c.measureUnexported(t, without)
 

@@ -320,10 +320,10 @@ func TestRestartsAndAHubThatIsDownOrEmptied(t *testing.T) {
 
 	bed.Step(t, "A restart writes nothing")
 	awaitRest(t, hub, east.Cluster, west.Cluster)
-	writes := hub.Writes() + east.Writes()
+	writes := hub.Writes() + east.WritesButConfigMaps()
 	east.controller.Stop()
 	east.start()
-	bed.Consistently(t, 3*time.Second, func() error { return bed.Equal("writes", hub.Writes()+east.Writes(), writes) })
+	bed.Consistently(t, 3*time.Second, func() error { return bed.Equal("writes", hub.Writes()+east.WritesButConfigMaps(), writes) })
 
 	bed.Step(t, "The hub is emptied while one member is stopped, and the other restarts cut off from it")
 	west.controller.Stop()
