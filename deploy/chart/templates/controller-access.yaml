@@ -1,4 +1,4 @@
-{{- if and (include "clusterset.controllerEnabled" .) (ne .Values.shape "hub") }}
+{{- if include "clusterset.controllerEnabled" . }}
 {{- $account := printf "%s-controller" (include "clusterset.name" .) }}
 {{- $global := printf "controller.%s" (include "clusterset.globalName" .) }}
 apiVersion: v1

@@ -1,4 +1,4 @@
-{{- if and .Values.admissionPolicy (or (eq .Values.shape "hub") (ne .Values.allocate.mode "none")) }}
+{{- if and .Values.admissionPolicy (ne .Values.allocate.mode "none") }}
 {{- $users := list }}
 {{- range include "clusterset.subjects" . | fromYamlArray }}
 {{- $users = append $users (printf "system:serviceaccount:%s:%s" .namespace .name) }}
@@ -30,16 +30,6 @@ spec:
     - name: annotations
       expression: variables.versions.map(o, o.metadata.?annotations.orValue({}))
   validations:
-    {{- if eq .Values.shape "hub" }}
-    {{- $prefix := printf "system:serviceaccount:%s:%s-" .Release.Namespace (include "clusterset.name" .) }}
-    - message: a member may write only its own exports, slices, quarantine and Lease
-      expression: >-
-        !(variables.resource in ['configmaps', 'leases']) || variables.versions.all(o,
-          [request.userInfo.username.substring({{ len $prefix }})].all(member,
-            variables.resource == 'leases' ? o.metadata.name == 'clusterset-member.' + member :
-            o.metadata.name.startsWith('clusterset-quarantine.') ? o.metadata.name == 'clusterset-quarantine.' + member :
-            !o.metadata.name.matches('^clusterset-(export|slice)[.].*[.]') || o.metadata.name.split('.', 3)[2] == member))
-    {{- end }}
     - message: clusterset may change only objects that carry its label
       expression: >-
         variables.resource in ['serviceimports', 'events', 'secrets'] || variables.versions.all(o,
