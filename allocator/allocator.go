@@ -89,8 +89,7 @@ func (a *Allocator) newMode(env mode.Env) *changeover.Mode {
 		return changeover.Wrap(env, model.ModeService, derived.New(env, a.cluster))
 	case a.hub != nil:
 		env.Imports.Mode = model.ModeHub
-		memory, _ := a.lease.Handover.(*hubpool.Memory) // NewLease has put it there
-		return changeover.Wrap(env, model.ModeHub, hubpool.New(env, a.cluster, a.hub, a.lease, memory))
+		return changeover.Wrap(env, model.ModeHub, hubpool.New(env, a.cluster, a.hub, a.lease))
 	}
 	env.Imports.Mode = model.ModePool
 	return changeover.Wrap(env, model.ModePool, localpool.New(env, claim.Client{Cluster: a.cluster, Ledger: a.cluster}))
@@ -112,7 +111,6 @@ func NewLease(cluster *kube.Client, log logs.Logger) (lease *Lease) {
 			outcome.Leader.Dec()
 		}
 	})
-	lease.Handover = &hubpool.Memory{}
 	return lease
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
 // staleAfter is how long a service may lose every race before the watches are taken to have lost their place.
@@ -28,16 +29,19 @@ const staleAfter = 10 * time.Second
 // hubPool is a Member that works only while its settings and the hub's agree, and that recovers when the hub has lost data.
 type hubPool struct {
 	*Member
+	elector  *reconcile.Elector
+	saved    *reconcile.StateMap
 	settings *settings
 	recovery *recovery
 	outdated *reconcile.Grace
 }
 
-// New returns the mode. The caller must hand memory on from each leader to the next.
-func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadership, memory *Memory) mode.Pool {
-	p := &hubPool{outdated: reconcile.NewGrace(staleAfter, env.Schedule.AddAfter)}
-	p.settings = newSettings(env, cluster, hub, leadership, func() { env.Schedule.Add(p.Keys()...) })
-	p.recovery = newRecovery(p.settings, memory)
+// New returns the mode. Its leaders hand their memory of the hub on in a ConfigMap beside the elector's Lease.
+func New(env mode.Env, cluster, hub *kube.Client, elector *reconcile.Elector) mode.Pool {
+	p := &hubPool{elector: elector, outdated: reconcile.NewGrace(staleAfter, env.Schedule.AddAfter)}
+	p.saved = reconcile.NewStateMap(cluster, elector, marks.AllocatorState, env.Log)
+	p.settings = newSettings(env, cluster, hub, p.saved, func() { env.Schedule.Add(p.Keys()...) })
+	p.recovery = newRecovery(p.settings, &memory{})
 	claims := claim.Client{Cluster: cluster, Ledger: hub, HubNamespace: hub.Namespace}
 	p.Member = NewMember(env, recordClient{hub}, claims, p.recovery)
 	p.recovery.member = p.Member
@@ -46,7 +50,9 @@ func New(env mode.Env, cluster, hub *kube.Client, leadership reconcile.Leadershi
 
 func (p *hubPool) Run(ctx context.Context) {
 	defer outcome.MeterHub(p.state)()
-	run.Together(ctx, p.Member.Run, p.settings.run, p.recovery.run)
+	health := kube.NewHealth(p.settings.env.Log, kube.Effects{Unsynced: "no address is assigned", Stale: "no address is assigned"})
+	keepMemory := func(ctx context.Context) { p.saved.Run(ctx, p.recovery.memory, health) }
+	run.Together(ctx, p.Member.Run, p.settings.run, p.recovery.run, keepMemory)
 }
 
 func (p *hubPool) Sync(ctx context.Context, key model.Key) error {
@@ -74,11 +80,24 @@ func (p *hubPool) state() *credential.State {
 	return state
 }
 
+// memoryErr keeps a leader from assigning before it has its predecessor's memory, without which it would miss a restore of the hub.
+func (p *hubPool) memoryErr() error {
+	err := p.saved.Err()
+	if kube.Denied(err) {
+		const fix = "grant create on configmaps, and get, list, watch and update on " + marks.AllocatorState
+		return reconcile.Problemf(outcome.ReasonDenied, "%v; %s", err, fix)
+	}
+	if term, _ := p.elector.Term(); err != nil || (term != nil && !p.saved.Leading()) {
+		return kube.ErrNotSynced
+	}
+	return nil
+}
+
 func (p *hubPool) Blocked() error {
 	err := cmp.Or(p.hubErr(), p.settings.err())
 	switch {
 	case err == nil:
-		return p.Member.Blocked()
+		return cmp.Or(p.memoryErr(), p.Member.Blocked())
 	case errors.Is(err, kube.ErrNotSynced) || reconcile.ReasonOf(err) != "":
 		return err
 	case kube.Denied(err):

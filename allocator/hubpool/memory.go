@@ -12,13 +12,13 @@ import (
 
 const memoryFormat = 1
 
-// Memory is what the leader keeps of the hub on its own cluster's Lease, so that it or its successor notices when the hub loses data.
-type Memory struct {
+// memory is what the leader keeps of the hub in its own cluster, so that it or its successor notices when the hub loses data.
+type memory struct {
 	mu     sync.Mutex
 	stored remembered
 }
 
-// remembered is the stored form of a Memory.
+// remembered is the stored form of a memory.
 type remembered struct {
 	Format int `json:"format"`
 	// Newest is the held claim that was written last. A backup that has this claim has all the others too.
@@ -56,7 +56,7 @@ func newestAmong(claims []*ledger.Claim) (latest seenClaim) {
 }
 
 // Save implements reconcile.Handover.
-func (m *Memory) Save() (state, gist string) {
+func (m *memory) Save() (state, withoutFigures string) {
 	stored := m.read()
 	if stored.Format == 0 {
 		return "", ""
@@ -66,7 +66,7 @@ func (m *Memory) Save() (state, gist string) {
 }
 
 // Load implements reconcile.Handover.
-func (m *Memory) Load(saved string, _ bool) {
+func (m *memory) Load(saved string, _ bool) {
 	var stored remembered
 	if json.Unmarshal([]byte(saved), &stored) != nil || stored.Format != memoryFormat {
 		stored = remembered{}
@@ -76,13 +76,13 @@ func (m *Memory) Load(saved string, _ bool) {
 	m.stored = stored
 }
 
-func (m *Memory) read() remembered {
+func (m *memory) read() remembered {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.stored
 }
 
-func (m *Memory) update(change func(*remembered)) {
+func (m *memory) update(change func(*remembered)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.stored.Format = memoryFormat

@@ -14,7 +14,7 @@ func TestVersion1Memory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var memory Memory
+	var memory memory
 	memory.Load(string(stored), false)
 	if saved, _ := memory.Save(); saved != strings.TrimSpace(string(stored)) {
 		t.Errorf("it is saved as %s", saved)

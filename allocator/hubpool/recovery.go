@@ -34,7 +34,7 @@ const (
 type recovery struct {
 	*settings
 	member *Member
-	memory *Memory
+	memory *memory
 	// missing times, by cluster ID, how long a member has been gone from the hub.
 	missing *reconcile.Grace
 
@@ -42,7 +42,7 @@ type recovery struct {
 	claimsChanged atomic.Bool
 }
 
-func newRecovery(settings *settings, memory *Memory) *recovery {
+func newRecovery(settings *settings, memory *memory) *recovery {
 	noSync := func(model.Key, time.Duration) {}
 	r := &recovery{settings: settings, memory: memory, missing: reconcile.NewGrace(2*probeEvery, noSync)}
 	r.claimsChanged.Store(true)

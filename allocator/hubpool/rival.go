@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/allocator/internal/outcome"
-	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -27,14 +27,18 @@ type rivalCheck struct {
 	checked, hasRival atomic.Bool
 }
 
-// run takes a Lease that is missing, or that the plugin may not read, for a cluster without our controller.
+// run reads the cluster state until ctx ends. If that is missing or may not be read, the cluster is taken not to run our controller.
 func (r *rivalCheck) run(ctx context.Context) {
 	for ok := true; ok; ok = run.Sleep(ctx, checkRivalEvery) {
 		readCtx, cancel := context.WithTimeout(ctx, kube.AwaitTimeout)
-		lease, err := r.cluster.CoordinationV1().Leases(r.cluster.Namespace).Get(readCtx, marks.ControllerLease, metav1.GetOptions{})
+		stored, err := r.cluster.CoreV1().ConfigMaps(r.cluster.Namespace).Get(readCtx, marks.ClusterState, metav1.GetOptions{})
 		cancel()
 		if err == nil || kube.Gone(err) || kube.Denied(err) {
-			r.hasRival.Store(err == nil && hub.HasRival(lease.Annotations[marks.Handover], r.clusterID))
+			var state clusterstate.State
+			if err == nil {
+				state = clusterstate.ParseState(stored.Data[clusterstate.StateKey])
+			}
+			r.hasRival.Store(state.ClusterID == r.clusterID && state.Rival != nil)
 			r.checked.Store(true)
 		}
 	}

@@ -494,6 +494,8 @@ spec:
         variables.resource != 'endpointslices' || object == null ||
           (object.metadata.?labels[?'kubernetes.io/service-name'].orValue('').matches('^clusterset-.*-[0-9a-f]{10}$') &&
           !object.metadata.?labels[?'multicluster.kubernetes.io/service-name'].hasValue())
+    - message: clusterset may write no ConfigMap but the one with its memory of the hub
+      expression: variables.resource != 'configmaps' || variables.versions.all(o, o.metadata.?name.orValue('') == 'clusterset-allocator-state')
     - message: clusterset may make only plain Secrets, since Kubernetes would put an account's token in one of another type
       expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
     - message: clusterset may put Events only on imports

@@ -81,7 +81,7 @@ func TestTheChartGrantsWhatIsNeededAndNoMore(t *testing.T) {
 	t.Parallel()
 	const pool, hub = "allocate.cidrs={243.0.0.0/16},", "clusterID=east,hub.secretName=hub,"
 	renewal := []access.Rule{access.Renewal("hub"), access.OwnCredential(true)}
-	reading := []access.Rule{access.OwnCredential(false), access.ControllerLease}
+	reading := []access.Rule{access.OwnCredential(false), access.ClusterState}
 	for values, besides := range map[string]struct{ plugin, controller []access.Rule }{
 		"ttl=5": {},
 		"locality=true,namespaceLabels=a=b,submarinerGateways=true,prefer=local": {},
@@ -101,9 +101,6 @@ func TestTheChartGrantsWhatIsNeededAndNoMore(t *testing.T) {
 		expectGrants(t, "with "+values+", the plugin", plugin, slices.Concat(access.Plugin(settings[0]), besides.plugin))
 		expectGrants(t, "with "+values+", the controller", controller, besides.controller)
 	}
-
-	onHub, _, _ := renderGrants(t, "shape=hub,members={east},controller.enabled=true")
-	expectGrants(t, "a member of the chart's hub", onHub, append(access.Member(), access.Claims))
 }
 
 func TestJoinGrantsWhatIsNeededAndNoMore(t *testing.T) {

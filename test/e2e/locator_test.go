@@ -59,7 +59,7 @@ func TestACommandActsOnTheRealInstallOrStops(t *testing.T) {
 	server.Await("db", "10.1.0.1")
 	installed := o.Kubectl("get", "service", "-n", bed.ChartNamespace, "clusterset", "-o", "jsonpath={.spec.clusterIP}")
 	o.ExpectCLI(0, "enable --yes", "Using the install in the namespace clusterset", `\+ +forward . `+installed+"\n")
-	o.ExpectCLI(0, "drain east --here --yes", "Lease clusterset/"+marks.ControllerLease, "Done")
+	o.ExpectCLI(0, "drain east --here --yes", "ConfigMap clusterset/"+marks.ClusterState, "Done")
 	o.ExpectCLI(0, "undrain east --here --yes", "Done")
 	said := o.ExpectCLI(0, "members", "east +live") + o.ExpectCLI(0, "diagnose", "No problems found")
 	bed.Must(t, bed.Equal("a command speaks of the tenant's objects", strings.Contains(said, "aaa") || strings.Contains(said, "south"), false))

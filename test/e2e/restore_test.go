@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -115,16 +114,13 @@ func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
 func TestAPluginStaysOffTheHubWhileItsControllerHasARival(t *testing.T) {
 	t.Parallel()
 	center, east := bed.StartCluster(t, bed.ClusterOptions{NoCRD: true}), bed.StartCluster(t, bed.ClusterOptions{})
-	stopped := clusterstate.State{Format: 1, ClusterID: "east", Rival: &hub.Rival{Token: "a", IsCopy: true}}
-	east.Apply(
-		fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s, namespace: default, annotations: {%s: %q}}}",
-			marks.ControllerLease, marks.Handover, stopped),
-	)
+	stopped := clusterstate.State{Format: 1, ClusterID: "east", Rival: &clusterstate.Rival{Token: "a", IsCopy: true}}
+	east.Kubectl("create", "configmap", marks.ClusterState, "--from-literal", clusterstate.StateKey+"="+stopped.String())
 	east.Serve("allocate 243.0.0.0/28", "hub "+center.Kubeconfig, "cluster_id east")
 	east.CreateImports(bed.Import("web"))
 	east.AwaitEvent("web", "ClusterIDNotUnique")
 	bed.Must(t, bed.Equal("what it has written", center.Kubectl("get", "configmaps", "-l", marks.Ours, "-o", "name"), ""))
-	east.Kubectl("annotate", "lease", marks.ControllerLease, marks.Handover+"-")
+	east.Kubectl("delete", "configmap", marks.ClusterState)
 	east.AwaitIPs("web", 1)
 }
 

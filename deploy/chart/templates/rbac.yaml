@@ -1,7 +1,5 @@
 {{- $mode := .Values.allocate.mode }}
-{{- $hub := eq .Values.shape "hub" }}
 {{- $subjects := include "clusterset.subjects" . }}
-{{- if and $hub (not .Values.members) }}{{ fail "shape hub needs members" }}{{ end }}
 {{- if ne .Values.shape "coredns" }}
 {{- range fromYamlArray $subjects }}
 ---
@@ -21,10 +19,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "clusterset.globalMetadata" . | nindent 2 }}
 rules:
-{{- if or $hub (eq $mode "pool") }}
+{{- if eq $mode "pool" }}
   - {apiGroups: [networking.k8s.io], resources: [ipaddresses], verbs: [list, watch, create, patch, delete]}
 {{- end }}
-{{- if not $hub }}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   {{- if not .Values.clusterID }}
@@ -55,14 +52,13 @@ rules:
   {{- if has $mode (list "pool" "hub") }}
   - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
   {{- end }}
-{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {{- include "clusterset.globalMetadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "clusterset.globalName" . }}}
 subjects: {{- trim $subjects | nindent 2 }}
-{{- if or $hub (ne $mode "none") }}
+{{- if ne $mode "none" }}
 {{- $namespace := (first (fromYamlArray $subjects)).namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -71,23 +67,20 @@ metadata:
   namespace: {{ $namespace | quote }}
   {{- include "clusterset.globalMetadata" . | nindent 2 }}
 rules:
-{{- if $hub }}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
-  {{- if include "clusterset.controllerEnabled" . }}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create, update]}
-  {{- end }}
-{{- else }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
+  {{- if eq $mode "hub" }}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [clusterset-allocator-state], verbs: [get, list, watch, update]}
+  {{- end }}
   {{- if and (eq $mode "hub") (include "clusterset.controllerEnabled" .) }}
-  # The controller's Lease says whether another cluster has used this one's ID.
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-controller], verbs: [get]}
+  # The cluster state says whether another cluster has used this one's ID.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [clusterset-state], verbs: [get]}
   # The controller keeps the hub's credential.
   - {apiGroups: [""], resources: [secrets], resourceNames: [clusterset-hub-credential], verbs: [get]}
   {{- else if eq $mode "hub" }}
   {{- include "clusterset.credentialRules" . | nindent 2 }}
   {{- end }}
-{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -39,8 +39,8 @@ var (
 	// OpenShift asks for this where a slice has addresses of the cluster's own ranges.
 	restrictedSlices = Rule{Verbs: "create", Resource: "endpointslices/restricted.discovery.k8s.io", Optional: true}
 	idProperty       = Rule{Verbs: "get", Resource: "clusterproperties.about.k8s.io", Name: kube.IDProperty, Optional: true}
-	// ControllerLease is for a plugin with a pool on the hub, which stops if our controller has seen another cluster use the ID.
-	ControllerLease = Rule{Verbs: "get", Resource: leases, Name: marks.ControllerLease, Local: true}
+	// ClusterState is for a plugin with a pool on the hub, which stops if our controller has seen another cluster use the ID.
+	ClusterState = Rule{Verbs: "get", Resource: "configmaps", Name: marks.ClusterState, Local: true}
 	// Claims is for a pool's ledger, in its own cluster or on a hub.
 	Claims = Rule{Verbs: "list watch create patch delete", Resource: "ipaddresses.networking.k8s.io"}
 )
@@ -66,6 +66,7 @@ func Plugin(settings *config.Config) []Rule {
 		restrictedSlices)
 	add(settings.Route, Rule{Verbs: "update", Resource: "services/status"})
 	add(settings.Mode() == model.ModePool, Claims)
+	add(settings.Mode() == model.ModeHub, stateMap(marks.AllocatorState)...)
 	add(len(settings.Pool) > 0, Rule{Verbs: "list watch", Resource: "servicecidrs.networking.k8s.io"})
 	return rules
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 )
 
@@ -35,7 +34,7 @@ func PlanTakeOver(ctx context.Context, t install.Target, timeout time.Duration) 
 	}, nil
 }
 
-func awaitTakeOver(ctx context.Context, t install.Target, rival hub.Rival, timeout time.Duration) error {
+func awaitTakeOver(ctx context.Context, t install.Target, rival clusterstate.Rival, timeout time.Duration) error {
 	err := awaitController(ctx, t, timeout, func(controller survey.Controller) (bool, error) {
 		switch now := controller.Seen.Rival; {
 		case now == nil || *now == rival:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/kube"
 )
@@ -41,7 +42,7 @@ type identity struct {
 	// leadsSince is zero unless this replica leads.
 	leadsSince time.Time
 	// rival stays set until this cluster has taken the ID over and has renewed the Lease.
-	rival *hub.Rival
+	rival *clusterstate.Rival
 	// takeOverToken is the token of the rival from which the operator has said to take the ID.
 	takeOverToken string
 }
@@ -99,7 +100,7 @@ func (i *identity) isStopped() bool { return i.rival != nil && i.rival.Token != 
 
 func (i *identity) stop(isCopy bool) {
 	if !i.isStopped() {
-		i.rival = &hub.Rival{Token: rand.Text(), IsCopy: isCopy}
+		i.rival = &clusterstate.Rival{Token: rand.Text(), IsCopy: isCopy}
 	}
 }
 

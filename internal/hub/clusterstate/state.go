@@ -42,7 +42,7 @@ type State struct {
 	Instance string `json:"instance,omitempty"`
 	// Fault says why the controller cannot use the hub, if it cannot.
 	Fault credential.Fault `json:"fault,omitempty"`
-	Rival *hub.Rival       `json:"rival,omitempty"`
+	Rival *Rival           `json:"rival,omitempty"`
 
 	Members map[string]hub.Standing `json:"members"`
 	// Probing is false if this cluster's controller makes no probes.
@@ -55,6 +55,14 @@ type State struct {
 	ServiceDrains map[hub.Subject]hub.Drain `json:"serviceDrains,omitempty"`
 	// Excess counts the objects of each member that are left out because it is past --member-limit.
 	Excess map[string]int `json:"excess,omitempty"`
+}
+
+// Rival says that the controller has seen another cluster use its ID on the hub, and has stopped.
+type Rival struct {
+	// Token is new each time that a rival is seen, so that an order to take over holds for that time only.
+	Token string `json:"token"`
+	// IsCopy is true for a cluster with the same UID, which means that one was restored from the other's backup.
+	IsCopy bool `json:"isCopy,omitempty"`
 }
 
 // Probe is what the probes have found out about one member.

@@ -198,8 +198,10 @@ func (m *StateMap) sync(ctx context.Context, handover Handover) error {
 	return m.save(ctx, stored, map[string]string{}, handover)
 }
 
+// load passes over a state that this StateMap has saved itself. One that an earlier StateMap of this replica has saved is news.
 func (m *StateMap) load(data map[string]string, handover Handover) {
-	if state, present := data[StateKey]; present && data[LeaderKey] != m.elector.Identity() {
+	isOwn := data[LeaderKey] == m.elector.Identity() && !m.savedAt.IsZero()
+	if state, present := data[StateKey]; present && !isOwn {
 		handover.Load(state, data[LeaderKey] == "")
 	}
 }
