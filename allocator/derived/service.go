@@ -71,11 +71,6 @@ func shape(service *corev1.Service, imp *model.Import, ports []port) {
 		spec.Ports = []corev1.ServicePort{{Name: "none", Protocol: corev1.ProtocolTCP, Port: discard, TargetPort: intstr.FromInt32(discard)}}
 	}
 	traffic := imp.Traffic
-	delete(service.Annotations, marks.Prefer)
-	// The controller cannot read the Corefile, and must know what the copies should be.
-	if traffic.PreferDefault {
-		metav1.SetMetaDataAnnotation(&service.ObjectMeta, marks.Prefer, traffic.Prefer)
-	}
 	spec.SessionAffinity = corev1.ServiceAffinityNone
 	spec.SessionAffinityConfig = nil
 	if traffic.AffinitySeconds > 0 {
