@@ -61,6 +61,7 @@ fuzz: ## each fuzz target for FUZZTIME
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzManifest ./internal/source
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzSavedState ./internal/source
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./allocator
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzRouting ./allocator
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./internal/controller
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzProbePromises ./internal/controller
 
