@@ -44,9 +44,8 @@ func (o *adoptOptions) Run(ctx context.Context, s *session) error {
 		for _, what := range left {
 			s.out.Say("  %s", what)
 		}
-		s.out.Warn(
-			"Lighthouse's own uninstall deletes every ServiceImport, ours too: do not run `subctl uninstall`, or turn its service discovery off",
-		)
+		s.out.Warn("Lighthouse's own uninstall deletes every ServiceImport, ours too: " +
+			"do not run `subctl uninstall`, or turn its service discovery off")
 	}
 	if len(changes) == 0 || o.consent.IsDryRun() {
 		return nil

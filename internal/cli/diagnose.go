@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/diagnose"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/output"
 
 	"github.com/spf13/pflag"
@@ -21,25 +22,25 @@ func (*diagnoseOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	count := map[string]int{}
+	count := map[judge.Severity]int{}
 	for _, finding := range findings {
 		count[finding.Severity]++
 	}
-	err = output.Show(s.out, map[string][]diagnose.Finding{"findings": findings}, func() {
+	err = output.Show(s.out, map[string][]judge.Finding{"findings": findings}, func() {
 		for _, f := range findings {
-			s.out.Say("%s (%s): %s", strings.ToUpper(f.Severity), f.Check, f.Message)
+			s.out.Say("%s (%s): %s", strings.ToUpper(string(f.Severity)), f.Check, f.Message)
 			s.out.Say("    Fix: %s", f.Fix)
 		}
-		if count[diagnose.SeverityProblem]+count[diagnose.SeverityUnknown] == 0 {
+		if count[judge.SeverityProblem]+count[judge.SeverityUnknown] == 0 {
 			s.out.Say("No problems found.")
 		}
 	})
 	switch {
 	case err != nil:
 		return err
-	case count[diagnose.SeverityProblem] > 0:
+	case count[judge.SeverityProblem] > 0:
 		return errReported
-	case count[diagnose.SeverityUnknown] > 0:
+	case count[judge.SeverityUnknown] > 0:
 		s.out.Say("Whether all is well is unknown, as not every check could be made.")
 		return errUnknown
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/membership"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/plan"
+	"github.com/clusterset/clusterset/internal/cli/preview"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -30,10 +30,11 @@ func addTimeoutFlag(flags *pflag.FlagSet, timeout *time.Duration) {
 	flags.DurationVar(timeout, "timeout", time.Minute, "How long to wait for the live members to apply it")
 }
 
+// drainOptions serves both `drain` and `undrain`. Its field drained is false for `undrain`.
 type drainOptions struct {
-	subject  hub.Subject
+	target   hub.Subject
 	services []string
-	drained  bool // false for undrain
+	drained  bool
 	here     bool
 	timeout  time.Duration
 	consent  plan.Consent
@@ -46,7 +47,7 @@ func (o *drainOptions) AddFlags(flags *pflag.FlagSet) {
 	o.consent.AddFlags(flags)
 }
 
-// Validate refuses an empty --service, as from an unset variable, which would drain the whole member.
+// Validate refuses an empty --service, which an unset shell variable can produce, and which would drain the whole member.
 func (o *drainOptions) Validate(args []string) error {
 	member := strings.ToLower(args[0])
 	var service model.Key
@@ -61,7 +62,7 @@ func (o *drainOptions) Validate(args []string) error {
 			return fmt.Errorf("--service %s: write NAMESPACE/NAME", model.Quote(o.services[0]))
 		}
 	}
-	o.subject = hub.SubjectOf(member, service)
+	o.target = hub.SubjectOf(member, service)
 	return nil
 }
 
@@ -69,36 +70,33 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 	if o.here {
 		return o.runHere(ctx, s)
 	}
-	client, err := s.administerHub(ctx)
+	state, err := readHub(ctx, s.administerHub)
 	if err != nil {
 		return err
 	}
-	state, err := hub.ReadState(ctx, client)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(state.LeasesDenied, membership.CheckSubject(state, o.subject)); err != nil {
+	if err := membership.CheckSubject(state, o.target); err != nil {
 		return err
 	}
 	o.printEffect(ctx, s, state)
 
-	mark, isNew := state.MarkFor(o.subject, o.drained)
+	mark, isNew := state.MarkFor(o.target, o.drained)
 	changes, err := state.PlanRoomFor(mark)
 	if err != nil {
 		return err
 	}
-	await := func(ctx context.Context) error { return o.awaitApplied(ctx, s, client, mark) }
+	await := func(ctx context.Context) error { return o.awaitApplied(ctx, s, state.Client, mark) }
 	if isNew {
 		changes = append(changes, plan.Change{
 			Action: "mark",
-			Object: fmt.Sprintf("%s, in the hub's Lease %s", mark, hub.DrainName(o.subject)),
-			Apply:  func(ctx context.Context) error { return mark.Store(ctx, client) },
+			Object: fmt.Sprintf("%s, in the hub's Lease %s", mark, hub.DrainName(o.target)),
+			Apply:  func(ctx context.Context) error { return mark.Store(ctx, state.Client) },
 		})
 	}
 	switch {
 	case isNew || len(membership.YetToApply(state, mark)) > 0:
 		changes = append(changes, plan.Change{Action: "wait", Object: "until the live members have applied that", Apply: await})
-	case !o.consent.IsDryRun(): // an earlier run may have been cut short, a moment ago
+	case !o.consent.IsDryRun():
+		// The order is stored and applied, but a run that was interrupted a moment ago may not have waited for the clients.
 		if err := await(ctx); err != nil {
 			return err
 		}
@@ -106,40 +104,37 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 	return o.consent.CarryOut(ctx, s.out, changes)
 }
 
-// printEffect says where the order will not do all that its name suggests.
+// printEffect says which traffic a drain will not move, or which other drains an undrain will leave in force.
 func (o *drainOptions) printEffect(ctx context.Context, s *session, state *hub.State) {
-	_, isService := o.subject.Service()
+	_, isService := o.target.Service()
 	if o.drained {
-		printKept(s.out, o.subject, survey.KeptIfDrained(state, o.subject))
-		if partly := survey.PartlyKnown(state); len(partly) > 0 {
+		printKept(s.out, o.target, preview.KeptIfDrained(state, o.target))
+		if partly := preview.PartlyKnown(state); len(partly) > 0 {
 			s.out.Warn("it may keep more, as the hub does not know every accept-from of these: %s", strings.Join(partly, ", "))
 		}
 		return
 	}
-	for _, other := range append(state.DrainedServices(), hub.Subject(o.subject.Member())) {
-		overlaps := other.Member() == o.subject.Member() && (!isService || other == hub.Subject(other.Member()))
-		if other != o.subject && overlaps && state.DrainOf(other).Drained {
+	for _, other := range append(state.DrainedServices(), hub.Subject(o.target.Member())) {
+		overlaps := other.Member() == o.target.Member() && (!isService || other == hub.Subject(other.Member()))
+		if other != o.target && overlaps && state.DrainOf(other).Drained {
 			s.out.Warn("%s stays drained: `kubectl clusterset undrain %s` ends that", other, other.Arguments())
 		}
 	}
-	if s.readController(ctx).DrainsHere.Drains[o.subject].Drained {
-		s.out.Warn(
-			"%s stays drained for this cluster's clients: `kubectl clusterset undrain %s --here` ends that",
-			o.subject,
-			o.subject.Arguments(),
-		)
+	if s.readController(ctx).DrainsHere.Drains[o.target].Drained {
+		s.out.Warn("%s stays drained for this cluster's clients: `kubectl clusterset undrain %s --here` ends that",
+			o.target, o.target.Arguments())
 	}
 }
 
-func printKept(out *output.Printer, subject hub.Subject, kept []survey.Kept) {
-	service, isService := subject.Service()
+func printKept(out *output.Printer, target hub.Subject, kept []preview.Kept) {
+	service, isService := target.Service()
 	switch {
 	case len(kept) > 0:
-		out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", subject.Member())
+		out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", target.Member())
 	case isService:
 		out.Say("Another member can take over %s.", service)
 	default:
-		out.Say("Another live member can take over each service that %s serves.", subject)
+		out.Say("Another live member can take over each service that %s serves.", target)
 	}
 	for _, one := range kept {
 		if one.Reason == traffic.OwnNodes {
@@ -175,18 +170,18 @@ func (o *drainOptions) runHere(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	order := membership.DrainHere{Target: s.Target, Subject: o.subject, Drained: o.drained, Timeout: o.timeout}
+	order := membership.DrainHere{Target: s.Target, Subject: o.target, Drained: o.drained, Timeout: o.timeout}
 	changes, err := order.Plan(v)
 	if err != nil {
 		return err
 	}
 	seen := v.Exports.Seen
 	if o.drained {
-		printKept(s.out, o.subject, v.KeptIfDrainedHere(o.subject))
+		printKept(s.out, o.target, preview.KeptIfDrainedHere(v, o.target))
 		await := func(ctx context.Context) error { return s.awaitClients(ctx, "This cluster has") }
 		changes = append(changes, plan.Change{Action: "wait", Object: "until its clients have followed", Apply: await})
-	} else if seen.Members[o.subject.Member()].Drain.Drained || seen.ServiceDrains[o.subject].Drained {
-		s.out.Warn("%s stays drained, as the hub drains it for every member: `undrain` without --here ends that", o.subject)
+	} else if seen.Members[o.target.Member()].Drain.Drained || seen.ServiceDrains[o.target].Drained {
+		s.out.Warn("%s stays drained, as the hub drains it for every member: `undrain` without --here ends that", o.target)
 	}
 	return o.consent.CarryOut(ctx, s.out, changes)
 }

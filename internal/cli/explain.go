@@ -26,7 +26,7 @@ func (o *explainOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if err := v.ReadPods(ctx, s.Target); err != nil {
+	if err := v.Own.ReadPods(ctx, s.Target); err != nil {
 		return err
 	}
 	name, err := explain.Qualify(o.name, s.Cluster.Namespace, v.Zone())
@@ -80,11 +80,8 @@ func printClusters(out *output.Printer, verdicts []traffic.Verdict) {
 		if v.Weight != nil {
 			weight = fmt.Sprint(*v.Weight)
 		}
-		share := fmt.Sprintf("%.3g%%", v.Share)
-		rows = append(
-			rows,
-			[]string{v.Cluster, fmt.Sprint(max(v.Tier, 1)), string(v.State), fmt.Sprint(v.Ready), weight, share, string(v.Reason)},
-		)
+		tier, percent := fmt.Sprint(max(v.Tier, 1)), fmt.Sprintf("%.3g%%", v.Share)
+		rows = append(rows, []string{v.Cluster, tier, string(v.State), fmt.Sprint(v.Ready), weight, percent, string(v.Reason)})
 	}
 	out.Say("")
 	out.Table(rows)

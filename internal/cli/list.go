@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// listFlags are those of `kubectl get`, for the commands that list things.
+// listFlags are the flags that the listing commands share with `kubectl get`.
 type listFlags struct {
 	selectorText     string
 	selector         labels.Selector
@@ -19,13 +19,8 @@ type listFlags struct {
 }
 
 func (f *listFlags) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVarP(
-		&f.selectorText,
-		"selector",
-		"l",
-		"",
-		"Show only what has these labels, such as app=web; a member has its properties, and cluster=ID",
-	)
+	flags.StringVarP(&f.selectorText, "selector", "l", "",
+		"Show only what has these labels, such as app=web; a member has its properties, and cluster=ID")
 	flags.BoolVar(&f.noHeaders, "no-headers", false, "Print only the rows of the first table")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Go on to print each row that changes, until interrupted")
 }
@@ -38,7 +33,7 @@ func (f *listFlags) Validate([]string) (err error) {
 	return nil
 }
 
-// lists reports whether a command has the listFlags, and so -o name.
+// lists reports whether a command has the listFlags, and so can print with -o name.
 func lists(cmd *cobra.Command) bool { return cmd.Flags().Lookup("no-headers") != nil }
 
 // showList reads and prints a list once or, with --watch, until ctx ends.
@@ -52,7 +47,8 @@ func showList[T any](ctx context.Context, s *session, f listFlags, read func(con
 		return output.ShowList(s.out, list)
 	}
 	return output.Watch(ctx, s.out, func(ctx context.Context) (output.List[T], error) {
-		if err := s.findHub(ctx); err != nil { // it may have gone down, or come back
+		// The hub may have gone down or come back since the last round.
+		if err := s.findHub(ctx); err != nil {
 			return output.List[T]{}, err
 		}
 		return read(ctx, s)

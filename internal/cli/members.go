@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +40,8 @@ func (o *membersOptions) Run(ctx context.Context, s *session) error {
 	return err
 }
 
-// readController is for a command that can do without this cluster, which may be the dead one.
+// readController reads the controller's state for a command that can do without it.
+// It only warns if that fails, since the current cluster may be the one that is down.
 func (s *session) readController(ctx context.Context) survey.Controller {
 	ctx, cancel := context.WithTimeout(ctx, install.OptionalTimeout)
 	defer cancel()
@@ -53,17 +53,31 @@ func (s *session) readController(ctx context.Context) survey.Controller {
 	return here
 }
 
-func (o *membersOptions) read(ctx context.Context, s *session) (list membersList, err error) {
-	client, err := s.requireHub(ctx)
+// readHub reads all of a hub, for a command that needs the members' Leases too. connect is requireHub or administerHub.
+func readHub(ctx context.Context, connect func(context.Context) (*kube.Client, error)) (*hub.State, error) {
+	client, err := connect(ctx)
 	if err != nil {
-		return list, err
+		return nil, err
 	}
 	state, err := hub.ReadState(ctx, client)
 	if err != nil {
+		return nil, err
+	}
+	return state, state.LeasesDenied
+}
+
+// sayNoneOnHub is for an empty list, which most often means that the command has taken the wrong cluster for the hub.
+func (s *session) sayNoneOnHub(what string, client *kube.Client) {
+	s.out.Say("No %s found in the %s namespace of %s. If that is not the hub, %s.", what, client.Namespace, client.Host, survey.NameTheHub)
+}
+
+func (o *membersOptions) read(ctx context.Context, s *session) (list membersList, err error) {
+	state, err := readHub(ctx, s.requireHub)
+	if err != nil {
 		return list, err
 	}
-	accounts, err := account.All(ctx, client)
-	if err := cmp.Or(state.LeasesDenied, err); err != nil {
+	accounts, err := account.All(ctx, state.Client)
+	if err != nil {
 		return list, err
 	}
 	members := status.Members(state, accounts, s.readController(ctx), o.selector)
@@ -79,9 +93,9 @@ func (o *membersOptions) read(ctx context.Context, s *session) (list membersList
 			s.out.Warn("the hub has lost the latest `drain` or `undrain` of %s, which only the members remember: run it again", member.ID)
 		}
 	}
-	for _, subject := range state.DrainedServices() {
-		if state.DrainOf(subject) != state.MarkOf(subject).Drain {
-			s.out.Warn("the hub has lost the drain of %s, which only the members remember: drain or undrain it again", subject)
+	for _, drained := range state.DrainedServices() {
+		if state.DrainOf(drained) != state.MarkOf(drained).Drain {
+			s.out.Warn("the hub has lost the drain of %s, which only the members remember: drain or undrain it again", drained)
 		}
 	}
 	list.AsText = func() {
@@ -89,7 +103,7 @@ func (o *membersOptions) read(ctx context.Context, s *session) (list membersList
 			s.out.Table(list.Table())
 			return
 		}
-		s.out.Say("No members found in the %s namespace of %s. If that is not the hub, %s.", client.Namespace, client.Host, survey.NameTheHub)
+		s.sayNoneOnHub("members", state.Client)
 	}
 	return list, nil
 }
@@ -105,16 +119,9 @@ func memberCells(member status.Member, now time.Time) []string {
 		ends = "expired"
 	}
 	properties := labels.Set(maps.Clone(member.Properties))
-	delete(properties, kube.IDProperty) // these two tell no member from another
+	// The ID has a column of its own, and the clusterset's name is the same for every member.
+	delete(properties, kube.IDProperty)
 	delete(properties, kube.ClustersetProperty)
-	return []string{
-		member.ID,
-		member.State,
-		heard,
-		fmt.Sprint(member.Exports),
-		member.Version,
-		ends,
-		member.Probe.String(),
-		properties.String(),
-	}
+	exports := fmt.Sprint(member.Exports)
+	return []string{member.ID, member.State, heard, exports, member.Version, ends, member.Probe.String(), properties.String()}
 }

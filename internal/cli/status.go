@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/status"
 	"github.com/clusterset/clusterset/internal/cli/survey"
-	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/spf13/pflag"
@@ -28,12 +28,8 @@ type statusOptions struct {
 
 func (o *statusOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVarP(&o.everywhere, "all-namespaces", "A", false, "List imports in all namespaces")
-	flags.BoolVar(
-		&o.clusterset,
-		"clusterset",
-		false,
-		"List what all the members export, and who serves it, in all namespaces unless -n names one",
-	)
+	flags.BoolVar(&o.clusterset, "clusterset", false,
+		"List what all the members export, and who serves it, in all namespaces unless -n names one")
 	addDNSServerFlag(flags, &o.server)
 	o.listFlags.AddFlags(flags)
 }
@@ -56,16 +52,9 @@ func (o *statusOptions) Run(ctx context.Context, s *session) error {
 }
 
 func (o *statusOptions) readClusterset(ctx context.Context, s *session) (list output.List[map[string][]status.Service], err error) {
-	client, err := s.requireHub(ctx)
+	state, err := readHub(ctx, s.requireHub)
 	if err != nil {
 		return list, err
-	}
-	state, err := hub.ReadState(ctx, client)
-	if err != nil {
-		return list, err
-	}
-	if state.LeasesDenied != nil {
-		return list, state.LeasesDenied
 	}
 	selection := status.Selection{Namespace: s.overrides.Context.Namespace, Name: o.name, Labels: o.selector}
 	if o.everywhere {
@@ -88,7 +77,7 @@ func (o *statusOptions) readClusterset(ctx context.Context, s *session) (list ou
 			s.out.Table(list.Table())
 			return
 		}
-		s.out.Say("No exports found in the %s namespace of %s. If that is not the hub, %s.", client.Namespace, client.Host, survey.NameTheHub)
+		s.sayNoneOnHub("exports", state.Client)
 	}
 	return list, nil
 }
@@ -106,13 +95,14 @@ func (o *statusOptions) read(ctx context.Context, s *session) (list output.List[
 	if o.name != "" && !o.watch && len(result.Imports)+len(result.Exports) == 0 {
 		return list, fmt.Errorf("there is no import or export %s: `kubectl clusterset explain` tells more", model.Quote(o.name))
 	}
-	if v.LedgerUnseen && s.HubErr == nil {
+	if v.Ledger.Unseen && s.HubErr == nil {
 		s.out.Warn("pool use is not shown, as the ledger is on a hub: %s", survey.NameTheHub)
 	}
 	if v.Exports.IsDown() {
-		s.out.Warn("no replica of the controller holds its Lease, so its exports and members are unknown: %s", survey.ControllerFix)
+		s.out.Warn("no replica of the controller holds its Lease, so its exports and members are unknown: %s", judge.ControllerFix)
 	}
-	if result.HubTrouble != "" && (o.watch || o.noHeaders) { // the line that says so is left out
+	// These two flags print only the imports, and not the line below them that tells of the hub.
+	if result.HubTrouble != "" && (o.watch || o.noHeaders) {
 		s.out.Warn("%s", result.HubTrouble)
 	}
 	list = output.List[status.Status]{Result: result, Header: []string{"NAMESPACE", "NAME", "TYPE", "ADDRESSES", "READY", "STATE"}, State: 5}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/clusterset/clusterset/internal/hub/credential"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,7 +53,7 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 	o.awaitCLI("status --no-headers", `^default +cart .* west:1 +Serving\ndefault +web .* Serving\n$`)
 	const oneProblem = `^PROBLEM [^\n]*%s[^\n]*\n +Fix: [^\n]*\n$`
 
-	t.Log("What kubectl get has")
+	bed.Step(t, "the lists take the flags of kubectl get")
 	o.Kubectl("label", "serviceimport", "web", "tier=front")
 	o.ExpectCLI(0, "status -o name -l tier!=front", `^serviceimport.multicluster.x-k8s.io/cart\n`)
 	o.ExpectCLI(0, "members -l cluster=west -o jsonpath={.members[*].exports}", "^2$")
@@ -60,7 +61,7 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 	watch.AwaitOutput("STATE\n")
 	testCompletion(t, o)
 
-	t.Log("Another controller's import: it has only remote pods and a Local policy, and then a cluster without its port")
+	bed.Step(t, "another controller's import: it has only remote pods and a Local policy, and then a cluster without its port")
 	o.CreateNamespace("other")
 	agent := bed.Import("other/agent")
 	agent.Spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyLocal)
@@ -78,7 +79,7 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 	watch.Signal(os.Interrupt)
 	bed.Must(t, bed.Equal("the watch's exit code and headers", fmt.Sprint(watch.Wait(), strings.Count(watch.Output(), "STATE")), "0 1"))
 
-	t.Log("A quota refuses the controller's slices for two imports, and the plugin's copies for two more")
+	bed.Step(t, "a quota refuses the controller's slices for two imports, and the plugin's copies for two more")
 	o.CreateNamespace("full")
 	for _, name := range []string{"full/a", "full/b"} {
 		o.CreateService(bed.Service(name))
@@ -98,7 +99,13 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 	o.setSliceQuota("full", 4, 20)
 	o.awaitCLI("status -n full --no-headers", `^(.* Serving\n){4}$`)
 
-	t.Log("The hub is cut off")
+	bed.Step(t, "gather collects the cluster state")
+	archive := filepath.Join(t.TempDir(), "all.tar.gz")
+	o.ExpectCLI(0, "gather -f "+archive, "^Wrote ")
+	state := bed.Run(t, exec.Command("tar", "-xzOf", archive, "clusterset-gather/objects/cluster-state.yaml"))
+	bed.Must(t, bed.Equal("the archive has it", strings.Contains(state, "name: "+marks.ClusterState), true))
+
+	bed.Step(t, "the hub is cut off")
 	link.Cut()
 	o.AwaitReportedFault(credential.Unreachable)
 	o.AwaitCondition("web", "HubUnavailable True")
@@ -107,17 +114,23 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 	link.Mend()
 	o.AwaitReportedFault("")
 
-	t.Log("The controller dies, and then the allocator stops")
+	bed.Step(t, "the controller dies, and then the allocator stops")
 	controller.Kill()
 	o.awaitCLI("status", `(?s)web +Unknown.*west +unknown`)
 	said := o.ExpectCLI(1, "explain web", "Warning: no replica of the controller", "Export: Unknown", "Members: west is unknown")
 	bed.Must(t, bed.Equal("it says Exported or live", regexp.MustCompile("Exported|live").MatchString(said), false))
 	o.ExpectCLI(1, "diagnose", fmt.Sprintf(oneProblem, "Lease clusterset-controller; this affects 4 services"))
 	server.Stop()
-	o.ExpectCLI(0, "explain c.full", "Warning: no replica of the plugin holds the Lease")
+	o.ExpectCLI(0, "explain c.full", "Warning: .* may be out of date: no replica of the plugin holds the Lease")
+
+	bed.Step(t, "a derived Service is deleted, and no allocator is there to correct the routing status")
+	derived := marks.DerivedKey(bed.Key("full/c")).Name
+	o.Kubectl("delete", "service", "-n", "full", derived)
+	o.ExpectCLI(0, "status -n full --no-headers", "full +c .* NotRouted\nfull +d .* OutOfDate")
+	o.ExpectCLI(0, "explain c.full", "Warning: no Service routes .*, as its Service "+derived+" is gone", "Fix: check that the plugin's pods run")
 }
 
-// testCompletion asks as a shell does: it runs kubectl, which runs the link.
+// testCompletion asks for completions as a shell does. It runs kubectl, which runs the link kubectl_complete-clusterset.
 func testCompletion(t *testing.T, o operator) {
 	t.Helper()
 	programs := t.TempDir()

@@ -1,4 +1,7 @@
-// Package adopt takes Lighthouse's imports over in place. Each step can be repeated, and DNS answers throughout.
+// Package adopt hands the imports that Submariner's Lighthouse has made over to our controller, in place.
+//
+// It changes nothing unless every name would keep working. DNS answers throughout: an import keeps Lighthouse's answers until our
+// slices and routes are ready, and then one write switches them. Each step can be repeated, so an interrupted run is simply run again.
 package adopt
 
 import (
@@ -16,7 +19,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/source"
@@ -28,7 +30,7 @@ import (
 
 const (
 	pollEvery = 500 * time.Millisecond
-	// settleTime is for every replica of the plugin, and every kube-proxy, to follow one step before the next.
+	// settleTime lets every replica of the plugin, and every kube-proxy, follow one step before the next begins.
 	settleTime = 2 * time.Second
 	writers    = 8
 )
@@ -39,13 +41,14 @@ type Adoption struct {
 	Timeout time.Duration
 
 	setting
-	survey   *survey.Survey
-	services []model.Service              // that are not wholly ours yet
-	slices   []*discoveryv1.EndpointSlice // Lighthouse's, without its broker's copies
-	imports  map[model.Key]*kube.ServiceImport
+	survey *survey.Survey
+	// services are the imports that are not wholly ours yet.
+	services []model.Service
+	// slices are Lighthouse's, without the copies that it keeps for its broker.
+	slices []*discoveryv1.EndpointSlice
 }
 
-// Plan refuses unless every name can pass to our controller unharmed.
+// Plan returns the steps of the adoption. It refuses unless every name can pass to our controller unharmed.
 func (a *Adoption) Plan(ctx context.Context) ([]plan.Change, error) {
 	if err := a.read(ctx); err != nil || len(a.services)+len(a.slices) == 0 {
 		return nil, err
@@ -54,7 +57,8 @@ func (a *Adoption) Plan(ctx context.Context) ([]plan.Change, error) {
 		return nil, err
 	}
 	unfit := a.checkInstall(ctx)
-	if unfit == nil { // so that all can be put right while Lighthouse still runs
+	// The services are checked even while Lighthouse's agent runs, so that all can be put right before the agent is stopped.
+	if unfit == nil {
 		unfit = a.checkServices()
 		a.warnOfDifferences()
 	}
@@ -69,17 +73,8 @@ func (a *Adoption) read(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	objects, err := kube.List[*kube.ServiceImport](ctx, a.Cluster.Imports.Collection())
-	if err != nil {
-		return err
-	}
-	a.imports = map[model.Key]*kube.ServiceImport{}
-	for _, object := range objects {
-		a.imports[kube.KeyOf(object)] = object
-	}
 	for _, service := range a.survey.Imports() {
-		object := a.imports[service.Import.Key]
-		if object != nil && (service.HasLighthouses() || service.Import.Adopting != "" || len(source.LighthouseKeys(object)) > 0) {
+		if service.HasLighthouses() || service.Import.Adopting != "" || len(source.LighthouseKeys(a.survey.Objects[service.Import.Key])) > 0 {
 			a.services = append(a.services, service)
 		}
 	}
@@ -88,13 +83,12 @@ func (a *Adoption) read(ctx context.Context) (err error) {
 	return err
 }
 
-// steps are in an order in which DNS goes from all of Lighthouse's answer to all of ours in one write.
+// steps returns the changes, in an order that takes DNS from Lighthouse's whole answer to our whole answer in one write.
 func (a *Adoption) steps() []plan.Change {
 	var listing strings.Builder
 	for _, service := range a.services {
 		fmt.Fprintln(&listing, service.Import.Key, describe(service))
 	}
-	const wait = "wait"
 	return []plan.Change{
 		{
 			Action: "mark",
@@ -102,9 +96,9 @@ func (a *Adoption) steps() []plan.Change {
 			Diff:   listing.String(),
 			Apply:  a.patchEach(mark),
 		},
-		{Action: wait, Object: "until the controller has written their slices", Apply: a.await(a.lacksSlices)},
+		{Action: "wait", Object: "until the controller has written their slices", Apply: a.await(a.lacksSlices)},
 		{Action: "update", Object: "them, to be the controller's", Apply: a.patchEach(a.handOver)},
-		{Action: wait, Object: "until their addresses are assigned and routed", Apply: a.await(lacksRoute)},
+		{Action: "wait", Object: "until their addresses are assigned and routed", Apply: a.await(lacksRoute)},
 		{Action: "update", Object: "them, so that DNS answers from the controller's objects", Apply: a.patchEach(unmark)},
 		{Action: "delete", Object: fmt.Sprintf("Lighthouse's %d EndpointSlices", len(a.slices)), Apply: a.deleteSlices},
 	}
@@ -127,7 +121,8 @@ func describe(service model.Service) string {
 func adoptionOf(service model.Service) model.Adoption {
 	imp := service.Import
 	switch {
-	case imp.Adopting != "" || imp.Ours: // an earlier run has got that far
+	case imp.Adopting != "" || imp.Ours:
+		// An earlier run has marked the import, or has finished with it.
 		return imp.Adopting
 	case !imp.Headless && len(imp.Addrs) == 0:
 		return model.AdoptingServiceIPs
@@ -149,24 +144,21 @@ func unmark(model.Service) kube.MetadataPatch {
 	return kube.MetadataPatch{Annotations: map[string]*string{marks.Adopting: nil}}
 }
 
-// handOver notes Lighthouse's clusterset IP as the pool's, so that the allocator keeps it as it would one of its own.
+// handOver labels an import as our controller's, and removes Lighthouse's annotations.
+// It records Lighthouse's clusterset IP as the pool's, so that the allocator keeps that address as it would one of its own.
 func (a *Adoption) handOver(service model.Service) kube.MetadataPatch {
 	imp := service.Import
 	patch := kube.MetadataPatch{Labels: map[string]*string{marks.ManagedBy: new(marks.Controller)}, Annotations: map[string]*string{}}
-	for _, key := range source.LighthouseKeys(a.imports[imp.Key]) {
+	for _, key := range source.LighthouseKeys(a.survey.Objects[imp.Key]) {
 		patch.Annotations[key] = nil
 	}
 	if needsLocalFirst(service) {
 		patch.Annotations[marks.Prefer] = new(model.Local)
 	}
-	if hasLighthousesAddr(service) {
+	if !imp.Ours && !imp.Headless && len(imp.Addrs) > 0 {
 		patch.Annotations[marks.DerivedAddrs] = new(model.Assigned{Mode: a.survey.Settings.Mode(), Addrs: imp.Addrs}.String())
 	}
 	return patch
-}
-
-func hasLighthousesAddr(service model.Service) bool {
-	return !service.Import.Ours && !service.Import.Headless && len(service.Import.Addrs) > 0
 }
 
 func (a *Adoption) patchEach(patchFor func(model.Service) kube.MetadataPatch) func(context.Context) error {
@@ -175,10 +167,7 @@ func (a *Adoption) patchEach(patchFor func(model.Service) kube.MetadataPatch) fu
 			_, err := a.Cluster.Imports.Patch(ctx, service.Import.Key, patchFor(service).Encode())
 			return err
 		})
-		if err == nil {
-			run.Sleep(ctx, settleTime)
-		}
-		return cmp.Or(err, ctx.Err())
+		return settle(ctx, err)
 	}
 }
 
@@ -188,7 +177,7 @@ func (a *Adoption) deleteSlices(ctx context.Context) error {
 	})
 }
 
-// inParallel passes over an object that is gone.
+// inParallel writes each item, and returns the first error. An object that is gone is not an error.
 func inParallel[T any](ctx context.Context, items []T, write func(T) error) error {
 	failures := make([]error, len(items))
 	workqueue.ParallelizeUntil(ctx, writers, len(items), func(i int) { failures[i] = kube.IgnoreGone(write(items[i])) })

@@ -18,10 +18,10 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// mostNamed bounds how many services a refusal names.
+// mostNamed bounds how many services a refusal or a warning names.
 const mostNamed = 10
 
-// checkStopped refuses while Lighthouse's agent runs, or its operator would start it again. It would take every import back.
+// checkStopped refuses while Lighthouse's agent runs, or its operator would restart it, as the agent would take every import back.
 func (a *Adoption) checkStopped(ctx context.Context) error {
 	var running []string
 	for _, name := range []string{install.SubmarinerOperator, install.LighthouseAgent} {
@@ -98,32 +98,35 @@ func (a *Adoption) checkPath(ctx context.Context) error {
 }
 
 func (a *Adoption) checkServices() error {
-	var faults []error
+	var faults []string
 	for _, service := range a.services {
 		if why := cmp.Or(a.whyEndpointsLost(service), a.whyAddressLost(service)); why != "" {
-			faults = append(faults, fmt.Errorf("%s: %s", service.Import.Key, why))
+			faults = append(faults, service.Import.String()+": "+why)
 		}
-	}
-	if len(faults) > mostNamed {
-		faults = append(faults[:mostNamed], fmt.Errorf("and %d more", len(faults)-mostNamed))
 	}
 	if len(faults) == 0 {
 		return nil
 	}
-	return fmt.Errorf("nothing was changed, as these would not keep working:\n%w", errors.Join(faults...))
+	return errors.New("nothing was changed, as these would not keep working:\n" + joinSome(faults, "\n"))
 }
 
-// whyEndpointsLost compares Lighthouse's slices with the exports that reach this cluster.
+// joinSome joins the first few items, and counts the rest.
+func joinSome(items []string, separator string) string {
+	if len(items) > mostNamed {
+		items = append(items[:mostNamed], fmt.Sprintf("and %d more", len(items)-mostNamed))
+	}
+	return strings.Join(items, separator)
+}
+
+// whyEndpointsLost compares Lighthouse's slices with the exports that this cluster can import.
 func (a *Adoption) whyEndpointsLost(service model.Service) string {
 	key := service.Import.Key
 	if a.unselected.Has(key.Namespace) {
 		return "our controller does not import into its namespace: label that to match the chart's controller.namespaceLabels"
 	}
 	var exports []merge.Export
-	for _, object := range a.survey.Exports.OnHub.ExportsOf(key) {
-		if exportOf(a.survey, key, object.Member) != nil {
-			exports = append(exports, merge.Export{Cluster: object.Member, Created: object.Export.Created, Service: object.Export.Service})
-		}
+	for _, object := range a.survey.Exports.Visible(key) {
+		exports = append(exports, merge.Export{Cluster: object.Member, Created: object.Export.Created, Service: object.Export.Service})
 	}
 	for _, theirs := range slices.Concat(service.Slices, service.Outgoing) {
 		if why := a.whySliceLost(key, theirs); theirs.ServiceIPs && why != "" {
@@ -169,17 +172,15 @@ func (a *Adoption) whyAddressLost(service model.Service) string {
 		return ""
 	case len(imp.Addrs) == 0 && !settings.Derives():
 		return "it needs a clusterset IP that is routed: set the chart's allocate.mode to service, or to hub or pool with allocate.route"
-	case len(imp.Addrs) == 0 && !a.survey.Waiting(asOurs):
+	case len(imp.Addrs) == 0 && !a.survey.AwaitsAddress(asOurs):
 		return "the plugin would give it no address: take it into the Corefile's filters or, with opt_in, annotate it " + marks.Allocate + "=true"
 	}
 	for _, addr := range imp.Addrs {
-		claim := a.survey.ClaimOn(addr)
+		claim := a.survey.Ledger.ClaimOn(addr)
 		switch {
 		case !settings.Pool.Contains(addr):
-			return fmt.Sprintf(
-				"the pool does not cover its clusterset IP, %s: set allocate.mode=hub, with Lighthouse's range in allocate.cidrs",
-				addr,
-			)
+			return fmt.Sprintf("the pool does not cover its clusterset IP, %s: "+
+				"set allocate.mode=hub, with Lighthouse's range in allocate.cidrs", addr)
 		case claim != nil && claim.Owner != imp.Key:
 			return fmt.Sprintf("the pool has its clusterset IP, %s, for %s: `kubectl clusterset diagnose` tells more", addr, claim.Owner)
 		}
@@ -189,9 +190,8 @@ func (a *Adoption) whyAddressLost(service model.Service) string {
 
 func (a *Adoption) warnOfDifferences() {
 	if !a.survey.Settings.ClusterNames {
-		a.Warn(
-			"without cluster_names, the names CLUSTER.SERVICE and those of pods without a hostname are not answered for our controller's imports",
-		)
+		a.Warn("without cluster_names, the names CLUSTER.SERVICE and those of pods without a hostname " +
+			"are not answered for our controller's imports")
 		return
 	}
 	publishesPods := func(object *hub.Object) bool { return object.Export != nil && len(object.Export.Addrs) == 0 }
@@ -201,11 +201,8 @@ func (a *Adoption) warnOfDifferences() {
 			changing = append(changing, service.Import.String())
 		}
 	}
-	if len(changing) > mostNamed {
-		changing = append(changing[:mostNamed], fmt.Sprintf("and %d more", len(changing)-mostNamed))
-	}
 	if len(changing) > 0 {
 		a.Warn("CLUSTER.SERVICE will have a cluster's ready pods, and not its Service IP, for %s: "+
-			"where clients use such names, first annotate the exports with %s=service", strings.Join(changing, ", "), marks.Endpoints)
+			"where clients use such names, first annotate the exports with %s=service", joinSome(changing, ", "), marks.Endpoints)
 	}
 }

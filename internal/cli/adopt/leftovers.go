@@ -25,7 +25,7 @@ func (a *Adoption) Leftovers(ctx context.Context) (left []string, err error) {
 		}
 	}
 	counts := map[string]int{}
-	for key, object := range a.imports {
+	for key, object := range a.survey.Objects {
 		if source.ConvertImport(object) == nil {
 			counts["ServiceImports in the namespace "+key.Namespace]++
 		}

@@ -17,11 +17,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// setting is what the survey does not tell of the programs on either side of an adoption.
+// setting is how Lighthouse and our controller are configured, as far as an adoption depends on it and the survey does not tell.
 type setting struct {
-	globalnet  bool             // Lighthouse's slices have global addresses
-	families   []model.Family   // that our controller imports; none for all
-	unselected sets.Set[string] // the namespaces that it leaves alone
+	// globalnet is true if Lighthouse's slices have Globalnet's addresses in place of the pods' own.
+	globalnet bool
+	// families are the IP families that our controller imports. It imports all if this is empty.
+	families []model.Family
+	// unselected has the namespaces that our controller does not import into.
+	unselected sets.Set[string]
 }
 
 func (a *Adoption) readSetting(ctx context.Context) error {
@@ -34,7 +37,7 @@ func (a *Adoption) readSetting(ctx context.Context) error {
 	return cmp.Or(err, a.readGlobalnet(ctx), a.readFamilies(ctx, families), a.readUnselected(ctx, namespaces))
 }
 
-// readGlobalnet asks the agent's Deployment, since only the slices of headless services show it.
+// readGlobalnet looks at the agent's Deployment, since of all the slices only those of headless services show that Globalnet is on.
 func (a *Adoption) readGlobalnet(ctx context.Context) error {
 	agents, err := a.Deployments(ctx, install.LighthouseAgent)
 	for _, agent := range agents {

@@ -40,10 +40,8 @@ func (a *Adoption) whyTrafficMoves(service model.Service, merged exported.Servic
 func (a *Adoption) whyFamilyLost(imp *model.Import, merged exported.Service) string {
 	usable := slices.DeleteFunc(slices.Clone(imp.Families), func(family model.Family) bool { return !family.AcceptedBy(a.families) })
 	if len(usable) == 0 && len(imp.Families) > 0 {
-		return fmt.Sprintf(
-			"it has only %s, which our controller does not import here: add that to the chart's controller.ipFamilies",
-			imp.Families[0],
-		)
+		const format = "it has only %s, which our controller does not import here: add that to the chart's controller.ipFamilies"
+		return fmt.Sprintf(format, imp.Families[0])
 	}
 	pool := a.survey.Settings.Pool
 	for _, family := range usable {

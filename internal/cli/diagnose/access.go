@@ -12,7 +12,8 @@ import (
 func (d *diagnosis) checkAccess(ctx context.Context) error {
 	for _, in := range d.Installs {
 		for _, settings := range in.Settings {
-			if len(in.Workloads) == 0 || settings.Cluster.Kubeconfig != "" || len(settings.Manifests) > 0 { // it does not use the pod's account
+			// A block with a kubeconfig or with manifests does not use the pod's ServiceAccount.
+			if len(in.Workloads) == 0 || settings.Cluster.Kubeconfig != "" || len(settings.Manifests) > 0 {
 				continue
 			}
 			if err := d.checkRules(ctx, in.Workloads[0].Account(), access.Plugin(settings)); err != nil {
@@ -23,7 +24,7 @@ func (d *diagnosis) checkAccess(ctx context.Context) error {
 	return nil
 }
 
-// controllerRules depends on whether the controller's hub is another cluster, and how it gets in there.
+// controllerRules returns the access that the controller needs, which depends on its kind of credential for the hub.
 func (d *diagnosis) controllerRules() []access.Rule {
 	secret := d.HubSecret
 	switch {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -14,7 +14,7 @@ import (
 )
 
 func (d *diagnosis) checkAllocator(ctx context.Context) error {
-	if !d.Settings.Allocate || d.Snapshot == nil {
+	if !d.Settings.Allocate {
 		return nil
 	}
 	d.judgeAllocator()
@@ -30,12 +30,8 @@ func (d *diagnosis) checkAllocator(ctx context.Context) error {
 	for _, serviceCIDR := range serviceCIDRs {
 		for _, taken := range kube.Ranges(serviceCIDR) {
 			if slices.ContainsFunc(d.Settings.Pool, taken.Overlaps) {
-				d.problem(
-					"give `allocate` another range; addresses that are in use stay",
-					"the pool %s overlaps the cluster's Service range %s",
-					d.Settings.Pool,
-					taken,
-				)
+				d.problem("give `allocate` another range; addresses that are in use stay",
+					"the pool %s overlaps the cluster's Service range %s", d.Settings.Pool, taken)
 			}
 		}
 	}
@@ -47,40 +43,32 @@ func (d *diagnosis) judgeAllocator() {
 		d.unknown(asAdministrator, "whether a replica holds the Lease %s is not known", marks.Lease)
 	}
 	if d.AllocatorIsDown() {
-		d.symptom(survey.AllocatorDown, survey.AllocatorFix, "no replica holds the Lease %s, so nothing assigns addresses", marks.Lease)
+		d.symptom(judge.AllocatorDown, judge.AllocatorFix, "no replica holds the Lease %s, so nothing assigns addresses", marks.Lease)
 	}
-	for _, pool := range d.Pools() {
+	for _, pool := range d.Ledger.Usage(d.Settings.Pool) {
 		if pool.Full() {
-			d.symptom(survey.PoolFull, d.PoolFullFix(),
+			d.symptom(judge.PoolFull, judge.PoolFullFix(d.Settings.Mode()),
 				"the pool %s is full: %d used, %d in quarantine", pool.Ranges, pool.Used, pool.Quarantined)
 		}
 	}
 }
 
 func (d *diagnosis) checkHubPool(ctx context.Context) error {
-	if d.LedgerHub == nil {
+	if d.Ledger.Hub == nil {
 		return nil
 	}
 	object, err := d.Hub.CoreV1().ConfigMaps(d.Hub.Namespace).Get(ctx, marks.HubPool, metav1.GetOptions{})
 	if kube.Gone(err) {
-		d.problem(
-			"check --hub-namespace, and that some member has a leader that reaches the hub",
-			"the hub has no ConfigMap %s in the %s namespace",
-			marks.HubPool,
-			d.Hub.Namespace,
-		)
+		d.problem("check --hub-namespace, and that some member has a leader that reaches the hub",
+			"the hub has no ConfigMap %s in the %s namespace", marks.HubPool, d.Hub.Namespace)
 		return nil
 	} else if err != nil {
 		return err
 	}
 	recorded, err := hub.ReadPool(object)
 	if err != nil || !recorded.SameRanges(d.Settings.Pool) {
-		d.problem(
-			"make `allocate` and the hub's ConfigMap "+marks.HubPool+" the same",
-			"this cluster's pool is %s, and the hub's is %s",
-			d.Settings.Pool,
-			recorded,
-		)
+		d.problem("make `allocate` and the hub's ConfigMap "+marks.HubPool+" the same",
+			"this cluster's pool is %s, and the hub's is %s", d.Settings.Pool, recorded)
 	}
 	return nil
 }

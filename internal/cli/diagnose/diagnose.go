@@ -1,4 +1,7 @@
 // Package diagnose checks an install, and gives the fix for each fault that it finds.
+//
+// It changes nothing in the cluster. One cause is one finding, however many services it affects, so a check that can find a cause
+// runs before the checks that find its effects. A check that the user may not make is reported as unknown, and never as passed.
 package diagnose
 
 import (
@@ -6,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/source"
@@ -22,8 +26,8 @@ type diagnosis struct {
 	report
 }
 
-// Run makes every check.
-func Run(ctx context.Context, s install.Target) ([]Finding, error) {
+// Run makes every check, and returns the findings in the order of the checks.
+func Run(ctx context.Context, s install.Target) ([]judge.Finding, error) {
 	d := &diagnosis{Target: s, report: report{check: "crd"}}
 	served, err := d.checkCRD(ctx)
 	if err != nil {
@@ -31,7 +35,8 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 	}
 	if served {
 		d.Survey, err = survey.Take(ctx, s)
-	} else { // the checks of the install can still run
+	} else {
+		// Without the CRD there is nothing to survey, but the install can still be checked.
 		d.Survey = &survey.Survey{Exports: &survey.Exports{}}
 		d.Installs, err = s.FindInstalls(ctx)
 		d.Settings = d.Installs.Settings()
@@ -39,33 +44,35 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A cause comes before the checks that find its effects.
 	for _, check := range []struct {
-		name string
-		run  func(context.Context) error
+		name   string
+		run    func(context.Context) error
+		canRun bool
 	}{
-		{"corefile", d.checkCorefiles},
-		{"path", d.checkPath},
-		{"replicas", d.checkReplicas},
-		{"access", d.checkAccess},
-		{"hub", d.checkHub},
-		{"members", d.checkMembers},
-		{"allocation", d.checkAllocator},
-		{"allocation", d.checkServiceLB},
-		{"ledger", d.checkLedger},
-		{"leftovers", d.checkLeftovers},
-		{"controller", d.checkController},
-		{"imports", func(ctx context.Context) error { return d.ReadPods(ctx, d.Target) }},
-		{"imports", d.checkImports},
-		{"imports", d.checkWriters},
-		{"exports", d.checkExports},
-		{"trust", d.checkTrust},
-		{"selector", d.checkSelector},
-		{"shortcut", d.checkShortcut},
+		{"corefile", d.checkCorefiles, true},
+		{"path", d.checkPath, true},
+		{"replicas", d.checkReplicas, true},
+		{"access", d.checkAccess, true},
+		{"hub", d.checkHub, true},
+		{"members", d.checkMembers, served},
+		{"allocation", d.checkAllocator, served},
+		{"allocation", d.checkServiceLB, true},
+		{"ledger", d.checkLedger, served},
+		{"leftovers", d.checkLeftovers, served},
+		{"controller", d.checkController, served},
+		{"imports", func(ctx context.Context) error { return d.Own.ReadPods(ctx, s) }, served},
+		{"imports", d.checkImports, served},
+		{"imports", d.checkWriters, served},
+		{"exports", d.checkExports, served},
+		{"trust", d.checkTrust, served},
+		{"selector", d.checkSelector, true},
+		{"shortcut", d.checkShortcut, true},
 	} {
+		if !check.canRun {
+			continue
+		}
 		d.check = check.name
-		err := check.run(ctx)
-		if kube.Denied(err) {
+		if err := check.run(ctx); kube.Denied(err) {
 			d.unknown(asAdministrator, "this check is incomplete: %v", err)
 		} else if err != nil {
 			return nil, err
@@ -77,25 +84,20 @@ func Run(ctx context.Context, s install.Target) ([]Finding, error) {
 func (d *diagnosis) checkCRD(ctx context.Context) (served bool, err error) {
 	const fix = "kubectl apply -f the ServiceImport CRD from sigs.k8s.io/mcs-api, in config/crd"
 	const vendorFix = "use that platform's own DNS for those, or export the services with the MCS API: `kubectl clusterset join` sets it up"
-	vendor := source.VendorNotice(ctx, d.Cluster)
-	for i, version := range kube.MCSVersions {
-		request := d.Cluster.Discovery().RESTClient().Get().AbsPath("/apis", mcs.GroupName, version, mcs.ServiceImportPluralName)
-		err := request.Param("limit", "1").Do(ctx).Error()
-		if kube.NotServed(err) {
-			continue
-		}
-		if err == nil && i > 0 {
-			d.note(fix, "ServiceImport is served only as %s, which works but is the older version", version)
-		}
-		if vendor != "" {
-			d.note(vendorFix, "%s", vendor)
-		}
-		return true, err
+	version, err := d.Cluster.ServedVersion(ctx, mcs.GroupName, mcs.ServiceImportPluralName, kube.MCSVersions[:]...)
+	if err != nil {
+		return false, err
 	}
-	if vendor != "" {
+	if version != "" && version != kube.MCSVersions[0] {
+		d.note(fix, "ServiceImport is served only as %s, which works but is the older version", version)
+	}
+	switch vendor := source.VendorNotice(ctx, d.Cluster); {
+	case vendor != "" && version != "":
+		d.note(vendorFix, "%s", vendor)
+	case vendor != "":
 		d.problem(vendorFix, "%s", vendor)
-		return false, nil
+	case version == "":
+		d.problem(fix, "the ServiceImport CRD is missing, or serves neither %s", strings.Join(kube.MCSVersions[:], " nor "))
 	}
-	d.problem(fix, "the ServiceImport CRD is missing, or serves neither %s", strings.Join(kube.MCSVersions[:], " nor "))
-	return false, nil
+	return version != "", nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube/exportstatus"
@@ -12,9 +13,6 @@ import (
 )
 
 func (d *diagnosis) checkController(ctx context.Context) error {
-	if d.Snapshot == nil { // without the ServiceImport CRD, nothing was surveyed
-		return nil
-	}
 	deployments, err := d.Controllers(ctx)
 	if err != nil || (len(deployments) == 0 && !d.Exports.HasRun) {
 		return err
@@ -22,7 +20,7 @@ func (d *diagnosis) checkController(ctx context.Context) error {
 	d.judgeController()
 	for _, deployment := range deployments {
 		if deployment.Ready == 0 {
-			d.symptom(survey.ControllerDown, "read its pods' logs and Events", "%s has no ready replica", deployment)
+			d.symptom(judge.ControllerDown, "read its pods' logs and Events", "%s has no ready replica", deployment)
 		}
 		if err := d.checkRules(ctx, deployment.Account(), d.controllerRules()); err != nil {
 			return err
@@ -36,7 +34,7 @@ func (d *diagnosis) judgeController() {
 		d.problem("kubectl apply -f the ServiceExport CRD from sigs.k8s.io/mcs-api, in config/crd", "the ServiceExport CRD is missing")
 	}
 	if d.Exports.Leader == "" && !d.LeasesHidden {
-		d.symptom(survey.ControllerDown, survey.ControllerFix, "no replica holds the Lease %s", marks.ControllerLease)
+		d.symptom(judge.ControllerDown, judge.ControllerFix, "no replica holds the Lease %s", marks.ControllerLease)
 	} else {
 		d.checkHubExports()
 	}
@@ -50,7 +48,7 @@ func (d *diagnosis) checkHubExports() {
 	}
 	id := d.Settings.ClusterID
 	noLease := len(onHub.Members) == 0 || (id != "" && onHub.Members[id] == nil)
-	if noLease && d.findingFor(survey.HubDown) == nil {
+	if noLease && !d.hubIsDown() {
 		d.problem("check --hub-namespace, that cluster_id is the controller's ID, and the controller's log",
 			"the hub's %s namespace has no Lease %s", onHub.Client.Namespace, hub.MemberName(cmp.Or(id, "*")))
 	}
@@ -62,59 +60,46 @@ func (d *diagnosis) checkHubExports() {
 		if object.LaterFormat {
 			fix = "upgrade this cluster, as a later release wrote it"
 		}
-		d.trouble(SeverityProblem, "Service", object.Service, survey.Trouble{
-			Why:   fmt.Sprintf("the hub's ConfigMap %s, from %s, is ignored: %v", object.Name(), object.Member, object.Damage),
-			Fix:   fix,
-			Cause: survey.Cause(fix + object.Member),
-		})
+		message := fmt.Sprintf("the hub's ConfigMap %s, from %s, is ignored: %v", object.Name(), object.Member, object.Damage)
+		d.about("Service", object.Service, judge.Problem(message, fix).Because(judge.Cause(fix+object.Member)))
 	}
 }
 
 func (d *diagnosis) checkExports(context.Context) error {
 	for _, key := range d.Exports.Keys() {
 		status := d.Exports.StatusOf(key)
-		severity, trouble := d.judgeExport(status)
-		if unused := d.WhyOwnPodsUnused(key); unused.Why != "" && severity != SeverityProblem {
-			severity, trouble = SeverityProblem, unused
+		worst := d.judgeExport(status)
+		if worst.Severity != judge.SeverityProblem {
+			worst = cmp.Or(judge.OwnPodsUnused(d.Survey, key), worst)
 		}
-		d.trouble(severity, "ServiceExport", key, trouble)
-		if status.Ignored != "" {
-			gravity := SeverityNote
-			if status.MisplacedAudience {
-				gravity = SeverityProblem
-			}
-			d.trouble(gravity, "ServiceExport", key, survey.Trouble{Why: status.Ignored, Fix: "correct, move or remove each such key"})
+		ignored := judge.Note(status.Ignored, "correct, move or remove each such key")
+		if status.MisplacedAudience {
+			ignored.Severity = judge.SeverityProblem
 		}
-		if severity != SeverityProblem && d.Services[key].Import == nil {
-			d.trouble(SeverityProblem, "Service", key, d.Exports.WhyNotImported(key))
+		d.about("ServiceExport", key, worst, ignored)
+		if worst.Severity != judge.SeverityProblem && d.Services[key].Import == nil {
+			d.about("Service", key, judge.NotImported(d.Survey, key))
 		}
 	}
 	return nil
 }
 
-func (d *diagnosis) judgeExport(status survey.ExportStatus) (severity string, _ survey.Trouble) {
-	why := "it is " + status.String()
-	behind := status.State == survey.ExportNotReady || status.Reason == string(exportstatus.HubUnavailable)
+func (d *diagnosis) judgeExport(status survey.ExportStatus) judge.Finding {
+	message := "it is " + status.String()
+	isBehind := status.State == survey.ExportNotReady || status.Reason == string(exportstatus.HubUnavailable)
 	switch {
 	case d.Exports.IsDown():
-		return SeverityProblem, survey.Trouble{Why: why, Fix: survey.ControllerFix, Cause: survey.ControllerDown}
+		return judge.Problem(message, judge.ControllerFix).Because(judge.ControllerDown)
 	case status.Reason == string(exportstatus.ReasonDeleted):
-		return SeverityProblem, survey.Trouble{Why: why, Fix: "let the finalizers' controllers finish, or remove those whose controller is gone"}
+		return judge.Problem(message, "let the finalizers' controllers finish, or remove those whose controller is gone")
 	case status.State == survey.ExportInvalid:
-		return SeverityProblem, survey.Trouble{
-			Why:   why,
-			Fix:   "correct that, or delete the export",
-			Cause: survey.Cause("invalid " + status.Reason),
-		}
+		return judge.Problem(message, "correct that, or delete the export").Because(judge.Cause("invalid " + status.Reason))
 	case status.State == survey.ExportConflict:
-		return SeverityNote, survey.Trouble{
-			Why: "it has a " + status.String(),
-			Fix: "make the Services and their exports the same in every cluster",
-		}
-	case behind && d.findingFor(survey.HubDown) != nil:
-		return SeverityProblem, survey.Trouble{Why: why, Cause: survey.HubDown}
-	case behind:
-		return SeverityProblem, survey.Trouble{Why: why, Fix: "read the controller's log"}
+		return judge.Note("it has a "+status.String(), "make the Services and their exports the same in every cluster")
+	case isBehind && d.hubIsDown():
+		return judge.Problem(message, "").Because(judge.HubDown)
+	case isBehind:
+		return judge.Problem(message, "read the controller's log")
 	}
-	return "", survey.Trouble{}
+	return judge.Finding{}
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/clusterset/clusterset/cache"
-	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/source"
@@ -17,9 +17,8 @@ import (
 
 func (d *diagnosis) checkImports(context.Context) error {
 	for _, service := range d.Imports() {
-		served := d.Snapshot.Service(service.Import.Key)
-		if served != nil {
-			d.checkImport(service, served)
+		if served := d.Snapshot.Service(service.Import.Key); served != nil {
+			d.about("ServiceImport", service.Import.Key, d.judgeImport(service, served)...)
 		}
 	}
 	return nil
@@ -47,37 +46,30 @@ func (d *diagnosis) checkWriters(ctx context.Context) error {
 			fix = "run `kubectl clusterset adopt`, which removes Lighthouse's"
 		}
 		why := fmt.Sprintf("it has EndpointSlices for one cluster from two controllers, %s and %s", min(first, writer), max(first, writer))
-		d.trouble(SeverityProblem, "ServiceImport", of.service, survey.Trouble{Why: why, Fix: fix})
+		d.about("ServiceImport", of.service, judge.Problem(why, fix))
 	}
 	return err
 }
 
-func (d *diagnosis) checkImport(service model.Service, served *cache.Service) {
-	tell := func(severity string, trouble survey.Trouble) {
-		d.trouble(severity, "ServiceImport", service.Import.Key, trouble)
-	}
+func (d *diagnosis) judgeImport(service model.Service, served *cache.Service) (findings []judge.Finding) {
 	for _, drop := range served.Dropped {
-		tell(SeverityProblem, survey.Trouble{Why: "ignoring " + drop.String(), Fix: "correct the object, or the controller that writes it"})
+		findings = append(findings, judge.Problem("ignoring "+drop.String(), "correct the object, or the controller that writes it"))
 	}
-	if d.WhyFrozen(service).Why == "" {
-		tell(SeverityProblem, d.WhyNotOurs(service))
+	if !judge.Frozen(d.Survey, service).Found() {
+		findings = append(findings, judge.NotOurs(d.Survey, service))
 	}
-	if d.Unsupported[service.Import.Key] != "" { // nothing in this cluster is at fault
-		tell(SeverityNote, d.WhyUnsupported(service.Import.Key))
-		return
+	// An import of another IP family is not expected to have an address or endpoints here.
+	if unsupported := judge.Unsupported(d.Survey, service.Import.Key); unsupported.Found() {
+		return append(findings, unsupported)
 	}
-	if served.State == cache.Unassigned || (d.Settings.Allocate && d.Waiting(service)) {
-		tell(SeverityProblem, d.WhyNoAddress(service))
+	if served.State == cache.Unassigned || (d.Settings.Allocate && d.AwaitsAddress(service)) {
+		findings = append(findings, judge.NoAddress(d.Survey, service))
 	}
-	_, trouble := d.RoutingOf(service)
-	tell(SeverityProblem, trouble)
-	tell(SeverityProblem, d.WhyUnweighted(service))
-
+	_, unserved := judge.Routing(d.Survey, service)
+	findings = append(findings, unserved, judge.Unweighted(d.Survey, service))
 	if service.Import.Traffic.NodeOnly && d.Settings.Route {
-		const why = "it has internalTrafficPolicy Local, which does not hold for a pool's address"
-		tell(
-			SeverityNote,
-			survey.Trouble{Why: why, Fix: "only `allocate service` honours it, and changing to that replaces every import's address"},
-		)
+		const fix = "only `allocate service` honours it, and changing to that replaces every import's address"
+		findings = append(findings, judge.Note("it has internalTrafficPolicy Local, which does not hold for a pool's address", fix))
 	}
+	return findings
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/corefile"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/replica"
-	"github.com/clusterset/clusterset/internal/cli/survey"
 )
 
 func (d *diagnosis) checkCorefiles(ctx context.Context) error {
@@ -34,26 +34,25 @@ func (d *diagnosis) checkCorefiles(ctx context.Context) error {
 }
 
 func (d *diagnosis) checkCorefile(ctx context.Context, in *install.Install) {
-	if errors.Is(in.Err, corefile.ErrVariables) {
+	switch {
+	case errors.Is(in.Err, corefile.ErrVariables):
 		d.unknown("read its pods' logs", "not checked: %v", in.Err)
-		return
-	}
-	if errors.Is(in.Err, install.ErrUnreadable) {
+	case errors.Is(in.Err, install.ErrUnreadable):
 		d.unknown(asAdministrator, "not checked: %v", in.Err)
-		return
-	}
-	if in.Err != nil {
+	case in.Err != nil:
 		d.problem("correct it: CoreDNS refuses to load it", "%v", in.Err)
-		return
+	default:
+		d.checkDirectives(in)
+		d.checkWorkloads(ctx, in)
 	}
+}
+
+func (d *diagnosis) checkDirectives(in *install.Install) {
 	for _, block := range in.Loaded.Blocks {
 		kubernetes := block.Find("kubernetes")
 		if kubernetes != nil && slices.Contains(kubernetes.Words, "multicluster") {
-			d.problem(
-				"once the plugin has synced, remove that option and its zone from the kubernetes line, and then "+enableFix,
-				"%s still has the kubernetes plugin's multicluster option",
-				in,
-			)
+			d.problem("once the plugin has synced, remove that option and its zone from the kubernetes line, and then "+enableFix,
+				"%s still has the kubernetes plugin's multicluster option", in)
 		}
 	}
 	for _, settings := range in.Settings {
@@ -62,11 +61,9 @@ func (d *diagnosis) checkCorefile(ctx context.Context, in *install.Install) {
 			d.problem(fix, "%s: %s", in, message)
 		}
 	}
-	zone := in.Loaded.RepeatedZone()
-	if zone != "" {
+	if zone := in.Loaded.RepeatedZone(); zone != "" {
 		d.problem("remove one of them: CoreDNS refuses to load it", "%s, with what it imports, has two blocks for %s", in, zone)
 	}
-	d.checkWorkloads(ctx, in)
 }
 
 func (d *diagnosis) checkWorkloads(ctx context.Context, in *install.Install) {
@@ -90,7 +87,8 @@ func (d *diagnosis) checkWorkloads(ctx context.Context, in *install.Install) {
 	}
 }
 
-// checkImage cannot go by readiness in the cluster's own CoreDNS, whose pods stay ready when they refuse a new Corefile.
+// checkImage finds a workload that lacks the plugin although its Corefile has our directive.
+// Readiness does not show that, because CoreDNS's pods stay ready when they refuse a new Corefile.
 func (d *diagnosis) checkImage(ctx context.Context, in *install.Install, w install.Workload) {
 	isUnknown := func() bool { return in.Role != install.Chart && !w.HasPlugin() && w.ImageWithoutPlugin() == "" }
 	if isUnknown() {
@@ -106,9 +104,9 @@ func (d *diagnosis) checkImage(ctx context.Context, in *install.Install, w insta
 	}
 }
 
-func causeOfUnready(in *install.Install) survey.Cause {
+func causeOfUnready(in *install.Install) judge.Cause {
 	if in.Allocating() != nil {
-		return survey.AllocatorDown
+		return judge.AllocatorDown
 	}
 	return ""
 }

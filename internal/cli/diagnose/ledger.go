@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 )
@@ -19,27 +19,17 @@ func (d *diagnosis) checkLedger(context.Context) error {
 	users := map[netip.Addr]model.Key{}
 	for _, service := range d.Imports() {
 		for _, addr := range service.Addrs() {
-			other, taken := users[addr]
-			if taken {
-				d.problem(
-					clashFix,
-					"%s is the address of both %s and %s",
-					addr,
-					other,
-					service.Import.Key,
-				)
+			if other, taken := users[addr]; taken {
+				d.problem(clashFix, "%s is the address of both %s and %s", addr, other, service.Import.Key)
 			}
 			users[addr] = service.Import.Key
 		}
-	}
-	if d.Snapshot != nil && d.Settings.Derives() && d.Derived == nil {
-		d.unknown(asAdministrator, "the derived Services were not checked")
 	}
 	switch {
 	case !d.Settings.Allocate:
 	case len(d.Settings.Pool) == 0:
 		d.checkDerivedServices()
-	case d.LedgerUnseen:
+	case d.Ledger.Unseen:
 		d.hubUnchecked("the ledger is on a hub, and was not checked")
 	default:
 		d.checkClaims()
@@ -49,7 +39,7 @@ func (d *diagnosis) checkLedger(context.Context) error {
 
 func (d *diagnosis) checkClaims() {
 	onHub := map[netip.Addr][]model.Key{}
-	if d.LedgerHub != nil && d.Exports.HubState != nil {
+	if d.Ledger.Hub != nil && d.Exports.HubState != nil {
 		for _, record := range d.Exports.HubState.Records {
 			for _, addr := range record.InUse() {
 				onHub[addr] = append(onHub[addr], record.Service)
@@ -58,17 +48,18 @@ func (d *diagnosis) checkClaims() {
 	}
 	for _, service := range d.Imports() {
 		for _, addr := range service.Import.Addrs {
-			claim := d.ClaimOn(addr)
+			claim := d.Ledger.ClaimOn(addr)
 			if d.Settings.Pool.Contains(addr) && (claim == nil || claim.State == ledger.Quarantined) {
 				d.outOfStep(service.Import.Key, "lost claim", fmt.Sprintf("it has the address %s, but no claim holds it", addr))
 			}
 			d.checkOtherMembers(service.Import.Key, addr, onHub[addr])
 		}
 	}
-	if d.LedgerHub != nil { // its other claims are other members'
+	// On a hub, a claim that no import here has may be for another member.
+	if d.Ledger.Hub != nil {
 		return
 	}
-	for _, claim := range d.Claims {
+	for _, claim := range d.Ledger.Claims {
 		imp := d.Services[claim.Owner].Import
 		if claim.State != ledger.Quarantined && (imp == nil || !slices.Contains(imp.Addrs, claim.Addr)) {
 			d.outOfStep(claim.Owner, "leaked claim", fmt.Sprintf("%s is claimed for it, but it is gone or does not have that", claim.Addr))
@@ -80,41 +71,39 @@ func (d *diagnosis) checkClaims() {
 func (d *diagnosis) checkOtherMembers(key model.Key, addr netip.Addr, users []model.Key) {
 	for _, other := range users {
 		imp := d.Services[other].Import
-		if other != key && (imp == nil || !slices.Contains(imp.Addrs, addr)) { // a clash within the cluster has been reported
+		// checkLedger has already reported a clash between two imports of this cluster.
+		if other != key && (imp == nil || !slices.Contains(imp.Addrs, addr)) {
 			why := fmt.Sprintf("%s is also the address of %s in another member", addr, other)
-			d.trouble(SeverityProblem, "ServiceImport", key, survey.Trouble{Why: why, Fix: clashFix})
+			d.about("ServiceImport", key, judge.Problem(why, clashFix))
 		}
 	}
 }
 
 func (d *diagnosis) checkDerivedServices() {
 	if d.Derived == nil {
-		return
+		d.unknown(asAdministrator, "the derived Services were not checked")
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(d.Derived.Services), model.Key.Compare) {
+	for _, key := range slices.SortedFunc(maps.Keys(d.Derived), model.Key.Compare) {
 		if d.Services[key].Import == nil {
-			d.outOfStep(key, "leaked Service", "it is gone, and has left the Service "+d.Derived.Services[key].Name)
+			d.outOfStep(key, "leaked Service", "it is gone, and has left the Service "+d.Derived[key][0].Name)
 		}
 	}
 }
 
-// outOfStep reports what an allocator should have repaired. If there is none, that is the cause.
-func (d *diagnosis) outOfStep(key model.Key, cause survey.Cause, why string) {
+// outOfStep reports what an allocator should have repaired. If no allocator runs, that is given as the cause.
+func (d *diagnosis) outOfStep(key model.Key, cause judge.Cause, why string) {
 	if d.AllocatorIsDown() {
-		cause = survey.AllocatorDown
+		cause = judge.AllocatorDown
 	}
 	const fix = "a running allocator repairs this within seconds: check the leader and its log"
-	d.trouble(SeverityProblem, "ServiceImport", key, survey.Trouble{Why: why, Fix: fix, Cause: cause})
+	d.about("ServiceImport", key, judge.Problem(why, fix).Because(cause))
 }
 
-// checkLeftovers leaves the addresses that have a note to checkImports.
+// checkLeftovers counts the objects that an earlier mode has left. checkImports reports the addresses that it has left.
 func (d *diagnosis) checkLeftovers(ctx context.Context) error {
-	if d.Snapshot == nil {
-		return nil
-	}
 	left, err := d.FindLeftovers(ctx, d.Target, cmp.Or(d.Settings.ClusterID, d.JoinedID()))
 	if err == nil && left.Objects() > 0 {
-		d.symptom(survey.EarlierMode, survey.PruneFix, "an earlier mode has left %d Services, %d slices, %d claims and %d holds on the hub",
+		d.symptom(judge.EarlierMode, judge.PruneFix, "an earlier mode has left %d Services, %d slices, %d claims and %d holds on the hub",
 			len(left.Services), len(left.Copies), len(left.Claims), left.Holds)
 	}
 	return err

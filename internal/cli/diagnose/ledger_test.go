@@ -31,15 +31,16 @@ func TestTheLedgerIsComparedWithTheImports(t *testing.T) {
 		},
 	} {
 		d := &diagnosis{Survey: &survey.Survey{
-			Settings:     &config.Config{Allocate: true, Pool: pool.Pool{netip.MustParsePrefix("243.0.0.0/24")}},
-			Services:     map[model.Key]model.Service{web: {Import: &model.Import{Key: web, Addrs: []netip.Addr{one}}}},
-			Claims:       test.claims,
-			LedgerUnseen: test.unseen,
+			Plugin: survey.Plugin{
+				Settings: &config.Config{Allocate: true, Pool: pool.Pool{netip.MustParsePrefix("243.0.0.0/24")}},
+				Services: map[model.Key]model.Service{web: {Import: &model.Import{Key: web, Addrs: []netip.Addr{one}}}},
+			},
+			Ledger: survey.Ledger{Claims: test.claims, Unseen: test.unseen},
 		}}
 		err := d.checkLedger(t.Context())
 		var got []string
-		for _, finding := range d.findings {
-			got = append(got, finding.Severity+": "+finding.Message)
+		for _, finding := range d.finish() {
+			got = append(got, string(finding.Severity)+": "+finding.Message)
 		}
 		if err != nil || !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %q and the error %v", name, got, err)

@@ -12,15 +12,16 @@ import (
 )
 
 func (d *diagnosis) checkMembers(context.Context) error {
-	if d.Exports.IsDown() { // what it last saw may no longer hold
+	// What a dead controller last saw of the members may no longer be true.
+	if d.Exports.IsDown() {
 		return nil
 	}
-	standings := d.Exports.Seen.Members
+	members := d.Exports.Seen.Members
 	probes := d.Exports.Probes()
 	var unprobed []string
-	for _, id := range slices.Sorted(maps.Keys(standings)) {
-		d.checkMember(id, standings[id], probes[id])
-		if probes[id].Reach == model.Unprobed && !standings[id].Silent {
+	for _, id := range slices.Sorted(maps.Keys(members)) {
+		d.checkMember(id, members[id], probes[id])
+		if probes[id].Reach == model.Unprobed && !members[id].Silent {
 			unprobed = append(unprobed, id)
 		}
 	}
@@ -30,7 +31,7 @@ func (d *diagnosis) checkMembers(context.Context) error {
 			"the member %s is past the limit of what one member may make this cluster hold, so %d of its exports and slices are left out",
 			id, d.Exports.Seen.Excess[id])
 	}
-	if len(unprobed) > 0 && d.Exports.Seen.Probing && d.findingFor(survey.HubDown) != nil {
+	if len(unprobed) > 0 && d.Exports.Seen.Probing && d.hubIsDown() {
 		d.note("if one of them is down, run `kubectl clusterset drain ID --here`",
 			"without the hub, nothing would notice the death of these members: %s", strings.Join(unprobed, ", "))
 	}
@@ -39,34 +40,34 @@ func (d *diagnosis) checkMembers(context.Context) error {
 	return nil
 }
 
-func (d *diagnosis) checkMember(id string, standing hub.Standing, probe survey.Probe) {
+func (d *diagnosis) checkMember(id string, member hub.Standing, probe survey.Probe) {
 	const leftOut = "so it is left out wherever another can take its place"
-	if standing.Elsewhere {
+	if member.Elsewhere {
 		d.problem("finish moving the hub: `join` each member to the new one, or give it an invitation",
 			"the member %s uses another hub than this cluster, so its endpoints are kept as they last were", id)
 	}
 	switch {
-	case probe.Reach == model.Unreachable && standing.Silent:
+	case probe.Reach == model.Unreachable && member.Silent:
 		d.problem("bring it back or, if it is gone for good, run `kubectl clusterset forget "+id+"`",
 			"the member %s is silent on the hub and %s, "+leftOut, id, probe.Describe())
 	case probe.Reach == model.Unreachable:
 		d.problem(survey.ProbeFix, "from here the member %s is %s, "+leftOut, id, probe.Describe())
-	case standing.Silent && probe.Reach == model.Reachable:
+	case member.Silent && probe.Reach == model.Reachable:
 		d.problem("run `kubectl clusterset diagnose` there, as its controller runs and cannot renew its Lease",
 			"the member %s is silent on the hub though it answers probes, "+leftOut, id)
-	case standing.Silent:
+	case member.Silent:
 		d.problem("check its controller and its way to the hub or, if it is gone for good, run `kubectl clusterset forget "+id+"`",
 			"the member %s is silent, "+leftOut, id)
 	}
-	if standing.Drain.Drained {
+	if member.Drain.Drained {
 		d.note("run `kubectl clusterset undrain "+id+"` when it should have traffic again", "the member %s is drained", id)
 	}
-	if standing.DrainedHere {
+	if member.DrainedHere {
 		d.note("run `kubectl clusterset undrain "+id+" --here` when it should have traffic again", "the member %s is drained in this cluster", id)
 	}
 }
 
-// noteUnprobed gives one note for the members that have one cause.
+// noteUnprobed gives a note for each member that has never answered, and one note for all that publish no address.
 func (d *diagnosis) noteUnprobed(ids []string, probes map[string]survey.Probe) {
 	const byLease = "judged by the Lease on the hub alone, so a network fault goes unnoticed"
 	var unpublished []string
@@ -89,7 +90,7 @@ func (d *diagnosis) noteUnprobed(ids []string, probes map[string]survey.Probe) {
 	}
 }
 
-// noteServiceDrains takes the flag that ends drains of that kind.
+// noteServiceDrains notes each drain of a single service. flag is what `undrain` needs to end such a drain.
 func (d *diagnosis) noteServiceDrains(drains map[hub.Subject]hub.Drain, flag string) {
 	for _, subject := range slices.Sorted(maps.Keys(drains)) {
 		if _, isService := subject.Service(); isService && drains[subject].Drained {

@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// This file holds the checks that we do no harm to the cluster's own programs, nor they to us.
+// This file checks that the install and the cluster's own programs do not harm each other.
 
-// checkSelector tells of a kubernetes plugin that holds our slices. That is only a note, as its answers are valid.
+// checkSelector finds a kubernetes plugin that caches our slices. That is only a note, as its answers are still valid.
 func (d *diagnosis) checkSelector(context.Context) error {
 	if !d.Exports.HasRun && !d.Settings.Derives() {
 		return nil
@@ -37,7 +37,8 @@ func (d *diagnosis) checkSelector(context.Context) error {
 	return nil
 }
 
-// checkServiceLB finds k3s's load balancer by the account that it makes for itself, and the chart's policy that keeps it off our Services.
+// checkServiceLB finds that k3s's load balancer runs, and that the chart's policy does not keep it off our Services.
+// The load balancer is recognised by the ServiceAccount that it makes for itself.
 func (d *diagnosis) checkServiceLB(ctx context.Context) error {
 	if !d.Settings.Route {
 		return nil

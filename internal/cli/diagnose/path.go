@@ -21,8 +21,10 @@ const (
 // queryPath follows each of the plugin's zones along the way that a pod's query takes.
 type queryPath struct {
 	*diagnosis
-	pluginAddrs []string // of the chart's Service
-	shared      []string // the reverse zones that cannot be forwarded
+	// pluginAddrs are the addresses of the chart's Service.
+	pluginAddrs []string
+	// shared lists the reverse zones that cannot be forwarded, as the cluster's own addresses are in them too.
+	shared []string
 }
 
 func (d *diagnosis) checkPath(ctx context.Context) (err error) {
@@ -42,11 +44,8 @@ func (d *diagnosis) checkPath(ctx context.Context) (err error) {
 		return err
 	}
 	if len(d.Installs.Of(install.ClusterDNS)) == 0 {
-		d.unknown(
-			"pass --corefile, or run `kubectl clusterset verify --from-pod`",
-			"whether pods reach the plugin is not known: %v",
-			d.NoClusterDNS(),
-		)
+		d.unknown("pass --corefile, or run `kubectl clusterset verify --from-pod`",
+			"whether pods reach the plugin is not known: %v", d.NoClusterDNS())
 	}
 	zones := p.checkDomain(serving)
 	for _, in := range d.Installs.OnTheWay() {
@@ -58,7 +57,7 @@ func (d *diagnosis) checkPath(ctx context.Context) (err error) {
 	return d.checkSubmariner(ctx)
 }
 
-// checkService returns the addresses of the chart's Service.
+// checkService checks that the chart's Service leads to the plugin's pods, and returns its addresses.
 func (d *diagnosis) checkService(ctx context.Context, serving *install.Install) ([]string, error) {
 	service, err := d.ServiceOf(ctx, serving)
 	if kube.Gone(err) {
@@ -111,7 +110,8 @@ func (p queryPath) checkDomain(serving *install.Install) (harmless []string) {
 }
 
 func (p queryPath) checkHop(in *install.Install, zone string) {
-	if in.Loaded == nil { // which has been reported
+	// checkCorefiles has reported a Corefile that cannot be loaded.
+	if in.Loaded == nil {
 		return
 	}
 	for _, name := range p.Installs.Diverted(in, []string{zone}, p.pluginAddrs) {
@@ -132,18 +132,15 @@ func (p queryPath) checkHop(in *install.Install, zone string) {
 		p.problem(enableFix+", after removing that block if the command did not add it",
 			"%s has a block for %s that does not forward to the plugin's Service, %s", in, zone, strings.Join(p.pluginAddrs, " "))
 	case in.Role == install.NodeCache:
-		p.problem(
-			"run `kubectl clusterset enable"+in.Flag()+"`",
-			"the cache on the nodes, %s, sends %s past the cluster's DNS and the plugin",
-			in,
-			zone,
-		)
+		p.problem("run `kubectl clusterset enable"+in.Flag()+"`",
+			"the cache on the nodes, %s, sends %s past the cluster's DNS and the plugin", in, zone)
 	default:
 		p.problem(enableFix, "%s does not forward %s to the plugin", in, zone)
 	}
 }
 
-// checkLocality allows a cache on the node in front of the plugin, since that serves one node.
+// checkLocality finds that locality is on, and that the plugin cannot tell the client's node from a query's source.
+// A cache on the node may forward straight to the plugin, since all its clients are on that node.
 func (p queryPath) checkLocality(serving *install.Install) {
 	if !p.Settings.Locality || serving.Role != install.Chart {
 		return

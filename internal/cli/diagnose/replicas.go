@@ -3,22 +3,24 @@ package diagnose
 import (
 	"context"
 	"errors"
-	"slices"
 
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/replica"
 )
 
-// checkReplicas asks the pods on a query's way, unless the objects have already shown why they would not answer.
+// checkReplicas queries the DNS pods between a client and the plugin, unless an earlier check has shown why they would fail.
 func (d *diagnosis) checkReplicas(ctx context.Context) error {
-	if d.Installs.Serving() == nil || slices.ContainsFunc(d.findings, func(f Finding) bool { return f.Severity == SeverityProblem }) {
+	if d.Installs.Serving() == nil || d.hasSeverity(judge.SeverityProblem) {
 		return nil
 	}
 	for _, hop := range d.Installs.OnTheWay() {
-		if hop.Loaded == nil { // which has been reported
+		// checkCorefiles has reported a Corefile that cannot be loaded.
+		if hop.Loaded == nil {
 			continue
 		}
 		roll := replica.CallRoll(ctx, d.Target, hop, d.Settings.Zones, d.Installs.Shortcut())
-		if err := d.judgeRoll(roll); err != nil || len(roll.Failing) > 0 { // the next hop may only pass this one's replies on
+		// Once one hop fails, the hops nearer the client would only repeat its failure.
+		if err := d.judgeRoll(roll); err != nil || len(roll.Failing) > 0 {
 			return err
 		}
 	}
@@ -39,7 +41,8 @@ func (d *diagnosis) judgeRoll(roll replica.Roll) error {
 	}
 	switch {
 	case errors.Is(roll.Err, replica.ErrNoPods):
-	case errors.Is(roll.Err, replica.ErrNotLoopback): // no access and no second try would change that
+	case errors.Is(roll.Err, replica.ErrNotLoopback):
+		// This is a note and not an unknown, since no further access and no second run could make the check.
 		d.note(fromPod, "only the text of %s was checked, as %v", roll.Hop, roll.Err)
 	default:
 		return roll.Err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/kube"
 )
 
@@ -18,8 +19,8 @@ func (d *diagnosis) checkShortcut(ctx context.Context) error {
 	forwarded := serving.Role == install.Chart
 	domain, domains := d.Installs.Shortcut(), d.Installs.Domains()
 	obstacle := d.Installs.CheckShortcut(d.Settings.Zones, forwarded)
-	switch isPossible := obstacle == nil; {
-	case domain == "" && isPossible:
+	switch {
+	case domain == "" && obstacle == nil:
 		return d.suggestShortcut(ctx, domains[0])
 	case domain == "":
 		return nil
@@ -38,9 +39,9 @@ func (d *diagnosis) checkShortcut(ctx context.Context) error {
 	return err
 }
 
-// suggestShortcut does so only where all else is well, and it is known that `enable` would take one.
+// suggestShortcut advises turning the shortcut on, but only if all else is well and `enable` is known to accept it.
 func (d *diagnosis) suggestShortcut(ctx context.Context, domain string) error {
-	if slices.ContainsFunc(d.findings, func(f Finding) bool { return f.Severity != SeverityNote }) {
+	if d.hasSeverity(judge.SeverityProblem) || d.hasSeverity(judge.SeverityUnknown) {
 		return nil
 	}
 	policy, err := d.PolicyAgainstShortcut(ctx, d.Settings.Zones, domain)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -18,7 +18,7 @@ func (d *diagnosis) checkTrust(ctx context.Context) error {
 	if !d.Exports.HasRun {
 		return nil
 	}
-	d.noteUnreachedAudiences()
+	d.noteUnmatchedAudiences()
 	namespaces, err := kube.List[*corev1.Namespace](ctx, d.Cluster.Namespaces())
 	for _, namespace := range namespaces {
 		d.checkAcceptFrom(namespace)
@@ -47,8 +47,8 @@ func (d *diagnosis) checkAcceptFrom(namespace *corev1.Namespace) {
 	}
 }
 
-// noteUnreachedAudiences names what this cluster's export-to asks for in vain.
-func (d *diagnosis) noteUnreachedAudiences() {
+// noteUnmatchedAudiences finds each entry of this cluster's export-to annotations that no member matches.
+func (d *diagnosis) noteUnmatchedAudiences() {
 	onHub := d.Exports.OnHub
 	if onHub == nil {
 		return
@@ -60,10 +60,8 @@ func (d *diagnosis) noteUnreachedAudiences() {
 		for _, entry := range object.Export.To {
 			matches := func(id string) bool { return model.Audience{entry}.Has(id, onHub.Members[id].Properties) }
 			if !slices.ContainsFunc(onHub.Present(), matches) {
-				d.trouble(SeverityNote, "ServiceExport", object.Service, survey.Trouble{
-					Why: "it is exported to " + entry + ", which no member matches",
-					Fix: "correct that, unless one has yet to join",
-				})
+				note := judge.Note("it is exported to "+entry+", which no member matches", "correct that, unless one has yet to join")
+				d.about("ServiceExport", object.Service, note)
 			}
 		}
 	}

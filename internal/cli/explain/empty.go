@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/model"
@@ -12,7 +13,7 @@ import (
 	"github.com/miekg/dns"
 )
 
-// The reasons for a name to have no records that only `explain` tells. It shares the others with the plugin's replies.
+// Only `explain` gives these reasons for a name to have no records. Its other reasons are those of the plugin's replies.
 const (
 	reasonOutside    = "outside_zones"
 	reasonNoRecords  = "only_descendants"
@@ -23,7 +24,8 @@ const (
 
 const fixExport = "check the name; else export the Service from its own cluster with a ServiceExport"
 
-// whyOutside never advises adding a forward zone, which would take all of that zone's names from whoever answers them now.
+// whyOutside explains a name outside the plugin's zones.
+// It never advises adding a forward zone, which would take all of that zone's names from whoever answers them now.
 func whyOutside(v *survey.Survey, qname string) (why, fix string) {
 	for _, domain := range v.Installs.Domains() {
 		own, inDomain := strings.CutSuffix(qname, "."+domain)
@@ -48,13 +50,14 @@ func whyEmpty(v *survey.Survey, name *answer.Name) (reason, why, fix string) {
 	if name.Service != nil && name.Service.Headless && namesUnreadyEndpoint(service, name.Below()) {
 		return reasonNotReady, "that endpoint is not ready", "check the pod's readiness in its own cluster"
 	}
-	reason = string(name.WhyEmpty(dns.TypeA)) // the other reasons depend on a client or a replica
+	// The plugin has more reasons than the cases below, but those depend on the client or on the replica.
+	reason = string(name.WhyEmpty(dns.TypeA))
 	switch answer.Reason(reason) {
 	case answer.NoImport:
 		why, fix = whyNoImport(v, key)
 	case answer.NoAddress:
-		trouble := v.WhyNoAddress(service)
-		why, fix = trouble.Why, trouble.Fix
+		finding := judge.NoAddress(v, service)
+		why, fix = finding.Message, finding.Fix
 	case answer.NoReadyEndpoints:
 		why, fix = whyNoneReady(v, service)
 	case answer.NoPort:
@@ -86,7 +89,7 @@ func whyNoName(v *survey.Survey, name *answer.Name) (reason, why, fix string) {
 		"`explain " + name.Key.String() + "` lists them, as HOSTNAME.CLUSTER.SERVICE"
 }
 
-// namesUnreadyEndpoint is for a name without records, so an endpoint that has it is not ready.
+// namesUnreadyEndpoint reports whether the labels below a service's name are those of an endpoint that is not ready.
 func namesUnreadyEndpoint(service model.Service, below string) bool {
 	return slices.ContainsFunc(service.Slices, func(slice *model.Slice) bool {
 		return slices.ContainsFunc(slice.Endpoints, func(endpoint model.Endpoint) bool {
@@ -98,9 +101,8 @@ func namesUnreadyEndpoint(service model.Service, below string) bool {
 }
 
 func whyNoneReady(v *survey.Survey, service model.Service) (why, fix string) {
-	lack := cmp.Or(v.WhyUnsupported(service.Import.Key), v.WhySlicesLack(service))
-	if lack.Why != "" {
-		return "there are no ready endpoints, and " + lack.Why, lack.Fix
+	if lack := cmp.Or(judge.Unsupported(v, service.Import.Key), judge.MissingSlices(v, service)); lack.Found() {
+		return "there are no ready endpoints, and " + lack.Message, lack.Fix
 	}
 	if len(service.Slices) == 0 {
 		return "there are no ready endpoints: no EndpointSlice was imported for " + service.Import.String(),
@@ -118,9 +120,8 @@ func whyNoImport(v *survey.Survey, key model.Key) (why, fix string) {
 	case service.Import != nil:
 		return "the import cannot be served", "correct the dropped part"
 	}
-	trouble := v.Exports.WhyNotImported(key)
-	if trouble.Why != "" {
-		return trouble.Why, trouble.Fix
+	if finding := judge.NotImported(v, key); finding.Found() {
+		return finding.Message, finding.Fix
 	}
 	if len(service.Slices) > 0 {
 		return "there are EndpointSlices for " + key.String() + ", but no ServiceImport", "check the MCS controller, which makes it"

@@ -1,14 +1,17 @@
-// Package explain gives a name's records and where its traffic goes, or the reason that it has none.
+// Package explain builds the result of `explain`: a name's records and where its traffic goes, or the reason that it has none.
+//
+// The records come from the plugin's own lookup on a survey's snapshot. Only [Explanation.AskCluster] makes requests.
+// A name without records always gets a reason, a sentence and a fix. The reasons and the JSON fields are documented output.
 package explain
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/answer"
@@ -24,25 +27,30 @@ import (
 
 // Explanation is the result of `explain`.
 type Explanation struct {
-	Name     string            `json:"name"`
-	Exists   bool              `json:"exists"`
-	Records  []Record          `json:"records"`
-	Reason   string            `json:"reason,omitempty"` // a code for why it has no records
-	Why      string            `json:"why,omitempty"`
-	Stale    bool              `json:"stale,omitempty"`   // the controller that looks after it is down
-	Warning  string            `json:"warning,omitempty"` // its address may lead nowhere, or to the wrong endpoints
-	Fix      string            `json:"fix,omitempty"`
-	Dropped  []string          `json:"dropped,omitempty"`
-	Path     []Hop             `json:"path,omitempty"` // from the exports to the import
+	Name    string   `json:"name"`
+	Exists  bool     `json:"exists"`
+	Records []Record `json:"records"`
+	// Reason is a code for why the name has no records, and Why says the same in words.
+	Reason string `json:"reason,omitempty"`
+	Why    string `json:"why,omitempty"`
+	// Stale is true if the controller that looks after the service is down.
+	Stale bool `json:"stale,omitempty"`
+	// Warning says why the name's address may lead nowhere, or to the wrong endpoints.
+	Warning string   `json:"warning,omitempty"`
+	Fix     string   `json:"fix,omitempty"`
+	Dropped []string `json:"dropped,omitempty"`
+	// Path follows the service from its exports to its import.
+	Path     []Hop             `json:"path,omitempty"`
 	Clusters []traffic.Verdict `json:"clusters,omitempty"`
-	Vendor   string            `json:"vendor,omitempty"` // the cluster has imports of another API group
-
-	Unseen []string `json:"unseen,omitempty"` // what the user may not read
-
+	// Vendor tells of imports in a cloud vendor's API group, which the plugin does not read.
+	Vendor string `json:"vendor,omitempty"`
+	// Unseen lists what the user may not read.
+	Unseen  []string              `json:"unseen,omitempty"`
 	Replica *replica.Confirmation `json:"replica,omitempty"`
 
-	pluginsOwn bool   // the plugin alone answers for it
-	namespace  string // of the service that it names
+	// isPluginsOwn is false for a name that the plugin passes on to the next one, since a replica's answer cannot then be predicted.
+	isPluginsOwn bool
+	namespace    string
 }
 
 // Record is one DNS record of the name.
@@ -62,7 +70,7 @@ func Name(v *survey.Survey, qname string) Explanation {
 		return e
 	}
 	e.Exists = !name.Missing()
-	e.pluginsOwn = !name.Shared()
+	e.isPluginsOwn = !name.Shared()
 	e.namespace = name.Key.Namespace
 	for _, found := range responder.Records(&name) {
 		e.Records = append(e.Records, Record{dns.TypeToString[found.Header().Rrtype], replica.DataOf(found)})
@@ -75,42 +83,40 @@ func Name(v *survey.Survey, qname string) Explanation {
 			e.Dropped = append(e.Dropped, drop.String())
 		}
 	}
-	domain := v.Installs.DomainTakenBy(name.Zone.Name)
-	if domain != "" {
-		why := "the plugin's zone " + name.Zone.Name + " takes names from the cluster's own domain, " + domain
-		e.Warning, e.Fix = why, "follow `kubectl clusterset diagnose`"
+	if domain := v.Installs.DomainTakenBy(name.Zone.Name); domain != "" {
+		e.Warning = "the plugin's zone " + name.Zone.Name + " takes names from the cluster's own domain, " + domain
+		e.Fix = "follow `kubectl clusterset diagnose`"
 	}
-	if v.Exports.Exports[name.Key] != nil {
-		e.warn(survey.Trouble{Why: v.Exports.StatusOf(name.Key).Ignored})
-	}
-	e.Path = exportHops(v, name.Key)
-	stale := v.WhyStale(name.Key)
-	e.Stale = stale.Why != ""
-	service := v.Services[name.Key]
-	e.addClusters(v, name.Key)
-	if service.Import == nil {
-		return e
-	}
-	e.warn(stale)
-	e.warn(v.WhyOwnPodsUnused(name.Key))
-	e.warn(v.WhyWithheld(name.Key))
-	e.warn(v.WhyNotOurs(service))
-	if len(e.Records) > 0 {
-		_, trouble := v.RoutingOf(service)
-		e.warn(trouble)
-		e.warn(v.WhyUnweighted(service))
-	}
-	for _, risk := range v.Risks(service) {
-		e.warn(risk)
-	}
+	e.addService(v, name.Key)
 	return e
 }
 
-// addClusters gives the verdict on each source cluster, and then on those whose exports are ignored.
+// addService adds what is known of the service that the name belongs to, which may have no import.
+func (e *Explanation) addService(v *survey.Survey, key model.Key) {
+	if v.Exports.Exports[key] != nil {
+		e.warn(judge.Note(v.Exports.StatusOf(key).Ignored, ""))
+	}
+	stale := judge.Stale(v, key)
+	e.Stale = stale.Found()
+	e.Path = exportHops(v, key)
+	e.addClusters(v, key)
+	service := v.Services[key]
+	if service.Import == nil {
+		return
+	}
+	e.warn(stale, judge.OwnPodsUnused(v, key), judge.Withheld(v, key), judge.NotOurs(v, service))
+	if len(e.Records) > 0 {
+		_, unserved := judge.Routing(v, service)
+		e.warn(unserved, judge.Unweighted(v, service))
+	}
+	e.warn(judge.CutOff(v, service))
+}
+
+// addClusters gives the verdict on each source cluster, and then on each cluster whose export is ignored here.
 func (e *Explanation) addClusters(v *survey.Survey, key model.Key) {
 	var sources []traffic.Verdict
 	if v.Services[key].Import != nil {
-		sources = v.Verdicts(v.Services[key])
+		sources = judge.Verdicts(v, v.Services[key])
 	}
 	stillImported := func(ignored traffic.Verdict) bool {
 		return slices.ContainsFunc(sources, func(source traffic.Verdict) bool { return source.Cluster == ignored.Cluster })
@@ -122,9 +128,11 @@ func (e *Explanation) addClusters(v *survey.Survey, key model.Key) {
 	}
 }
 
-func (e *Explanation) warn(trouble survey.Trouble) {
-	e.Warning = joinSentences(e.Warning, trouble.Why)
-	e.Fix = joinSentences(e.Fix, trouble.Fix)
+func (e *Explanation) warn(findings ...judge.Finding) {
+	for _, finding := range findings {
+		e.Warning = joinSentences(e.Warning, finding.Message)
+		e.Fix = joinSentences(e.Fix, finding.Fix)
+	}
 }
 
 func joinSentences(text, more string) string {
@@ -136,7 +144,7 @@ func joinSentences(text, more string) string {
 
 // AskCluster adds what takes further requests: a replica's answer, and what else the cluster says of a missing import.
 func (e *Explanation) AskCluster(ctx context.Context, s install.Target, v *survey.Survey, server string) {
-	if e.pluginsOwn {
+	if e.isPluginsOwn {
 		e.Replica = new(replica.Confirm(ctx, s, v, server, []string{e.Name}))
 	}
 	if e.Reason == string(answer.NoImport) {
@@ -147,13 +155,10 @@ func (e *Explanation) AskCluster(ctx context.Context, s install.Target, v *surve
 	}
 	namespace, err := s.Cluster.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
 	if accepted, _ := marks.AcceptFromOf(namespace); accepted != model.AcceptUnset && accepted != model.AcceptAll && v.Exports.OnHub == nil {
-		e.Why += fmt.Sprintf(
-			", and the namespace's %s lets in only the exports of %s",
-			marks.AcceptFrom,
-			model.Quote(strings.Join(accepted.IDs(), ",")),
-		)
+		e.Why += ", and the namespace's " + marks.AcceptFrom + " lets in only the exports of " + model.Quote(strings.Join(accepted.IDs(), ","))
 	}
-	if kube.Gone(err) { // whatever the other clusters export, nothing can be imported there
+	// Nothing can be imported into a namespace that does not exist, whatever the other clusters export.
+	if kube.Gone(err) {
 		e.Why += ", and this cluster lacks that namespace"
 		e.Fix = "check the name; else create the namespace " + e.namespace + " here, and export the Service from its own cluster"
 	}

@@ -11,6 +11,7 @@ import (
 
 type cluster = surveytest.Cluster
 
+// In each case, says and never are patterns for the explanation as JSON.
 func TestWhatIsSaidOfAService(t *testing.T) {
 	t.Parallel()
 	web := surveytest.Web
@@ -28,7 +29,7 @@ func TestWhatIsSaidOfAService(t *testing.T) {
 	for name, test := range map[string]struct {
 		change      func(cluster)
 		stale       bool
-		says, never string // patterns for the JSON
+		says, never string
 	}{
 		"healthy":           {cluster.Unchanged, false, `10.96.0.1.*"Exported".*east is live; west is live.*"reason":"chosen"`, "warning"},
 		"a dead controller": {cluster.KillController, true, `10.96.0.1.*no replica of the controller.*Unknown.*east is unknown`, "Exported|live"},
@@ -36,10 +37,13 @@ func TestWhatIsSaidOfAService(t *testing.T) {
 		"the same, with no import":                  {both(cluster.KillController, dropImport), true, "no_import.*but no replica of the controller", "Exported"},
 		"no controller of ours":                     {both(theirs, func(c cluster) { c.Exports.Controller = survey.Controller{} }), false, "east is live", "Hub"},
 		"a dead hub":                                {cluster.KillHub, false, `"warning":"the controller says that the hub cannot be reached`, "why"},
-		"a dead allocator":                          {cluster.KillAllocator, false, `"warning":"no replica of the plugin holds`, "why"},
-		"Leases that are hidden":                    {both(cluster.KillAllocator, func(c cluster) { c.LeasesHidden = true }), false, "10.96.0.1", "no replica"},
-		"refused copies":                            {cluster.RefuseCopies, false, `"warning":".*ResourceQuota shop/tight.*edit resourcequota tight`, "grant"},
-		"refused slices":                            {cluster.RefuseSlices, false, `"warning":".*ResourceQuota shop/tight.*edit resourcequota tight`, "grant"},
+		"a dead allocator":                          {cluster.KillAllocator, false, `"warning":".*may be out of date: no replica of the plugin holds`, "why"},
+		"the same, with its Service deleted": {
+			both(cluster.KillAllocator, func(c cluster) { clear(c.Derived) }), false, `"warning":"no Service routes 10.96.0.1, .* is gone.*no replica`, "why",
+		},
+		"Leases that are hidden": {both(cluster.KillAllocator, func(c cluster) { c.LeasesHidden = true }), false, "10.96.0.1", "no replica"},
+		"refused copies":         {cluster.RefuseCopies, false, `"warning":".*ResourceQuota shop/tight.*edit resourcequota tight`, "grant"},
+		"refused slices":         {cluster.RefuseSlices, false, `"warning":".*ResourceQuota shop/tight.*edit resourcequota tight`, "grant"},
 		"a refused Service": {
 			both(cluster.Unassign, func(c cluster) { c.FillQuota("services") }), false, "waiting_for_address.*ResourceQuota shop/tight", "warning",
 		},

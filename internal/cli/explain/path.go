@@ -1,11 +1,11 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/traffic"
 )
@@ -16,7 +16,8 @@ type Hop struct {
 	Detail string `json:"detail"`
 }
 
-// exportHops follows a service from its exports to its import. There are none where our controller is not in use.
+// exportHops follows a service from its exports to its import. It returns no hops if neither our controller
+// nor an export of the service is in this cluster.
 func exportHops(v *survey.Survey, key model.Key) []Hop {
 	exports := v.Exports
 	if key.Name == "" || (!exports.HasRun && exports.Exports[key] == nil) {
@@ -29,7 +30,7 @@ func exportHops(v *survey.Survey, key model.Key) []Hop {
 	onHub := "not checked; " + survey.NameTheHub
 	switch {
 	case exports.OnHub != nil:
-		onHub = cmp.Or(exports.Exporters(key), "no cluster's export")
+		onHub = describeExporters(exports.HubExports(key))
 	case v.Only != "":
 		onHub = "not checked, as you may not read it"
 	case exports.HubErr != nil:
@@ -42,6 +43,24 @@ func exportHops(v *survey.Survey, key model.Key) []Hop {
 	return []Hop{{"Export", export}, {"Hub", onHub}, {"Import", imported}}
 }
 
+func describeExporters(exports []*hub.Object) string {
+	var exporters []string
+	for _, object := range exports {
+		switch {
+		case object.Damage != nil:
+			exporters = append(exporters, fmt.Sprintf("%s (unreadable: %v)", object.Member, object.Damage))
+		case object.Restricted:
+			exporters = append(exporters, fmt.Sprintf("%s (slices: %d; only to %s)", object.Member, len(object.Export.Slices), object.Export.To))
+		default:
+			exporters = append(exporters, fmt.Sprintf("%s (slices: %d)", object.Member, len(object.Export.Slices)))
+		}
+	}
+	if len(exporters) == 0 {
+		return "no cluster's export"
+	}
+	return "exported by " + strings.Join(exporters, ", ")
+}
+
 // membersHop gives the traffic decision's reason for each cluster.
 func membersHop(verdicts []traffic.Verdict) Hop {
 	var sentences []string
@@ -51,7 +70,7 @@ func membersHop(verdicts []traffic.Verdict) Hop {
 	return Hop{"Members", strings.Join(sentences, "; ")}
 }
 
-// probesHop says how each other source cluster can be reached from here. It returns none if no controller of ours knows.
+// probesHop gives the result of this cluster's probes of each other source cluster. It returns no hop if there are no results.
 func probesHop(v *survey.Survey, verdicts []traffic.Verdict) []Hop {
 	probes := v.Exports.Probes()
 	var sentences []string

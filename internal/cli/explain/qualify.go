@@ -19,7 +19,7 @@ func Qualify(text, namespace, zone string) (string, error) {
 	return name, nil
 }
 
-// NamespaceOf returns that of the service which a text for Qualify names, or else the given one.
+// NamespaceOf takes the same text as Qualify, and returns its service's namespace. If it names no service, the given namespace is returned.
 func NamespaceOf(text, namespace string) string {
 	name := complete(text, namespace, config.Defaults().Zones[0])
 	before, _, namesService := strings.Cut(strings.ToLower(name), ".svc.")

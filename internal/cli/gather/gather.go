@@ -1,4 +1,7 @@
-// Package gather writes an archive for a bug report, without secrets.
+// Package gather writes an archive for a bug report: the objects, Corefiles, logs and findings, and a Corefile that replays the answers.
+//
+// The archive has no Secret and no pod's spec, and other parties' annotations are blanked. Whatever cannot be read is listed in the
+// archive and does not stop the rest. An existing file is never replaced.
 package gather
 
 import (
@@ -15,6 +18,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/diagnose"
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -37,7 +41,7 @@ const (
 	logTimeout  = 20 * time.Second
 )
 
-// Archive is the files that have been collected. What cannot be read is noted, and the rest goes on.
+// Archive is the files that have been collected. Missing lists what could not be read, with the reasons.
 type Archive struct {
 	files   map[string][]byte
 	Path    string   `json:"path"`
@@ -61,7 +65,7 @@ func Write(ctx context.Context, s install.Target, path string) (*Archive, error)
 	a.addController(ctx, s)
 	findings, err := diagnose.Run(ctx, s)
 	if a.note("diagnose", err) {
-		a.files["diagnose.yaml"], err = output.AsYAML(map[string][]diagnose.Finding{"findings": findings})
+		a.files["diagnose.yaml"], err = output.AsYAML(map[string][]judge.Finding{"findings": findings})
 		a.note("diagnose", err)
 	}
 	a.files["Corefile"] = []byte(replayCorefile(installs))
@@ -72,7 +76,7 @@ func Write(ctx context.Context, s install.Target, path string) (*Archive, error)
 	return a, a.write()
 }
 
-// note reports whether there was no error.
+// note lists something as missing if reading it has failed. It returns true if err is nil.
 func (a *Archive) note(what string, err error) bool {
 	if err != nil {
 		a.Missing = append(a.Missing, fmt.Sprintf("%s: %v", what, err))
@@ -81,10 +85,6 @@ func (a *Archive) note(what string, err error) bool {
 }
 
 func (a *Archive) addObjects(ctx context.Context, s install.Target) {
-	events := s.Cluster.Core("events", "")
-	events.Fields = "involvedObject.kind=ServiceImport"
-	exportEvents := s.Cluster.Core("events", "")
-	exportEvents.Fields = "involvedObject.kind=ServiceExport"
 	collections := map[string]kube.Collection{
 		"manifests/serviceimports": s.Cluster.Imports.Collection(),
 		"manifests/endpointslices": s.Cluster.ImportedSlices(),
@@ -95,8 +95,9 @@ func (a *Archive) addObjects(ctx context.Context, s install.Target) {
 		"objects/copies":           s.Cluster.Slices(marks.Copied),
 		"objects/servicecidrs":     s.Cluster.ServiceCIDRs(),
 		"objects/leases":           s.Cluster.Leases(marks.Ours),
-		"objects/export-events":    exportEvents,
-		"objects/events":           events,
+		"objects/allocator-state":  s.Cluster.Core("configmaps", marks.Ours).Named(marks.AllocatorState),
+		"objects/export-events":    eventsOf(s, "kind=ServiceExport"),
+		"objects/events":           eventsOf(s, "kind=ServiceImport"),
 	}
 	if s.Hub != nil {
 		collections["hub/claims"], collections["hub/configmaps"] = s.Hub.IPAddresses(ledger.OurClaims), hub.Ledger(s.Hub)
@@ -104,6 +105,9 @@ func (a *Archive) addObjects(ctx context.Context, s install.Target) {
 	exports, err := survey.TakeExports(ctx, s)
 	if a.note("serviceexports", err) && exports.CRDServed {
 		collections["objects/serviceexports"] = s.Cluster.Exports.Collection()
+	}
+	if err == nil && exports.HasRun {
+		collections["objects/cluster-state"] = s.Cluster.Core("configmaps", "").In(exports.Namespace).Named(marks.ClusterState)
 	}
 	if err == nil && exports.OnHub != nil {
 		collections["hub/exports"] = hub.Exports(exports.OnHub.Client)
@@ -115,12 +119,19 @@ func (a *Archive) addObjects(ctx context.Context, s install.Target) {
 	}
 }
 
+// eventsOf selects the Events by one field of the object that they are about.
+func eventsOf(s install.Target, field string) kube.Collection {
+	events := s.Cluster.Core("events", "")
+	events.Fields = "involvedObject." + field
+	return events
+}
+
 type object interface {
 	metav1.Object
 	runtime.Object
 }
 
-// addCollection starts a new file well before one is too large to replay.
+// addCollection adds a collection's objects as YAML. It starts a new file well before one is too large for the plugin to replay.
 func (a *Archive) addCollection(ctx context.Context, name string, collection kube.Collection) {
 	objects, err := kube.List[object](ctx, collection)
 	if !a.note(name, err) {
@@ -129,8 +140,8 @@ func (a *Archive) addCollection(ctx context.Context, name string, collection kub
 	file := name + ".yaml"
 	a.files[file] = nil
 	for i, object := range objects {
-		kinds, _, err := scheme.Scheme.ObjectKinds(object)
-		if err == nil { // the items of a built-in list do not say what they are
+		// The items of a built-in list come without their kind and API version.
+		if kinds, _, err := scheme.Scheme.ObjectKinds(object); err == nil {
 			object.GetObjectKind().SetGroupVersionKind(kinds[0])
 		}
 		object.SetManagedFields(nil)
@@ -149,7 +160,7 @@ func (a *Archive) addCollection(ctx context.Context, name string, collection kub
 	}
 }
 
-// addInstall takes no pod's or Deployment's spec, whose environment may hold secrets.
+// addInstall adds a Corefile and its pods' logs. It takes no pod's or Deployment's spec, since their environment may hold secrets.
 func (a *Archive) addInstall(ctx context.Context, s install.Target, in *install.Install) {
 	folder := fmt.Sprintf("installs/%s_%s/", in.ConfigMap.Namespace, in.ConfigMap.Name)
 	if in.Loaded != nil {
@@ -176,9 +187,7 @@ func (a *Archive) addPods(ctx context.Context, s install.Target, folder string, 
 		if a.note("the status of pod "+pod.Name, err) {
 			a.files[folder+pod.Name+".status.yaml"] = status
 		}
-		events := s.Cluster.Core("events", "")
-		events.Namespace, events.Fields = pod.Namespace, "involvedObject.uid="+string(pod.UID)
-		a.addCollection(ctx, folder+pod.Name+".events", events)
+		a.addCollection(ctx, folder+pod.Name+".events", eventsOf(s, "uid="+string(pod.UID)).In(pod.Namespace))
 		a.addLog(ctx, s, pod, folder+pod.Name+".log", false)
 		if slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.RestartCount > 0 }) {
 			a.addLog(ctx, s, pod, folder+pod.Name+".previous.log", true)
@@ -201,7 +210,7 @@ func (a *Archive) addLog(ctx context.Context, s install.Target, pod *corev1.Pod,
 	}
 }
 
-// replayCorefile serves the archive's objects with the options that shape the cluster's answers.
+// replayCorefile returns a Corefile that serves the archive's objects with the options that shape the cluster's answers.
 func replayCorefile(installs install.All) string {
 	settings := installs.Settings()
 	lines := []string{"manifests manifests"}
@@ -216,14 +225,11 @@ func replayCorefile(installs install.All) string {
 	add(len(settings.Filter.Namespaces) > 0, "namespaces", strings.Join(settings.Filter.Namespaces, " "))
 	add(settings.Filter.NamespaceLabels != nil, "namespace_labels", fmt.Sprint(settings.Filter.NamespaceLabels))
 	add(settings.Filter.Labels != nil, "labels", fmt.Sprint(settings.Filter.Labels))
-	return fmt.Sprintf(
-		".:1053 {\n    bind 127.0.0.1\n    clusterset %s {\n        %s\n    }\n}\n",
-		strings.Join(settings.Zones, " "),
-		strings.Join(lines, "\n        "),
-	)
+	const format = ".:1053 {\n    bind 127.0.0.1\n    clusterset %s {\n        %s\n    }\n}\n"
+	return fmt.Sprintf(format, strings.Join(settings.Zones, " "), strings.Join(lines, "\n        "))
 }
 
-// write never replaces a file.
+// write creates the file, and fails if that exists. It removes a file that it could not finish.
 func (a *Archive) write() error {
 	file, err := os.OpenFile(a.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

@@ -9,12 +9,12 @@ import (
 )
 
 // CheckSubject refuses to drain a member or an export that the hub does not know, which is most likely a typing error.
-func CheckSubject(state *hub.State, subject hub.Subject) error {
-	id := subject.Member()
-	service, isService := subject.Service()
+func CheckSubject(state *hub.State, drained hub.Subject) error {
+	id := drained.Member()
+	service, isService := drained.Service()
 	exports := slices.ContainsFunc(state.ExportsOf(service), func(object *hub.Object) bool { return object.Member == id })
 	switch {
-	case state.DrainOf(subject).Stamp != 0:
+	case state.DrainOf(drained).Stamp != 0:
 		return nil
 	case !state.Knows(id):
 		return fmt.Errorf("the hub in the %s namespace of %s has no member %s: `kubectl clusterset members` lists them",

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Member is one of a hub's members.
+// Member is one of a hub's members. Probe is the result of the current cluster's probes of it.
 type Member struct {
 	ID             string            `json:"id"`
 	State          string            `json:"state"`
@@ -22,20 +22,22 @@ type Member struct {
 	Exports        int               `json:"exports"`
 	Version        string            `json:"version,omitempty"`
 	CredentialEnds time.Time         `json:"credentialEnds,omitzero"`
-	Probe          survey.Probe      `json:"probe,omitzero"` // from this cluster
+	Probe          survey.Probe      `json:"probe,omitzero"`
 	Properties     map[string]string `json:"properties,omitempty"`
 
-	DrainLost bool `json:"-"` // the hub has lost its latest drain or undrain, which the members remember
+	// DrainLost is true if the hub has lost the member's latest drain or undrain, which the members still remember.
+	DrainLost bool `json:"-"`
 }
 
-// The states of a member that has no Lease of its own.
 const (
-	stateJoined   = "joined" // it has an account, and no controller of its has been heard from
+	// stateJoined is for a member that has an account, and whose controller has never been heard from.
+	stateJoined = "joined"
+	// stateDeparted is for a member that has left, or has been forgotten.
 	stateDeparted = "departed"
 )
 
-// Members lists those that a hub knows of and that the selector takes. Its properties are its labels.
-// It adds what this cluster's controller knows, if that is one of them.
+// Members lists a hub's members whose properties match a selector.
+// If the current cluster is a member too and its controller runs, the list has that controller's probes and local drains.
 func Members(stored *hub.State, accounts []account.Account, here survey.Controller, selector labels.Selector) []Member {
 	if stored.Members[here.Seen.ClusterID] == nil || here.Leader == "" {
 		here = survey.Controller{}
@@ -62,14 +64,14 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 		if !selector.Matches(labels.Merge(properties, labels.Set{model.ClusterProperty: id})) {
 			continue
 		}
-		standing := stored.StandingOf(id)
-		standing.Reach = probes[id].Reach
-		standing.DrainedHere = here.Seen.Members[id].DrainedHere
-		member := Member{ID: id, State: standing.String(), Exports: exports[id], Probe: probes[id], Properties: properties}
-		member.DrainLost = standing.Drain != stored.MarkOf(hub.Subject(id)).Drain
+		health := stored.StandingOf(id)
+		health.Reach = probes[id].Reach
+		health.DrainedHere = here.Seen.Members[id].DrainedHere
+		member := Member{ID: id, State: health.String(), Exports: exports[id], Probe: probes[id], Properties: properties}
+		member.DrainLost = health.Drain != stored.MarkOf(hub.Subject(id)).Drain
 		lease := stored.Members[id]
 		switch {
-		case lease == nil && member.Exports == 0 && !standing.Elsewhere:
+		case lease == nil && member.Exports == 0 && !health.Elsewhere:
 			member.State = stateJoined
 		case lease == nil:
 		case lease.Departed:
@@ -84,7 +86,7 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 	return all
 }
 
-// MembersSeen is Members without the hub, as this cluster's controller knows them.
+// MembersSeen lists the members as the current cluster's controller knows them, for when the hub cannot be read.
 func MembersSeen(here survey.Controller, selector labels.Selector) []Member {
 	probes := here.Probes()
 	all := []Member{}

@@ -1,4 +1,7 @@
-// Package status sums up a cluster's imports and exports, and a hub's members.
+// Package status builds the results of `status` and `members`: a cluster's imports and exports, and a hub's members and services.
+//
+// It makes no requests. The JSON form of its types is documented output, so their fields must keep their names.
+// An import is only ever Serving if a replica has been asked for its name, and has given the expected records.
 package status
 
 import (
@@ -8,14 +11,17 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/cache"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/routing"
 
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Status is the result of `status`.
+// Status is the result of `status`. Leader and Controller name the replicas that lead, and Members has each member's state
+// as the controller sees it. Unseen lists what the user may not read.
 type Status struct {
 	Imports []Import             `json:"imports"`
 	Pools   []survey.PoolStatus  `json:"pools"`
@@ -23,34 +29,37 @@ type Status struct {
 	Replica replica.Confirmation `json:"replica"`
 
 	Exports    []survey.ExportStatus   `json:"exports"`
-	Controller string                  `json:"controller"` // its leader
-	Members    map[string]string       `json:"members"`    // their states, as that controller sees them
+	Controller string                  `json:"controller"`
+	Members    map[string]string       `json:"members"`
 	Probes     map[string]survey.Probe `json:"probes,omitempty"`
 	HubTrouble string                  `json:"hubTrouble,omitempty"`
 
-	Unseen []string `json:"unseen,omitempty"` // what the user may not read
+	Unseen []string `json:"unseen,omitempty"`
 }
 
-// Import is how one import is served.
+// Import says how one import is served. Ready counts the endpoints of each source cluster.
+// Members has the states of only those clusters that are not known to be live.
 type Import struct {
 	model.Key
 	Type      string         `json:"type"`
 	Addresses []string       `json:"addresses"`
-	Ready     map[string]int `json:"readyEndpoints"` // by source cluster
+	Ready     map[string]int `json:"readyEndpoints"`
 	State     string         `json:"state"`
-	Members   model.Members  `json:"members,omitempty"` // the source clusters that are not known to be live
+	Members   model.Members  `json:"members,omitempty"`
 }
 
-const serving = string(survey.Serving)
+const serving = string(routing.Serving)
 
 // Selection says which imports and exports to show.
 type Selection struct {
-	Namespace string // "" for all
-	Name      string // "", or one of NAME, NAMESPACE/NAME and NAME.NAMESPACE
-	Labels    labels.Selector
+	// Namespace is "" for all namespaces.
+	Namespace string
+	// Name is "" for all names, or else has the form NAME, NAMESPACE/NAME or NAME.NAMESPACE.
+	Name   string
+	Labels labels.Selector
 }
 
-// OnlyNamespace returns the one that all of the selection is in, or "".
+// OnlyNamespace returns the namespace that the selection is limited to, or "".
 func (s Selection) OnlyNamespace() string {
 	if namespace, _, found := strings.Cut(s.Name, "/"); found {
 		return namespace
@@ -72,8 +81,8 @@ func (s Selection) has(key model.Key, set labels.Set) bool {
 func Of(v *survey.Survey, selection Selection, confirm func(names []string) replica.Confirmation) Status {
 	status := Status{
 		Imports:    []Import{},
-		Pools:      v.Pools(),
-		Leader:     v.Leader,
+		Pools:      v.Ledger.Usage(v.Settings.Pool),
+		Leader:     v.Allocator,
 		Exports:    []survey.ExportStatus{},
 		Controller: v.Exports.Leader,
 		Members:    map[string]string{},
@@ -81,10 +90,10 @@ func Of(v *survey.Survey, selection Selection, confirm func(names []string) repl
 		HubTrouble: hubTrouble(v.Exports),
 		Unseen:     v.Unseen(),
 	}
-	for id, standing := range v.Exports.Seen.Members {
-		status.Members[id] = standing.String()
+	for id, member := range v.Exports.Seen.Members {
+		status.Members[id] = member.String()
 		if v.Exports.IsDown() {
-			status.Members[id] = string(survey.MemberUnknown)
+			status.Members[id] = string(judge.MemberUnknown)
 		}
 	}
 	for _, key := range v.Exports.Keys() {
@@ -113,7 +122,7 @@ func Of(v *survey.Survey, selection Selection, confirm func(names []string) repl
 	return status
 }
 
-// hubTrouble prefers what the controller finds, since the pods' way to the hub is the one that matters.
+// hubTrouble says what is wrong with the hub. It prefers what the controller finds, as the pods' way there is what matters.
 func hubTrouble(exports *survey.Exports) string {
 	what, fix := exports.HubFault()
 	switch {
@@ -135,7 +144,7 @@ func importOf(v *survey.Survey, service model.Service) Import {
 		Members:   model.Members{},
 	}
 	maps.Copy(imp.Members, service.Import.Members)
-	for _, verdict := range v.Verdicts(service) {
+	for _, verdict := range judge.Verdicts(v, service) {
 		imp.Ready[verdict.Cluster] = verdict.Ready
 		if verdict.State != model.MemberLive {
 			imp.Members[verdict.Cluster] = verdict.State
@@ -164,8 +173,8 @@ func stateOf(v *survey.Survey, service model.Service) string {
 	case cache.Unusable:
 		return "Unusable"
 	}
-	routing, _ := v.RoutingOf(service)
-	return string(routing)
+	state, _ := judge.Routing(v, service)
+	return string(state)
 }
 
 // ReadyText gives the ready endpoints as "east:2,west:1(silent)".

@@ -7,7 +7,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/replica"
 	"github.com/clusterset/clusterset/internal/cli/survey/surveytest"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/model/routing"
 
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -27,24 +27,38 @@ func answering(result replica.Result) func([]string) replica.Confirmation {
 func TestAServicesRow(t *testing.T) {
 	t.Parallel()
 	web := surveytest.Web
-	dropCopy := func(c cluster, slice int) { delete(c.Derived.Ports, marks.CopyKey(c.Services[web].Slices[slice], "")) }
+	lag := func(c cluster) { c.Publish(func(s *routing.Status) { s.Lagging = []string{"east"} }) }
+	deleteService := func(c cluster) {
+		c.KillAllocator()
+		clear(c.Derived)
+	}
 	drainEast := func(c cluster) { c.Services[web].Import.Members = model.ParseMembers("east=drained") }
 	for name, test := range map[string]struct {
 		change func(cluster)
 		want   string
 	}{
-		"healthy":             {cluster.Unchanged, "Serving east:1,west:1 Exported"},
-		"a dead controller":   {cluster.KillController, "Serving east:1(unknown),west:1(unknown) Unknown"},
-		"a dead hub":          {cluster.KillHub, "Serving east:1,west:1 NotReady"},
-		"no address":          {cluster.Unassign, "NoAddress east:1,west:1 Exported"},
-		"no copies":           {cluster.RefuseCopies, "NoBackend east:1,west:1 Exported"},
-		"one copy lacking":    {func(c cluster) { dropCopy(c, 0) }, "OutOfDate east:1,west:1 Exported"},
-		"a slice refused":     {cluster.RefuseSlices, "OutOfDate east:1 Exported"},
-		"no derived Service":  {func(c cluster) { clear(c.Derived.Services) }, "NotRouted east:1,west:1 Exported"},
+		"healthy":            {cluster.Unchanged, "Serving east:1,west:1 Exported"},
+		"a dead controller":  {cluster.KillController, "Serving east:1(unknown),west:1(unknown) Unknown"},
+		"a dead hub":         {cluster.KillHub, "Serving east:1,west:1 NotReady"},
+		"no address":         {cluster.Unassign, "NoAddress east:1,west:1 Exported"},
+		"no copies":          {cluster.RefuseCopies, "NoBackend east:1,west:1 Exported"},
+		"one copy lacking":   {lag, "OutOfDate east:1,west:1 Exported"},
+		"a slice refused":    {cluster.RefuseSlices, "OutOfDate east:1 Exported"},
+		"no derived Service": {deleteService, "NotRouted east:1,west:1 Exported"},
+		"the same, for a user who cannot see that the allocator is down": {func(c cluster) {
+			deleteService(c)
+			c.LeasesHidden = true
+		}, "NotRouted east:1,west:1 Exported"},
+		"a dead allocator":  {cluster.KillAllocator, "OutOfDate east:1,west:1 Exported"},
+		"no routing status": {func(c cluster) { c.Services[web].Import.Routing = "" }, "OutOfDate east:1,west:1 Exported"},
+		"a weighted address without a Service": {func(c cluster) {
+			c.KillAllocator()
+			c.Services[web].Import.Weighted = model.WeightedAddrs{"east": model.SplitAddrs("10.96.9.9")}
+		}, "NotRouted east:1,west:1 Exported"},
 		"a drain not applied": {drainEast, "OutOfDate east:1(drained),west:1 Exported"},
 		"a drain applied": {func(c cluster) {
 			drainEast(c)
-			dropCopy(c, 0)
+			c.Publish(func(s *routing.Status) { s.Members = c.Services[web].Import.Members })
 		}, "Serving east:1(drained),west:1 Exported"},
 		"Local, with no pod on a node here": {func(c cluster) {
 			c.Services[web].Import.Traffic.NodeOnly = true
@@ -52,7 +66,6 @@ func TestAServicesRow(t *testing.T) {
 		"east has lost its ports": {func(c cluster) {
 			c.Services[web].Slices[0].Ports = nil
 			c.Services[web].Slices[0].PortsLost = true
-			dropCopy(c, 0)
 		}, "Serving east:0,west:1 Exported"},
 	} {
 		status := Of(surveytest.Healthy(1, test.change), Selection{Labels: labels.Everything()}, answering(replica.Agrees))

@@ -12,25 +12,28 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/exportstatus"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
 // Exports is the cluster's exports, its controller, and what the hub has.
 type Exports struct {
+	Controller
 	CRDServed bool
 	Exports   map[model.Key]*kube.ServiceExport
-	Controller
-	LeaseHidden bool // from the user, so nothing is known of the controller
 
-	HubErr   error
-	HubState *hub.State // nil if the hub is not known, or cannot be read
-	OnHub    *hub.State // the same, and nil too if only its ledger can be read
+	// HubErr says why a hub that the command knows of cannot be used.
+	HubErr error
+	// HubState is nil if the hub is not known, or cannot be read.
+	HubState *hub.State
+	// OnHub is the same as HubState, except that it is also nil if the account may read only the hub's ledger.
+	OnHub *hub.State
 }
 
-// TakeExports reads what bears on exports.
+// TakeExports reads only the part of a survey that bears on exports.
 func TakeExports(ctx context.Context, s install.Target) (*Exports, error) {
 	e := &Exports{Exports: map[model.Key]*kube.ServiceExport{}, HubErr: s.HubErr}
 	exports, err := kube.List[*kube.ServiceExport](ctx, s.Cluster.Exports.Collection().In(s.Only))
@@ -57,18 +60,19 @@ func (e *Exports) Keys() []model.Key {
 	return slices.SortedFunc(maps.Keys(e.Exports), model.Key.Compare)
 }
 
-// ExportStatus sums up an export's conditions.
+// ExportStatus sums up an export's conditions. Ignored tells of the export's settings that have no effect.
 type ExportStatus struct {
 	model.Key
 	State   string `json:"state"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
-	Ignored string `json:"ignored,omitempty"` // the settings that have no effect
+	Ignored string `json:"ignored,omitempty"`
 
-	MisplacedAudience bool `json:"-"` // MisplacedAudience is true if Ignored tells of an export-to that is misspelt or misplaced.
+	// MisplacedAudience is true if Ignored tells of an export-to that is misspelt or misplaced.
+	MisplacedAudience bool `json:"-"`
 }
 
-// The states of an export.
+// These are the states of an export.
 const (
 	Exported       = "Exported"
 	ExportConflict = "Conflict"
@@ -77,17 +81,18 @@ const (
 	ExportUnknown  = "Unknown"
 )
 
+// exportStates gives each state its name for users, and the condition that has the reason for it.
 var exportStates = map[string]struct {
 	name      string
-	condition mcsapi.ServiceExportConditionType
+	condition mcs.ServiceExportConditionType
 }{
-	exportstatus.StateInvalid:  {ExportInvalid, mcsapi.ServiceExportConditionValid},
-	exportstatus.StateNotReady: {ExportNotReady, mcsapi.ServiceExportConditionReady},
-	exportstatus.StateConflict: {ExportConflict, mcsapi.ServiceExportConditionConflict},
+	exportstatus.StateInvalid:  {ExportInvalid, mcs.ServiceExportConditionValid},
+	exportstatus.StateNotReady: {ExportNotReady, mcs.ServiceExportConditionReady},
+	exportstatus.StateConflict: {ExportConflict, mcs.ServiceExportConditionConflict},
 	exportstatus.StateReady:    {Exported, ""},
 }
 
-// StatusOfExport goes by the export's conditions, whichever controller set them.
+// StatusOfExport sums up an export's conditions, whichever controller set them.
 func StatusOfExport(object *kube.ServiceExport) ExportStatus {
 	state := exportStates[exportstatus.StateOf(object)]
 	status := ExportStatus{Key: kube.KeyOf(object), State: state.name}
@@ -122,7 +127,7 @@ func (s ExportStatus) String() string {
 // IsDown reports whether our controller has run here, and has no leader now.
 func (e *Exports) IsDown() bool { return e.HasRun && e.Leader == "" }
 
-// HubFault says what keeps a running controller from its hub, or is "".
+// HubFault says what keeps a running controller from its hub, and how to fix it. Both are "" if nothing does.
 func (e *Exports) HubFault() (what, fix string) {
 	if e.Leader == "" || e.Seen.Fault == "" {
 		return "", ""
@@ -130,7 +135,8 @@ func (e *Exports) HubFault() (what, fix string) {
 	return e.Seen.Fault.Explain()
 }
 
-// StatusOf returns that of one of the cluster's exports. Conditions that nothing keeps up say nothing.
+// StatusOf returns the status of one of the cluster's exports.
+// It is Unknown while the controller is down, since nothing then keeps the conditions up to date.
 func (e *Exports) StatusOf(key model.Key) ExportStatus {
 	if e.IsDown() {
 		return ExportStatus{Key: key, State: ExportUnknown, Reason: "NoController", Message: "No replica of the controller holds its Lease."}
@@ -138,46 +144,35 @@ func (e *Exports) StatusOf(key model.Key) ExportStatus {
 	return StatusOfExport(e.Exports[key])
 }
 
-// Exporters lists the members whose export of a service is on the hub, or is "".
-func (e *Exports) Exporters(key model.Key) string {
+// HubExports returns the members' exports of a service, the damaged ones too. There are none if the hub cannot be read.
+func (e *Exports) HubExports(key model.Key) []*hub.Object {
 	if e.OnHub == nil {
-		return ""
+		return nil
 	}
-	return describeExporters(e.OnHub, key)
+	return e.OnHub.ExportsOf(key)
 }
 
-func (e *Exports) isExported(key model.Key) bool {
-	return e.Exports[key] != nil || e.Exporters(key) != ""
+// IsExported reports whether this cluster or any other is known to export a service.
+func (e *Exports) IsExported(key model.Key) bool {
+	return e.Exports[key] != nil || len(e.HubExports(key)) > 0
 }
 
-// WhyNotImported says where a service that is exported stops. There is no trouble if it is not known to be exported.
-func (e *Exports) WhyNotImported(key model.Key) Trouble {
-	const but = "it is exported, but "
-	here := e.Exports[key] != nil
-	fault, faultFix := e.HubFault()
-	switch {
-	case !e.isExported(key):
-		return Trouble{}
-	case e.whyAllIgnored(key).Why != "":
-		return e.whyAllIgnored(key)
-	case e.IsDown():
-		return Trouble{but + "no replica of the controller holds its Lease", ControllerFix, ControllerDown}
-	case here && e.StatusOf(key).State == ExportInvalid:
-		return Trouble{Why: "its ServiceExport is " + e.StatusOf(key).String(), Fix: "correct that; the export is tried again by itself"}
-	case e.LeaseHidden:
-		return Trouble{Why: but + "there is no import, and you may not see why", Fix: AskAnAdministrator}
-	case e.Leader == "":
-		const fix = "install the chart with controller.enabled=true, or check the MCS controller that you use"
-		return Trouble{but + "no MCS controller has made an import", fix, ControllerDown}
-	case fault != "":
-		return Trouble{but + fault, faultFix, HubDown}
-	case here:
-		const why = "it is exported from this cluster, but the controller has not made an import"
-		return Trouble{Why: why, Fix: "read the controller's log, which says why"}
-	case !hasReadableExport(e.OnHub, key):
-		const fix = "upgrade this cluster's controller if the record is of a later format; else check that the exporting cluster's runs"
-		return Trouble{Why: but + "no record of it on the hub can be read", Fix: fix}
+// Visible returns the exports of a service that are on the hub, can be read, and pass both export-to and this cluster's accept-from.
+func (e *Exports) Visible(key model.Key) []*hub.Object {
+	return slices.DeleteFunc(e.HubExports(key), func(object *hub.Object) bool { return object.Damage != nil || e.whyIgnored(object) != "" })
+}
+
+// Ignored returns a verdict on each export of a service that export-to or accept-from keeps out of this cluster.
+func (e *Exports) Ignored(key model.Key) (verdicts []traffic.Verdict) {
+	for _, object := range e.HubExports(key) {
+		if object.Damage == nil && e.Seen.ClusterID != "" && e.whyIgnored(object) != "" {
+			state := e.OnHub.StandingOf(object.Member).State()
+			verdicts = append(verdicts, traffic.Verdict{Cluster: object.Member, State: state, Reason: e.whyIgnored(object)})
+		}
 	}
-	fix := "create the namespace " + key.Namespace + " here and match it to --namespace-labels; else read the controller's log"
-	return Trouble{Why: but + "the controller has not made an import in this cluster", Fix: fix}
+	return verdicts
+}
+
+func (e *Exports) whyIgnored(export *hub.Object) traffic.Reason {
+	return e.OnHub.Importer(e.Seen.ClusterID, export.Service.Namespace).Ignores(export.Member, export.Export.To)
 }

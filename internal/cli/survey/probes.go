@@ -9,14 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Probe is what this cluster's controller has found of another member.
+// Probe is the result of this cluster's probes of another member. Why is set unless the member is reachable.
 type Probe struct {
 	Reach     model.Reach     `json:"reach"`
 	RoundTrip metav1.Duration `json:"roundTrip,omitzero"`
-	Why       string          `json:"why,omitempty"` // it is not reachable
+	Why       string          `json:"why,omitempty"`
 }
 
-// Probes returns the findings on each other member. There are none while the controller has no leader to keep them up.
+// Probes returns the result for each other member. There are none while the controller has no leader to keep them up to date.
 func (c Controller) Probes() map[string]Probe {
 	found := map[string]Probe{}
 	for id := range c.Seen.Members {

@@ -1,57 +1,49 @@
-// Package survey reads a cluster once with the plugin's own code, so that a command and the plugin cannot disagree.
 package survey
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/clusterset/clusterset/allocator"
 	"github.com/clusterset/clusterset/cache"
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/dns/answer"
-	"github.com/clusterset/clusterset/internal/dns/config"
-	"github.com/clusterset/clusterset/internal/hub/imported"
-	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
-	"github.com/clusterset/clusterset/internal/source"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+	"k8s.io/utils/ptr"
 )
 
-// Survey is the cluster as the plugin, with the settings found there, sees it.
+// Survey is everything that has been read from one cluster.
 type Survey struct {
-	Installs    install.All
-	Settings    *config.Config
-	Services    map[model.Key]model.Service // hidden ones too, and slices without an import
-	Snapshot    *cache.Snapshot
-	Claims      []*ledger.Claim
-	Derived     *Derived // nil if it may not be read
-	Quotas      []*corev1.ResourceQuota
-	Refused     map[model.Key]string // why our controller cannot write some of an import's slices
-	Unsupported map[model.Key]string // why the cluster has none of an import's IP families
-	Own         OwnAddresses
+	Plugin
+	Modes
+	Exports *Exports
+	Ledger  Ledger
+	Own     OwnAddresses
+	Quotas  []*corev1.ResourceQuota
 
-	Leader       string // of the plugin's replicas
-	Only         string // the one namespace that could be read, or ""
-	LeasesHidden bool   // the user may not list them, so whether anything leads is not known
-	AgentStopped bool   // Lighthouse's
-	Exports      *Exports
+	// Derived has the derived Services, including those for weighted clusters, by import. It is nil if the user may not list them.
+	Derived map[model.Key][]*corev1.Service
+	// Allocator names the replica of the plugin that assigns addresses. It is "" if none is known to lead.
+	Allocator string
+	// LighthouseStopped is true if Lighthouse has imports here, and its agent has no ready replica.
+	LighthouseStopped bool
 
-	LedgerHub    *kube.Client // nil unless the ledger is on a hub that answers
-	LedgerUnseen bool         // it is on a hub that is not known, or does not answer
+	// Only names a namespace if the user may read no other.
+	Only string
+	// LeasesHidden is true if the user may not list Leases, and so cannot know whether the controller or the allocator runs.
+	LeasesHidden bool
 }
 
-// TakeFor is Take for a user who asks about one namespace, and may be allowed to read no other.
+// TakeFor surveys the cluster for a user who asks about one namespace. If the user may not read the others, it reads only that one.
 func TakeFor(ctx context.Context, s install.Target, namespace string) (*Survey, error) {
 	v, err := Take(ctx, s)
 	if !apierrors.IsForbidden(err) || namespace == "" {
@@ -65,35 +57,63 @@ func TakeFor(ctx context.Context, s install.Target, namespace string) (*Survey, 
 	return v, err
 }
 
-// Take reads the cluster.
+// Take surveys the cluster, and warns of whatever the user may not read.
 func Take(ctx context.Context, s install.Target) (*Survey, error) {
 	installs, err := s.FindInstalls(ctx)
 	if err != nil {
 		return nil, err
 	}
-	v := &Survey{Installs: installs, Settings: installs.Settings(), Only: s.Only}
-	v.Exports, err = TakeExports(ctx, s)
-	if err != nil {
+	v := &Survey{Plugin: Plugin{Installs: installs, Settings: installs.Settings()}, Only: s.Only}
+	if err := v.read(ctx, s); err != nil {
 		return nil, err
 	}
-	for _, read := range []func(context.Context, install.Target) error{
-		v.readClaims, v.readLeader, v.readServices, v.readOwnAddresses, v.readLighthouse,
-	} {
-		if err := read(ctx, s); err != nil {
-			return nil, err
-		}
-	}
-	v.Derived, err = v.readDerived(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	v.Quotas, err = kube.ListIfAllowed[*corev1.ResourceQuota](ctx, s.Cluster.Core("resourcequotas", "").In(s.Only))
-	v.Exports.LeaseHidden = v.LeasesHidden
-	if unseen := v.Unseen(); err == nil && len(unseen) > 0 {
+	v.Derive()
+	if unseen := v.Unseen(); len(unseen) > 0 {
 		s.Warn("you may not read these, so they are not checked: %s", strings.Join(unseen, "; "))
 	}
-	return v, err
+	return v, nil
 }
+
+// read fills the survey in. Each part depends only on those before it.
+func (v *Survey) read(ctx context.Context, s install.Target) (err error) {
+	if v.Exports, err = TakeExports(ctx, s); err != nil {
+		return err
+	}
+	if v.Ledger, err = readLedger(ctx, s, v.Installs); err != nil {
+		return err
+	}
+	if v.Allocator, v.LeasesHidden, err = readAllocator(ctx, s); err != nil {
+		return err
+	}
+	if err = v.readImports(ctx, s, v.Ledger); err != nil {
+		return err
+	}
+	if v.Own, err = readOwnAddresses(ctx, s, v.Imports(), v.ClusterID()); err != nil {
+		return err
+	}
+	if v.LighthouseStopped, err = hasLighthouseStopped(ctx, s, v.Imports()); err != nil {
+		return err
+	}
+	if v.Derived, err = listDerived(ctx, s); err != nil {
+		return err
+	}
+	v.Quotas, err = kube.ListIfAllowed[*corev1.ResourceQuota](ctx, s.Cluster.Core("resourcequotas", "").In(s.Only))
+	return err
+}
+
+// Derive works out the snapshot and the modes from what has been read. Only a survey that does not come from Take needs the call.
+func (v *Survey) Derive() {
+	zone := cache.New(answer.NewZones(v.Settings.Zones).CacheOptions(v.Settings.ClusterID, v.Settings.ClusterNames))
+	zone.Apply(model.Live, v.Services, time.Now())
+	v.Snapshot = zone.Load()
+	v.Modes = Modes{plugin: &v.Plugin, hub: v.Exports.HubState, hasAllocator: v.Allocator != ""}
+}
+
+// ClusterID returns this cluster's ID from the Corefile or else from the controller. It is "" if neither has one.
+func (v *Survey) ClusterID() string { return cmp.Or(v.Settings.ClusterID, v.Exports.Seen.ClusterID) }
+
+// AllocatorIsDown reports whether it is certain that no replica of the plugin leads.
+func (v *Survey) AllocatorIsDown() bool { return v.Allocator == "" && !v.LeasesHidden }
 
 // Unseen lists what the user's access has kept out of the survey.
 func (v *Survey) Unseen() (unseen []string) {
@@ -112,110 +132,41 @@ func (v *Survey) Unseen() (unseen []string) {
 	return unseen
 }
 
-func (v *Survey) readClaims(ctx context.Context, s install.Target) (err error) {
-	v.LedgerUnseen = v.Settings.Hub.Kubeconfig != "" && s.Hub == nil
-	if v.Installs.Serving() == nil || v.Settings.Hub.Kubeconfig != "" { // else the hub is only the controller's
-		v.LedgerHub = s.Hub
-	}
-	if v.LedgerHub != nil {
-		v.Claims, err = ledger.ListClaims(ctx, v.LedgerHub, v.LedgerHub.Namespace)
-	} else {
-		v.Claims, err = ledger.ListClaims(ctx, s.Cluster, "")
-	}
-	if apierrors.IsForbidden(err) {
-		return nil
-	}
-	return err
-}
-
-func (v *Survey) readLeader(ctx context.Context, s install.Target) error {
+func readAllocator(ctx context.Context, s install.Target) (leader string, isHidden bool, err error) {
 	leases, err := s.Leases(ctx, marks.Lease)
-	v.LeasesHidden = apierrors.IsForbidden(err)
-	if v.LeasesHidden {
-		return nil
+	if apierrors.IsForbidden(err) {
+		return "", true, nil
 	}
 	if err == nil {
-		v.Leader, err = s.Cluster.LeaderOf(ctx, leases)
+		leader, err = s.Cluster.LeaderOf(ctx, leases)
 	}
-	return err
+	return leader, false, err
 }
 
-func (v *Survey) readServices(ctx context.Context, s install.Target) error {
-	all, err := ListImports(ctx, s)
-	if err != nil {
-		return err
+func hasLighthouseStopped(ctx context.Context, s install.Target, imports []model.Service) (bool, error) {
+	if !slices.ContainsFunc(imports, model.Service.HasLighthouses) {
+		return false, nil
 	}
-	v.Refused = notReadyFor(imported.ReasonSlicesRefused, all)
-	v.Unsupported = notReadyFor(mcs.ServiceImportReasonIPFamilyNotSupported, all)
-	store := source.NewStore(logs.Logger{})
-	subscription := store.Subscribe(v.Settings.Filter, model.Live)
-	if err := store.Load(ctx, s.Cluster.Only(s.Only), all, v.Settings.Filter); err != nil {
-		return err
+	agents, err := s.Deployments(ctx, install.LighthouseAgent)
+	if apierrors.IsForbidden(err) {
+		return false, nil
 	}
-	if len(v.Settings.Pool) > 0 && v.LedgerHub == nil { // a hub's claim does not say that this member has had the address
-		store.Claim(ledger.HeldAddrs(v.Claims))
+	isReady := func(agent *appsv1.Deployment) bool {
+		return agent.Status.ReadyReplicas > 0 && ptr.Deref(agent.Spec.Replicas, 1) > 0
 	}
-	changes, _ := subscription.Poll()
-	v.SetServices(changes.Services)
-	return nil
+	return len(agents) > 0 && !slices.ContainsFunc(agents, isReady), err
 }
 
-// SetServices also builds the snapshot that the plugin would.
-func (v *Survey) SetServices(services map[model.Key]model.Service) {
-	zone := cache.New(answer.NewZones(v.Settings.Zones).CacheOptions(v.Settings.ClusterID, v.Settings.ClusterNames))
-	zone.Apply(model.Live, services, time.Now())
-	v.Services, v.Snapshot = services, zone.Load()
-}
-
-// ListImports reads every import, and names those that cannot be read whole.
-func ListImports(ctx context.Context, s install.Target) ([]*kube.ServiceImport, error) {
-	all, err := kube.List[*kube.ServiceImport](ctx, s.Cluster.Imports.Collection().In(s.Only))
-	for _, imp := range all {
-		if len(imp.Unreadable) > 0 {
-			s.Warn("ServiceImport %s: ignoring %s", kube.KeyOf(imp), imp.Unreadable[0])
+func listDerived(ctx context.Context, s install.Target) (map[model.Key][]*corev1.Service, error) {
+	services, err := kube.List[*corev1.Service](ctx, s.Cluster.Core("services", marks.Derived).In(s.Only))
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	derived := map[model.Key][]*corev1.Service{}
+	for _, service := range services {
+		if marks.IsDerived(service) {
+			derived[marks.ImportOf(service)] = append(derived[marks.ImportOf(service)], service)
 		}
 	}
-	return all, err
-}
-
-// Responder returns one that answers as the cluster's plugin would.
-func (v *Survey) Responder() *answer.Responder {
-	return &answer.Responder{Zones: answer.NewZones(v.Settings.Zones), TTL: v.Settings.TTL}
-}
-
-// Domain returns a service's name in the first forward zone.
-func Domain(settings *config.Config, key model.Key) string {
-	return key.Name + "." + key.Namespace + ".svc." + answer.NewZones(settings.Zones).Forward()[0]
-}
-
-// Zone returns the first forward zone.
-func (v *Survey) Zone() string { return answer.NewZones(v.Settings.Zones).Forward()[0] }
-
-// Waiting reports whether an allocator with the cluster's settings owes the service an address.
-func (v *Survey) Waiting(service model.Service) bool {
-	return allocator.Options{OptIn: v.Settings.OptIn}.Waiting(service)
-}
-
-// Imports returns the services that have an import, in order.
-func (v *Survey) Imports() (services []model.Service) {
-	for _, key := range slices.SortedFunc(maps.Keys(v.Services), model.Key.Compare) {
-		service := v.Services[key]
-		if service.Import != nil {
-			services = append(services, service)
-		}
-	}
-	return services
-}
-
-// ClaimOn returns the claim on an address, or nil.
-func (v *Survey) ClaimOn(addr netip.Addr) *ledger.Claim {
-	i, found := slices.BinarySearchFunc(v.Claims, addr, func(claim *ledger.Claim, addr netip.Addr) int { return claim.Addr.Compare(addr) })
-	if found {
-		return v.Claims[i]
-	}
-	return nil
-}
-
-func (v *Survey) assigns(service model.Service) bool {
-	return allocator.Options{OptIn: v.Settings.OptIn}.Assigns(service)
+	return derived, err
 }

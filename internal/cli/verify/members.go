@@ -14,7 +14,8 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// freshAnswers is more than the controller can have had, and not yet reported, when a check begins.
+// freshAnswers is how many more answers to probes a check waits for.
+// The controller cannot have had so many without reporting them, so at least one of them came after the check began.
 const freshAnswers = 7
 
 // checkMembers waits for new connections to each other member. The controller makes them, as this command is not on the pods' network.
@@ -25,6 +26,7 @@ func (v *Verifier) checkMembers(ctx context.Context) (failed error) {
 		return err
 	}
 	probes := before.Probes()
+	// The members are probed at the same time, so they share one deadline.
 	deadline := time.Now().Add(v.Timeout)
 	for _, id := range slices.Sorted(maps.Keys(probes)) {
 		if probes[id].Reach == model.Unprobed && len(before.Seen.Probes[id].Addrs) == 0 {

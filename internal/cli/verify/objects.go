@@ -32,7 +32,7 @@ func (v *Verifier) createImport(ctx context.Context, key model.Key, kind mcs.Ser
 	return createCustom(ctx, &v.made, "ServiceImport", v.Cluster.Imports, imp)
 }
 
-// createHeadlessImport gives it each of podAddrs from a cluster of its own.
+// createHeadlessImport makes an import in which each of podAddrs comes from a different cluster.
 func (v *Verifier) createHeadlessImport(ctx context.Context, key model.Key) error {
 	if err := v.createImport(ctx, key, mcs.Headless); err != nil {
 		return err
@@ -76,7 +76,8 @@ func (v *Verifier) createExport(ctx context.Context, key model.Key) error {
 	return createCustom(ctx, &v.made, "ServiceExport", v.Cluster.Exports, export)
 }
 
-// cleanUp deletes what has been made so far, and frees the import's address, which nobody else has seen.
+// cleanUp deletes what has been made so far, and frees the import's address.
+// That address needs no quarantine, since no client has been given it.
 func (v *Verifier) cleanUp(ctx context.Context) error {
 	if len(v.made) == 0 {
 		return nil

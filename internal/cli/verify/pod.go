@@ -39,7 +39,8 @@ func (v *Verifier) askFromPod(ctx context.Context, name string) error {
 		case corev1.PodSucceeded:
 			return "on the node " + pod.Spec.NodeName, nil
 		case corev1.PodFailed:
-			log, _ := pods.GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx) // the failure stands without it
+			// The check has failed whether or not the log can be read.
+			log, _ := pods.GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)
 			return "", finalError{fmt.Errorf("it does not, and `kubectl clusterset diagnose` may tell why; nslookup says: %.300s",
 				strings.Join(strings.Fields(string(log)), " "))}
 		}
@@ -48,7 +49,8 @@ func (v *Verifier) askFromPod(ctx context.Context, name string) error {
 	return err
 }
 
-// pod meets the restricted Pod Security Standard. It gives up in time to say why.
+// pod returns a pod that looks a name up, and that meets the restricted Pod Security Standard.
+// It gives up well before the timeout, so that its log can say why it failed.
 func (v *Verifier) pod(dnsName string) *corev1.Pod {
 	const nobody = 65534
 	tries := fmt.Sprint(max(1, int(v.Timeout.Seconds())/3))

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// question expects NXDOMAIN if it wants nothing. Of an SRV record it wants the target.
+// question is a DNS query with the addresses, or the SRV targets, that its answer should have. If want is empty, it expects NXDOMAIN.
 type question struct {
 	check, name string
 	qtype       uint16
@@ -33,7 +33,7 @@ func (v *Verifier) awaitAnswers(ctx context.Context, questions ...question) erro
 	return nil
 }
 
-// judge takes a part of what is wanted, since max_answers may cap the set.
+// judge accepts a reply that has only some of the wanted records, since max_answers may limit their number.
 func (q question) judge(reply *dns.Msg) (string, error) {
 	var got []string
 	for _, record := range reply.Answer {

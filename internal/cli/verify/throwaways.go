@@ -21,11 +21,12 @@ const writeTimeout = 20 * time.Second
 type throwaways []throwaway
 
 type throwaway struct {
-	name   string // with its kind
+	// name has the kind and the name of the object.
+	name   string
 	delete func(context.Context) error
 }
 
-// create remembers the object unless the server has plainly refused it.
+// create makes an object and remembers it, unless the server has plainly refused it. After any other error it may exist.
 func (t *throwaways) create(ctx context.Context, object throwaway, create func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
@@ -36,7 +37,7 @@ func (t *throwaways) create(ctx context.Context, object throwaway, create func(c
 	return err
 }
 
-// deleteAll deletes the latest first. Its error names each that is left.
+// deleteAll deletes the objects, the latest first. Its error names each one that is left.
 func (t *throwaways) deleteAll(ctx context.Context) (left error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
@@ -49,19 +50,13 @@ func (t *throwaways) deleteAll(ctx context.Context) (left error) {
 	return left
 }
 
-// builtIn is client-go's client for one kind.
-type builtIn[O metav1.Object] interface {
-	Create(context.Context, O, metav1.CreateOptions) (O, error)
-	Delete(context.Context, string, metav1.DeleteOptions) error
-}
-
 // custom is our client for one of the MCS kinds.
 type custom[O metav1.Object] interface {
 	Create(context.Context, O) (O, error)
 	Delete(context.Context, model.Key, metav1.DeleteOptions) error
 }
 
-func createBuiltIn[O metav1.Object](ctx context.Context, t *throwaways, kind string, client builtIn[O], object O) error {
+func createBuiltIn[O metav1.Object](ctx context.Context, t *throwaways, kind string, client kube.API[O], object O) error {
 	remove := func(ctx context.Context) error {
 		return client.Delete(ctx, object.GetName(), *metav1.NewDeleteOptions(0))
 	}

@@ -1,4 +1,7 @@
-// Package verify tries an install end to end, with throwaway objects.
+// Package verify tries an install end to end: it makes throwaway imports and an export, and waits for DNS to answer their names.
+//
+// It deletes every object that it may have made, even after an interrupt, and names any that it could not delete.
+// Its objects have random names and addresses that are reserved for documentation, so they cannot disturb real services.
 package verify
 
 import (
@@ -13,10 +16,10 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"github.com/miekg/dns"
+	"k8s.io/apimachinery/pkg/util/wait"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -27,13 +30,16 @@ var errFailed = errors.New("a check has failed")
 
 // Options are the operator's choices.
 type Options struct {
-	Timeout time.Duration     // for each check
-	Labels  map[string]string // for the imports
+	// Timeout is how long each check may take to pass.
+	Timeout time.Duration
+	// Labels go on the imports, so that a Corefile's filter admits them.
+	Labels map[string]string
+	// FromPod adds a lookup from a pod that runs Image.
 	FromPod bool
-	Image   string // of that pod
+	Image   string
 }
 
-// Check is how one step went.
+// Check is the result of one step.
 type Check struct {
 	Name   string `json:"check"`
 	Passed bool   `json:"passed"`
@@ -48,12 +54,14 @@ type Verifier struct {
 	Server   replica.Server
 	Say      func(format string, args ...any)
 
-	name   string // what the objects' names start with
+	// name is the prefix of every object's name.
+	name   string
 	made   throwaways
 	checks []Check
 }
 
-// Run stops at the first check that fails, which is no error. It removes its objects even if ctx has ended.
+// Run makes the checks until one fails. A failed check is in the result, and is not an error.
+// It removes its objects even if ctx has ended.
 func (v *Verifier) Run(ctx context.Context) ([]Check, error) {
 	v.name = "clusterset-verify-" + strings.ToLower(rand.Text()[:6])
 	err := v.checkImports(ctx)
@@ -164,16 +172,16 @@ func (v *Verifier) key(suffix string) model.Key {
 
 func (v *Verifier) domain(key model.Key) string { return survey.Domain(v.Settings, key) }
 
-// finalError is a failed check that no further try can mend.
+// finalError is a failure that trying again cannot mend.
 type finalError struct{ error }
 
 // await tries until the check passes or its time is up, and records how it went.
 func (v *Verifier) await(ctx context.Context, check string, try func(context.Context) (string, error)) (detail string, err error) {
-	deadline := time.Now().Add(v.Timeout)
-	detail, err = try(ctx)
-	for err != nil && !errors.As(err, &finalError{}) && time.Now().Before(deadline) && run.Sleep(ctx, retryEvery) {
+	// The last try's own error says more than that the time is up. It gets the outer context, so that the deadline cannot cut it off.
+	_ = wait.PollUntilContextTimeout(ctx, retryEvery, v.Timeout, true, func(context.Context) (bool, error) {
 		detail, err = try(ctx)
-	}
+		return err == nil || errors.As(err, &finalError{}), nil
+	})
 	switch {
 	case ctx.Err() != nil:
 		return "", errors.New("interrupted")

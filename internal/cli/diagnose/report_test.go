@@ -7,12 +7,14 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/survey/surveytest"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/pool"
+	"github.com/clusterset/clusterset/internal/model/routing"
 )
 
 type cluster = surveytest.Cluster
@@ -22,13 +24,14 @@ func TestOneCauseIsOneFinding(t *testing.T) {
 	const all = "; this affects 100 services: shop/web, shop/web-1, shop/web-10 and 97 more$"
 	for name, test := range map[string]struct {
 		changes []func(cluster)
-		want    []string // a pattern for each finding
+		// want has a pattern for each finding.
+		want []string
 	}{
 		"healthy": {},
 		"a dead hub": {
 			[]func(cluster){cluster.KillHub, func(c cluster) {
 				delete(c.Services, surveytest.Web)
-				delete(c.Derived.Services, surveytest.Web)
+				delete(c.Derived, surveytest.Web)
 			}},
 			[]string{"^problem: the controller says that the hub cannot be reached.*" + all},
 		},
@@ -53,23 +56,29 @@ func TestOneCauseIsOneFinding(t *testing.T) {
 			[]func(cluster){cluster.KillAllocator, cluster.Unassign},
 			[]string{"^problem: no replica holds the Lease clusterset-allocator.*" + all},
 		},
+		"a dead allocator whose statuses remain": {
+			[]func(cluster){cluster.KillAllocator, func(c cluster) { delete(c.Derived, surveytest.Web) }},
+			[]string{"^problem: no replica holds the Lease clusterset-allocator.*" + all},
+		},
 		"refused copies": {[]func(cluster){cluster.RefuseCopies}, []string{"^problem: .* ResourceQuota shop/tight .*" + all}},
 		"refused slices and copies": {
-			[]func(cluster){cluster.RefuseSlices, cluster.RefuseCopies, func(c cluster) { delete(c.Refused, surveytest.Web) }},
+			[]func(cluster){cluster.RefuseSlices, cluster.RefuseCopies, func(c cluster) { delete(c.Objects, surveytest.Web) }},
 			[]string{"^problem: .* ResourceQuota shop/tight .*" + all},
 		},
 		"a full pool": {
 			[]func(cluster){cluster.Unassign, func(c cluster) {
 				c.Settings.Pool = pool.Pool{netip.MustParsePrefix("243.0.0.0/30")}
 				for _, addr := range []string{"243.0.0.1", "243.0.0.2"} {
-					c.Claims = append(c.Claims, &ledger.Claim{Addr: netip.MustParseAddr(addr), State: ledger.Quarantined})
+					c.Ledger.Claims = append(c.Ledger.Claims, &ledger.Claim{Addr: netip.MustParseAddr(addr), State: ledger.Quarantined})
 				}
 			}},
 			[]string{"^problem: the pool 243.0.0.0/30 is full.*" + all},
 		},
 		"two causes": {
-			[]func(cluster){cluster.KillController, func(c cluster) { delete(c.Derived.Services, surveytest.Web) }},
-			[]string{"clusterset-controller" + all, "^problem: ServiceImport shop/web: no Service routes 10.96.0.1, .* has another$"},
+			[]func(cluster){cluster.KillController, func(c cluster) {
+				c.Services[surveytest.Web].Import.Routing = routing.Status{State: routing.NotRouted}.String()
+			}},
+			[]string{"clusterset-controller" + all, "^problem: ServiceImport shop/web: no Service routes 10.96.0.1$"},
 		},
 	} {
 		d := &diagnosis{Survey: surveytest.Healthy(100, func(c cluster) {
@@ -85,8 +94,8 @@ func TestOneCauseIsOneFinding(t *testing.T) {
 		d.judgeAllocator()
 		d.judgeController()
 		err = errors.Join(err, d.checkLedger(t.Context()), d.checkImports(t.Context()), d.checkExports(t.Context()))
-		matches := func(finding Finding, want string) bool {
-			return finding.Fix != "" && regexp.MustCompile(want).MatchString(finding.Severity+": "+finding.Message)
+		matches := func(finding judge.Finding, want string) bool {
+			return finding.Fix != "" && regexp.MustCompile(want).MatchString(string(finding.Severity)+": "+finding.Message)
 		}
 		got := d.finish()
 		if err != nil || !slices.EqualFunc(got, test.want, matches) {

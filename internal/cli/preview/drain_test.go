@@ -1,4 +1,4 @@
-package survey
+package preview
 
 import (
 	"testing"
@@ -26,13 +26,14 @@ func (o offer) objects(member string, created int64) []*hub.Object {
 	return []*hub.Object{slice, hub.NewExport(member, key, &hub.Export{Created: created, Service: service, Slices: []string{slice.ID}})}
 }
 
+// In each case east's export is the older, and so wins any conflict.
 func TestWhatEastKeepsIfItIsDrained(t *testing.T) {
 	t.Parallel()
 	http := exported.Port{Name: "http", Protocol: "TCP", Number: 80}
 	otherNumber := exported.Port{Name: "http", Protocol: "TCP", Number: 8080}
 	otherName := exported.Port{Name: "web", Protocol: "TCP", Number: 80}
 	for name, test := range map[string]struct {
-		east, west  offer // east's export is the older
+		east, west  offer
 		westDrained bool
 		want        traffic.Reason
 	}{

@@ -1,0 +1,63 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/clusterset/clusterset/internal/cli/survey"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/traffic"
+)
+
+// MemberUnknown is the state of every member while no controller keeps track of them.
+const MemberUnknown model.MemberState = "unknown"
+
+// Decide returns the traffic decision for this cluster's clients.
+func Decide(v *survey.Survey, service model.Service) traffic.Decision {
+	importer := v.Settings.ClusterID
+	// If no Corefile was found, the plugin is taken to have the controller's ID.
+	if v.Installs.Serving() == nil {
+		importer = v.ClusterID()
+	}
+	// kube-proxy ignores internalTrafficPolicy for a pool's address.
+	if v.Settings.Route && service.Import.Assigned().Mode != model.ModeService {
+		policy := service.Import.Traffic
+		policy.NodeOnly = false
+		service = service.WithTraffic(policy)
+	}
+	return traffic.Decide(service, importer)
+}
+
+// Verdicts returns the traffic decision's verdict on each cluster that a service has endpoints in.
+func Verdicts(v *survey.Survey, service model.Service) []traffic.Verdict {
+	verdicts := Decide(v, service.AsAnswered(v.Settings.ClusterID)).Verdicts()
+	isStale := Stale(v, service.Import.Key).Found()
+	for i := range verdicts {
+		verdicts[i].Cluster = cmp.Or(verdicts[i].Cluster, "<unknown>")
+		if isStale {
+			verdicts[i].State = MemberUnknown
+		}
+	}
+	return verdicts
+}
+
+// Overlap finds another cluster's ready endpoint whose address leads somewhere else from this cluster.
+func Overlap(v *survey.Survey, service model.Service) Finding {
+	const (
+		message = "%s, an endpoint from %s, is also %s in this cluster, so its traffic stays here"
+		fix     = "give the clusters address ranges that do not overlap, or export the Service from %s with the annotation %s: load-balancer"
+	)
+	for _, slice := range service.Slices {
+		if v.Own.MayHaveExported(slice, v.ClusterID()) {
+			continue
+		}
+		for _, endpoint := range slice.Endpoints {
+			if user := v.Own.UserOf(endpoint.Addr, service.Import.Key); user != "" && service.Ready(slice, endpoint) {
+				overlap := Problem(fmt.Sprintf(message, endpoint.Addr, slice.Cluster, user), fmt.Sprintf(fix, slice.Cluster, marks.Endpoints))
+				return overlap.Because(Cause("ranges overlap those of " + slice.Cluster))
+			}
+		}
+	}
+	return Finding{}
+}

@@ -1,0 +1,166 @@
+// Package preview works out from a hub's objects which clusters would get each service's traffic, in every member at once.
+//
+// It merges exports and decides traffic with the controller's own code, and makes no requests. The hub knows nothing of probes,
+// of `drain --here`, or of annotations that were put on an import, so a member may decide otherwise.
+package preview
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
+	"github.com/clusterset/clusterset/internal/hub/merge"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
+	"github.com/clusterset/clusterset/internal/source"
+	"github.com/clusterset/clusterset/internal/traffic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Service is a service that some member exports.
+type Service struct {
+	// Import is what a controller would make of all the exports, if it ignored none.
+	Import *model.Import
+	// Exports has each member's export, by cluster ID.
+	Exports map[string]*hub.Object
+	// Servers has the clusters that get some member's traffic, each with the reason.
+	Servers map[string]traffic.Reason
+}
+
+// Services previews each service on a hub, in order. If drained is not "", it is treated as drained as well.
+func Services(state *hub.State, drained hub.Subject) (all []Service) {
+	p := previewer{state: state, drained: drained, present: state.Present(), states: model.Members{}, slices: map[sliceKey]*hub.Object{}}
+	exports := map[model.Key]map[string]*hub.Object{}
+	for _, object := range state.Objects {
+		if p.states[object.Member] == "" {
+			p.states[object.Member] = state.StandingOf(object.Member).State()
+		}
+		switch {
+		case object.Damage != nil:
+		case object.Kind != hub.KindExport:
+			key := sliceKey{object.Service, object.Member, object.ID}
+			p.slices[key] = object.Later(p.slices[key])
+		case exports[object.Service] == nil:
+			exports[object.Service] = map[string]*hub.Object{object.Member: object}
+		default:
+			exports[object.Service][object.Member] = object.Later(exports[object.Service][object.Member])
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(exports), model.Key.Compare) {
+		if service := p.preview(key, exports[key]); service.Import != nil {
+			all = append(all, service)
+		}
+	}
+	return all
+}
+
+type sliceKey struct {
+	service    model.Key
+	member, id string
+}
+
+// previewer holds what the previews of all of a hub's services have in common.
+type previewer struct {
+	state   *hub.State
+	drained hub.Subject
+	present []string
+	states  model.Members
+	slices  map[sliceKey]*hub.Object
+}
+
+func (p previewer) preview(key model.Key, exports map[string]*hub.Object) Service {
+	exporters := slices.Sorted(maps.Keys(exports))
+	// Members that can see the same exports have the same import, so they are grouped by those exporters' IDs, joined with spaces.
+	groups := map[string][]string{}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.present, exporters)))) {
+		importer := p.state.Importer(id, key.Namespace)
+		isIgnored := func(exporter string) bool { return importer.Ignores(exporter, exports[exporter].Export.To) != "" }
+		visible := strings.Join(slices.DeleteFunc(slices.Clone(exporters), isIgnored), " ")
+		groups[visible] = append(groups[visible], id)
+	}
+	delete(groups, "")
+	whole := p.outline(key, exports, exporters)
+	service := Service{Import: whole.Import, Exports: exports, Servers: map[string]traffic.Reason{}}
+	for _, visible := range slices.Sorted(maps.Keys(groups)) {
+		outline := whole
+		if some := strings.Fields(visible); len(some) < len(exporters) {
+			outline = p.outline(key, exports, some)
+		}
+		service.addServers(outline, groups[visible])
+	}
+	return service
+}
+
+// addServers adds the clusters that get traffic from some members which have the same import.
+func (s Service) addServers(outline model.Service, importers []string) {
+	if outline.Import == nil {
+		return
+	}
+	// One decision stands for all the members, unless it depends on which of them the client is in.
+	if policy := outline.Import.Traffic; !policy.NeedsClusterID() && !policy.NodeOnly {
+		importers = importers[:1]
+	}
+	for _, importer := range importers {
+		for _, verdict := range traffic.Decide(outline, importer).Verdicts() {
+			if verdict.Reason.Serves() {
+				s.Servers[verdict.Cluster] = cmp.Or(s.Servers[verdict.Cluster], verdict.Reason)
+			}
+		}
+	}
+}
+
+// outline returns the import and the slices that some members' exports come to, with placeholders for the endpoints.
+func (p previewer) outline(key model.Key, all map[string]*hub.Object, exporters []string) model.Service {
+	var exports []merge.Export
+	states := model.Members{}
+	for _, member := range exporters {
+		exports = append(exports, imported.ExportOf(member, all[member].Export, 0).Export)
+		states[member] = p.stateOf(member, key)
+	}
+	result := merge.Merge(exports)
+	var current []*imported.Slice
+	for _, export := range exports {
+		for _, id := range all[export.Cluster].Export.Slices {
+			if slice := p.slices[sliceKey{key, export.Cluster, id}]; slice != nil {
+				current = append(current, imported.ReadSlice(imported.SliceFor(slice, result.RoutesTo(export), "")))
+			}
+		}
+	}
+	imp := imported.ImportFor(key, result, states)
+	metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Properties, propertiesOnHub(p.state, imp).String())
+	return imported.Outline(source.ConvertImport(imp), current)
+}
+
+func (p previewer) stateOf(member string, key model.Key) model.MemberState {
+	export := hub.SubjectOf(member, key)
+	switch {
+	case p.drained == export || p.drained == hub.Subject(member):
+		return model.MemberDrained
+	case p.state.DrainOf(export).Drained:
+		return p.states[member].Drained()
+	}
+	return p.states[member]
+}
+
+// propertiesOnHub returns every member's values for the keys that an import's tiers name.
+func propertiesOnHub(state *hub.State, imp *kube.ServiceImport) model.Properties {
+	tiers, _ := model.ParseTiers(imp.Annotations[marks.Prefer])
+	properties := model.Properties{}
+	for _, tier := range tiers {
+		values := map[string]string{}
+		for id, member := range state.Members {
+			if member.Properties[tier.Key] != "" {
+				values[id] = member.Properties[tier.Key]
+			}
+		}
+		if len(values) > 0 {
+			properties[tier.Key] = values
+		}
+	}
+	return properties
+}
