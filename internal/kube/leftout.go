@@ -118,14 +118,3 @@ func conditionsOf(bits byte) discoveryv1.EndpointConditions {
 		Terminating: new(bits&wasTerminating != 0),
 	}
 }
-
-// RoutedPorts returns the names of the ports on which a slice gets new connections.
-func RoutedPorts(slice *discoveryv1.EndpointSlice) (names []string) {
-	if IsLeftOut(slice) {
-		return nil
-	}
-	for _, port := range slice.Ports {
-		names = append(names, ptr.Deref(port.Name, ""))
-	}
-	return names
-}

@@ -26,8 +26,8 @@ func TestLeavingOutChangesOnlyReadyEndpointsAndCanBeUndone(t *testing.T) {
 			t.Errorf("endpoint %d has %v", i, endpoint.Conditions)
 		}
 	}
-	if slice.Annotations[marks.LeftOut] != "01234567" || RoutedPorts(slice) != nil || len(RoutedPorts(exported)) != 1 {
-		t.Errorf("it has the annotations %v, and routes %q", slice.Annotations, RoutedPorts(slice))
+	if slice.Annotations[marks.LeftOut] != "01234567" {
+		t.Errorf("it has the annotations %v", slice.Annotations)
 	}
 	if !equality.Semantic.DeepEqual(AsExported(slice), exported) || !IsLeftOut(slice) {
 		t.Errorf("undone, it is %v", AsExported(slice))

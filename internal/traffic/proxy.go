@@ -62,34 +62,3 @@ func (d Decision) whyNoBackend(family model.Family, port model.Port, listed bool
 	}
 	return fmt.Sprintf("no %s endpoint is ready for port %d", family, port.Number)
 }
-
-// Copies gives the names of the ports in a slice's copy behind the derived Service, or none if that is missing or left out.
-// The copies are what kube-proxy reads, so a decision holds only once they show it.
-type Copies func(*model.Slice) []string
-
-// Uncopied returns the slices that should get traffic, and have no copy.
-func (d Decision) Uncopied(copies Copies) (uncopied []*model.Slice) {
-	imported := d.importedRoutes()
-	for _, slice := range d.service.Slices {
-		isImported := func(port model.Port) bool { return imported[routeTo(slice.Family, port)] }
-		if len(copies(slice)) == 0 && slices.ContainsFunc(d.Ports(slice), isImported) {
-			uncopied = append(uncopied, slice)
-		}
-	}
-	return uncopied
-}
-
-// StillRouted returns the slices whose copies have a port that they are left out of.
-func (d Decision) StillRouted(copies Copies) (routed []*model.Slice) {
-	for _, slice := range d.service.Slices {
-		copied := copies(slice)
-		stillRouted := func(port model.Port) bool {
-			return !d.judge(slice, routeTo(slice.Family, port)).Serves() && slices.Contains(copied, port.Name)
-		}
-		// A copy may have other names for its ports, so one that is left out altogether goes by having any.
-		if slices.ContainsFunc(slice.Ports, stillRouted) || (len(copied) > 0 && d.LeftOut(slice)) {
-			routed = append(routed, slice)
-		}
-	}
-	return routed
-}

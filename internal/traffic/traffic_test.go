@@ -153,23 +153,3 @@ func TestNoBackendInEast(t *testing.T) {
 		}
 	}
 }
-
-func TestCopiesThatLag(t *testing.T) {
-	t.Parallel()
-	decision := Decide(serviceOf("admin", "west=drained", "east http, north lost, west http admin"), "east")
-	for _, test := range []struct {
-		copies                map[string][]string
-		uncopied, stillRouted int
-	}{
-		{map[string][]string{"east": {"http"}, "west": {"admin"}}, 0, 0},
-		{map[string][]string{"east": {"http"}, "west": {"http", "admin"}}, 0, 1},
-		{map[string][]string{"west": {"admin"}}, 1, 0},
-		{nil, 2, 0},
-	} {
-		copies := func(slice *model.Slice) []string { return test.copies[slice.Cluster] }
-		uncopied, stillRouted := len(decision.Uncopied(copies)), len(decision.StillRouted(copies))
-		if uncopied != test.uncopied || stillRouted != test.stillRouted {
-			t.Errorf("%+v: got %d and %d", test, uncopied, stillRouted)
-		}
-	}
-}
