@@ -61,7 +61,7 @@ var brokenForms = map[string]string{
 	"all.yaml:2: control characters":                    "kind: List\n\x00",
 	"all.yaml:1: a key must be a plain value":           "name: {{ .Values.name }}\n",
 	"all.yaml:1: nested past the limit of 100":          strings.Repeat("[", 500) + strings.Repeat("]", 500),
-	"nested past the limit of 100 levels":               "a: &a [*a]\n",
+	"nested past the limit of 128 levels":               "a: &a [*a]\n",
 	"all.yaml:8: YAML aliases expand past the limit":    aliasBomb(),
 	"aliases expand past the limit of 2000000 nodes or 4 MiB": strings.Repeat(
 		"---\napiVersion: v1\nkind: K\na: &a "+strings.Repeat("x", 1<<10)+"\nb: ["+strings.Repeat("*a,", 1<<10)+"]\n", 5),

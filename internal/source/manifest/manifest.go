@@ -23,7 +23,7 @@ import (
 // MaxBytes is the size of the largest file that a caller may give to Parse. The other limits are also far above real use.
 const (
 	MaxBytes        = 64 << 20
-	maxDepth        = 100
+	maxDepth        = 128
 	maxObjectValues = 100_000
 	maxAliasedNodes = 2_000_000
 	maxAliasedBytes = 4 << 20
