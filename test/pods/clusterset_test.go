@@ -80,10 +80,14 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 	w.east.awaitAnswers(t, get("web"), "east", "west")
 
 	w.testTeams(t)
+	credential := func() string {
+		return w.west.kubectl(t, "get", "secret", marks.OwnCredential, "-n", "clusterset", "-o", "jsonpath={.data}")
+	}
+	joined := credential()
 	w.operator(t, w.current, w.west).run("kubectl clusterset invite west --yes | kubectl apply -f -")
 	// The faults restart west's controllers, with the hub and without it.
 	w.testFaults(t)
-	w.west.await(t, "get", "secret", marks.OwnCredential, "-n", "clusterset")
+	eventually(t, func() error { return bed.Equal("west has traded the new invitation", credential() != joined, true) })
 	w.testMove(t)
 	w.testLoadBalancers(t)
 	w.dissolve(t)
