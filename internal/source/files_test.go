@@ -60,7 +60,7 @@ var brokenForms = map[string]string{
 	"all.yaml:1: this is not a Kubernetes object":       "just words\n",
 	"all.yaml:2: control characters":                    "kind: List\n\x00",
 	"all.yaml:1: a key must be a plain value":           "name: {{ .Values.name }}\n",
-	"all.yaml:1: nested past the limit of 100":          strings.Repeat("[", 500) + strings.Repeat("]", 500),
+	"all.yaml:1: nested past the limit of 128":          strings.Repeat("[", 500) + strings.Repeat("]", 500),
 	"nested past the limit of 128 levels":               "a: &a [*a]\n",
 	"all.yaml:8: YAML aliases expand past the limit":    aliasBomb(),
 	"aliases expand past the limit of 2000000 nodes or 4 MiB": strings.Repeat(
