@@ -32,7 +32,7 @@ func addTimeoutFlag(flags *pflag.FlagSet, timeout *time.Duration) {
 
 // drainOptions serves both `drain` and `undrain`. Its field drained is false for `undrain`.
 type drainOptions struct {
-	target   hub.Subject
+	target   hub.DrainScope
 	services []string
 	drained  bool
 	here     bool
@@ -62,7 +62,7 @@ func (o *drainOptions) Validate(args []string) error {
 			return fmt.Errorf("--service %s: write NAMESPACE/NAME", model.Quote(o.services[0]))
 		}
 	}
-	o.target = hub.SubjectOf(member, service)
+	o.target = hub.ScopeOf(member, service)
 	return nil
 }
 
@@ -74,7 +74,7 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if err := membership.CheckSubject(state, o.target); err != nil {
+	if err := membership.CheckScope(state, o.target); err != nil {
 		return err
 	}
 	o.printEffect(ctx, s, state)
@@ -114,8 +114,8 @@ func (o *drainOptions) printEffect(ctx context.Context, s *session, state *hub.S
 		}
 		return
 	}
-	for _, other := range append(state.DrainedServices(), hub.Subject(o.target.Member())) {
-		overlaps := other.Member() == o.target.Member() && (!isService || other == hub.Subject(other.Member()))
+	for _, other := range append(state.DrainedServices(), hub.DrainScope(o.target.Member())) {
+		overlaps := other.Member() == o.target.Member() && (!isService || other == hub.DrainScope(other.Member()))
 		if other != o.target && overlaps && state.DrainOf(other).Drained {
 			s.out.Warn("%s stays drained: `kubectl clusterset undrain %s` ends that", other, other.Arguments())
 		}
@@ -126,7 +126,7 @@ func (o *drainOptions) printEffect(ctx context.Context, s *session, state *hub.S
 	}
 }
 
-func printKept(out *output.Printer, target hub.Subject, kept []preview.Kept) {
+func printKept(out *output.Printer, target hub.DrainScope, kept []preview.Kept) {
 	service, isService := target.Service()
 	switch {
 	case len(kept) > 0:
@@ -170,7 +170,7 @@ func (o *drainOptions) runHere(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	order := membership.DrainHere{Target: s.Target, Subject: o.target, Drained: o.drained, Timeout: o.timeout}
+	order := membership.DrainHere{Target: s.Target, Scope: o.target, Drained: o.drained, Timeout: o.timeout}
 	changes, err := order.Plan(v)
 	if err != nil {
 		return err

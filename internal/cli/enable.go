@@ -167,10 +167,10 @@ func (o *enableOptions) waiter(s *session, installs install.All) *wire.Waiter {
 	if len(o.wiring.Forward) == 0 && !o.inPlace {
 		zones = installs.Settings().Zones
 	}
-	callRoll := func(ctx context.Context, hop *install.Install) replica.Roll {
-		return replica.CallRoll(ctx, s.Target, hop, zones, o.wiring.Shortcut)
+	askPods := func(ctx context.Context, hop *install.Install) replica.Replies {
+		return replica.AskPods(ctx, s.Target, hop, zones, o.wiring.Shortcut)
 	}
-	return &wire.Waiter{CallRoll: callRoll, Progress: s.out.Say, Timeout: o.timeout}
+	return &wire.Waiter{AskPods: askPods, Progress: s.out.Say, Timeout: o.timeout}
 }
 
 func (s *session) planner() wire.Planner { return wire.Planner{Cluster: s.Cluster, Warn: s.Warn} }

@@ -176,7 +176,7 @@ func TestADrainIsReportedOnlyOnceTheImportsShowItAndOutlastsAnEmptiedHub(t *test
 		t.Helper()
 		expect := func(when, leftOut string, reported bool) {
 			t.Helper()
-			got := w.reportOf(importer).Drains[hub.Subject(exporter.id)] == w.drains[exporter.id]
+			got := w.reportOf(importer).Drains[hub.DrainScope(exporter.id)] == w.drains[exporter.id]
 			if importer.leftOut() != leftOut || got != reported {
 				t.Errorf("%s, the import leaves out %q, and reported is %t", when, importer.leftOut(), got)
 			}

@@ -58,8 +58,8 @@ func newMetrics(c *Controller) *metrics {
 	for _, state := range []model.MemberState{model.MemberLive, model.MemberDrained, model.MemberSilent} {
 		labels := prometheus.Labels{"state": string(state)}
 		gauge("members", "The members that this one knows, itself included, by state on the hub.", labels, func() (total float64) {
-			for _, standing := range c.members.Standings() {
-				total += oneIf(standing.OnHub().State() == state)
+			for _, memberHealth := range c.members.All() {
+				total += oneIf(memberHealth.OnHub().State() == state)
 			}
 			return total
 		})
@@ -80,7 +80,7 @@ func newMetrics(c *Controller) *metrics {
 // excess has a count for every member, so that each series starts at zero.
 func (c *Controller) excess() map[string]int {
 	counts := map[string]int{}
-	for member := range c.members.Standings() {
+	for member := range c.members.All() {
 		counts[member] = 0
 	}
 	// Only the leader decides what is left out.
@@ -114,7 +114,7 @@ func probeCollector(prober *probes.Prober, leading func() bool) prometheus.Colle
 			return
 		}
 		for member, record := range prober.Records() {
-			for _, finding := range []model.Reach{model.Unprobed, model.Reachable, model.Unreachable} {
+			for _, finding := range []model.Reachability{model.Unprobed, model.Reachable, model.Unreachable} {
 				metrics <- prometheus.MustNewConstMetric(reach, prometheus.GaugeValue, oneIf(record.Reach == finding), member, string(finding))
 			}
 			if record.Reach == model.Reachable {

@@ -56,7 +56,7 @@ func (w *world) setDrained(t *testing.T, m *member, drained bool) {
 	// The hub's clock is read to the second, and nothing else orders two marks if the hub has lost the first.
 	time.Sleep(time.Second)
 	state := w.readHub(t)
-	mark, isNew := state.MarkFor(hub.Subject(m.id), drained)
+	mark, isNew := state.MarkFor(hub.DrainScope(m.id), drained)
 	w.mu.Lock()
 	w.drains[m.id] = mark.Drain
 	w.mu.Unlock()
@@ -139,10 +139,10 @@ func (w *world) refereeReport(old, next *hub.MemberLease, imports []object) {
 			lags(imp, "the departure of "+id)
 		}
 	}
-	for subject, drain := range next.Drains {
-		id := subject.Member()
+	for scope, drain := range next.Drains {
+		id := scope.Member()
 		// The imports may already show a later drain than the one that is reported.
-		if drain == old.Drains[subject] || drain != w.drains[id] {
+		if drain == old.Drains[scope] || drain != w.drains[id] {
 			continue
 		}
 		for _, imp := range importsFrom(id, imports) {
@@ -154,7 +154,7 @@ func (w *world) refereeReport(old, next *hub.MemberLease, imports []object) {
 				lags(imp, fmt.Sprintf("%+v of %s", drain, id))
 			case drain.Drained:
 				w.reached[drainReported] = true
-			case old.Drains[subject].Drained:
+			case old.Drains[scope].Drained:
 				w.reached[undrainReported] = true
 			}
 		}
@@ -177,8 +177,8 @@ func (w *world) expectDrainsReported(by *member) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, m := range w.members {
-		if report.Drains[hub.Subject(m.id)] != w.drains[m.id] {
-			w.violate("%s reports %+v of %s, want %+v", by.id, report.Drains[hub.Subject(m.id)], m.id, w.drains[m.id])
+		if report.Drains[hub.DrainScope(m.id)] != w.drains[m.id] {
+			w.violate("%s reports %+v of %s, want %+v", by.id, report.Drains[hub.DrainScope(m.id)], m.id, w.drains[m.id])
 		}
 	}
 }

@@ -36,10 +36,10 @@ func TestOrderWeightsAndAServicesDrainOutlastARestartWithoutTheHub(t *testing.T)
 		one.expectRouted(t, "at first", "", "one", "two")
 		three.expectRouted(t, "at first", "", "three")
 
-		subject := hub.SubjectOf("one", model.ParseKey("default/a"))
+		scope := hub.ScopeOf("one", model.ParseKey("default/a"))
 		setDrained := func(drained bool) {
 			state := w.readHub(t)
-			mark, _ := state.MarkFor(subject, drained)
+			mark, _ := state.MarkFor(scope, drained)
 			if err := mark.Store(t.Context(), state.Client); err != nil {
 				t.Fatal(err)
 			}

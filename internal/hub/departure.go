@@ -34,9 +34,9 @@ func (s *State) PlanDeparture(d Departure) []kube.Change {
 	if d.KeepLeases {
 		return append(changes, s.planWithdrawal(d)...)
 	}
-	for _, subject := range slices.Sorted(maps.Keys(s.Drains)) {
-		if subject.Member() == d.ID {
-			changes = append(changes, s.markDeletion(s.Drains[subject]))
+	for _, scope := range slices.Sorted(maps.Keys(s.Drains)) {
+		if scope.Member() == d.ID {
+			changes = append(changes, s.markDeletion(s.Drains[scope]))
 		}
 	}
 	withdrawal := s.planWithdrawal(d)

@@ -29,31 +29,31 @@ const (
 	memberClockError = 24 * time.Hour
 )
 
-// Subject names what is drained: a member's ID, or "MEMBER/NAMESPACE/NAME" for its export of one service.
-type Subject string
+// DrainScope names what is drained: a member's ID, or "MEMBER/NAMESPACE/NAME" for its export of one service.
+type DrainScope string
 
-// SubjectOf names a member's export of a service, or the whole member if the service is the zero Key.
-func SubjectOf(member string, service model.Key) Subject {
+// ScopeOf names a member's export of a service, or the whole member if the service is the zero Key.
+func ScopeOf(member string, service model.Key) DrainScope {
 	if service == (model.Key{}) {
-		return Subject(member)
+		return DrainScope(member)
 	}
-	return Subject(member + "/" + service.String())
+	return DrainScope(member + "/" + service.String())
 }
 
 // Member returns the member's ID.
-func (s Subject) Member() string {
+func (s DrainScope) Member() string {
 	member, _, _ := strings.Cut(string(s), "/")
 	return member
 }
 
 // Service returns the service, and reports false for a whole member.
-func (s Subject) Service() (model.Key, bool) {
+func (s DrainScope) Service() (model.Key, bool) {
 	_, service, isService := strings.Cut(string(s), "/")
 	return model.ParseKey(service), isService
 }
 
 // String gives "west" or "shop/web in west".
-func (s Subject) String() string {
+func (s DrainScope) String() string {
 	service, isService := s.Service()
 	if isService {
 		return service.String() + " in " + s.Member()
@@ -62,7 +62,7 @@ func (s Subject) String() string {
 }
 
 // Arguments returns the command-line arguments that name the same thing to `drain` and `undrain`.
-func (s Subject) Arguments() string {
+func (s DrainScope) Arguments() string {
 	service, isService := s.Service()
 	if isService {
 		return s.Member() + " --service " + service.String()
@@ -92,7 +92,7 @@ type DrainMark struct {
 	// The Drain is zero if the mark cannot be read.
 	Drain
 
-	Subject Subject
+	Scope DrainScope
 	// UID and Version are "" until the mark is stored.
 	UID, Version string
 }
@@ -103,24 +103,24 @@ func DrainMarks(hub *kube.Client) kube.Collection {
 }
 
 // DrainName returns the name of the Lease that is the mark of a member or a service.
-func DrainName(subject Subject) string {
-	service, isService := subject.Service()
+func DrainName(scope DrainScope) string {
+	service, isService := scope.Service()
 	if isService {
-		return serviceDrainPrefix + hash(service.String()) + "." + subject.Member()
+		return serviceDrainPrefix + hash(service.String()) + "." + scope.Member()
 	}
-	return drainPrefix + string(subject)
+	return drainPrefix + string(scope)
 }
 
 // ReadDrainMark decodes a Lease, or returns nil if it is of another kind.
 func ReadDrainMark(lease *coordinationv1.Lease) *DrainMark {
-	subject := Subject(strings.TrimPrefix(lease.Name, drainPrefix))
+	scope := DrainScope(strings.TrimPrefix(lease.Name, drainPrefix))
 	if strings.HasPrefix(lease.Name, serviceDrainPrefix) {
-		subject = SubjectOf(lease.Labels[marks.Drain], model.ParseKey(lease.Annotations[serviceAnnotation]))
+		scope = ScopeOf(lease.Labels[marks.Drain], model.ParseKey(lease.Annotations[serviceAnnotation]))
 	}
-	if lease.Name != DrainName(subject) {
+	if lease.Name != DrainName(scope) {
 		return nil
 	}
-	mark := &DrainMark{Subject: subject, UID: string(lease.UID), Version: lease.ResourceVersion}
+	mark := &DrainMark{Scope: scope, UID: string(lease.UID), Version: lease.ResourceVersion}
 	var drain Drain
 	if readAnnotation(lease, marks.Drain, &drain) {
 		mark.Drain = drain
@@ -131,22 +131,22 @@ func ReadDrainMark(lease *coordinationv1.Lease) *DrainMark {
 // String gives "west as drained" or "west as not drained".
 func (m DrainMark) String() string {
 	if m.Drained {
-		return m.Subject.String() + " as drained"
+		return m.Scope.String() + " as drained"
 	}
-	return m.Subject.String() + " as not drained"
+	return m.Scope.String() + " as not drained"
 }
 
 // AppliedBy reports whether a member says that its traffic goes by the mark, or by a later one that says the same.
 func (m DrainMark) AppliedBy(member *MemberLease) bool {
-	applied := member.Drains[m.Subject]
+	applied := member.Drains[m.Scope]
 	return applied.Drained == m.Drained && applied.Stamp >= m.Stamp
 }
 
 // Store writes the mark, provided that the hub's is still the one that was read.
 func (m DrainMark) Store(ctx context.Context, hub *kube.Client) error {
-	lease := newLease(DrainName(m.Subject), m.Version)
-	lease.Labels[marks.Drain] = m.Subject.Member()
-	service, isService := m.Subject.Service()
+	lease := newLease(DrainName(m.Scope), m.Version)
+	lease.Labels[marks.Drain] = m.Scope.Member()
+	service, isService := m.Scope.Service()
 	if isService {
 		lease.Annotations[serviceAnnotation] = service.String()
 	}

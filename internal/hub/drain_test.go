@@ -19,14 +19,14 @@ func TestNoStampPinsADrain(t *testing.T) {
 	t.Parallel()
 	for _, stamp := range []Stamp{math.MaxInt64 - 1, math.MaxInt64, math.MinInt64, Stamp(time.Now().AddDate(50, 0, 0).UnixMicro())} {
 		pinned := Drain{Drained: true, Stamp: stamp}
-		liar := &MemberLease{ID: "liar", Status: Status{Drains: map[Subject]Drain{"east": pinned}}}
-		state := &State{Now: time.Now(), Members: map[string]*MemberLease{"liar": liar}, Drains: map[Subject]*DrainMark{}}
-		if state.StandingOf("east").Drain.Drained {
+		liar := &MemberLease{ID: "liar", Status: Status{Drains: map[DrainScope]Drain{"east": pinned}}}
+		state := &State{Now: time.Now(), Members: map[string]*MemberLease{"liar": liar}, Drains: map[DrainScope]*DrainMark{}}
+		if state.HealthOf("east").Drain.Drained {
 			t.Errorf("%d: a member's word drains east", stamp)
 		}
 
 		// A stored mark has that stamp, and the members have taken it.
-		state.Drains["east"] = &DrainMark{Subject: "east", Drain: pinned}
+		state.Drains["east"] = &DrainMark{Scope: "east", Drain: pinned}
 		mark, isNew := state.MarkFor("east", false)
 		if !isNew || pinned.Latest(mark.Drain).Drained || mark.AppliedBy(liar) {
 			t.Errorf("%d: the undrain %v leaves a member with %v", stamp, mark.Drain, pinned.Latest(mark.Drain))
@@ -36,7 +36,7 @@ func TestNoStampPinsADrain(t *testing.T) {
 
 func TestVersion1OfAServicesMarkIsReadAndIsNoMembersDrain(t *testing.T) {
 	t.Parallel()
-	subject := SubjectOf("west", model.ParseKey("shop/web"))
+	scope := ScopeOf("west", model.ParseKey("shop/web"))
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
 		Name:   "clusterset-service-drain.97375646b1deb3d2d5c4.west",
 		Labels: map[string]string{"clusterset.local/drain": "west"},
@@ -47,7 +47,7 @@ func TestVersion1OfAServicesMarkIsReadAndIsNoMembersDrain(t *testing.T) {
 		},
 	}}
 	mark := ReadDrainMark(lease)
-	if mark == nil || mark.Subject != subject || mark.Drain != (Drain{true, 7}) || strings.HasPrefix(lease.Name, drainPrefix) {
+	if mark == nil || mark.Scope != scope || mark.Drain != (Drain{true, 7}) || strings.HasPrefix(lease.Name, drainPrefix) {
 		t.Fatalf("got %+v", mark)
 	}
 	lease.Annotations["clusterset.local/service"] = "shop/db"
@@ -64,10 +64,10 @@ func TestOldUndrainsMakeRoomForAServicesMark(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	state := &State{Client: client, Now: now, Drains: map[Subject]*DrainMark{}}
+	state := &State{Client: client, Now: now, Drains: map[DrainScope]*DrainMark{}}
 	for i := range MaxServiceDrains {
-		subject := Subject(fmt.Sprint("west/shop/web-", i))
-		state.Drains[subject] = &DrainMark{Subject: subject, Drain: Drain{i%2 == 0, Stamp(now.UnixMicro())}}
+		scope := DrainScope(fmt.Sprint("west/shop/web-", i))
+		state.Drains[scope] = &DrainMark{Scope: scope, Drain: Drain{i%2 == 0, Stamp(now.UnixMicro())}}
 	}
 	mark, _ := state.MarkFor("west/shop/db", true)
 	if _, err := state.PlanRoomFor(mark); err == nil {

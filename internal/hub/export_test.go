@@ -63,7 +63,7 @@ func TestVersion1StatusAndDrainMark(t *testing.T) {
 	}
 	lease := fixture[coordinationv1.Lease](t, "drain.yaml")
 	mark := ReadDrainMark(lease)
-	if mark.Drain != (Drain{Drained: true, Stamp: 7}) || status.Drains[mark.Subject] != mark.Drain {
+	if mark.Drain != (Drain{Drained: true, Stamp: 7}) || status.Drains[mark.Scope] != mark.Drain {
 		t.Errorf("got %+v", mark)
 	}
 	lease.Annotations["clusterset.local/format"] = "2"

@@ -61,8 +61,8 @@ type Status struct {
 	Steers       bool `json:"steers,omitempty"`
 	ChecksCopies bool `json:"checksCopies,omitempty"`
 	// Drains and Departures have the orders that the member's traffic already follows. The commands wait for these.
-	Drains     map[Subject]Drain `json:"drains,omitempty"`
-	Departures map[string]Stamp  `json:"departures,omitempty"`
+	Drains     map[DrainScope]Drain `json:"drains,omitempty"`
+	Departures map[string]Stamp     `json:"departures,omitempty"`
 
 	// Moved is the member's last write to a hub that it has left for another. Elsewhere lists the members that have yet to follow it to this
 	// hub.

@@ -25,7 +25,7 @@ type State struct {
 
 	// Members is keyed by cluster ID.
 	Members map[string]*MemberLease
-	Drains  map[Subject]*DrainMark
+	Drains  map[DrainScope]*DrainMark
 	// Now is the time of the reading, by the hub's clock.
 	Now time.Time
 	// LeasesDenied is set if the account may not read Leases, as one that only uses the ledger may not.
@@ -69,7 +69,7 @@ func ReadState(ctx context.Context, client *kube.Client) (*State, error) {
 
 // ReadMembers is ReadState without the ConfigMaps, which are many.
 func ReadMembers(ctx context.Context, client *kube.Client) (*State, error) {
-	s := &State{Client: client, Members: map[string]*MemberLease{}, Drains: map[Subject]*DrainMark{}, Quarantines: map[string]*Quarantine{}}
+	s := &State{Client: client, Members: map[string]*MemberLease{}, Drains: map[DrainScope]*DrainMark{}, Quarantines: map[string]*Quarantine{}}
 	leases, err := kube.List[*coordinationv1.Lease](ctx, client.Leases(marks.Ours).In(client.Namespace))
 	if apierrors.IsForbidden(err) {
 		s.LeasesDenied = err
@@ -83,7 +83,7 @@ func ReadMembers(ctx context.Context, client *kube.Client) (*State, error) {
 		case member != nil:
 			s.Members[member.ID] = member
 		case mark != nil:
-			s.Drains[mark.Subject] = mark
+			s.Drains[mark.Scope] = mark
 		}
 	}
 	s.Now, err = client.Now(ctx)
@@ -114,12 +114,12 @@ func (s *State) Present() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Members)), func(id string) bool { return s.Members[id].Departed })
 }
 
-// StandingOf returns a member's health as far as the hub shows it. Each controller times silence for itself, and may disagree.
-func (s *State) StandingOf(id string) Standing {
+// HealthOf returns a member's health as far as the hub shows it. Each controller times silence for itself, and may disagree.
+func (s *State) HealthOf(id string) Health {
 	lease := s.Members[id]
 	silent := lease == nil || lease.Departed || lease.Renewal.Lapsed(s.Now, ShortestTimeout(slices.Collect(maps.Values(s.Members))))
 	elsewhere := (lease != nil && lease.Moved) || (silent && s.isAwaited(id))
-	return Standing{Silent: silent && !elsewhere, Elsewhere: elsewhere, Drain: s.DrainOf(Subject(id))}
+	return Health{Silent: silent && !elsewhere, Elsewhere: elsewhere, Drain: s.DrainOf(DrainScope(id))}
 }
 
 // isAwaited reports whether some member has moved here from another hub, and says that the given member has yet to follow.
@@ -139,12 +139,12 @@ func (s *State) Elsewhere() []string {
 		ids = append(ids, member.Elsewhere...)
 	}
 	slices.Sort(ids)
-	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return CheckMemberID(id) != nil || !s.StandingOf(id).Elsewhere })
+	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return CheckMemberID(id) != nil || !s.HealthOf(id).Elsewhere })
 }
 
 // Knows reports whether anything on the hub names a member that has not departed, even if its Lease has been lost.
 func (s *State) Knows(id string) bool {
-	return slices.Contains(s.Present(), id) || len(s.ObjectsOf(id)) > 0 || s.StandingOf(id).Drain.Stamp != 0 || s.isAwaited(id)
+	return slices.Contains(s.Present(), id) || len(s.ObjectsOf(id)) > 0 || s.HealthOf(id).Drain.Stamp != 0 || s.isAwaited(id)
 }
 
 // Lagging lists the present members for whose Leases shows is false.
@@ -152,7 +152,7 @@ func (s *State) Lagging(shows func(*MemberLease) bool) (live, silent []string) {
 	for _, id := range s.Present() {
 		switch {
 		case shows(s.Members[id]):
-		case s.StandingOf(id).Silent || s.StandingOf(id).Elsewhere:
+		case s.HealthOf(id).Silent || s.HealthOf(id).Elsewhere:
 			silent = append(silent, id)
 		default:
 			live = append(live, id)

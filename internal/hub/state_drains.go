@@ -10,10 +10,10 @@ import (
 )
 
 // DrainOf returns the latest drain or undrain of a member or a service. If the hub has lost data, the members may know a later one.
-func (s *State) DrainOf(subject Subject) Drain {
-	drain := s.MarkOf(subject).Drain
+func (s *State) DrainOf(scope DrainScope) Drain {
+	drain := s.MarkOf(scope).Drain
 	for _, member := range s.Members {
-		reported := member.Drains[subject]
+		reported := member.Drains[scope]
 		// A member could report any stamp, so one from the future is ignored.
 		if reported.Stamp > max(0, drain.Stamp) && !reported.Stamp.isAfter(s.Now.Add(hubClockError)) {
 			drain = reported
@@ -23,16 +23,16 @@ func (s *State) DrainOf(subject Subject) Drain {
 }
 
 // DrainedServices lists, in order, the drains of single services that the hub or any member knows of.
-func (s *State) DrainedServices() (drained []Subject) {
+func (s *State) DrainedServices() (drained []DrainScope) {
 	known := slices.Collect(maps.Keys(s.Drains))
 	for _, member := range s.Members {
 		known = slices.AppendSeq(known, maps.Keys(member.Drains))
 	}
 	slices.Sort(known)
-	for _, subject := range slices.Compact(known) {
-		_, isService := subject.Service()
-		if isService && s.DrainOf(subject).Drained {
-			drained = append(drained, subject)
+	for _, scope := range slices.Compact(known) {
+		_, isService := scope.Service()
+		if isService && s.DrainOf(scope).Drained {
+			drained = append(drained, scope)
 		}
 	}
 	return drained
@@ -40,13 +40,13 @@ func (s *State) DrainedServices() (drained []Subject) {
 
 // PlanRoomFor returns the changes that delete the old marks of undrained services, and an error if there is no room for a new one.
 func (s *State) PlanRoomFor(mark DrainMark) (changes []kube.Change, err error) {
-	if _, isService := mark.Subject.Service(); !isService || mark.Version != "" {
+	if _, isService := mark.Scope.Service(); !isService || mark.Version != "" {
 		return nil, nil
 	}
 	kept := 0
-	for _, subject := range slices.Sorted(maps.Keys(s.Drains)) {
-		_, isService := subject.Service()
-		switch old := s.Drains[subject]; {
+	for _, scope := range slices.Sorted(maps.Keys(s.Drains)) {
+		_, isService := scope.Service()
+		switch old := s.Drains[scope]; {
 		case !isService:
 		case old.Drained || old.Stamp.isAfter(s.Now.Add(-undrainMemory)):
 			kept++
@@ -61,18 +61,18 @@ func (s *State) PlanRoomFor(mark DrainMark) (changes []kube.Change, err error) {
 }
 
 func (s *State) markDeletion(mark *DrainMark) kube.Change {
-	return kube.Deletion("the hub's Lease", DrainMarks(s.Client), s.ref(DrainName(mark.Subject), mark.UID, mark.Version))
+	return kube.Deletion("the hub's Lease", DrainMarks(s.Client), s.ref(DrainName(mark.Scope), mark.UID, mark.Version))
 }
 
 // MarkOf returns the drain mark of a member or a service. If the hub has none, it returns one that is not stored yet.
-func (s *State) MarkOf(subject Subject) DrainMark {
-	return *cmp.Or(s.Drains[subject], &DrainMark{Subject: subject})
+func (s *State) MarkOf(scope DrainScope) DrainMark {
+	return *cmp.Or(s.Drains[scope], &DrainMark{Scope: scope})
 }
 
 // MarkFor returns the mark that drains or undrains a member or a service, and reports whether it must be stored.
-func (s *State) MarkFor(subject Subject, drained bool) (mark DrainMark, isNew bool) {
-	mark = s.MarkOf(subject)
-	latest := s.DrainOf(subject)
+func (s *State) MarkFor(scope DrainScope, drained bool) (mark DrainMark, isNew bool) {
+	mark = s.MarkOf(scope)
+	latest := s.DrainOf(scope)
 	// A stored mark may have a stamp that no later one could beat, and is then replaced.
 	usable := latest.Stamp >= 0 && latest.Stamp < maxStamp
 	if mark.Drain == latest && mark.Drained == drained && usable {

@@ -30,11 +30,11 @@ func exampleState(t *testing.T) *State {
 		Now:    now,
 		Members: map[string]*MemberLease{
 			"east":  {ID: "east", Renewal: heard(0), Status: Status{Timeout: metav1.Duration{Duration: 20 * time.Second}}},
-			"west":  {ID: "west", Renewal: heard(20 * time.Second), Status: Status{Drains: map[Subject]Drain{"west": drain}}},
+			"west":  {ID: "west", Renewal: heard(20 * time.Second), Status: Status{Drains: map[DrainScope]Drain{"west": drain}}},
 			"north": {ID: "north", Renewal: heard(21 * time.Second), Renewed: now.Add(time.Hour)},
 			"south": {ID: "south", Renewal: heard(0), Inventory: &Inventory{Stamp: 9}, Status: Status{Departed: true}},
 		},
-		Drains:      map[Subject]*DrainMark{"west": {Subject: "west", Drain: drain}},
+		Drains:      map[DrainScope]*DrainMark{"west": {Scope: "west", Drain: drain}},
 		Objects:     []*Object{NewExport("west", web, &Export{})},
 		Records:     []*Record{{Service: web, Holds: map[string]Hold{"west": {Families: []model.Family{model.IPv4}}}}},
 		Quarantines: map[string]*Quarantine{"west": {Member: "west"}},
@@ -45,7 +45,7 @@ func TestStandingGoesByTheHubsClockAndTheShortestTimeout(t *testing.T) {
 	t.Parallel()
 	state := exampleState(t)
 	for id, want := range map[string]string{"east": "live", "west": "drained", "north": "silent", "south": "silent", "none": "silent"} {
-		if got := state.StandingOf(id).String(); got != want {
+		if got := state.HealthOf(id).String(); got != want {
 			t.Errorf("%s is %s, want %s", id, got, want)
 		}
 	}

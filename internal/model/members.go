@@ -32,15 +32,15 @@ func (s MemberState) Drained() MemberState {
 	return s
 }
 
-// Reach is the result of one member's probes of another. The zero value means that the other member is not known.
-type Reach string
+// Reachability is the result of one member's probes of another. The zero value means that the other member is not known.
+type Reachability string
 
 // These are the results of probing.
 const (
 	// Unprobed means that the member has not answered yet, or has announced that it will stop answering.
-	Unprobed    Reach = "unprobed"
-	Reachable   Reach = "reachable"
-	Unreachable Reach = "unreachable"
+	Unprobed    Reachability = "unprobed"
+	Reachable   Reachability = "reachable"
+	Unreachable Reachability = "unreachable"
 )
 
 // Members maps the ID of each source cluster that is not live to its state.

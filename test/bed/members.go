@@ -80,7 +80,7 @@ func (c *Cluster) AwaitReportedSilent(member string) {
 }
 
 // AwaitReportedReach waits until the commands would read from the cluster state what its probes have found of a member.
-func (c *Cluster) AwaitReportedReach(member string, reach model.Reach) {
+func (c *Cluster) AwaitReportedReach(member string, reach model.Reachability) {
 	c.t.Helper()
 	Eventually(c.t, func() error { return Equal("the reported reach", c.controllerReport().Probes[member].Reach, reach) })
 }

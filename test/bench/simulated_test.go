@@ -23,9 +23,9 @@ import (
 
 // simulated is a member that exists only as its objects on the hub.
 type simulated struct {
-	b       *testing.B
-	hub     *bed.Cluster
-	id      string
+	b   *testing.B
+	hub *bed.Cluster
+	id  string
 	// objects has the objects as they were first stored.
 	objects []*hub.Object
 	probes  []string
@@ -109,7 +109,7 @@ func (s *simulated) probe(member, address string) {
 	s.probes = []string{listener.Addr().String()}
 
 	options := probes.Options{Address: netip.MustParseAddrPort(s.probes[0]), Timeout: probes.DefaultTimeout, Dial: (&net.Dialer{}).DialContext}
-	prober := probes.NewProber(options, func(string, model.Reach) {})
+	prober := probes.NewProber(options, func(string, model.Reachability) {})
 	prober.Publish(member, []string{address})
 	go prober.Run(s.b.Context(), func() bool { return true })
 }

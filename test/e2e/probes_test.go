@@ -56,7 +56,7 @@ func TestAMemberThatStopsAnsweringIsLeftOutWithoutTheHub(t *testing.T) {
 	east.dns.Await("db", bothPods)
 	east.awaitShown(both)
 	east.dns.Watch("pod-0.west."+bed.Domain("db"), "10.2.0.1")
-	awaitWest := func(reach model.Reach) {
+	awaitWest := func(reach model.Reachability) {
 		t.Helper()
 		east.controller.AwaitMetric(1, "member_reach", `member="west"`, fmt.Sprintf("reach=%q", reach))
 		east.AwaitReportedReach("west", reach)

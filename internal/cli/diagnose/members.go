@@ -40,7 +40,7 @@ func (d *diagnosis) checkMembers(context.Context) error {
 	return nil
 }
 
-func (d *diagnosis) checkMember(id string, member hub.Standing, probe survey.Probe) {
+func (d *diagnosis) checkMember(id string, member hub.Health, probe survey.Probe) {
 	const leftOut = "so it is left out wherever another can take its place"
 	if member.Elsewhere {
 		d.problem("finish moving the hub: `join` each member to the new one, or give it an invitation",
@@ -91,10 +91,10 @@ func (d *diagnosis) noteUnprobed(ids []string, probes map[string]survey.Probe) {
 }
 
 // noteServiceDrains notes each drain of a single service. flag is what `undrain` needs to end such a drain.
-func (d *diagnosis) noteServiceDrains(drains map[hub.Subject]hub.Drain, flag string) {
-	for _, subject := range slices.Sorted(maps.Keys(drains)) {
-		if _, isService := subject.Service(); isService && drains[subject].Drained {
-			d.note("run `kubectl clusterset undrain "+subject.Arguments()+flag+"` when it should have traffic again", "%s is drained", subject)
+func (d *diagnosis) noteServiceDrains(drains map[hub.DrainScope]hub.Drain, flag string) {
+	for _, scope := range slices.Sorted(maps.Keys(drains)) {
+		if _, isService := scope.Service(); isService && drains[scope].Drained {
+			d.note("run `kubectl clusterset undrain "+scope.Arguments()+flag+"` when it should have traffic again", "%s is drained", scope)
 		}
 	}
 }

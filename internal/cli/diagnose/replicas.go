@@ -18,34 +18,34 @@ func (d *diagnosis) checkReplicas(ctx context.Context) error {
 		if hop.Loaded == nil {
 			continue
 		}
-		roll := replica.CallRoll(ctx, d.Target, hop, d.Settings.Zones, d.Installs.Shortcut())
+		replies := replica.AskPods(ctx, d.Target, hop, d.Settings.Zones, d.Installs.Shortcut())
 		// Once one hop fails, the hops nearer the client would only repeat its failure.
-		if err := d.judgeRoll(roll); err != nil || len(roll.Failing) > 0 {
+		if err := d.judgeReplies(replies); err != nil || len(replies.Failing) > 0 {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *diagnosis) judgeRoll(roll replica.Roll) error {
+func (d *diagnosis) judgeReplies(replies replica.Replies) error {
 	const fromPod = "run `kubectl clusterset verify --from-pod`"
-	if len(roll.Failing) > 0 {
+	if len(replies.Failing) > 0 {
 		fix := "after a recent change, `kubectl clusterset enable` waits for it; else read that pod's log, and check its way to the plugin"
-		if !roll.Hop.Reloads() {
+		if !replies.Hop.Reloads() {
 			fix = "restart its pods, one at a time"
 		}
-		d.problem(fix, "%s has the rule, but the zone is not answered by %s", roll.Hop, replica.Summary(roll.Failing))
+		d.problem(fix, "%s has the rule, but the zone is not answered by %s", replies.Hop, replica.Summary(replies.Failing))
 	}
-	if len(roll.Unasked) > 0 {
-		d.unknown(fromPod, "whether the rule in %s is in use is not known for %s", roll.Hop, replica.Summary(roll.Unasked))
+	if len(replies.Unasked) > 0 {
+		d.unknown(fromPod, "whether the rule in %s is in use is not known for %s", replies.Hop, replica.Summary(replies.Unasked))
 	}
 	switch {
-	case errors.Is(roll.Err, replica.ErrNoPods):
-	case errors.Is(roll.Err, replica.ErrNotLoopback):
+	case errors.Is(replies.Err, replica.ErrNoPods):
+	case errors.Is(replies.Err, replica.ErrNotLoopback):
 		// This is a note and not an unknown, since no further access and no second run could make the check.
-		d.note(fromPod, "only the text of %s was checked, as %v", roll.Hop, roll.Err)
+		d.note(fromPod, "only the text of %s was checked, as %v", replies.Hop, replies.Err)
 	default:
-		return roll.Err
+		return replies.Err
 	}
 	return nil
 }

@@ -36,12 +36,12 @@ func TestOneCauseIsOneFinding(t *testing.T) {
 			[]string{"^problem: the controller says that the hub cannot be reached.*" + all},
 		},
 		"a dead controller": {
-			[]func(cluster){cluster.KillController, func(c cluster) { c.Exports.Seen.Members["east"] = hub.Standing{Silent: true} }},
+			[]func(cluster){cluster.KillController, func(c cluster) { c.Exports.Seen.Members["east"] = hub.Health{Silent: true} }},
 			[]string{"^problem: no replica holds the Lease clusterset-controller" + all},
 		},
 		"a dead member": {
 			[]func(cluster){func(c cluster) {
-				c.Exports.Seen.Members["east"] = hub.Standing{Silent: true, Reach: model.Unreachable}
+				c.Exports.Seen.Members["east"] = hub.Health{Silent: true, Reach: model.Unreachable}
 				c.Exports.Seen.Probes["east"] = clusterstate.Probe{Reach: model.Unreachable, Failure: "10.1.0.9:9154: no reply"}
 			}},
 			[]string{`^problem: the member east is silent on the hub and unreachable \(10.1.0.9:9154: no reply\)`},

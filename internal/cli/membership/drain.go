@@ -8,8 +8,8 @@ import (
 	"github.com/clusterset/clusterset/internal/model"
 )
 
-// CheckSubject refuses to drain a member or an export that the hub does not know, which is most likely a typing error.
-func CheckSubject(state *hub.State, drained hub.Subject) error {
+// CheckScope refuses to drain a member or an export that the hub does not know, which is most likely a typing error.
+func CheckScope(state *hub.State, drained hub.DrainScope) error {
 	id := drained.Member()
 	service, isService := drained.Service()
 	exports := slices.ContainsFunc(state.ExportsOf(service), func(object *hub.Object) bool { return object.Member == id })

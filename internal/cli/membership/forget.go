@@ -19,10 +19,10 @@ func PlanForget(ctx context.Context, t install.Target, client *kube.Client, id s
 	if !member.state.HasLedger() && len(member.state.Members) == 0 && len(member.accounts) == 0 {
 		return nil, errNoLedger(client)
 	}
-	switch standing := member.state.StandingOf(id); {
-	case standing.Elsewhere:
+	switch memberHealth := member.state.HealthOf(id); {
+	case memberHealth.Elsewhere:
 		t.Warn("%s uses another hub and may well serve: this takes its exports from the members on this one", id)
-	case !standing.Silent:
+	case !memberHealth.Silent:
 		t.Warn("%s is live, and will keep what it has imported: `kubectl clusterset leave` there cleans up both sides", id)
 	}
 	forgetting := departure(t, id, timeout)
@@ -31,7 +31,7 @@ func PlanForget(ctx context.Context, t install.Target, client *kube.Client, id s
 	if err != nil {
 		t.Warn("going by the hub alone: %v", kube.Cause(err))
 	}
-	forgetting.Imported = forgetting.Imported || member.state.StandingOf(id).Elsewhere
+	forgetting.Imported = forgetting.Imported || member.state.HealthOf(id).Elsewhere
 	revocation, err := revoke(ctx, t, client, member.account)
 	return slices.Concat(revocation, member.state.PlanDeparture(forgetting)), err
 }

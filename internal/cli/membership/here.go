@@ -18,7 +18,7 @@ import (
 // DrainHere is an order to drain or undrain a member, or one of its services, for this cluster's clients alone. It needs no hub.
 type DrainHere struct {
 	install.Target
-	Subject hub.Subject
+	Scope   hub.DrainScope
 	Drained bool
 	Timeout time.Duration
 
@@ -28,22 +28,22 @@ type DrainHere struct {
 // Plan returns the changes that store the order and wait for it. A repeated order is stored anew, so that it is checked anew.
 func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 	controller := v.Exports.Controller
-	service, isService := d.Subject.Service()
-	imported := slices.ContainsFunc(v.Services[service].Slices, func(slice *model.Slice) bool { return slice.In(d.Subject.Member()) })
-	_, known := controller.Seen.Members[d.Subject.Member()]
+	service, isService := d.Scope.Service()
+	imported := slices.ContainsFunc(v.Services[service].Slices, func(slice *model.Slice) bool { return slice.In(d.Scope.Member()) })
+	_, known := controller.Seen.Members[d.Scope.Member()]
 	switch err := checkTakesOrders(controller); {
 	case err != nil:
 		return nil, err
-	case controller.DrainsHere.Drains[d.Subject].Drained:
+	case controller.DrainsHere.Drains[d.Scope].Drained:
 	case known && isService && !imported:
-		return nil, fmt.Errorf("this cluster imports no endpoints of %s: `kubectl clusterset status -A` lists what it does", d.Subject)
+		return nil, fmt.Errorf("this cluster imports no endpoints of %s: `kubectl clusterset status -A` lists what it does", d.Scope)
 	case !known:
 		return nil, fmt.Errorf(
 			"this cluster's controller knows no member %s: `kubectl clusterset status` lists them",
-			model.Quote(d.Subject.Member()),
+			model.Quote(d.Scope.Member()),
 		)
 	}
-	mark := hub.DrainMark{Subject: d.Subject, Drain: hub.Drain{Drained: d.Drained}}
+	mark := hub.DrainMark{Scope: d.Scope, Drain: hub.Drain{Drained: d.Drained}}
 	store := func(ctx context.Context) error { return editState(ctx, d.Target, d.addOrder) }
 	return []plan.Change{
 		{Action: "mark", Object: fmt.Sprintf("%s, in this cluster's %s", mark, describeState(controller)), Apply: store},
@@ -54,24 +54,24 @@ func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 func (d *DrainHere) addOrder(controller survey.Controller, data map[string]string) error {
 	orders := controller.DrainsHere
 	d.stored = hub.Drain{Drained: d.Drained, Stamp: 1}
-	for subject, earlier := range orders.Drains {
+	for scope, earlier := range orders.Drains {
 		d.stored.Stamp = max(d.stored.Stamp, earlier.Stamp+1)
 		// An undrain that has been applied is dropped, so that the orders do not pile up.
-		if !earlier.Drained && controller.Seen.AppliedHere[subject] == earlier {
-			delete(orders.Drains, subject)
+		if !earlier.Drained && controller.Seen.AppliedHere[scope] == earlier {
+			delete(orders.Drains, scope)
 		}
 	}
 	if len(orders.Drains) >= hub.MaxServiceDrains && d.Drained {
 		return fmt.Errorf("this cluster has %d drains of its own, which is the limit: undrain some", len(orders.Drains))
 	}
-	orders.Drains[d.Subject] = d.stored
+	orders.Drains[d.Scope] = d.stored
 	data[clusterstate.DrainsKey] = orders.String()
 	return nil
 }
 
 func (d *DrainHere) await(ctx context.Context) error {
 	err := awaitController(ctx, d.Target, d.Timeout, func(controller survey.Controller) (bool, error) {
-		return controller.Seen.AppliedHere[d.Subject] == d.stored, nil
+		return controller.Seen.AppliedHere[d.Scope] == d.stored, nil
 	})
 	if errors.Is(err, errTimedOut) {
 		return fmt.Errorf("it is stored, but after %s this cluster has not applied it: run `kubectl clusterset diagnose`", d.Timeout)

@@ -198,7 +198,7 @@ func (i *Invite) releaseLeaving(ctx context.Context) error {
 // which the new cluster replaces one by one.
 func (i *Invite) planReplacement() (changes []plan.Change, err error) {
 	lease := cmp.Or(i.member.state.Members[i.ID], &hub.MemberLease{})
-	status := i.member.state.StandingOf(i.ID)
+	status := i.member.state.HealthOf(i.ID)
 	switch {
 	case lease.ClusterUID == "" && i.member.account.ClusterUID == "":
 		return nil, nil

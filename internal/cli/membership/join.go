@@ -109,12 +109,12 @@ func (j *Join) planDrains(ctx context.Context) (changes []plan.Change, err error
 	}
 	known := maps.Collect(maps.All(controller.Seen.ServiceDrains))
 	for id, seen := range controller.Seen.Members {
-		known[hub.Subject(id)] = seen.Drain
+		known[hub.DrainScope(id)] = seen.Drain
 	}
-	for _, subject := range slices.Sorted(maps.Keys(known)) {
-		mark := j.member.state.MarkOf(subject)
-		if known[subject].Stamp > mark.Stamp && (known[subject].Drained || mark.Drained) {
-			mark.Drain = known[subject]
+	for _, scope := range slices.Sorted(maps.Keys(known)) {
+		mark := j.member.state.MarkOf(scope)
+		if known[scope].Stamp > mark.Stamp && (known[scope].Drained || mark.Drained) {
+			mark.Drain = known[scope]
 			store := func(ctx context.Context) error { return mark.Store(ctx, j.Hub) }
 			changes = append(changes, plan.Change{Action: "mark", Object: mark.String() + " on the hub, as on the last one", Apply: store})
 		}

@@ -82,7 +82,7 @@ func (l *Leave) PlanHubSide(ctx context.Context, client *kube.Client) ([]plan.Ch
 	if err != nil {
 		return nil, err
 	}
-	if len(revocation) == 0 && !member.state.StandingOf(l.ClusterID).Silent && l.controller.Leader != "" && !isShutOut(l.controller) {
+	if len(revocation) == 0 && !member.state.HealthOf(l.ClusterID).Silent && l.controller.Leader != "" && !isShutOut(l.controller) {
 		return nil, errors.New("the controller still runs, with access that this command cannot revoke: uninstall the chart first")
 	}
 	// The hub's addresses leave the imports, since the hub may give them to other services.

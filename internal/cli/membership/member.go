@@ -59,7 +59,7 @@ func (m *member) checkOwn(ctx context.Context, t install.Target) error {
 			return fmt.Errorf("%w %s", errOtherCluster, m.id)
 		}
 	}
-	if m.state.StandingOf(m.id).Silent {
+	if m.state.HealthOf(m.id).Silent {
 		return nil
 	}
 	// A cluster that was restored from the member's backup has the same UID, and only its controller can tell that it is a copy.

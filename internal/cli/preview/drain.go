@@ -18,7 +18,7 @@ type Kept struct {
 }
 
 // KeptIfDrained lists the services for which some member's clients would still use the drained member after a drain.
-func KeptIfDrained(state *hub.State, drained hub.Subject) (kept []Kept) {
+func KeptIfDrained(state *hub.State, drained hub.DrainScope) (kept []Kept) {
 	for _, service := range Services(state, drained) {
 		if reason := service.Servers[drained.Member()]; reason != "" && covers(drained, service.Import.Key) {
 			kept = append(kept, Kept{service.Import.Key, reason})
@@ -28,7 +28,7 @@ func KeptIfDrained(state *hub.State, drained hub.Subject) (kept []Kept) {
 }
 
 // KeptIfDrainedHere is like KeptIfDrained for one cluster's clients. It goes by that cluster's imports, and so needs no hub.
-func KeptIfDrainedHere(v *survey.Survey, drained hub.Subject) (kept []Kept) {
+func KeptIfDrainedHere(v *survey.Survey, drained hub.DrainScope) (kept []Kept) {
 	id := drained.Member()
 	for _, service := range v.Imports() {
 		imp := *service.Import
@@ -45,7 +45,7 @@ func KeptIfDrainedHere(v *survey.Survey, drained hub.Subject) (kept []Kept) {
 }
 
 // covers reports whether a drain is of the whole member, or of the given service.
-func covers(drained hub.Subject, key model.Key) bool {
+func covers(drained hub.DrainScope, key model.Key) bool {
 	service, isService := drained.Service()
 	return !isService || service == key
 }

@@ -49,7 +49,7 @@ func TestWhatEastKeepsIfItIsDrained(t *testing.T) {
 	} {
 		state := &hub.State{
 			Members: map[string]*hub.MemberLease{"east": {ID: "east"}, "west": {ID: "west"}},
-			Drains:  map[hub.Subject]*hub.DrainMark{"west": {Drain: hub.Drain{Drained: test.westDrained, Stamp: 1}}},
+			Drains:  map[hub.DrainScope]*hub.DrainMark{"west": {Drain: hub.Drain{Drained: test.westDrained, Stamp: 1}}},
 			Objects: append(test.east.objects("east", 1), test.west.objects("west", 2)...),
 		}
 		var got traffic.Reason

@@ -33,12 +33,12 @@ type Service struct {
 }
 
 // Services previews each service on a hub, in order. If drained is not "", it is treated as drained as well.
-func Services(state *hub.State, drained hub.Subject) (all []Service) {
+func Services(state *hub.State, drained hub.DrainScope) (all []Service) {
 	p := previewer{state: state, drained: drained, present: state.Present(), states: model.Members{}, slices: map[sliceKey]*hub.Object{}}
 	exports := map[model.Key]map[string]*hub.Object{}
 	for _, object := range state.Objects {
 		if p.states[object.Member] == "" {
-			p.states[object.Member] = state.StandingOf(object.Member).State()
+			p.states[object.Member] = state.HealthOf(object.Member).State()
 		}
 		switch {
 		case object.Damage != nil:
@@ -67,7 +67,7 @@ type sliceKey struct {
 // previewer holds what the previews of all of a hub's services have in common.
 type previewer struct {
 	state   *hub.State
-	drained hub.Subject
+	drained hub.DrainScope
 	present []string
 	states  model.Members
 	slices  map[sliceKey]*hub.Object
@@ -137,9 +137,9 @@ func (p previewer) outline(key model.Key, all map[string]*hub.Object, exporters 
 }
 
 func (p previewer) stateOf(member string, key model.Key) model.MemberState {
-	export := hub.SubjectOf(member, key)
+	export := hub.ScopeOf(member, key)
 	switch {
-	case p.drained == export || p.drained == hub.Subject(member):
+	case p.drained == export || p.drained == hub.DrainScope(member):
 		return model.MemberDrained
 	case p.state.DrainOf(export).Drained:
 		return p.states[member].Drained()

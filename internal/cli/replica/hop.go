@@ -34,8 +34,8 @@ var (
 	ErrNotLoopback = errors.New("its pods do not listen on the loopback address, which is all that a port-forward reaches")
 )
 
-// Roll says which pods of one DNS server on a query's path answer the plugin's zones. Pods are named as NAMESPACE/NAME.
-type Roll struct {
+// Replies says which pods of one DNS server on a query's path answer the plugin's zones. Pods are named as NAMESPACE/NAME.
+type Replies struct {
 	Hop       *install.Install
 	Answering []string
 	// Failing has what each pod says in place of the plugin's answer.
@@ -46,21 +46,21 @@ type Roll struct {
 	Err error
 }
 
-// CallRoll asks each of a hop's pods for a record that only the plugin has, in each forward zone. If shortcut is the cluster's domain,
+// AskPods asks each of a hop's pods for a record that only the plugin has, in each forward zone. If shortcut is the cluster's domain,
 // it also asks for a name with a pod's first search domain appended, as a pod would.
-func CallRoll(ctx context.Context, s install.Target, hop *install.Install, zones []string, shortcut string) Roll {
-	roll := Roll{Hop: hop, Failing: map[string]string{}, Unasked: map[string]string{}}
+func AskPods(ctx context.Context, s install.Target, hop *install.Install, zones []string, shortcut string) Replies {
+	replies := Replies{Hop: hop, Failing: map[string]string{}, Unasked: map[string]string{}}
 	pods, err := runningPods(ctx, s, hop)
 	switch {
 	case err != nil:
-		roll.Err = err
+		replies.Err = err
 	case len(pods) == 0:
-		roll.Err = ErrNoPods
+		replies.Err = ErrNoPods
 	case hop.Loaded != nil && !hop.Loaded.ListensOnLoopback():
-		roll.Err = ErrNotLoopback
+		replies.Err = ErrNotLoopback
 	}
-	if roll.Err != nil {
-		return roll
+	if replies.Err != nil {
+		return replies
 	}
 	var mu sync.Mutex
 	workqueue.ParallelizeUntil(ctx, podsAtOnce, len(pods), func(i int) {
@@ -70,15 +70,15 @@ func CallRoll(ctx context.Context, s install.Target, hop *install.Install, zones
 		defer mu.Unlock()
 		switch {
 		case err != nil:
-			roll.Unasked[name] = err.Error()
+			replies.Unasked[name] = err.Error()
 		case instead != "":
-			roll.Failing[name] = instead
+			replies.Failing[name] = instead
 		default:
-			roll.Answering = append(roll.Answering, name)
+			replies.Answering = append(replies.Answering, name)
 		}
 	})
-	roll.Err = ctx.Err()
-	return roll
+	replies.Err = ctx.Err()
+	return replies
 }
 
 // askPod returns what a pod says in place of the plugin's answer, or "" if it gives the plugin's answer.

@@ -30,9 +30,9 @@ type Exporter struct {
 
 // Clusterset lists the services on a hub that the selection takes. It goes by the hub alone, so it knows of no probe and no `drain --here`.
 func Clusterset(state *hub.State, selection Selection) []Service {
-	ready := map[hub.Subject]int{}
+	ready := map[hub.DrainScope]int{}
 	for _, object := range state.Objects {
-		ready[hub.SubjectOf(object.Member, object.Service)] += object.Ready
+		ready[hub.ScopeOf(object.Member, object.Service)] += object.Ready
 	}
 	all := []Service{}
 	for _, previewed := range preview.Services(state, "") {
@@ -45,7 +45,7 @@ func Clusterset(state *hub.State, selection Selection) []Service {
 			exporter := Exporter{
 				Cluster:  id,
 				State:    imp.Members.State(id),
-				Ready:    ready[hub.SubjectOf(id, imp.Key)],
+				Ready:    ready[hub.ScopeOf(id, imp.Key)],
 				Serves:   previewed.Servers[id] != "",
 				ExportTo: previewed.Exports[id].Export.To,
 			}

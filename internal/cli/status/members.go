@@ -64,11 +64,11 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 		if !selector.Matches(labels.Merge(properties, labels.Set{model.ClusterProperty: id})) {
 			continue
 		}
-		health := stored.StandingOf(id)
+		health := stored.HealthOf(id)
 		health.Reach = probes[id].Reach
 		health.DrainedHere = here.Seen.Members[id].DrainedHere
 		member := Member{ID: id, State: health.String(), Exports: exports[id], Probe: probes[id], Properties: properties}
-		member.DrainLost = health.Drain != stored.MarkOf(hub.Subject(id)).Drain
+		member.DrainLost = health.Drain != stored.MarkOf(hub.DrainScope(id)).Drain
 		lease := stored.Members[id]
 		switch {
 		case lease == nil && member.Exports == 0 && !health.Elsewhere:

@@ -166,7 +166,7 @@ func (e *Exports) Visible(key model.Key) []*hub.Object {
 func (e *Exports) Ignored(key model.Key) (verdicts []traffic.Verdict) {
 	for _, object := range e.HubExports(key) {
 		if object.Damage == nil && e.Seen.ClusterID != "" && e.whyIgnored(object) != "" {
-			state := e.OnHub.StandingOf(object.Member).State()
+			state := e.OnHub.HealthOf(object.Member).State()
 			verdicts = append(verdicts, traffic.Verdict{Cluster: object.Member, State: state, Reason: e.whyIgnored(object)})
 		}
 	}

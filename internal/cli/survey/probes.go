@@ -11,9 +11,9 @@ import (
 
 // Probe is the result of this cluster's probes of another member. Why is set unless the member is reachable.
 type Probe struct {
-	Reach     model.Reach     `json:"reach"`
-	RoundTrip metav1.Duration `json:"roundTrip,omitzero"`
-	Why       string          `json:"why,omitempty"`
+	Reach     model.Reachability `json:"reach"`
+	RoundTrip metav1.Duration    `json:"roundTrip,omitzero"`
+	Why       string             `json:"why,omitempty"`
 }
 
 // Probes returns the result for each other member. There are none while the controller has no leader to keep them up to date.

@@ -21,7 +21,7 @@ const (
 
 // Waiter waits for the DNS pods between a client and the plugin to load their new Corefiles.
 type Waiter struct {
-	CallRoll func(context.Context, *install.Install) replica.Roll
+	AskPods  func(context.Context, *install.Install) replica.Replies
 	Progress func(format string, args ...any)
 	Timeout  time.Duration
 
@@ -32,7 +32,7 @@ type Waiter struct {
 // since an answer from them will not show that they have loaded the new rule.
 func (w *Waiter) NoteEarlierRules(ctx context.Context, changed install.All) {
 	for _, hop := range changed {
-		if len(w.CallRoll(ctx, hop).Answering) > 0 {
+		if len(w.AskPods(ctx, hop).Answering) > 0 {
 			w.answeredBefore = append(w.answeredBefore, hop)
 		}
 	}
@@ -43,11 +43,11 @@ func (w *Waiter) Await(ctx context.Context, hops install.All) (unchecked []strin
 	waiting, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()
 	for _, hop := range hops {
-		roll, err := w.awaitHop(ctx, waiting, hop)
+		replies, err := w.awaitHop(ctx, waiting, hop)
 		if err != nil {
 			return nil, err
 		}
-		why := w.whyUnchecked(roll)
+		why := w.whyUnchecked(replies)
 		if why != "" {
 			unchecked = append(unchecked, fmt.Sprintf("that the rule in %s is in use, as %s", hop, why))
 		}
@@ -56,42 +56,42 @@ func (w *Waiter) Await(ctx context.Context, hops install.All) (unchecked []strin
 }
 
 // awaitHop asks a hop's pods at least once, and then again until waiting ends. Only ctx can cut a round of questions short.
-func (w *Waiter) awaitHop(ctx, waiting context.Context, hop *install.Install) (roll replica.Roll, err error) {
+func (w *Waiter) awaitHop(ctx, waiting context.Context, hop *install.Install) (replies replica.Replies, err error) {
 	shown, tries := -1, 0
 	mustReload := false
 	err = wait.PollUntilContextCancel(waiting, askEvery, true, func(context.Context) (bool, error) {
 		tries++
-		roll = w.CallRoll(ctx, hop)
-		answering, pods := len(roll.Answering), len(roll.Answering)+len(roll.Failing)+len(roll.Unasked)
-		if answering != shown && answering+len(roll.Failing) > 0 {
+		replies = w.AskPods(ctx, hop)
+		answering, pods := len(replies.Answering), len(replies.Answering)+len(replies.Failing)+len(replies.Unasked)
+		if answering != shown && answering+len(replies.Failing) > 0 {
 			w.Progress("%d of %d pods of %s answer the zone.", answering, pods, hop)
 			shown = answering
 		}
-		mustReload = len(roll.Failing) > 0 && hop.Reloads()
+		mustReload = len(replies.Failing) > 0 && hop.Reloads()
 		if mustReload && tries == 1 && waiting.Err() == nil {
 			w.Progress("Waiting up to %s: a kubelet takes a minute or so to update the file, and CoreDNS up to 45s to reload it.", w.Timeout)
 		}
-		return !mustReload && (len(roll.Unasked) == 0 || tries >= triesToAsk), nil
+		return !mustReload && (len(replies.Unasked) == 0 || tries >= triesToAsk), nil
 	})
 	switch {
 	case ctx.Err() != nil:
-		return roll, errors.New("interrupted while waiting: the changes are made, and `enable` checks them when it is run again")
+		return replies, errors.New("interrupted while waiting: the changes are made, and `enable` checks them when it is run again")
 	case err != nil && mustReload:
-		return roll, fmt.Errorf("after %s the zone is still not answered by %s; the changes are made, so read that pod's log "+
-			"or run `kubectl clusterset diagnose`", w.Timeout, replica.Summary(roll.Failing))
+		return replies, fmt.Errorf("after %s the zone is still not answered by %s; the changes are made, so read that pod's log "+
+			"or run `kubectl clusterset diagnose`", w.Timeout, replica.Summary(replies.Failing))
 	}
-	return roll, nil
+	return replies, nil
 }
 
-func (w *Waiter) whyUnchecked(roll replica.Roll) string {
+func (w *Waiter) whyUnchecked(replies replica.Replies) string {
 	switch {
-	case roll.Err != nil:
-		return roll.Err.Error()
-	case len(roll.Failing) > 0:
+	case replies.Err != nil:
+		return replies.Err.Error()
+	case len(replies.Failing) > 0:
 		return "it has no reload directive: restart its pods, and run this again"
-	case len(roll.Unasked) > 0:
-		return "a pod cannot be asked: " + replica.Summary(roll.Unasked)
-	case slices.Contains(w.answeredBefore, roll.Hop):
+	case len(replies.Unasked) > 0:
+		return "a pod cannot be asked: " + replica.Summary(replies.Unasked)
+	case slices.Contains(w.answeredBefore, replies.Hop):
 		return "its pods answered the zone by the earlier rule too: their logs say when they have reloaded"
 	}
 	return ""

@@ -98,33 +98,33 @@ func TestEachHopGetsTheRuleThatItNeeds(t *testing.T) {
 
 func TestWaitingEndsOnlyWhenEachPodAnswersOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
-	both := replica.Roll{Answering: []string{"a", "b"}}
-	one := replica.Roll{Answering: []string{"a"}, Failing: map[string]string{"b": "NXDOMAIN"}}
-	none := replica.Roll{Failing: map[string]string{"a": "NXDOMAIN", "b": "NXDOMAIN"}}
-	denied := replica.Roll{Answering: []string{"a"}, Unasked: map[string]string{"b": "forbidden"}}
+	both := replica.Replies{Answering: []string{"a", "b"}}
+	one := replica.Replies{Answering: []string{"a"}, Failing: map[string]string{"b": "NXDOMAIN"}}
+	none := replica.Replies{Failing: map[string]string{"a": "NXDOMAIN", "b": "NXDOMAIN"}}
+	denied := replica.Replies{Answering: []string{"a"}, Unasked: map[string]string{"b": "forbidden"}}
 	for name, test := range map[string]struct {
 		corefile string
-		// The first of the rolls is from before the change, and the last one repeats.
-		rolls []replica.Roll
-		took  time.Duration
-		want  string
+		// The first of the rounds is from before the change, and the last one repeats.
+		rounds []replica.Replies
+		took   time.Duration
+		want   string
 	}{
-		"one after the other": {stock, []replica.Roll{none, none, one, one, both}, 3 * time.Second, "[] <nil>"},
-		"one never does":      {stock, []replica.Roll{none, one}, time.Minute, "still not answered by pod b: NXDOMAIN"},
-		"a broken try":        {stock, []replica.Roll{none, denied, one, both}, 2 * time.Second, "[] <nil>"},
-		"no access":           {stock, []replica.Roll{none, denied}, 2 * time.Second, "cannot be asked: pod b: forbidden"},
-		"no pods":             {stock, []replica.Roll{{Err: replica.ErrNoPods}}, 0, "none of its pods is running"},
-		"no reload":           {".:53 {\n}", []replica.Roll{none}, 0, "no reload directive"},
-		"an earlier rule":     {stock, []replica.Roll{both}, 0, "by the earlier rule too"},
+		"one after the other": {stock, []replica.Replies{none, none, one, one, both}, 3 * time.Second, "[] <nil>"},
+		"one never does":      {stock, []replica.Replies{none, one}, time.Minute, "still not answered by pod b: NXDOMAIN"},
+		"a broken try":        {stock, []replica.Replies{none, denied, one, both}, 2 * time.Second, "[] <nil>"},
+		"no access":           {stock, []replica.Replies{none, denied}, 2 * time.Second, "cannot be asked: pod b: forbidden"},
+		"no pods":             {stock, []replica.Replies{{Err: replica.ErrNoPods}}, 0, "none of its pods is running"},
+		"no reload":           {".:53 {\n}", []replica.Replies{none}, 0, "no reload directive"},
+		"an earlier rule":     {stock, []replica.Replies{both}, 0, "by the earlier rule too"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			hops := install.All{hop(t, install.ClusterDNS, "coredns", "", test.corefile)}
 			calls := 0
-			waiter := Waiter{Timeout: time.Minute, Progress: t.Logf, CallRoll: func(_ context.Context, in *install.Install) replica.Roll {
-				roll := test.rolls[min(calls, len(test.rolls)-1)]
-				roll.Hop = in
+			waiter := Waiter{Timeout: time.Minute, Progress: t.Logf, AskPods: func(_ context.Context, in *install.Install) replica.Replies {
+				replies := test.rounds[min(calls, len(test.rounds)-1)]
+				replies.Hop = in
 				calls++
-				return roll
+				return replies
 			}}
 			began := time.Now()
 			waiter.NoteEarlierRules(t.Context(), hops)

@@ -13,7 +13,7 @@ func (m *Members) Describe() clusterstate.State {
 		ClusterID:     m.self,
 		Hub:           m.hub.Client.Place(),
 		Account:       ptr.Deref(m.account.Load(), ""),
-		Members:       m.Standings(),
+		Members:       m.All(),
 		Probing:       m.Prober.IsOn(),
 		Probes:        m.Prober.Records(),
 		ServiceDrains: m.ServiceDrains(),
@@ -24,12 +24,12 @@ func (m *Members) Describe() clusterstate.State {
 func (m *Members) Adopt(state clusterstate.State) {
 	m.account.Store(&state.Account)
 	m.table.adopt(asSeenFrom(m.hub.Client, state))
-	m.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool {
-		_, kept := state.ServiceDrains[subject]
-		return !kept && m.hub.MarkOf(subject) == nil
+	m.serviceDrains.forget(func(scope hub.DrainScope, _ hub.Drain) bool {
+		_, kept := state.ServiceDrains[scope]
+		return !kept && m.hub.MarkOf(scope) == nil
 	})
-	for subject, drain := range state.ServiceDrains {
-		m.serviceDrains.observe(subject, drain)
+	for scope, drain := range state.ServiceDrains {
+		m.serviceDrains.observe(scope, drain)
 	}
 	for member, probe := range state.Probes {
 		if member != m.self {
@@ -37,7 +37,7 @@ func (m *Members) Adopt(state clusterstate.State) {
 		}
 	}
 	// The leader may have seen a member depart while this replica could not, or the other way round.
-	for member := range m.Standings() {
+	for member := range m.All() {
 		_, known := state.Members[member]
 		if m.hub.HasDeparted(member) || (!known && !m.hub.Knows(member) && member != m.self) {
 			m.forget(member)
@@ -48,21 +48,21 @@ func (m *Members) Adopt(state clusterstate.State) {
 // forgetFormerMembers keeps the cluster state from growing for ever. It forgets a member only once no import has that member's export.
 // The member must also have departed, or be silent and unknown to the hub, unless this cluster has itself left the hub.
 func (m *Members) forgetFormerMembers() {
-	standings := m.Standings()
-	for member, standing := range standings {
-		lost := m.hub.Err() == nil && standing.Silent && !standing.Drain.Drained && !m.hub.Knows(member)
+	healthByID := m.All()
+	for member, memberHealth := range healthByID {
+		lost := m.hub.Err() == nil && memberHealth.Silent && !memberHealth.Drain.Drained && !m.hub.Knows(member)
 		gone := lost || m.hub.ShutOut() || m.hub.HasDeparted(member)
 		if member != m.self && gone && len(m.imports.From(member)) == 0 {
 			m.forget(member)
 		}
 	}
-	isAlone := m.hub.ShutOut() && len(standings) == 1
-	m.serviceDrains.forget(func(subject hub.Subject, drain hub.Drain) bool {
-		_, isMember := standings[subject.Member()]
+	isAlone := m.hub.ShutOut() && len(healthByID) == 1
+	m.serviceDrains.forget(func(scope hub.DrainScope, drain hub.Drain) bool {
+		_, isMember := healthByID[scope.Member()]
 		ended := !drain.Drained || !isMember
-		return isAlone || (ended && m.hub.Err() == nil && m.hub.MarkOf(subject) == nil)
+		return isAlone || (ended && m.hub.Err() == nil && m.hub.MarkOf(scope) == nil)
 	})
-	if isAlone && standings[m.self].Drain.Stamp != 0 {
+	if isAlone && healthByID[m.self].Drain.Stamp != 0 {
 		m.table.forget(m.self)
 	}
 }
@@ -70,5 +70,5 @@ func (m *Members) forgetFormerMembers() {
 func (m *Members) forget(member string) {
 	m.Prober.Forget(member)
 	m.table.forget(member)
-	m.serviceDrains.forget(func(subject hub.Subject, _ hub.Drain) bool { return subject.Member() == member })
+	m.serviceDrains.forget(func(scope hub.DrainScope, _ hub.Drain) bool { return scope.Member() == member })
 }

@@ -87,17 +87,17 @@ func (m *Members) StateFor(member string, service model.Key) model.MemberState {
 	return state
 }
 
-// Standings returns the facts behind every member's state.
-func (m *Members) Standings() map[string]hub.Standing { return m.table.all() }
+// All returns the facts behind every member's state.
+func (m *Members) All() map[string]hub.Health { return m.table.all() }
 
 // ServiceDrains returns the latest drain or undrain of each single service that has come from the hub.
-func (m *Members) ServiceDrains() map[hub.Subject]hub.Drain { return m.serviceDrains.fromHub() }
+func (m *Members) ServiceDrains() map[hub.DrainScope]hub.Drain { return m.serviceDrains.fromHub() }
 
 // SomeoneIsOverdue reports whether this member's next renewal will show another member to be silent.
 func (m *Members) SomeoneIsOverdue() bool { return m.table.someoneIsOverdue() }
 
 // SetDrainsHere replaces the drains that hold only in this cluster.
-func (m *Members) SetDrainsHere(drains map[hub.Subject]hub.Drain) {
+func (m *Members) SetDrainsHere(drains map[hub.DrainScope]hub.Drain) {
 	m.table.observeDrainsHere(drains)
 	m.serviceDrains.observeHere(drains)
 }
@@ -120,8 +120,8 @@ func (m *Members) observeLease(lease *hub.MemberLease) {
 }
 
 func (m *Members) observeDrain(mark *hub.DrainMark) {
-	if _, isService := mark.Subject.Service(); isService {
-		m.serviceDrains.observe(mark.Subject, mark.Drain)
+	if _, isService := mark.Scope.Service(); isService {
+		m.serviceDrains.observe(mark.Scope, mark.Drain)
 	} else {
 		m.table.observeDrain(mark)
 	}

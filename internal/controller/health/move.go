@@ -13,16 +13,16 @@ import (
 // So each side marks the other's members as being elsewhere, and judges them by probes alone.
 
 // asSeenFrom returns the members in a saved state. If that was saved under another hub, those that were not silent are elsewhere now.
-func asSeenFrom(hubClient *kube.Client, state clusterstate.State) map[string]hub.Standing {
+func asSeenFrom(hubClient *kube.Client, state clusterstate.State) map[string]hub.Health {
 	if state.Hub == "" || state.Hub == hubClient.Place() {
 		return state.Members
 	}
-	standings := map[string]hub.Standing{}
-	for member, standing := range state.Members {
-		standing.Elsewhere = member != state.ClusterID && !standing.Silent
-		standings[member] = standing
+	healthByID := map[string]hub.Health{}
+	for member, memberHealth := range state.Members {
+		memberHealth.Elsewhere = member != state.ClusterID && !memberHealth.Silent
+		healthByID[member] = memberHealth
 	}
-	return standings
+	return healthByID
 }
 
 // noticeRebuiltHub recognises a new hub at the old hub's address by the changed UID of this member's account.
@@ -33,7 +33,7 @@ func (m *Members) noticeRebuiltHub() {
 	if account == known || m.hub.Err() != nil {
 		return
 	}
-	for member := range m.Standings() {
+	for member := range m.All() {
 		if known != "" && member != m.self && m.hub.LeaseOf(member) == nil {
 			m.table.markElsewhere(member)
 		}

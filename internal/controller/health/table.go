@@ -22,11 +22,11 @@ type table struct {
 	clock      time.Duration
 	advancedAt time.Time
 	entries    map[string]*entry
-	drainsHere map[hub.Subject]hub.Drain
+	drainsHere map[hub.DrainScope]hub.Drain
 }
 
 type entry struct {
-	hub.Standing
+	hub.Health
 	// heardAt is the time on the table's clock at which the member's latest renewal was seen.
 	heardAt time.Duration
 	// isRenewing is true once the member has been seen to renew its Lease on this hub.
@@ -60,18 +60,18 @@ func (t *table) state(member string) model.MemberState {
 }
 
 // all returns every member's facts. Only a silent member's have the time of its last renewal, so that nothing changes at rest.
-func (t *table) all() map[string]hub.Standing {
+func (t *table) all() map[string]hub.Health {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	standings := map[string]hub.Standing{}
+	healthByID := map[string]hub.Health{}
 	for member, e := range t.entries {
-		standing := e.Standing
-		if !standing.Silent {
-			standing.Renewed = time.Time{}
+		memberHealth := e.Health
+		if !memberHealth.Silent {
+			memberHealth.Renewed = time.Time{}
 		}
-		standings[member] = standing
+		healthByID[member] = memberHealth
 	}
-	return standings
+	return healthByID
 }
 
 func (t *table) someoneIsOverdue() bool {
@@ -96,7 +96,7 @@ func (t *table) now() time.Duration {
 
 func (t *table) entryOf(member string) *entry {
 	if t.entries[member] == nil {
-		t.entries[member] = &entry{Standing: hub.Standing{DrainedHere: t.drainsHere[hub.Subject(member)].Drained}, heardAt: t.now()}
+		t.entries[member] = &entry{Health: hub.Health{DrainedHere: t.drainsHere[hub.DrainScope(member)].Drained}, heardAt: t.now()}
 	}
 	return t.entries[member]
 }
@@ -169,40 +169,40 @@ func (t *table) advance() {
 
 func (t *table) observeDrain(mark *hub.DrainMark) {
 	t.update(func() {
-		e := t.entryOf(mark.Subject.Member())
+		e := t.entryOf(mark.Scope.Member())
 		e.Drain = e.Drain.Latest(mark.Drain)
 	})
 }
 
-func (t *table) observeReach(member string, reach model.Reach) {
+func (t *table) observeReach(member string, reach model.Reachability) {
 	t.update(func() { t.entryOf(member).Reach = reach })
 }
 
-func (t *table) observeDrainsHere(drains map[hub.Subject]hub.Drain) {
+func (t *table) observeDrainsHere(drains map[hub.DrainScope]hub.Drain) {
 	t.update(func() {
 		t.drainsHere = drains
 		for member, e := range t.entries {
-			e.DrainedHere = drains[hub.Subject(member)].Drained
+			e.DrainedHere = drains[hub.DrainScope(member)].Drained
 		}
 	})
 }
 
 // adopt takes what another replica has seen on the hub. The table keeps its own timers, and any later renewal or drain that it has seen.
-func (t *table) adopt(standings map[string]hub.Standing) {
+func (t *table) adopt(healthByID map[string]hub.Health) {
 	t.update(func() {
-		for member, standing := range standings {
+		for member, memberHealth := range healthByID {
 			e := t.entryOf(member)
 			if e.backdated {
 				e.heardAt, e.backdated = t.now(), false
 			}
 			e.handedOver = true
-			e.Drain = e.Drain.Latest(standing.Drain)
-			e.Elsewhere = e.hasMoved || (standing.Elsewhere && !e.isRenewing)
+			e.Drain = e.Drain.Latest(memberHealth.Drain)
+			e.Elsewhere = e.hasMoved || (memberHealth.Elsewhere && !e.isRenewing)
 			// If this replica also finds the member silent, a later renewTime revives nothing: the leader may have seen a restored hub.
-			renewedSince := !e.Silent && e.Renewed.After(standing.Renewed)
-			e.Silent = standing.Silent && !renewedSince
+			renewedSince := !e.Silent && e.Renewed.After(memberHealth.Renewed)
+			e.Silent = memberHealth.Silent && !renewedSince
 			if e.Silent {
-				e.Renewed = standing.Renewed
+				e.Renewed = memberHealth.Renewed
 			}
 		}
 	})

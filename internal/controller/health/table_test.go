@@ -65,7 +65,7 @@ func TestAMemberOnAnotherHubIsSparedUntilItRenewsOnThisOne(t *testing.T) {
 				t.Errorf("%s: it is %s", what, got)
 			}
 		}
-		left := clusterstate.State{ClusterID: "east", Hub: "the old one", Members: map[string]hub.Standing{"east": {}, "west": {}}}
+		left := clusterstate.State{ClusterID: "east", Hub: "the old one", Members: map[string]hub.Health{"east": {}, "west": {}}}
 		members.adopt(asSeenFrom(&kube.Client{}, left))
 		expect("left behind", "other-hub")
 		members.observeLease(&hub.MemberLease{ID: "west", Renewed: time.Now()}, true)
@@ -84,7 +84,7 @@ func TestALeadersWordFromARestoredHubRevivesNobody(t *testing.T) {
 	members := newTable("east", hub.DefaultTimeout, func(string) {})
 	last := time.Now()
 	for _, renewed := range []time.Time{last, last.Add(-time.Minute)} {
-		members.adopt(map[string]hub.Standing{"west": {Silent: true, Renewed: renewed}})
+		members.adopt(map[string]hub.Health{"west": {Silent: true, Renewed: renewed}})
 		if members.state("west") != model.MemberSilent {
 			t.Errorf("west is %s", members.state("west"))
 		}

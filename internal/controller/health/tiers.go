@@ -18,9 +18,9 @@ func (m *Members) isUnmatched(tier model.Tier) bool {
 		}
 		return value != "" && (tier.Value == "" || value == tier.Value)
 	}
-	for member, standing := range m.Standings() {
+	for member, memberHealth := range m.All() {
 		_, known := m.hub.PropertiesOf(member)
-		if matches(member) || (!known && !standing.Silent) {
+		if matches(member) || (!known && !memberHealth.Silent) {
 			return false
 		}
 	}

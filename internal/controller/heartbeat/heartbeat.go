@@ -117,30 +117,30 @@ func (h *Heartbeat) nextStatus() hub.Status {
 		Accepts:        h.Namespaces.Accepts(),
 		ChecksCopies:   true,
 		Steers:         true,
-		Drains:         map[hub.Subject]hub.Drain{},
+		Drains:         map[hub.DrainScope]hub.Drain{},
 		Departures:     map[string]hub.Stamp{},
 	}
 	status.Properties, _ = h.Hub.OwnProperties()
 	orders := h.Members.ServiceDrains()
-	for member, standing := range h.Members.Standings() {
-		orders[hub.Subject(member)] = standing.Drain
-		if standing.Elsewhere {
+	for member, memberHealth := range h.Members.All() {
+		orders[hub.DrainScope(member)] = memberHealth.Drain
+		if memberHealth.Elsewhere {
 			status.Elsewhere = append(status.Elsewhere, member)
 		}
 	}
 	slices.Sort(status.Elsewhere)
-	for subject, order := range orders {
-		drain := h.sent.Drains[subject]
-		if drain != order && h.Progress.HasApplied(subject) {
+	for scope, order := range orders {
+		drain := h.sent.Drains[scope]
+		if drain != order && h.Progress.HasApplied(scope) {
 			drain = order
 		}
 		if drain.Stamp != 0 {
-			status.Drains[subject] = drain
+			status.Drains[scope] = drain
 		}
 	}
 	for _, member := range h.Hub.Leases.List() {
 		stamp := member.Departure()
-		if stamp != 0 && (h.sent.Departures[member.ID] == stamp || h.Progress.HasApplied(hub.Subject(member.ID))) {
+		if stamp != 0 && (h.sent.Departures[member.ID] == stamp || h.Progress.HasApplied(hub.DrainScope(member.ID))) {
 			status.Departures[member.ID] = stamp
 		}
 	}

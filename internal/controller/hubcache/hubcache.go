@@ -25,7 +25,7 @@ import (
 
 var (
 	byService     = kube.Index[hub.Object]{Name: "service", Values: func(o *hub.Object) []string { return []string{o.Service.String()} }}
-	marksByMember = kube.Index[hub.DrainMark]{Name: "member", Values: func(m *hub.DrainMark) []string { return []string{m.Subject.Member()} }}
+	marksByMember = kube.Index[hub.DrainMark]{Name: "member", Values: func(m *hub.DrainMark) []string { return []string{m.Scope.Member()} }}
 )
 
 // Options say which member the cache is for.
@@ -161,8 +161,8 @@ func (c *Cache) LeaseOf(member string) *hub.MemberLease {
 func (c *Cache) HasDeparted(member string) bool { return c.LeaseOf(member).Departure() != 0 }
 
 // MarkOf returns the drain mark of a member or of one of its services, or nil.
-func (c *Cache) MarkOf(subject hub.Subject) *hub.DrainMark {
-	return c.Drains.Get(c.Key(hub.DrainName(subject)))
+func (c *Cache) MarkOf(scope hub.DrainScope) *hub.DrainMark {
+	return c.Drains.Get(c.Key(hub.DrainName(scope)))
 }
 
 // MarksOf returns the drain marks of a member and of all its services.

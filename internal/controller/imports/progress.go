@@ -21,9 +21,9 @@ type Progress struct {
 
 // HasApplied reports whether every import, its slices and its derived Service show a member's present state.
 // For a member that has departed, it reports whether they are rid of that member.
-func (p *Progress) HasApplied(subject hub.Subject) bool {
-	member := subject.Member()
-	if service, isService := subject.Service(); isService {
+func (p *Progress) HasApplied(scope hub.DrainScope) bool {
+	member := scope.Member()
+	if service, isService := scope.Service(); isService {
 		return !p.hasMemberAndLags(service, member)
 	}
 	if last := p.lastLagging.Load(); last != nil && p.hasMemberAndLags(*last, member) {

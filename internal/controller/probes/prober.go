@@ -29,14 +29,14 @@ type Options struct {
 type Prober struct {
 	options Options
 	// changed is called with the mutex held, so it must not call the prober.
-	changed func(member string, reach model.Reach)
+	changed func(member string, reach model.Reachability)
 
 	mu      sync.Mutex
 	targets map[string]*target
 }
 
 // NewProber returns a prober that knows no member. It calls changed whenever a member becomes reachable, unreachable or unprobed.
-func NewProber(options Options, changed func(member string, reach model.Reach)) *Prober {
+func NewProber(options Options, changed func(member string, reach model.Reachability)) *Prober {
 	return &Prober{options: options, changed: changed, targets: map[string]*target{}}
 }
 

@@ -52,7 +52,7 @@ func (tr *trial) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 
 func (tr *trial) stall() { time.Sleep(time.Until(time.Unix(0, tr.pausedUntil.Load()))) }
 
-func (tr *trial) expectAfter(t *testing.T, wait time.Duration, want model.Reach) {
+func (tr *trial) expectAfter(t *testing.T, wait time.Duration, want model.Reachability) {
 	t.Helper()
 	time.Sleep(wait)
 	if got := tr.Records()["west"]; got.Reach != want {
@@ -66,7 +66,7 @@ func runTrial(t *testing.T, test func(t *testing.T, tr *trial)) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := &trial{}
 		options := Options{Address: netip.MustParseAddrPort("10.1.0.1:9154"), Timeout: DefaultTimeout, Dial: tr.dial}
-		tr.Prober = NewProber(options, func(string, model.Reach) { tr.changes.Add(1) })
+		tr.Prober = NewProber(options, func(string, model.Reachability) { tr.changes.Add(1) })
 		tr.answerer.Store(responderOf("west"))
 		tr.Publish("west", []string{westAddr})
 		go tr.Run(t.Context(), func() bool {

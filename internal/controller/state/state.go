@@ -34,9 +34,9 @@ type Keeper struct {
 	mu sync.Mutex
 	// drainsText is the DrainsHere as they were last read, and drains is their decoded form.
 	drainsText string
-	drains     map[hub.Subject]hub.Drain
+	drains     map[hub.DrainScope]hub.Drain
 	// applied has those of the drains that the cluster's traffic follows.
-	applied map[hub.Subject]hub.Drain
+	applied map[hub.DrainScope]hub.Drain
 }
 
 // NewKeeper returns a keeper for a replica that answers probes at an address, which may be zero.
@@ -48,7 +48,7 @@ func NewKeeper(
 	address netip.AddrPort,
 ) *Keeper {
 	k := &Keeper{Replicas: newReplicas(address), stored: stored, members: members, access: access, importer: importer}
-	k.applied = map[hub.Subject]hub.Drain{}
+	k.applied = map[hub.DrainScope]hub.Drain{}
 	stored.Changed.Add(k.readDrains)
 	return k
 }
@@ -70,10 +70,10 @@ func (k *Keeper) Run(ctx context.Context, working func() bool) {
 		if _, present := k.stored.Get(clusterstate.DrainsKey); !present && text != "" {
 			_ = k.stored.Set(ctx, clusterstate.DrainsKey, text)
 		}
-		for subject, drain := range pending {
-			if k.importer.Progress.HasApplied(subject) {
+		for scope, drain := range pending {
+			if k.importer.Progress.HasApplied(scope) {
 				k.mu.Lock()
-				k.applied[subject] = drain
+				k.applied[scope] = drain
 				k.mu.Unlock()
 			}
 		}
@@ -90,12 +90,12 @@ func (k *Keeper) readDrains(data map[string]string) {
 }
 
 // pendingDrains returns the orders that the cluster's traffic is not yet known to follow, and the text of all orders.
-func (k *Keeper) pendingDrains() (pending map[hub.Subject]hub.Drain, text string) {
+func (k *Keeper) pendingDrains() (pending map[hub.DrainScope]hub.Drain, text string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	maps.DeleteFunc(k.applied, func(subject hub.Subject, drain hub.Drain) bool { return k.drains[subject] != drain })
+	maps.DeleteFunc(k.applied, func(scope hub.DrainScope, drain hub.Drain) bool { return k.drains[scope] != drain })
 	pending = maps.Clone(k.drains)
-	maps.DeleteFunc(pending, func(subject hub.Subject, drain hub.Drain) bool { return k.applied[subject] == drain })
+	maps.DeleteFunc(pending, func(scope hub.DrainScope, drain hub.Drain) bool { return k.applied[scope] == drain })
 	return pending, k.drainsText
 }
 

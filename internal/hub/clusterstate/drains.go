@@ -10,15 +10,15 @@ const drainsFormat = 1
 
 // DrainsHere is the orders of `drain --here` and `undrain --here`, which hold only for this cluster's clients.
 type DrainsHere struct {
-	Format int                       `json:"format"`
-	Drains map[hub.Subject]hub.Drain `json:"drains"`
+	Format int                          `json:"format"`
+	Drains map[hub.DrainScope]hub.Drain `json:"drains"`
 }
 
 // ParseDrainsHere returns no orders for a text that it cannot read.
 func ParseDrainsHere(text string) DrainsHere {
 	var read DrainsHere
 	if json.Unmarshal([]byte(text), &read) != nil || read.Format != drainsFormat || read.Drains == nil {
-		return DrainsHere{drainsFormat, map[hub.Subject]hub.Drain{}}
+		return DrainsHere{drainsFormat, map[hub.DrainScope]hub.Drain{}}
 	}
 	return read
 }

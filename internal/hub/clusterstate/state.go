@@ -44,15 +44,15 @@ type State struct {
 	Fault credential.Fault `json:"fault,omitempty"`
 	Rival *Rival           `json:"rival,omitempty"`
 
-	Members map[string]hub.Standing `json:"members"`
+	Members map[string]hub.Health `json:"members"`
 	// Probing is false if this cluster's controller makes no probes.
 	Probing bool             `json:"probing,omitempty"`
 	Probes  map[string]Probe `json:"probes,omitempty"`
 
 	// AppliedHere has those of the DrainsHere that the cluster's traffic already follows.
-	AppliedHere map[hub.Subject]hub.Drain `json:"appliedHere"`
+	AppliedHere map[hub.DrainScope]hub.Drain `json:"appliedHere"`
 	// ServiceDrains has the drains of single services that came from the hub.
-	ServiceDrains map[hub.Subject]hub.Drain `json:"serviceDrains,omitempty"`
+	ServiceDrains map[hub.DrainScope]hub.Drain `json:"serviceDrains,omitempty"`
 	// Excess counts the objects of each member that are left out because it is past --member-limit.
 	Excess map[string]int `json:"excess,omitempty"`
 }
@@ -67,7 +67,7 @@ type Rival struct {
 
 // Probe is what the probes have found out about one member.
 type Probe struct {
-	Reach model.Reach `json:"reach"`
+	Reach model.Reachability `json:"reach"`
 	// Addrs has the addresses that the member has published. Answering is the one that answered last, which it may no longer publish.
 	Addrs     []netip.AddrPort `json:"addrs,omitempty"`
 	Answering netip.AddrPort   `json:"answering,omitzero"`

@@ -201,15 +201,15 @@ func TestTheDamperPausesFromTheThirdWriteAndForgets(t *testing.T) {
 		key := model.Key{Name: "a"}
 		var pauses []time.Duration
 		for range 10 {
-			damper.Note(key, "subject")
-			pauses = append(pauses, damper.Pause(key, "subject"))
+			damper.Note(key, "topic")
+			pauses = append(pauses, damper.Pause(key, "topic"))
 		}
 		if fmt.Sprint(pauses) != "[0s 0s 5s 10s 20s 40s 1m20s 2m40s 5m0s 5m0s]" || damper.Pause(key, "another") != 0 {
 			t.Errorf("got the pauses %v", pauses)
 		}
 		time.Sleep(longestDamperPause + damperMemory + time.Second)
-		damper.Note(key, "subject")
-		if damper.Pause(key, "subject") != 0 {
+		damper.Note(key, "topic")
+		if damper.Pause(key, "topic") != 0 {
 			t.Error("an old row still counts")
 		}
 	})

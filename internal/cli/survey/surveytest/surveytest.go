@@ -48,7 +48,7 @@ func Healthy(services int, change func(Cluster)) *survey.Survey {
 	}}
 	c.Services, c.Objects = map[model.Key]model.Service{}, map[model.Key]*kube.ServiceImport{}
 	c.Exports.Controller = survey.Controller{HasRun: true, Leader: "clusterset/controller"}
-	c.Exports.Seen = clusterstate.State{Format: 1, ClusterID: "west", Members: map[string]hub.Standing{"east": {}, "west": {}}}
+	c.Exports.Seen = clusterstate.State{Format: 1, ClusterID: "west", Members: map[string]hub.Health{"east": {}, "west": {}}}
 	c.Exports.Seen.Probing = true
 	c.Exports.Seen.Probes = map[string]clusterstate.Probe{"east": {Reach: model.Reachable}}
 	for i := range services {

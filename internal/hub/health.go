@@ -33,8 +33,8 @@ func ShortestTimeout(members []*MemberLease) time.Duration {
 	return cmp.Or(shortest, DefaultTimeout)
 }
 
-// Standing is the facts that a member's state follows from. The JSON tags are the format of the cluster state.
-type Standing struct {
+// Health is the facts that a member's state follows from. The JSON tags are the format of the cluster state.
+type Health struct {
 	Silent bool `json:"silent,omitempty"`
 	// Renewed is the time of the member's latest renewal, by its own clock.
 	Renewed time.Time `json:"renewed,omitzero"`
@@ -43,12 +43,12 @@ type Standing struct {
 	Elsewhere bool `json:"elsewhere,omitempty"`
 
 	// Reach and DrainedHere hold only in one cluster, and the hub does not know them.
-	Reach       model.Reach `json:"reach,omitempty"`
-	DrainedHere bool        `json:"drainedHere,omitempty"`
+	Reach       model.Reachability `json:"reach,omitempty"`
+	DrainedHere bool               `json:"drainedHere,omitempty"`
 }
 
 // State returns the worst of the states that fit.
-func (s Standing) State() model.MemberState {
+func (s Health) State() model.MemberState {
 	switch {
 	case s.Reach == model.Unreachable:
 		return model.MemberUnreachable
@@ -63,10 +63,10 @@ func (s Standing) State() model.MemberState {
 }
 
 // OnHub returns only the facts that the hub shows.
-func (s Standing) OnHub() Standing { return Standing{Silent: s.Silent, Drain: s.Drain} }
+func (s Health) OnHub() Health { return Health{Silent: s.Silent, Drain: s.Drain} }
 
 // String names all that is amiss, as in "drained,silent", or is "live".
-func (s Standing) String() string {
+func (s Health) String() string {
 	var words []string
 	if s.Drain.Drained {
 		words = append(words, string(model.MemberDrained))
