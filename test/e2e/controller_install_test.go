@@ -104,7 +104,7 @@ func TestTheCommandsKnowExports(t *testing.T) {
 	west.ExpectCLI(1, "explain 10.2.0.1", "no Corefile with the plugin was found")
 	o.PatchImport("web", `{"spec":{"ips":["192.0.2.1"]}}`)
 	o.Kubectl("wait", "--for=delete", "services", "-l", marks.Derived)
-	o.ExpectCLI(0, "explain web", "Warning: spec.ips was set by someone else, so no Service routes 192.0.2.1", "Fix: remove spec.ips")
+	o.awaitCLI("explain web", "Warning: no Service routes 192.0.2.1: spec.ips was set by someone else.*\nFix: remove spec.ips")
 	o.PatchImport("web", `{"spec":{"ips":null}}`)
 	o.AwaitIPs("web", 1)
 
