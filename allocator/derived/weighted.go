@@ -169,10 +169,12 @@ func (d *deriver) retire(ctx context.Context, imp *assignee.Assignee, own, servi
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Retired, since.UTC().Format(time.RFC3339))
 	}
 	left := retireTime - time.Since(since)
-	if left <= 0 {
+	// The address leaves the import in a later write. If that keeps failing, DNS still gives the address, so the Service must stay.
+	if left > 0 {
+		d.Schedule.AddAfter(imp.Key, left)
+	} else if len(imp.Import.Weighted[cluster]) == 0 {
 		return d.deleteService(ctx, service)
 	}
-	d.Schedule.AddAfter(imp.Key, left)
 	_, err = d.correctService(ctx, service, wanted)
 	return errors.Join(err, d.syncCopies(ctx, imp, cluster, ports))
 }
