@@ -148,7 +148,7 @@ func wantsService(imp *assignee.Assignee, service *corev1.Service) bool {
 func (r *reconciler) dismantle(ctx context.Context, key model.Key, service *corev1.Service) error {
 	r.withoutBackend.Note(key, false)
 	r.freeing.Note(key, false)
-	if !r.hasObjects(key) && !isAnnotated(r.Imports.Cached(key)) {
+	if !r.hasObjects(key) && !namesItsService(r.Imports.Cached(key)) {
 		return nil
 	}
 	imp, err := r.Imports.Live(ctx, key)

@@ -26,8 +26,8 @@ type copySet struct {
 	clusterID string
 	ports     portIndex
 	existing  []*sliceCopy
-	// standsIn is true for the import's own Service in the seconds before DNS can give a new weighted address.
-	standsIn bool
+	// awaitsWeightedAddr is true for the import's main Service in the seconds before DNS can give a weighted cluster's new address.
+	awaitsWeightedAddr bool
 }
 
 func (d *deriver) copySetFor(imp *assignee.Assignee, weighted string, ports []port) copySet {
@@ -40,7 +40,7 @@ func (d *deriver) copySetFor(imp *assignee.Assignee, weighted string, ports []po
 // syncCopies makes the copies behind one of an import's Services show which slices get its traffic.
 func (d *deriver) syncCopies(ctx context.Context, imp *assignee.Assignee, weighted string, ports []port) error {
 	set := d.copySetFor(imp, weighted, ports)
-	set.standsIn = weighted == "" && d.awaitsWeightedAddress(imp)
+	set.awaitsWeightedAddr = weighted == "" && d.awaitsWeightedAddress(imp)
 	wanted, wait := set.plan(time.Now())
 	err := d.writer.Apply(ctx, wanted, set.existing)
 	// A sync that has failed is tried again anyway.
@@ -104,7 +104,7 @@ func (s copySet) plan(now time.Time) (wanted []wantedCopy, wait time.Duration) {
 	for _, slice := range s.service.Slices {
 		c := find(slice)
 		// The import's own address spreads traffic by the number of pods, so it would give too much to a new cluster with a small weight.
-		if c == nil && s.standsIn && len(s.service.Import.Weighted[slice.Cluster]) == 0 && whole.IsOutweighed(slice) {
+		if c == nil && s.awaitsWeightedAddr && len(s.service.Import.Weighted[slice.Cluster]) == 0 && whole.IsOutweighed(slice) {
 			continue
 		}
 		transition := kube.Transition{Family: slice.Family, Ready: slices.ContainsFunc(slice.Endpoints, isReady), Exists: c != nil}
@@ -149,10 +149,9 @@ func (s copySet) finder() func(*model.Slice) *sliceCopy {
 	}
 }
 
-// firstStageOut returns the stage that a left-out slice goes to first.
-// That is Terminating only for endpoints that answer, and that none of the import's other Services sends new connections to.
-// Cilium keeps one state for an address across Services, so a terminating copy of a pod would mark it for the pod's own Service too.
-// Without a cluster ID, any slice may be this cluster's own.
+// firstStageOut returns the first stage of a slice that loses its traffic. The stage is Terminating only if the slice's cluster answers,
+// no Service of the import sends it new connections, and it is known to be another cluster. Any other slice goes straight to NotServing.
+// Cilium keeps one state for an address across Services, so a terminating copy of a local pod would also affect that pod's own Service.
 func (s copySet) firstStageOut(slice *model.Slice, whole traffic.Decision) kube.Stage {
 	mayBeOwn := s.clusterID == "" || slice.In(s.clusterID)
 	if whole.IsUp(slice) && whole.LeftOut(slice) && !mayBeOwn {

@@ -290,7 +290,7 @@ func TestAClusterWithoutAPortDoesNotTakeItOver(t *testing.T) {
 func TestANewcomerWithASmallWeightWaitsForItsOwnAddress(t *testing.T) {
 	t.Parallel()
 	s := newRoutedService(t, "")
-	s.set.service.Import.Weights, s.set.standsIn = model.Weights{"east": 100, "west": 1}, true
+	s.set.service.Import.Weights, s.set.awaitsWeightedAddr = model.Weights{"east": 100, "west": 1}, true
 	for _, step := range [][2]string{{"", "ready "}, {"east=unreachable", "out ready"}} {
 		if s.after(step[0], time.Second); s.shown() != step[1] {
 			t.Errorf("with %q, the pods are %q", step[0], s.shown())

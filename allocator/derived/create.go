@@ -27,14 +27,14 @@ import (
 // The API server frees a Service's addresses some time after it has deleted it: at once as a rule, in seconds under load,
 // and by its repair loop if the request was cut off.
 const (
-	// longestFreeing is how long an import waits for that before it takes other addresses.
+	// longestFreeing is how long an import waits for its former addresses to be freed before it takes others.
 	longestFreeing = 2 * time.Minute
 	// dualStackPause is how long after a deletion two addresses are asked for again.
 	// If the API server had freed only one of them, the request would leak that one until the repair loop runs.
 	dualStackPause = time.Second
 )
 
-// freeingBackoff asks for the former addresses again for about a second, before the sync gives its worker up.
+// freeingBackoff has one sync ask for the former addresses for about a second. Later tries are left to the queue's retries.
 var freeingBackoff = wait.Backoff{Duration: 125 * time.Millisecond, Factor: 1.5, Steps: 5}
 
 // createService asks for as many of the addresses that the import had as are still free.
@@ -50,7 +50,7 @@ func (r *reconciler) createService(ctx context.Context, imp *assignee.Assignee, 
 		created, err = r.tryCreate(ctx, imp, ports, had, imp.Families)
 		return err
 	})
-	if err := r.awaitFreeing(ctx, imp, had, err); err != nil {
+	if err := r.checkFormerAddrs(ctx, imp, had, err); err != nil {
 		return nil, err
 	}
 	for i := 0; len(had) > 1 && i < len(had) && invalid(err, "spec.clusterIP", "spec.ipFamilies"); i++ {
@@ -72,11 +72,12 @@ func (r *reconciler) createService(ctx context.Context, imp *assignee.Assignee, 
 	return nil, explainCreate(err)
 }
 
-// awaitFreeing returns an error while the API server refuses an import's addresses, although no other Service has one.
-func (r *reconciler) awaitFreeing(ctx context.Context, imp *assignee.Assignee, had []netip.Addr, refusal error) error {
+// checkFormerAddrs returns an error to retry if the API server calls a former address allocated, although no other Service has it. After
+// longestFreeing it returns nil, so that the caller takes new addresses. refusal may be nil.
+func (r *reconciler) checkFormerAddrs(ctx context.Context, imp *assignee.Assignee, had []netip.Addr, refusal error) error {
 	allocated := invalid(refusal, "spec.clusterIP") && strings.Contains(refusal.Error(), "already allocated")
 	r.freeing.Note(imp.Key, allocated)
-	if !allocated || !r.freeing.Lasts(imp.Key) {
+	if !allocated || !r.freeing.StillWaiting(imp.Key) {
 		r.freeing.Note(imp.Key, false)
 		return nil
 	}

@@ -185,7 +185,7 @@ func (d *deriver) remove(ctx context.Context, key model.Key, service *corev1.Ser
 func (d *deriver) checkBackend(imp *assignee.Assignee, addrs []netip.Addr) error {
 	why, _ := traffic.Decide(imp.Service, d.ClusterID).NoBackend(addrs)
 	d.withoutBackend.Note(imp.Key, why != "")
-	if why == "" || d.withoutBackend.Lasts(imp.Key) {
+	if why == "" || d.withoutBackend.StillWaiting(imp.Key) {
 		return nil
 	}
 	return reconcile.Lastingf(outcome.ReasonNoBackend, "traffic to its address reaches nothing: %s", why)

@@ -45,21 +45,22 @@ type (
 	wantedCopy = reconcile.Wanted[*discoveryv1.EndpointSlice, sliceCopy]
 )
 
-// recipe is all that a copy is made from. A sync makes and compares only the copies whose recipe has changed.
+// recipe is all that a copy is made from. A sync makes and compares only the copies whose recipe has changed. It has the import's
+// resourceVersion, so any write to the import has all its copies compared again.
 type recipe struct {
 	slice             *model.Slice
 	service, weighted string
 	// longestPortName changes whenever the Service's ports are renamed to fit.
 	longestPortName int
 	// ports are those of the slice's ports that the copy has.
-	ports                    []model.Port
-	shown                    kube.Showing
-	importUID, importVersion string
-	traffic                  model.Traffic
+	ports                            []model.Port
+	shown                            kube.Showing
+	importUID, importResourceVersion string
+	traffic                          model.Traffic
 }
 
 func (r *recipe) equal(other *recipe) bool {
-	sameImport := r.importUID == other.importUID && r.importVersion == other.importVersion && r.traffic == other.traffic
+	sameImport := r.importUID == other.importUID && r.importResourceVersion == other.importResourceVersion && r.traffic == other.traffic
 	sameService := r.service == other.service && r.weighted == other.weighted && r.longestPortName == other.longestPortName
 	sameDecision := r.shown.Stage == other.shown.Stage && slices.Equal(r.ports, other.ports)
 	return r.slice == other.slice && sameImport && sameService && sameDecision
@@ -78,7 +79,7 @@ func (s copySet) recipeFor(slice *model.Slice, ports []model.Port, shown kube.Sh
 	imp := s.service.Import
 	return &recipe{
 		slice: slice, service: s.name, weighted: s.weighted, longestPortName: s.ports.longestName, ports: ports, shown: shown,
-		importUID: imp.UID, importVersion: imp.Version, traffic: imp.Traffic,
+		importUID: imp.UID, importResourceVersion: imp.Version, traffic: imp.Traffic,
 	}
 }
 
@@ -159,9 +160,9 @@ func copyEndpoint(endpoint model.Endpoint, local bool) discoveryv1.Endpoint {
 	return object
 }
 
-// hintsFor never hints a left-out endpoint for a real zone or node, where Calico and Cilium would prefer it to the ready ones elsewhere.
-// A terminating one has no hints, as a deleted pod has none. Afterwards it needs one again,
-// or Cilium would ignore all the others' for good.
+// hintsFor returns an endpoint's topology hints. A Terminating endpoint gets none, like a deleted pod. A NotServing endpoint gets a hint
+// that matches no zone or node. A real hint would make Calico and Cilium prefer it to the ready endpoints elsewhere, and a missing one
+// would make Cilium ignore every other endpoint's hints.
 func hintsFor(endpoint discoveryv1.Endpoint, policy model.Traffic, stage kube.Stage) *discoveryv1.EndpointHints {
 	if !policy.PrefersZone() || stage == kube.Terminating {
 		return nil

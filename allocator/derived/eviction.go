@@ -146,7 +146,8 @@ func (d *deriver) chooseVictim(namespace string, families []model.Family) *corev
 	})
 }
 
-// retiredAt returns when DNS stopped giving a weighted Service's address, or the present if it has not.
+// retiredAt returns when a weighted Service was marked as retired, or the present if it has not been. Its address leaves the import just
+// after that.
 func retiredAt(service *corev1.Service, now time.Time) time.Time {
 	since, err := time.Parse(time.RFC3339, service.Annotations[marks.Retired])
 	if err != nil {

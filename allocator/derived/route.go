@@ -32,7 +32,7 @@ func (r router) Run(ctx context.Context) { r.watch(ctx, r.services.Report) }
 func (r router) Sync(ctx context.Context, key model.Key) error {
 	imp := r.Imports.Cached(key)
 	service := r.serviceOf(key)
-	// An import that this install leaves out may have its Service from another install's `allocate service`.
+	// An import that this install's filters exclude may have its Service from another install's `allocate service`.
 	if imp != nil && imp.Import.Derived.Service != "" && imp.Policy != assignee.Assign {
 		return nil
 	}
@@ -73,21 +73,21 @@ func (r router) routable(imp *assignee.Assignee, service *corev1.Service) (addrs
 	return addrs, problem
 }
 
-// comesFirst reports whether an import may have an address routed, so that no import takes another's traffic.
-// An address that two imports have stays with the one that is routed already, and otherwise goes to the one with the better evidence.
+// comesFirst reports whether an import may have an address routed, so that no import takes another's traffic. An address that is already
+// routed stays where it is. Otherwise the import with the highest ownershipScore gets it, and a tie leaves it unrouted.
 func (r router) comesFirst(imp *assignee.Assignee, addr netip.Addr) bool {
 	if len(r.services.ByIndex(servicesByIngress, addr.String())) > 0 {
 		return false
 	}
 	return !slices.ContainsFunc(r.Imports.UsersOf(addr), func(user model.Key) bool {
 		other := r.Imports.Cached(user)
-		return user != imp.Key && other != nil && evidenceFor(other, addr) >= evidenceFor(imp, addr)
+		return user != imp.Key && other != nil && ownershipScore(other, addr) >= ownershipScore(imp, addr)
 	})
 }
 
-// evidenceFor weighs how far an address is known to be the import's. The ledger counts for more than our note on the import.
-// The note decides on a hub, where the ledger has a hold for every import that has the address.
-func evidenceFor(imp *assignee.Assignee, addr netip.Addr) (weight int) {
+// ownershipScore says how sure it is that an address is the import's. A claim in the ledger scores 2, and our annotation on the import
+// scores 1. With a ledger on a hub, every import that has the address also has a claim, so the annotation breaks the tie.
+func ownershipScore(imp *assignee.Assignee, addr netip.Addr) (weight int) {
 	if slices.Contains(imp.Service.Claims, addr) {
 		weight += 2
 	}
@@ -97,8 +97,8 @@ func evidenceFor(imp *assignee.Assignee, addr netip.Addr) (weight int) {
 	return weight
 }
 
-// wantsRoute reports whether an import should have a Service. One that `allocate service` has left is kept working
-// until the import has the pool's address in place of that Service's.
+// wantsRoute reports whether an import should have a Service. After a switch from `allocate service` to `route`, the old Service keeps
+// working until the import has an address from the pool.
 func wantsRoute(imp *assignee.Assignee, service *corev1.Service, addrs []netip.Addr) bool {
 	if len(addrs) > 0 {
 		return true
@@ -108,7 +108,8 @@ func wantsRoute(imp *assignee.Assignee, service *corev1.Service, addrs []netip.A
 
 func (r router) dismantle(ctx context.Context, imp *assignee.Assignee, service *corev1.Service) error {
 	r.withoutBackend.Note(imp.Key, false)
-	// An import may still name a Service that someone has deleted. One that this install leaves out may name another install's.
+	// An import may still name a Service that someone has deleted. If this install's filters exclude the import, the Service may be another
+	// install's.
 	namesService := imp.Import != nil && imp.Policy != assignee.RestoreOnly && len(assignee.Hiding(imp.Import)) > 0
 	if !r.hasObjects(imp.Key) && !namesService {
 		return nil

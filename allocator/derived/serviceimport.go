@@ -125,7 +125,7 @@ func (r *reconciler) unpublish(ctx context.Context, imp *assignee.Assignee, serv
 		return nil
 	}
 	ours, theirs := splitAddrs(imp, service)
-	if len(ours) == 0 && !isAnnotated(imp) {
+	if len(ours) == 0 && !namesItsService(imp) {
 		return nil
 	}
 	notes := assignee.Note(model.Assigned{})
@@ -133,7 +133,7 @@ func (r *reconciler) unpublish(ctx context.Context, imp *assignee.Assignee, serv
 	return r.Imports.Write(ctx, imp, theirs, notes, false)
 }
 
-// isAnnotated reports whether an import, which may be nil, names its Service.
-func isAnnotated(imp *assignee.Assignee) bool {
+// namesItsService reports whether an import, which may be nil, names its Service.
+func namesItsService(imp *assignee.Assignee) bool {
 	return imp != nil && (imp.Import.Derived.Service != "" || len(assignee.Hiding(imp.Import)) > 0)
 }

@@ -114,9 +114,10 @@ func statusNote(status routing.Status) map[string]*string {
 // publishRouted keeps the status of an import that has a Service. Other annotations, if there are any, go into the same patch at once.
 func (d *deriver) publishRouted(ctx context.Context, imp *assignee.Assignee, result syncResult, others map[string]*string) error {
 	status, published := d.statusOf(imp, result), routing.Parse(imp.Import.Routing)
-	// A sync that has failed runs again only in its turn among all that fail, and a drain must not wait for that.
-	lastChance := !maps.Equal(published.Members, status.Members) && causeOf(imp.Key, result.err()).Reason != ""
-	if d.statusIsDue(imp, status) || len(others) > 0 || published.Service == "" || lastChance {
+	// If the members' states have changed and this sync has failed, the status is written now. The retry may wait behind other failures,
+	// and a drain command is waiting for the status.
+	mustWriteNow := !maps.Equal(published.Members, status.Members) && causeOf(imp.Key, result.err()).Reason != ""
+	if d.statusIsDue(imp, status) || len(others) > 0 || published.Service == "" || mustWriteNow {
 		return d.writeStatus(ctx, imp, status, others)
 	}
 	return nil
@@ -126,11 +127,12 @@ func (d *deriver) publishRouted(ctx context.Context, imp *assignee.Assignee, res
 func (d *deriver) statusIsDue(imp *assignee.Assignee, status routing.Status) bool {
 	changed := status.String() != imp.Import.Routing
 	d.statusChanged.Note(imp.Key, changed)
-	return changed && !d.statusChanged.Lasts(imp.Key)
+	return changed && !d.statusChanged.StillWaiting(imp.Key)
 }
 
 func (d *deriver) writeStatus(ctx context.Context, imp *assignee.Assignee, status routing.Status, others map[string]*string) error {
-	// Another controller may keep erasing the status, and another install may disagree with it. News for a drain is never held up by that.
+	// Another controller may keep erasing the status, or another install may keep changing it, so writes that could be repeats are spaced
+	// out. A change to the members' states, or to the members that lag, is written at once.
 	published := routing.Parse(imp.Import.Routing)
 	mayBeRepeat := published.State == "" || (maps.Equal(published.Members, status.Members) && slices.Equal(published.Lagging, status.Lagging))
 	kind := fmt.Sprint(imp.Import.UID, status.State, status.Cause.Reason, status.Unweighted.Reason)
@@ -153,7 +155,8 @@ func (d *deriver) writeStatus(ctx context.Context, imp *assignee.Assignee, statu
 // publishUnrouted gives an import without a Service the status that says why it has none, or no status if it needs no Service.
 func (d *deriver) publishUnrouted(ctx context.Context, key model.Key, why error) error {
 	imp := d.Imports.Cached(key)
-	// Another install, with other filters, may have given a status to an import that this one leaves out.
+	// Several installs of the plugin may share a cluster, each with its own filters. Another one may have given a status to an import that
+	// this one's filters exclude.
 	if imp == nil || (why == nil && imp.Policy == assignee.RestoreOnly) {
 		d.statusChanged.Note(key, false)
 		return nil
@@ -168,8 +171,9 @@ func (d *deriver) publishUnrouted(ctx context.Context, key model.Key, why error)
 	return d.writeStatus(ctx, imp, status, nil)
 }
 
-// announceUndrain must come before a sync writes any copy. If a member has been undrained, it takes the drain out of the status
-// and ends the sync. Otherwise a crash after the copies could leave a status that confirms the member's next drain.
+// announceUndrain must come before a sync writes any copy. A drain command ends when the status shows the member as drained, so after an
+// undrain this removes that entry and ends the sync. Otherwise a crash could leave the traffic restored and the status unchanged, and
+// the member's next drain would appear to be complete at once.
 func (d *deriver) announceUndrain(ctx context.Context, imp *assignee.Assignee, ports []port) error {
 	status := routing.Parse(imp.Import.Routing)
 	for member, before := range status.Members {

@@ -60,7 +60,7 @@ func (d *deriver) weightedClusters(imp *assignee.Assignee) (clusters []string, p
 func (d *deriver) awaitsWeightedAddress(imp *assignee.Assignee) bool {
 	clusters, _ := d.weightedClusters(imp)
 	d.addressless.Note(imp.Key, slices.ContainsFunc(clusters, func(cluster string) bool { return len(imp.Import.Weighted[cluster]) == 0 }))
-	return d.addressless.Lasts(imp.Key)
+	return d.addressless.StillWaiting(imp.Key)
 }
 
 // syncWeighted keeps a Service for each weighted cluster, and notes on the import the addresses that DNS may give.
@@ -194,7 +194,7 @@ func (d *deriver) publishWeighted(ctx context.Context, imp *assignee.Assignee, u
 		return !slices.Equal(addrs, imp.Import.Weighted[cluster])
 	})
 	d.unprogrammed.Note(imp.Key, len(given) < len(usable))
-	if !d.unprogrammed.Lasts(imp.Key) {
+	if !d.unprogrammed.StillWaiting(imp.Key) {
 		given = usable
 	}
 	if given.String() == imp.Import.Weighted.String() {

@@ -59,7 +59,7 @@ func (p *hubPool) Sync(ctx context.Context, key model.Key) error {
 	p.recovery.checkImport(p.Imports.Cached(key))
 	err := p.Member.Sync(ctx, key)
 	p.outdated.Note(key, kube.Outdated(err))
-	if kube.Outdated(err) && !p.outdated.Lasts(key) {
+	if kube.Outdated(err) && !p.outdated.StillWaiting(key) {
 		p.outdated.Note(key, false)
 		p.settings.hub.Relist()
 	}

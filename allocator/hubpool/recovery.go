@@ -183,7 +183,7 @@ func (r *recovery) remember() {
 		for _, id := range m.Members {
 			missing := !slices.Contains(members, id)
 			r.missing.Note(model.Key{Name: id}, missing)
-			if missing && (r.missing.Lasts(model.Key{Name: id}) || time.Now().Before(m.Deadline)) {
+			if missing && (r.missing.StillWaiting(model.Key{Name: id}) || time.Now().Before(m.Deadline)) {
 				members = append(members, id)
 			}
 		}

@@ -45,8 +45,9 @@ func (m *Members) Adopt(state clusterstate.State) {
 	}
 }
 
-// forgetFormerMembers keeps the cluster state from growing for ever. It forgets a member only once no import has that member's export.
-// The member must also have departed, or be silent and unknown to the hub, unless this cluster has itself left the hub.
+// forgetFormerMembers keeps the cluster state from growing for ever. A member is forgotten once no import has its export, in three
+// cases. It has departed. Or it is silent and not drained, and a hub that answers has nothing of it. Or the hub refuses this cluster's
+// credential, as it does after `leave`; this cluster's own drain then goes too, once no other member remains.
 func (m *Members) forgetFormerMembers() {
 	healthByID := m.All()
 	for member, memberHealth := range healthByID {

@@ -1,8 +1,10 @@
-// Package health decides the state of each member as this cluster sees it: live, drained, disconnected, silent or unreachable.
+// Package health decides the state of each member as this cluster sees it. A silent member has stopped renewing its Lease on the hub. A
+// disconnected one has stopped too, but still answers probes. An unreachable one has stopped answering probes. An operator has taken the
+// traffic away from a drained one, and any other is live. The package also knows which members match a service's preference tiers.
 //
 // It is the only owner of that decision. It combines the members' Leases and the drain marks on the hub, the probes, and the drains that
 // hold only here. An outage of the hub changes no member's state, and a hub that is emptied or restored neither starts nor ends a drain.
-// No clock is ever compared with another member's. The package writes nothing: the package state publishes what it has decided.
+// No clock is ever compared with another member's. It writes nothing: controller/state publishes what it has decided.
 package health
 
 import (
@@ -70,7 +72,7 @@ func (m *Members) Run(ctx context.Context, leading, working func() bool) {
 	})
 }
 
-// StateOf returns a member's state. A member that was not known before starts as live, unless it has departed.
+// StateOf returns a member's state. A member that has departed counts as silent. Asking about an unknown member starts its timeout.
 func (m *Members) StateOf(member string) model.MemberState {
 	if member != m.self && m.hub.HasDeparted(member) {
 		return model.MemberSilent

@@ -52,7 +52,7 @@ func newTable(self string, timeout time.Duration, changed func(member string)) *
 	return &table{self: self, timeout: timeout, changed: changed, entries: map[string]*entry{self: {}}}
 }
 
-// state returns a member's state. A member that is new to the table is live, and its silence starts now.
+// state returns a member's state. Asking about an unknown member adds it to the table, and starts its timeout.
 func (t *table) state(member string) model.MemberState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -198,7 +198,8 @@ func (t *table) adopt(healthByID map[string]hub.Health) {
 			e.handedOver = true
 			e.Drain = e.Drain.Latest(memberHealth.Drain)
 			e.Elsewhere = e.hasMoved || (memberHealth.Elsewhere && !e.isRenewing)
-			// If this replica also finds the member silent, a later renewTime revives nothing: the leader may have seen a restored hub.
+			// A renewTime that is later than the saved one revives the member only if this replica does not itself find the member silent. The
+			// saved time may come from a restored hub, so a later time need not be a new renewal.
 			renewedSince := !e.Silent && e.Renewed.After(memberHealth.Renewed)
 			e.Silent = memberHealth.Silent && !renewedSince
 			if e.Silent {
@@ -208,7 +209,7 @@ func (t *table) adopt(healthByID map[string]hub.Health) {
 	})
 }
 
-// markElsewhere takes a member that is not silent to be on another hub, until it renews its Lease on this one.
+// markElsewhere assumes that a member which is not silent uses another hub. That ends when its Lease on this hub is seen to be renewed.
 func (t *table) markElsewhere(member string) {
 	t.update(func() {
 		e := t.entryOf(member)

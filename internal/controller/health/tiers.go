@@ -8,7 +8,8 @@ import (
 	"github.com/clusterset/clusterset/internal/source"
 )
 
-// isUnmatched reports whether it is certain that no member is in a tier. A tier without a value matches any member that has its key.
+// isUnmatched reports whether it is certain that no member is in a tier. A tier is one entry of the prefer annotation, and selects
+// clusters by a property. If the tier has no value, this only checks that some member has its key.
 func (m *Members) isUnmatched(tier model.Tier) bool {
 	matches := func(member string) bool {
 		properties, _ := m.hub.PropertiesOf(member)
@@ -56,8 +57,8 @@ func (m *Members) PropertiesFor(tiers []model.Tier, clusters []string, earlier m
 	return found
 }
 
-// OrderFaults describes the parts of a service's prefer and min-ready annotations that have no effect.
-func (m *Members) OrderFaults(annotations map[string]string) (faults []string) {
+// PreferenceFaults describes the parts of a service's prefer and min-ready annotations that have no effect.
+func (m *Members) PreferenceFaults(annotations map[string]string) (faults []string) {
 	tiers, _ := model.ParseTiers(annotations[marks.Prefer])
 	relevant := map[string]string{marks.Prefer: annotations[marks.Prefer], marks.Properties: m.PropertiesFor(tiers, nil, nil).String()}
 	if minReady, isSet := annotations[marks.MinReady]; isSet {

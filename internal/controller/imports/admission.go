@@ -52,8 +52,8 @@ func (a *admission) admitNew() {
 	a.found.fresh = append(a.found.fresh, fresh...)
 }
 
-// admitChanges lets a service that is imported already take its member a quarter past the limit.
-// After that its endpoints still change, but do not become more. The remembered export may be nil.
+// admitChanges lets a service that is already imported grow until its member uses 125% of the limit. Beyond that, its endpoints can be
+// replaced, but their number cannot grow. The remembered export may be nil.
 func (a *admission) admitChanges(remembered *imported.Export, current []*imported.Slice) {
 	a.threshold = a.usage.Limit + a.usage.Limit/4
 	offered := a.found.offered[a.member]
@@ -74,7 +74,8 @@ func (a *admission) admitChanges(remembered *imported.Export, current []*importe
 		}
 	}
 	if !slices.ContainsFunc(current, func(slice *imported.Slice) bool { return staying[slice] }) {
-		vacated = max(vacated, 1) // A service whose last pod has gone gets at least one of the next.
+		// A service that has no slice left may always import one endpoint.
+		vacated = max(vacated, 1)
 	}
 	a.admitExport(remembered)
 	for _, slice := range offered {

@@ -77,8 +77,8 @@ type familyChoice struct {
 	unsupported bool
 }
 
-// chooseFamilies cuts the exported families to the cluster's. The families of the addresses that the import
-// already has stay and come first, so that no address is withdrawn, and spec.ips is in step with spec.ipFamilies.
+// chooseFamilies keeps the exported families that the cluster has. A family in which the import already has an address comes first, so
+// that spec.ips is in step with spec.ipFamilies, and it stays for as long as it is exported.
 func chooseFamilies(exported, cluster []model.Family, addrs []netip.Addr) familyChoice {
 	choice := familyChoice{importable: slices.Clone(cluster)}
 	list := func(family model.Family) {

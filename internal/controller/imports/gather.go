@@ -15,8 +15,9 @@ import (
 	"github.com/clusterset/clusterset/internal/traffic"
 )
 
-// gathered is the best that is known of a service. The cluster's own export comes from its own caches.
-// Another member's comes from the hub, unless the cluster has already imported something that the member published later.
+// gathered is the best that is known of a service. The cluster's own export comes from its own caches. Another member's comes from the
+// hub, unless the cluster has already imported something that the member published later. A stamp orders one member's publications. An
+// inventory on the member's Lease states what it exported as of a stamp, which tells a withdrawn export from one that the hub has lost.
 // So a hub that is down, emptied or restored takes nothing away.
 type gathered struct {
 	key model.Key
@@ -31,6 +32,7 @@ type gathered struct {
 	fresh []*hub.Object
 	kept  []*imported.Slice
 
+	// memory is the record of earlier exports in the import's annotation. It stands in for exports that the hub has lost.
 	memory imported.Memory
 	// usesMemory is true if the hub lacks something that the cluster has, so a member's next inventory may change the result.
 	usesMemory bool
@@ -40,8 +42,9 @@ type gathered struct {
 	// offer is the cluster's own export, or nil. ownWithdrawn is true if there is none although the cluster has imported one.
 	offer        *export.Offer
 	ownWithdrawn bool
-	// ownSource is the latest resourceVersion from which one of the cluster's own imported slices was made, among those that must change.
-	ownSource string
+	// ownVersion is the newest resourceVersion of a local EndpointSlice whose imported copy is about to be changed or deleted. If the cache
+	// of local slices is older than that, it is stale.
+	ownVersion string
 }
 
 func (g gathered) exports() []merge.Export {
@@ -191,7 +194,7 @@ func (g *gathered) addOwn(e *evidence) {
 	}
 	for _, slice := range cmp.Or(e, &evidence{}).current {
 		if offered[slice.ID] == nil || !slice.IsCopyOf(offered[slice.ID]) {
-			g.ownSource = kube.Latest(g.ownSource, slice.Source)
+			g.ownVersion = kube.Latest(g.ownVersion, slice.Source)
 		}
 	}
 }

@@ -147,7 +147,7 @@ func (i *Importer) Sync(ctx context.Context, key model.Key) error {
 	case !namespace.Selected:
 		return errors.Join(i.slices.deleteAll(ctx, key), i.imports.delete(ctx, existing))
 	case existing != nil && !imported.IsOurs(existing) && existing.Annotations[marks.Adopting] != "" && len(found.sources) > 0:
-		return i.stageSlices(ctx, existing, found)
+		return i.prewriteSlices(ctx, existing, found)
 	case existing != nil && !imported.IsOurs(existing):
 		return errors.Join(i.slices.deleteAll(ctx, key), checkWanted(existing, found))
 	}
@@ -161,8 +161,8 @@ func (i *Importer) Sync(ctx context.Context, key model.Key) error {
 	return err
 }
 
-// stageSlices writes the slices of an import that `adopt` is about to make ours, and leaves the import itself alone.
-func (i *Importer) stageSlices(ctx context.Context, imp *kube.ServiceImport, found gathered) error {
+// prewriteSlices writes the slices of an import that `adopt` is about to make ours, and leaves the import itself alone.
+func (i *Importer) prewriteSlices(ctx context.Context, imp *kube.ServiceImport, found gathered) error {
 	result := merge.Merge(found.exports())
 	found.keepFamilies(chooseFamilies(result.Service.Families, i.families.known(), addrsOf(imp)).importable)
 	return i.slices.sync(ctx, nil, found, result)
@@ -181,7 +181,8 @@ func checkWanted(imp *kube.ServiceImport, found gathered) error {
 			"stop that party's controller, and then delete the import and its EndpointSlices")
 }
 
-// apply writes the slices before the rest of the import, so that a new import has its endpoints by the time DNS answers for it.
+// apply writes the members' states and weights, then the slices, and then the rest of the import, so that a new import has its endpoints
+// by the time DNS answers for it. A slice that is refused does not hold the import up.
 func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
 	states := model.Members{}
 	for _, member := range found.contributors() {
@@ -204,8 +205,9 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 		if err := i.slices.sync(ctx, existing, found, result); err != nil {
 			return err
 		}
-		// Slices that are kept show that a member has not withdrawn, although the import has lost its memory of that export.
-		if len(found.kept) > 0 || i.orphaned.Lasts(key) {
+		// A kept slice shows that its member has not withdrawn the service, even though neither the hub nor the import's annotation lists the
+		// export.
+		if len(found.kept) > 0 || i.orphaned.StillWaiting(key) {
 			return nil
 		}
 		return i.imports.delete(ctx, existing)
@@ -228,7 +230,7 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 func (i *Importer) confirm(ctx context.Context, key model.Key, found gathered) error {
 	switch {
 	case found.offer != nil:
-		return i.from.Offers.ConfirmSlices(ctx, found.offer, found.ownSource)
+		return i.from.Offers.ConfirmSlices(ctx, found.offer, found.ownVersion)
 	case found.ownWithdrawn:
 		return i.from.Offers.ConfirmNoOffer(ctx, key)
 	}

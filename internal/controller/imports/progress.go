@@ -12,10 +12,11 @@ import (
 	"github.com/clusterset/clusterset/internal/model/routing"
 )
 
-// Progress says whether the cluster's traffic follows a drain or a departure yet. The commands wait for that.
+// Progress reports whether a drain or a departure has reached the imports that it affects, so that `drain` and `forget` can wait for
+// that.
 type Progress struct {
 	Sources
-	// lastLagging is the import that last kept HasApplied from being true. It is asked several times a second, and looks there first.
+	// lastLagging is the import that lagged last time. HasApplied is called several times a second, so it checks that import first.
 	lastLagging atomic.Pointer[model.Key]
 }
 

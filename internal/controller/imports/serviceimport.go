@@ -115,7 +115,7 @@ func (w *importWriter) sync(
 	if existing == nil {
 		w.unassigned.Note(key, lacksAddress(written))
 	}
-	if !lacksAddress(written) || !w.unassigned.Lasts(key) {
+	if !lacksAddress(written) || !w.unassigned.StillWaiting(key) {
 		written, err = w.syncStatus(ctx, written, result.Clusters, done)
 	}
 	if err != nil || written == existing {

@@ -89,7 +89,8 @@ func (p slicePlan) isCarriedOut(slice *imported.Slice) bool {
 	return slice != nil && slice.IsCopyOf(p.fresh) && p.fits(slice)
 }
 
-// planStages sets the stage that each planned slice should show now. It returns how long until a stage must move on, or 0 if none must.
+// planStages sets the stage that each planned slice should show now. A slice that loses its traffic goes from Routed through Terminating
+// to NotServing, as a deleted pod does. It returns how long until a stage must move on, or 0 if none must.
 func planStages(imp *kube.ServiceImport, plans []slicePlan, current []*imported.Slice, self string) time.Duration {
 	isLeftOut := func(slice *imported.Slice) bool { return slice.Shown.Stage != kube.Routed }
 	if !mayLeaveOut(imp) && !slices.ContainsFunc(current, isLeftOut) {

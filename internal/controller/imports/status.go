@@ -55,7 +55,8 @@ func statusOf(imp *kube.ServiceImport, clusters []string, done syncResult) mcs.S
 	return status
 }
 
-// readyCondition leaves the text of a refusal to an Event, because that text differs at each try and each change would cost a write.
+// readyCondition has a fixed message for refused slices. The API server's own message differs at each try, and each change would cost a
+// write.
 func readyCondition(imp *kube.ServiceImport, done syncResult) metav1.Condition {
 	const ready, no = mcs.ServiceImportConditionReady, metav1.ConditionFalse
 	condition := mcs.NewServiceImportCondition

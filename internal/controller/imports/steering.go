@@ -31,9 +31,9 @@ const (
 	derivedTime = 10 * time.Second
 )
 
-// orderOn returns the annotations that will order an import's clusters once it is written: those from the exports, and else a user's own.
+// preferenceOn returns the annotations that will order an import's clusters once it is written: those from the exports, and else a user's own.
 // The existing import may be nil.
-func orderOn(existing, wanted *kube.ServiceImport, before imported.Memory) map[string]string {
+func preferenceOn(existing, wanted *kube.ServiceImport, before imported.Memory) map[string]string {
 	order := map[string]string{}
 	for _, key := range []string{marks.Prefer, marks.MinReady} {
 		value, isSet := wanted.Annotations[key]
@@ -50,7 +50,7 @@ func orderOn(existing, wanted *kube.ServiceImport, before imported.Memory) map[s
 // asWritten returns the wanted import with the order that it will have.
 func asWritten(existing, wanted *kube.ServiceImport, before imported.Memory) *kube.ServiceImport {
 	written := *wanted
-	written.Annotations = orderOn(existing, wanted, before)
+	written.Annotations = preferenceOn(existing, wanted, before)
 	maps.Copy(written.Annotations, wanted.Annotations)
 	return &written
 }
@@ -58,7 +58,7 @@ func asWritten(existing, wanted *kube.ServiceImport, before imported.Memory) *ku
 // addProperties annotates the wanted import with the members' properties that its tiers name, since the plugin cannot read the hub.
 // It returns a Problem for each mistake in the import's order.
 func (s Sources) addProperties(existing, wanted *kube.ServiceImport, found gathered) (problems error) {
-	order := orderOn(existing, wanted, found.memory)
+	order := preferenceOn(existing, wanted, found.memory)
 	if len(order) == 0 {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (s Sources) addProperties(existing, wanted *kube.ServiceImport, found gathe
 	if len(properties) > 0 {
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Properties, properties.String())
 	}
-	for _, fault := range s.Members.OrderFaults(order) {
+	for _, fault := range s.Members.PreferenceFaults(order) {
 		problems = errors.Join(problems, reconcile.Lastingf(ReasonIgnored, "ignoring %s", fault))
 	}
 	return problems
@@ -83,7 +83,7 @@ func (i *Importer) checkWeights(key model.Key, imp *kube.ServiceImport) error {
 	switch {
 	case weighted && ptr.Deref(imp.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal:
 		return reconcile.Lastingf(ReasonNotWeighted, plain+"internalTrafficPolicy is Local")
-	case underived && !i.underived.Lasts(key):
+	case underived && !i.underived.StillWaiting(key):
 		return reconcile.Lastingf(ReasonNotWeighted, plain+"it has no derived Service: weights need the plugin's `allocate service` or `route`")
 	case weighted && imp.Spec.SessionAffinity == corev1.ServiceAffinityClientIP:
 		return reconcile.Lastingf(ReasonIgnored, "%s", traffic.AffinityAgainstWeights)

@@ -33,8 +33,8 @@ func (g *Grace) Note(key model.Key, inState bool) {
 	}
 }
 
-// Lasts reports whether the key's period has started and is not over.
-func (g *Grace) Lasts(key model.Key) bool {
+// StillWaiting reports whether the key's grace period is running. If it is, it has the key synced when the period ends.
+func (g *Grace) StillWaiting(key model.Key) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	left := g.period - time.Since(g.started[key])
