@@ -36,6 +36,20 @@ func newReplicas(address netip.AddrPort) *Replicas {
 	return r
 }
 
+// sync takes the list as it is stored, and stores another if this replica's address is missing.
+func (r *Replicas) sync(list string, store func(list string) error) error {
+	wanted := r.update(list)
+	if wanted == list {
+		return nil
+	}
+	err := store(wanted)
+	// The write counts as seen at once. Otherwise two replicas that start together could keep replacing each other's list.
+	if err == nil {
+		r.update(wanted)
+	}
+	return err
+}
+
 // update takes the list as it is stored, and returns the list that this replica wants there.
 func (r *Replicas) update(list string) string {
 	if r.address == "" {

@@ -16,8 +16,10 @@ func TestAReplicaThatStartsClearsTheDeadFromTheListAndTheLivingStayPublished(t *
 		pass := func(rounds int, replicas ...*Replicas) {
 			for range rounds {
 				for _, replica := range replicas {
-					list = replica.update(list)
-					replica.update(list)
+					_ = replica.sync(list, func(wanted string) error {
+						list = wanted
+						return nil
+					})
 				}
 				time.Sleep(time.Second)
 			}
@@ -31,6 +33,9 @@ func TestAReplicaThatStartsClearsTheDeadFromTheListAndTheLivingStayPublished(t *
 		}
 		pass(2, leader, dying)
 		expect("10.0.0.1:1 10.0.0.2:1")
+		if len(strings.Fields(list)) != 2 {
+			t.Errorf("two replicas that started together have left the list %q", list)
+		}
 		pass(1, newcomer, leader)
 		expect("10.0.0.1:1 10.0.0.2:1 10.0.0.3:1")
 		pass(12, newcomer, leader)

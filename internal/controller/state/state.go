@@ -58,8 +58,8 @@ func NewKeeper(
 func (k *Keeper) Run(ctx context.Context, working func() bool) {
 	// A write that fails is tried again at the next tick, and the leader's own writes report any lasting cause.
 	for run.Sleep(ctx, tick) {
-		listed, _ := k.stored.Get(clusterstate.ReplicasKey)
-		if wanted := k.Replicas.update(listed); wanted != listed && k.stored.Set(ctx, clusterstate.ReplicasKey, wanted) != nil {
+		list, _ := k.stored.Get(clusterstate.ReplicasKey)
+		if k.Replicas.sync(list, func(wanted string) error { return k.stored.Set(ctx, clusterstate.ReplicasKey, wanted) }) != nil {
 			run.Sleep(ctx, time.Second)
 		}
 		if !working() {
