@@ -53,9 +53,8 @@ func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 
 func (d *DrainHere) addOrder(controller survey.Controller, data map[string]string) error {
 	orders := controller.DrainsHere
-	d.stored = hub.Drain{Drained: d.Drained, Stamp: 1}
+	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.LatestStamp() + 1}
 	for scope, earlier := range orders.Drains {
-		d.stored.Stamp = max(d.stored.Stamp, earlier.Stamp+1)
 		// An undrain that has been applied is dropped, so that the orders do not pile up.
 		if !earlier.Drained && controller.Seen.AppliedHere[scope] == earlier {
 			delete(orders.Drains, scope)

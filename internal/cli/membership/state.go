@@ -34,7 +34,7 @@ func checkTakesOrders(controller survey.Controller) error {
 	case !controller.HasRun:
 		return errors.New("this needs our controller, and its Lease was not found in this cluster")
 	case controller.Stored == nil:
-		return fmt.Errorf("the controller takes its orders from the %s, which cannot be read: "+
+		return fmt.Errorf("the controller takes its orders from the %s, which is not in use or cannot be read: "+
 			"check that the controller runs, and is of the same release as this command", describeState(controller))
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/kube"
-	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -30,7 +29,7 @@ type Controller struct {
 	// Seen is what the latest leader has published.
 	Seen       clusterstate.State
 	DrainsHere clusterstate.DrainsHere
-	// Stored is the cluster state's ConfigMap. It is nil if there is none, or if the user may not read it.
+	// Stored is the cluster state's ConfigMap. It is nil if there is none, if the user may not read it, or if the leader does not use it.
 	Stored *corev1.ConfigMap
 }
 
@@ -50,7 +49,10 @@ func ReadController(ctx context.Context, s install.Target) (Controller, error) {
 	case !kube.Gone(err):
 		return Controller{}, err
 	}
-	data := reconcile.StateData(leases[0], controller.Stored)
+	data := clusterstate.Data(leases[0], controller.Stored)
+	if clusterstate.IsOnLease(leases[0]) {
+		controller.Stored = nil
+	}
 	controller.Seen = clusterstate.ParseState(data[clusterstate.StateKey])
 	controller.DrainsHere = clusterstate.ParseDrainsHere(data[clusterstate.DrainsKey])
 	controller.Leader, err = s.Cluster.LeaderOf(ctx, leases)

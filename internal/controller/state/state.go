@@ -49,6 +49,7 @@ func NewKeeper(
 ) *Keeper {
 	k := &Keeper{Replicas: newReplicas(address), stored: stored, members: members, access: access, importer: importer}
 	k.applied = map[hub.DrainScope]hub.Drain{}
+	stored.Open = clusterstate.Data
 	stored.Changed.Add(k.readDrains)
 	return k
 }

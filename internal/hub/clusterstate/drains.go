@@ -23,6 +23,14 @@ func ParseDrainsHere(text string) DrainsHere {
 	return read
 }
 
+// LatestStamp returns the stamp of the last order that was given, or 0. Each order's stamp is one more than the one before.
+func (d DrainsHere) LatestStamp() (latest hub.Stamp) {
+	for _, drain := range d.Drains {
+		latest = max(latest, drain.Stamp)
+	}
+	return latest
+}
+
 func (d DrainsHere) String() string {
 	encoded, _ := json.Marshal(d) // Encoding plain values cannot fail.
 	return string(encoded)

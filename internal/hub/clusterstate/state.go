@@ -22,7 +22,7 @@ const (
 	// StateKey has the State.
 	StateKey = reconcile.StateKey
 	// DrainsKey has the DrainsHere.
-	DrainsKey = reconcile.DrainsKey
+	DrainsKey = "drains"
 	// TakeOverKey has the token of the State's Rival, once the operator has told the controller to take the cluster's ID from that rival.
 	TakeOverKey = "take-over"
 	// ReplicasKey has the addresses at which the controller's replicas answer probes, with spaces between them.

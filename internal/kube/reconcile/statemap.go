@@ -28,9 +28,6 @@ const (
 	LeaderKey = "leader"
 )
 
-// DrainsKey has the orders of `drain --here`. It is named here because a stored Lease may still have them.
-const DrainsKey = "drains"
-
 const (
 	stateTick = 250 * time.Millisecond
 	// newsEvery is how often a leader checks its state for a change, and how often a follower loads it.
@@ -56,6 +53,8 @@ type Handover interface {
 type StateMap struct {
 	// Changed is given the ConfigMap's data after each change, and before each term begins.
 	Changed run.Handlers[map[string]string]
+	// Open returns the data that a new leader starts from. It is StateData, unless the Lease may have stored further keys.
+	Open func(*coordinationv1.Lease, *corev1.ConfigMap) map[string]string
 
 	elector *Elector
 	cluster *kube.Client
@@ -77,6 +76,7 @@ type StateMap struct {
 func NewStateMap(cluster *kube.Client, elector *Elector, name string, log logs.Logger) *StateMap {
 	key := model.Key{Namespace: cluster.Namespace, Name: name}
 	m := &StateMap{
+		Open:        StateData,
 		elector:     elector,
 		cluster:     cluster,
 		key:         key,
@@ -92,19 +92,15 @@ func NewStateMap(cluster *kube.Client, elector *Elector, name string, log logs.L
 
 // StateData returns the data of a StateMap, given its Lease and its ConfigMap. The ConfigMap may be nil.
 //
-// Release 0.2.0 stored the same texts in annotations on the Lease. A leader removes those once it has copied them,
+// Release 0.2.0 stored the state in an annotation on the Lease. A leader removes that once it has copied it,
 // so if the Lease has a state, that is later than the ConfigMap's.
 func StateData(lease *coordinationv1.Lease, configMap *corev1.ConfigMap) map[string]string {
 	data := map[string]string{}
 	if configMap != nil {
 		maps.Copy(data, configMap.Data)
 	}
-	state, hasState := lease.Annotations[marks.Handover]
-	if hasState {
+	if state, isOnLease := lease.Annotations[marks.Handover]; isOnLease {
 		data[StateKey], data[LeaderKey] = state, "unknown"
-	}
-	if drains, hasDrains := lease.Annotations[marks.DrainsHere]; hasDrains && (hasState || configMap == nil) {
-		data[DrainsKey] = drains
 	}
 	return data
 }
@@ -219,7 +215,7 @@ func (m *StateMap) claim(ctx, term context.Context, handover Handover) error {
 	if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != m.elector.Identity() {
 		return cmp.Or(err, kube.ErrOutdated)
 	}
-	data := StateData(lease, stored)
+	data := m.Open(lease, stored)
 	if !m.Leading() {
 		m.Changed.Notify(data)
 		m.load(data, handover)
