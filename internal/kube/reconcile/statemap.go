@@ -157,13 +157,23 @@ func (m *StateMap) Run(ctx context.Context, handover Handover, health *kube.Heal
 			}
 		}
 	})
-	if stored := m.cache.Get(m.key); m.isOurs(stored) {
+	if m.isOurs(m.cache.Get(m.key)) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTimeout)
 		defer cancel()
-		state, _ := handover.Save()
-		// If this write fails, the successor only waits a little longer before it is sure that this replica has stopped.
-		_, _ = m.write(ctx, stored, map[string]string{StateKey: state, LeaderKey: ""})
+		// If this fails, the successor only waits a little longer before it is sure that this replica has stopped.
+		_ = kube.RetryLostRaces(func() error { return kube.IgnoreGone(m.resign(ctx, handover)) })
 	}
+}
+
+// resign saves the state for the last time. It reads the ConfigMap itself, since the watch has ended.
+func (m *StateMap) resign(ctx context.Context, handover Handover) error {
+	stored, err := m.cluster.CoreV1().ConfigMaps(m.key.Namespace).Get(ctx, m.key.Name, metav1.GetOptions{})
+	if err != nil || !m.isOurs(stored) {
+		return err
+	}
+	state, _ := handover.Save()
+	_, err = m.write(ctx, stored, map[string]string{StateKey: state, LeaderKey: ""})
+	return err
 }
 
 func (m *StateMap) isOurs(stored *corev1.ConfigMap) bool {
