@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,11 +75,11 @@ func (e *Elector) Run(ctx context.Context) {
 		e.mu.Lock()
 		e.endTerm = endTerm
 		e.mu.Unlock()
-		config := e.config(renewEvery, e.lead)
-		config.ReleaseOnCancel = true
-		leaderelection.RunOrDie(leading, config)
+		leaderelection.RunOrDie(leading, e.config(renewEvery, e.lead))
 		endTerm()
 	}
+	// If this fails, the Lease lapses instead.
+	_ = kube.RetryLostRaces(func() error { return kube.IgnoreGone(e.lock.release(context.WithoutCancel(ctx))) })
 }
 
 func (e *Elector) config(period time.Duration, onElected func(term context.Context)) leaderelection.LeaderElectionConfig {

@@ -74,11 +74,20 @@ func (l *leaseLock) Create(ctx context.Context, record resourcelock.LeaderElecti
 }
 
 func (l *leaseLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	// When client-go gives the Lease up, it reads it again and does not check that it is still the holder.
-	if record.HolderIdentity == "" && l.last.HolderIdentity != l.Identity() {
+	return l.write(ctx, record, l.LeaseLock.Update)
+}
+
+// release gives the Lease up if this replica holds it. client-go's ReleaseOnCancel would also clear the name of another holder.
+func (l *leaseLock) release(ctx context.Context) error {
+	if l.last.HolderIdentity != l.Identity() {
 		return nil
 	}
-	return l.write(ctx, record, l.LeaseLock.Update)
+	if _, _, err := l.Get(ctx); err != nil || l.last.HolderIdentity != l.Identity() {
+		return err
+	}
+	free := l.last
+	free.HolderIdentity = ""
+	return l.Update(ctx, free)
 }
 
 func (l *leaseLock) write(
