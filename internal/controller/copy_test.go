@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
+	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,6 +76,24 @@ func TestARestoredClusterGoesOnUnaidedIfTheOriginalIsGone(t *testing.T) {
 		w.start(t, restored, 0)
 		time.Sleep(settleTime)
 		if !importer.hasEndpoint("10.9.0.1") {
+			t.Errorf("the import is %q", importer.imported())
+		}
+	})
+}
+
+func TestACopyWhoseStateHasOnlyTheFaultStaysStopped(t *testing.T) {
+	t.Parallel()
+	withACopy(t, func(t *testing.T, w *world, original, restored, importer *member) {
+		t.Helper()
+		stored := restored.clusterState()
+		state := clusterstate.ParseState(stored.Data[clusterstate.StateKey])
+		state.Fault = credential.IDTaken
+		stored.Data[clusterstate.StateKey] = state.String()
+		restored.set("configmaps", marks.ClusterState, stored)
+		original.crash()
+		w.start(t, restored, 0)
+		time.Sleep(settleTime)
+		if importer.hasEndpoint("10.9.0.1") {
 			t.Errorf("the import is %q", importer.imported())
 		}
 	})

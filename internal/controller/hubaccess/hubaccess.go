@@ -146,6 +146,10 @@ func (a *Access) Adopt(state clusterstate.State, resigned bool) {
 	// A cluster that has since been given an ID of its own has no rival for that ID.
 	if state.ClusterID == a.hub.ClusterID {
 		a.identity.rival = state.Rival
+		// A stored state may record the stop only as its fault.
+		if state.Rival == nil && state.Fault == credential.IDTaken {
+			a.identity.stop(true)
+		}
 	}
 	if resigned && a.identity.rival == nil {
 		a.identity.predecessor = &state.Instance
