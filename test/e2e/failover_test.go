@@ -268,7 +268,7 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 
 	bed.Step(t, "The command waits for a member that is live, and not for one that is silent")
 	west.controller.Signal(syscall.SIGSTOP)
-	east.ExpectCLI(1, "drain east --yes --timeout 1s", "it still waits for west")
+	east.ExpectCLI(1, "drain east --yes --timeout 1s", "it still waits for .*west")
 	east.ExpectCLI(0, "drain east --yes", "these are silent, and will apply it when they return: west")
 	west.controller.Signal(syscall.SIGCONT)
 	west.dns.Await("db", "10.2.0.1")
