@@ -89,7 +89,11 @@ func New(options Options) *Controller {
 	c.hubCache = hubcache.New(c.Hub, c.namespaces, c.current.Usage, own)
 	c.members = health.New(c.hubCache, c.current, c.MemberTimeout, c.Probes)
 	c.access = hubaccess.New(c.hubCache, c.namespaces, c.stored, c.MemberTimeout, c.Log)
-	c.local = export.NewLocal(export.Sources{Cluster: c.Cluster, Namespaces: c.namespaces, Current: c.current, Hub: c.hubCache}, c.Lookup, c.Log)
+	c.local = export.NewLocal(
+		export.Sources{Cluster: c.Cluster, Namespaces: c.namespaces, Current: c.current, Hub: c.hubCache},
+		c.Lookup,
+		c.Log,
+	)
 	c.importer = imports.NewImporter(imports.Sources{
 		Cluster:    c.Cluster,
 		Namespaces: c.namespaces,

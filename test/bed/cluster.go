@@ -31,15 +31,15 @@ const issuer = "https://kubernetes.default.svc"
 
 // ClusterOptions vary a cluster.
 type ClusterOptions struct {
-	NoCRD         bool
+	NoCRD bool
 	// ServiceRanges is dual stack if it is "".
 	ServiceRanges string
 	// Flags are for the first start of kube-apiserver.
-	Flags         []string
+	Flags []string
 	// OwnIssuer makes the cluster's tokens name its own address, at which it publishes their keys.
-	OwnIssuer     bool
+	OwnIssuer bool
 	// From is a backup to restore the cluster from, with its CRDs.
-	From          Backup
+	From Backup
 }
 
 // Cluster is a kube-apiserver and its etcd, with no controllers.
@@ -47,7 +47,7 @@ type Cluster struct {
 	// The Client and the Kubeconfig are an administrator's.
 	*kube.Client
 
-	Port         int
+	Port int
 	// Issuer is the issuer of the cluster's ServiceAccount tokens.
 	Issuer       string
 	Kubeconfig   string
@@ -57,7 +57,7 @@ type Cluster struct {
 	dir            string
 	args, etcdArgs []string
 	// flags are those of the API server's latest start.
-	flags          []string
+	flags []string
 }
 
 // starting keeps parallel tests from starving each other's API servers, which are CPU-bound for their first seconds.
@@ -180,8 +180,8 @@ func (c *Cluster) InstallCRD() {
 type Login struct {
 	Token, TokenFile string
 	// Server is a host and a port.
-	Server           string
-	Namespace        string
+	Server    string
+	Namespace string
 }
 
 // KubeconfigFor writes a kubeconfig and returns its path.

@@ -22,7 +22,7 @@ import (
 // CoreDNS is the built binary, running.
 type CoreDNS struct {
 	*Process
-	Addr     string
+	Addr string
 	// Corefile is the path of the file.
 	Corefile string
 
@@ -103,13 +103,13 @@ func (s *CoreDNS) Reload(corefile string) bool {
 
 // Question is a query with the way to send it.
 type Question struct {
-	Type   uint16
-	Name   string
-	TCP    bool
+	Type uint16
+	Name string
+	TCP  bool
 	// Buffer is the EDNS size, or 0 for a query without EDNS.
 	Buffer uint16
 	// From is the client's address.
-	From   string
+	From string
 }
 
 // Exchange sends one query to a server.

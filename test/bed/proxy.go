@@ -21,13 +21,13 @@ import (
 type Link struct {
 	Addr string
 
-	mu     sync.Mutex
-	state  linkState
+	mu    sync.Mutex
+	state linkState
 	// broken ends the connections that have been made so far.
 	broken context.CancelFunc
 	whole  context.Context
 	// hung makes the connections that have been made so far swallow their bytes.
-	hung   *atomic.Bool
+	hung *atomic.Bool
 }
 
 type linkState int

@@ -27,9 +27,9 @@ type member struct {
 	id, hubConfig string
 	flags         []string
 	// program is set to run another program in place of the controller.
-	program       string
-	controller    *bed.Controller
-	dns           server
+	program    string
+	controller *bed.Controller
+	dns        server
 }
 
 func newMember(b *testing.B, id, hubConfig string, flags ...string) *member {
@@ -149,7 +149,12 @@ func BenchmarkController(b *testing.B) {
 	before := c.settledWrites()
 	peak = max(peak, c.east.restart())
 	without := c.west.restart()
-	t.Absolute("writes but Leases and the cluster state, as both controllers restart and rest for 15 s", "", c.settledWrites()-before, figures.Goal(0))
+	t.Absolute(
+		"writes but Leases and the cluster state, as both controllers restart and rest for 15 s",
+		"",
+		c.settledWrites()-before,
+		figures.Goal(0),
+	)
 	t.Absolute("peak memory at 1,000 services", "MiB", max(peak, without), figures.Goal(100))
 	c.measureUnexported(t, without)
 

@@ -178,7 +178,7 @@ func BenchmarkManySlices(b *testing.B) {
 
 const (
 	// linear is how much more each item may cost among four times as many. A quadratic cost would give 4.
-	linear  = 1.5
+	linear = 1.5
 	// noDelay is in milliseconds.
 	noDelay = 100
 )

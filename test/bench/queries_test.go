@@ -34,10 +34,10 @@ var (
 const distinctQueries = 2000
 
 type workload struct {
-	title  string
-	qtype  uint16
+	title string
+	qtype uint16
 	// name returns the name that the nth query asks for.
-	name   func(n, imports int) string
+	name func(n, imports int) string
 	// target is the peer's CPU divided by ours. It is 0 where even a plugin that does no work would barely meet one.
 	target float64
 }

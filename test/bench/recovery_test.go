@@ -15,7 +15,7 @@ import (
 
 // gateway is a proxy that can be made to answer every request with a fault.
 type gateway struct {
-	fault    atomic.Pointer[http.HandlerFunc]
+	fault atomic.Pointer[http.HandlerFunc]
 	// broken ends the watches that were open when the fault began.
 	broken   context.Context
 	breakNow context.CancelFunc

@@ -27,7 +27,7 @@ const (
 	namespaces = 50
 	big        = "ns-0/big"
 	// There are as many writers as the plugin and the controller have workers.
-	writers    = 12
+	writers = 12
 )
 
 // rig is a cluster with the benchmark's data.

@@ -128,7 +128,7 @@ func (s server) dnsperf(queries string, args ...string) string {
 // load is what a short spell of saturation showed.
 type load struct {
 	// micros is the server's CPU time for each answered query.
-	micros     float64
+	micros float64
 	// rate is in queries a second.
 	rate       float64
 	replyBytes float64

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) { node.Main(m) }
 // member is one cluster of the clusterset.
 type member struct {
 	*bed.Cluster
-	name    string
+	name string
 	// number keeps the member's addresses apart from every other member's.
 	number  int
 	dual    bool

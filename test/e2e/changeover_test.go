@@ -119,7 +119,8 @@ func TestAChangeOfModeCleansUpWhereItMayAndRouteMovesNoAddress(t *testing.T) {
 	awaitRouted(addr + " 10.1.0.1")
 	cluster.CreateImports(bed.Import("twin", addr))
 	awaitRouting(t, cluster, "twin", routing.Status{
-		State: routing.NotRouted, Cause: routing.Cause{Reason: "AddressNotRouted", Message: addr + " is not routed, as another import has it too"},
+		State: routing.NotRouted,
+		Cause: routing.Cause{Reason: "AddressNotRouted", Message: addr + " is not routed, as another import has it too"},
 	})
 	reload(pool)
 	awaitObjects(t, cluster, 1)

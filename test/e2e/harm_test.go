@@ -124,7 +124,10 @@ func TestTheCommandsOfMembershipDoNoMoreThanTheyAreAsked(t *testing.T) {
 	bed.Must(t, bed.Equal("drain marks", center.Kubectl("get", "leases", "-A", "-l", marks.Drain, "-o", "name"), ""))
 
 	bed.Step(t, "No member's word pins a drain")
-	liar := hub.MemberLease{ID: "liar", Status: hub.Status{Drains: map[hub.DrainScope]hub.Drain{"7": {Drained: true, Stamp: math.MaxInt64 - 1}}}}
+	liar := hub.MemberLease{
+		ID:     "liar",
+		Status: hub.Status{Drains: map[hub.DrainScope]hub.Drain{"7": {Drained: true, Stamp: math.MaxInt64 - 1}}},
+	}
 	bed.Must(t, liar.Store(t.Context(), center.In(bed.ChartNamespace)))
 	o.ExpectCLI(0, "drain 7 --yes")
 	center.dns.Await("svc-1", "10.1.0.1")

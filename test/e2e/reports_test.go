@@ -127,7 +127,12 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 	derived := marks.DerivedKey(bed.Key("full/c")).Name
 	o.Kubectl("delete", "service", "-n", "full", derived)
 	o.ExpectCLI(0, "status -n full --no-headers", "full +c .* NotRouted\nfull +d .* OutOfDate")
-	o.ExpectCLI(0, "explain c.full", "Warning: no Service routes .*, as its Service "+derived+" is gone", "Fix: check that the plugin's pods run")
+	o.ExpectCLI(
+		0,
+		"explain c.full",
+		"Warning: no Service routes .*, as its Service "+derived+" is gone",
+		"Fix: check that the plugin's pods run",
+	)
 }
 
 // testCompletion asks for completions as a shell does. It runs kubectl, which runs the link kubectl_complete-clusterset.

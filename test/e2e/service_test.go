@@ -205,7 +205,9 @@ func routingOf(cluster *bed.Cluster, service string) routing.Status {
 
 func awaitRouting(t *testing.T, cluster *bed.Cluster, service string, want routing.Status) {
 	t.Helper()
-	bed.Eventually(t, func() error { return bed.Equal("the status of "+service, routingOf(cluster, service).String(), want.String()) })
+	bed.Eventually(t, func() error {
+		return bed.Equal("the status of "+service, routingOf(cluster, service).String(), want.String())
+	})
 }
 
 // The import here is another controller's, so only the plugin runs.

@@ -14,7 +14,7 @@ const slack = 1.25
 // Bar is what a figure is held to. Lower is better.
 type Bar struct {
 	// Goal is printed as met or missed.
-	Goal  float64
+	Goal float64
 	// Guard fails the run if a figure is past it by more than the figure's error.
 	Guard float64
 }

@@ -34,7 +34,7 @@ type clientLoop struct {
 }
 
 type connection struct {
-	began   time.Time
+	began time.Time
 	// backend names who answered, or says that the request failed.
 	backend string
 }

@@ -27,11 +27,11 @@ var (
 	deploymentBlock = block{"As a Deployment of its own", 0}
 	inCoreDNSBlock  = block{"Inside the cluster's own CoreDNS", 0}
 	// test/packaging follows this block.
-	ownBuildBlock   = block{"Your own CoreDNS build", 0}
-	shortcutBlock   = block{"Lookups in one round trip", 0}
-	upgradeBlock    = block{"Upgrade", 0}
-	uninstallBlock  = block{"Uninstall", 0}
-	leaveBlock      = block{"Uninstall", 1}
+	ownBuildBlock  = block{"Your own CoreDNS build", 0}
+	shortcutBlock  = block{"Lookups in one round trip", 0}
+	upgradeBlock   = block{"Upgrade", 0}
+	uninstallBlock = block{"Uninstall", 0}
+	leaveBlock     = block{"Uninstall", 1}
 )
 
 var headingOrBlock = regexp.MustCompile("(?ms)^## ([^\n]+)$|^```sh\n(.*?)\n```$")

@@ -17,7 +17,7 @@ const (
 	// `verify --from-pod` asks for this name. The image has the machine's own BusyBox.
 	busyBoxImage = "docker.io/library/busybox:1.37"
 	// testdata/node/kubeadm.yaml leads to this name.
-	stockImage   = "localhost/coredns:v1.15.0"
+	stockImage = "localhost/coredns:v1.15.0"
 )
 
 func buildBusyBoxImage(t *testing.T) {

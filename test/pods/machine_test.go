@@ -22,14 +22,14 @@ import (
 // The files in testdata are templates over the exported fields.
 type machine struct {
 	// Name is also the name of the machine's link in the test's own network namespace.
-	Name     string
+	Name string
 	// Dir has the machine's settings, logs and disks.
 	Dir      string
 	Addr     string
 	Gateway  string
 	PodRange string
 	// BusyBox names an image that the machine has.
-	BusyBox  string
+	BusyBox string
 
 	// Killing init kills everything that runs on the machine.
 	init   *bed.Process

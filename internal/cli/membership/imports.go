@@ -88,6 +88,11 @@ func keepOnly(ctx context.Context, cluster *kube.Client, key model.Key, self str
 		return err
 	}
 	imp.Status.Clusters = []mcs.ClusterStatus{{Cluster: self}}
-	_, err = cluster.Imports.Patch(ctx, key, kube.MergePatch(kube.MetadataPatch{ResourceVersion: imp.ResourceVersion}, "status", imp.Status), "status")
+	_, err = cluster.Imports.Patch(
+		ctx,
+		key,
+		kube.MergePatch(kube.MetadataPatch{ResourceVersion: imp.ResourceVersion}, "status", imp.Status),
+		"status",
+	)
 	return err
 }

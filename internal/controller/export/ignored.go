@@ -115,5 +115,7 @@ func (e *Exporter) ignoredCondition(export *kube.ServiceExport) []metav1.Conditi
 		messages = append(messages[:mostNamed], fmt.Sprintf("So are %d more.", len(messages)-mostNamed))
 	}
 	reason := mcs.ServiceExportConditionReason(strings.Join(slices.Compact(reasons), ","))
-	return []metav1.Condition{mcs.NewServiceExportCondition(exportstatus.SettingsIgnored, metav1.ConditionTrue, reason, strings.Join(messages, " "))}
+	return []metav1.Condition{
+		mcs.NewServiceExportCondition(exportstatus.SettingsIgnored, metav1.ConditionTrue, reason, strings.Join(messages, " ")),
+	}
 }

@@ -91,7 +91,11 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *reconcile.Problem
 			export.Finalizers,
 		)
 	case !l.Namespaces.Policy.Selector.Empty() && (namespace == nil || !namespace.Selected):
-		return nil, reconcile.Problemf(reasonNotSelected, "The controller exports only from namespaces labelled %s.", l.Namespaces.Policy.Selector)
+		return nil, reconcile.Problemf(
+			reasonNotSelected,
+			"The controller exports only from namespaces labelled %s.",
+			l.Namespaces.Policy.Selector,
+		)
 	case own == nil:
 		return nil, reconcile.Problemf(reasonNoService, "There is no Service %s.", key)
 	case own.externalName:

@@ -88,7 +88,12 @@ func readyCondition(export *kube.ServiceExport, tried attempt) metav1.Condition 
 	case tried.outage() == nil || strings.HasPrefix(earlier.Message, published):
 		return condition(ready, yes, mcs.ServiceExportReasonExported, published)
 	case earlier.Status == yes:
-		return condition(ready, unknown, mcs.ServiceExportReasonPending, earlier.Message+" The hub cannot be used, so it lacks the latest change.")
+		return condition(
+			ready,
+			unknown,
+			mcs.ServiceExportReasonPending,
+			earlier.Message+" The hub cannot be used, so it lacks the latest change.",
+		)
 	case earlier.Status == unknown:
 		return condition(ready, unknown, mcs.ServiceExportReasonPending, earlier.Message)
 	}

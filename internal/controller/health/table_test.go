@@ -23,7 +23,8 @@ func TestVersion1Handover(t *testing.T) {
 	members := newTable(handover.ClusterID, hub.DefaultTimeout, func(string) {})
 	members.adopt(handover.Members)
 	members.observeLease(&hub.MemberLease{ID: "west", Renewed: handover.Members["west"].Renewed}, true)
-	if members.state("west") != model.MemberSilent || members.state("north") != model.MemberDrained || handover.Fault != credential.Unreachable {
+	if members.state("west") != model.MemberSilent || members.state("north") != model.MemberDrained ||
+		handover.Fault != credential.Unreachable {
 		t.Errorf("got %+v", members.all())
 	}
 }

@@ -148,7 +148,11 @@ func patchFor(spec mcs.ServiceImportSpec) specPatch {
 }
 
 // correct patches whatever differs from the wanted import. It returns the existing import if nothing does.
-func (w *importWriter) correct(ctx context.Context, existing, wanted *kube.ServiceImport, before imported.Memory) (*kube.ServiceImport, error) {
+func (w *importWriter) correct(
+	ctx context.Context,
+	existing, wanted *kube.ServiceImport,
+	before imported.Memory,
+) (*kube.ServiceImport, error) {
 	metadata := kube.MetadataPatch{
 		ResourceVersion: existing.ResourceVersion,
 		Labels:          changes(existing.Labels, wanted.Labels, before.Labels),

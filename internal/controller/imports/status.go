@@ -26,7 +26,12 @@ func lacksAddress(imp *kube.ServiceImport) bool {
 }
 
 // syncStatus corrects an import's status. It returns the given import if that needed no write.
-func (w *importWriter) syncStatus(ctx context.Context, imp *kube.ServiceImport, clusters []string, done syncResult) (*kube.ServiceImport, error) {
+func (w *importWriter) syncStatus(
+	ctx context.Context,
+	imp *kube.ServiceImport,
+	clusters []string,
+	done syncResult,
+) (*kube.ServiceImport, error) {
 	wanted := &kube.ServiceImport{}
 	wanted.Status = statusOf(imp, clusters, done)
 	if isSameStatus(wanted.Status, w.crd.fillIn(imp, wanted).Status) {

@@ -78,7 +78,8 @@ func (s Sources) addProperties(existing, wanted *kube.ServiceImport, found gathe
 func (i *Importer) checkWeights(key model.Key, imp *kube.ServiceImport) error {
 	const plain = "its answers ignore its weights, apart from those of 0, as "
 	weighted := imp != nil && imp.Annotations[marks.Weights] != ""
-	underived := weighted && imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) > 0 && routing.Parse(imp.Annotations[marks.Routing]).Service == ""
+	underived := weighted && imp.Spec.Type == mcs.ClusterSetIP && len(imp.Spec.IPs) > 0 &&
+		routing.Parse(imp.Annotations[marks.Routing]).Service == ""
 	i.underived.Note(key, underived)
 	switch {
 	case weighted && ptr.Deref(imp.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal:
