@@ -43,8 +43,7 @@ func (d *deriver) syncCopies(ctx context.Context, imp *assignee.Assignee, weight
 	set.awaitsWeightedAddr = weighted == "" && d.awaitsWeightedAddress(imp)
 	wanted, wait := set.plan(time.Now())
 	err := d.writer.Apply(ctx, wanted, set.existing)
-	// A sync that has failed is tried again anyway.
-	if wait > 0 && err == nil {
+	if kube.NeedsWake(wait, err) {
 		d.Schedule.AddAfter(imp.Key, wait)
 	}
 	return err

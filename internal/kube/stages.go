@@ -90,6 +90,14 @@ func Advance(transitions []Transition, now time.Time) (next []Showing, wait time
 	return next, wait
 }
 
+// NeedsWake reports whether a sync should be repeated after the wait that Advance returned, given how writing the slices ended.
+//
+// A failed sync is normally left to the slow retries. But a quota refuses only new slices, and must not hold up the stages of the others.
+// The short wait for a slice that takes traffic over is the exception, since that slice may be the refused one.
+func NeedsWake(wait time.Duration, writeErr error) bool {
+	return wait > 0 && (writeErr == nil || (OverQuota(writeErr) && wait > takeoverPause))
+}
+
 func hasLeaver(transitions []Transition, family model.Family) bool {
 	return slices.ContainsFunc(transitions, func(t Transition) bool {
 		return t.Family == family && t.Exists && t.Goal != Routed && t.Shown.Stage != NotServing

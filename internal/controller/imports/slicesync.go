@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -79,8 +80,13 @@ func (s *sliceSyncer) sync(ctx context.Context, imp *kube.ServiceImport, found g
 	}
 	defer s.endUpdates(found.current)
 	err := s.writer().Apply(ctx, wanted, found.current)
-	if wait > 0 && err == nil { // A sync that has failed is tried again anyway.
+	switch {
+	case !kube.NeedsWake(wait, err):
+	case err == nil:
 		s.queue.AddAfter(found.key, wait)
+	default:
+		// A key whose request has failed waits for its turn among the retries, unless its input has changed.
+		time.AfterFunc(wait, func() { s.queue.AddChanged(found.key, reconcile.Routine) })
 	}
 	return err
 }
