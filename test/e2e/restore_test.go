@@ -61,8 +61,8 @@ func TestARestoredHubGivesNoAddressTwice(t *testing.T) {
 	}
 	awaitSeen := func(member *bed.Cluster, addr string) {
 		bed.Eventually(t, func() error {
-			lease := member.Kubectl("get", "lease", marks.Lease, "-o", "yaml")
-			return bed.Equal("the newest claim that the leader remembers is "+addr, strings.Contains(lease, `"`+addr+`"`), true)
+			memory := member.Kubectl("get", "configmap", marks.AllocatorState, "--ignore-not-found", "-o", "jsonpath={.data.state}")
+			return bed.Equal("the newest claim that the leader remembers is "+addr, strings.Contains(memory, `"`+addr+`"`), true)
 		})
 	}
 	eastDNS := serve(east, "east", center.Kubeconfig)
