@@ -116,7 +116,7 @@ linters:
           files: ["${config-path}/internal/hub/merge/**", "!$test"]
           list-mode: strict
           allow:
-            [cmp, fmt, slices, strings, sigs.k8s.io/mcs-api/pkg/apis,
+            [cmp, fmt, maps, slices, strings, k8s.io/utils/ptr, sigs.k8s.io/mcs-api/pkg/apis,
             github.com/clusterset/clusterset/internal/hub/exported, github.com/clusterset/clusterset/internal/model$]
         traffic:
           files: ["${config-path}/internal/traffic/**", "!$test"]

@@ -44,7 +44,8 @@ func newMetrics(c *Controller) *metrics {
 		return oneIf(c.clusterErr() == nil)
 	})
 	gauge("hub_up", "1 while the hub can be watched.", nil, func() float64 { return oneIf(c.hubCache.Err() == nil) })
-	for _, state := range []string{exportstatus.StateInvalid, exportstatus.StateNotReady, exportstatus.StateConflict, exportstatus.StateReady} {
+	states := []string{exportstatus.StateInvalid, exportstatus.StateNotReady, exportstatus.StateConflict, exportstatus.StateReady}
+	for _, state := range states {
 		gauge("exports", "The cluster's ServiceExports, by state.", prometheus.Labels{"state": state}, func() float64 {
 			return count(c.local.Exports, func(export *kube.ServiceExport) bool { return exportstatus.StateOf(export) == state })
 		})

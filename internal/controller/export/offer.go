@@ -115,9 +115,7 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *reconcile.Problem
 		return nil, reconcile.Problemf(reasonInvalid, "The service cannot be exported: %.500s.", err)
 	}
 	offer := &Offer{Export: hub.NewExport(l.Hub.ClusterID, key, whole)}
-	for _, slice := range l.slices.ByIndex(slicesByService, key.String()) {
-		offer.Pods = append(offer.Pods, slice)
-	}
+	offer.Pods = l.slices.ByIndex(slicesByService, key.String())
 	offer.Slices = offer.Pods
 	if !publishesPods(export) {
 		offer.replacePods(l.publishedBy(export, own), own)

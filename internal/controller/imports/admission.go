@@ -79,11 +79,13 @@ func (a *admission) admitChanges(remembered *imported.Export, current []*importe
 	}
 	a.admitExport(remembered)
 	for _, slice := range offered {
-		if slice.current != nil {
+		switch {
+		case slice.current != nil:
 			a.admitSlice(slice, max(1, slice.current.Endpoints))
-		} else if a.objects > 0 && vacated <= 0 {
+		case a.objects > 0 && vacated <= 0:
+			// Something has already failed to fit and no vacated place remains, so the slice is not even decoded.
 			a.objects++
-		} else {
+		default:
 			vacated -= max(1, a.admitSlice(slice, vacated))
 		}
 	}

@@ -124,7 +124,7 @@ func mayLeaveOut(imp *kube.ServiceImport) bool {
 	return imp != nil && imp.Annotations[marks.Members]+imp.Annotations[marks.Prefer]+imp.Annotations[marks.Weights] != ""
 }
 
-// stageGoals returns the stage that each of an import's slices should reach, by the traffic decision for this cluster. The import may be nil.
+// stageGoals returns the stage that each of an import's slices should reach, by the traffic decision. The import may be nil.
 func stageGoals(imp *kube.ServiceImport, current []*imported.Slice, self string) []kube.Stage {
 	goals := make([]kube.Stage, len(current))
 	if !mayLeaveOut(imp) {

@@ -31,7 +31,7 @@ const (
 	derivedTime = 10 * time.Second
 )
 
-// preferenceOn returns the annotations that will order an import's clusters once it is written: those from the exports, and else a user's own.
+// preferenceOn returns the prefer and min-ready annotations that an import will have. Exported values override a user's own.
 // The existing import may be nil.
 func preferenceOn(existing, wanted *kube.ServiceImport, before imported.Memory) map[string]string {
 	order := map[string]string{}

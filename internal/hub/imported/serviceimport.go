@@ -17,7 +17,7 @@ import (
 // ReasonSlicesRefused is the reason of an import's Ready condition while the API server refuses some of its slices.
 const ReasonSlicesRefused = "SlicesRefused"
 
-// IsOurs reports whether the controller made an import. Either a label or an annotation shows that, so an edit that removes one is harmless.
+// IsOurs reports whether the controller made an import. A label and an annotation both show that, so losing one is harmless.
 func IsOurs(imp metav1.Object) bool {
 	_, remembers := imp.GetAnnotations()[marks.Exports]
 	return remembers || imp.GetLabels()[marks.ManagedBy] == marks.Controller

@@ -40,7 +40,7 @@ const (
 type Handover interface {
 	// Save returns the state as text. It also returns the state without the figures that change all the time, which need no prompt write.
 	Save() (state, withoutFigures string)
-	// Load takes the state that another replica, or an earlier process, has saved. resigned is true if that replica has shut down in good order.
+	// Load takes the state that another replica, or an earlier process, has saved. resigned is true if it shut down in good order.
 	Load(state string, resigned bool)
 }
 
