@@ -41,16 +41,19 @@ type archive struct {
 
 // contents is the records from one list of the hub, with the changes that the watch has brought since.
 type contents struct {
-	members  map[string]*memberRecords
-	services map[string]map[string][]*Record // services is keyed by namespace, and then by name.
+	members map[string]*memberRecords
+	// services is keyed by namespace, and then by name.
+	services map[string]map[string][]*Record
 }
 
 // memberRecords is one member's records.
 type memberRecords struct {
 	records                 map[hub.ObjectID]*Record
 	packedSize, decodedSize int
-	discarded               int      // discarded counts the objects for which there was no room even in compressed form.
-	summary                 *summary // summary is nil if the records have changed since it was taken.
+	// discarded counts the objects for which there was no room even in compressed form.
+	discarded int
+	// summary is nil if the records have changed since it was made.
+	summary *summary
 }
 
 func newArchive(limit int) *archive {

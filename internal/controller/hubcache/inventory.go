@@ -117,8 +117,9 @@ func (c *Cache) confirm(member string) bool {
 
 // summary describes all of a member's objects at one moment, for comparing with its inventory. It is never changed.
 type summary struct {
-	seen   *hub.Inventory
-	stamps []stampedID // stamps is in order of ID.
+	seen *hub.Inventory
+	// stamps is in order of ID.
+	stamps []stampedID
 }
 
 type stampedID struct {

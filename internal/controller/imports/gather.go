@@ -88,8 +88,9 @@ type offeredSlice struct {
 
 // evidence is all that the hub and the cluster have of one member's part in a service.
 type evidence struct {
-	exports    []*hubcache.Record          // The hub has two records while an export gains or loses its export-to.
-	slices     map[string]*hubcache.Record // slices is keyed by ID.
+	exports []*hubcache.Record // The hub has two records while an export gains or loses its export-to.
+	// slices is keyed by ID.
+	slices     map[string]*hubcache.Record
 	remembered *imported.Export
 	current    []*imported.Slice
 }

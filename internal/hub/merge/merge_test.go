@@ -31,8 +31,9 @@ func TestPorts(t *testing.T) {
 	udp := exported.Port{Name: "dns", Protocol: "UDP", Number: 80}
 	for name, test := range map[string]struct {
 		older, younger exported.Service
-		union, served  string // served is what the younger cluster's slices keep
-		conflicts      string
+		// served is what the younger cluster's slices keep.
+		union, served string
+		conflicts     string
 	}{
 		"the same, in another order": {ports(tcp("a", 1), tcp("b", 2)), ports(tcp("b", 2), tcp("a", 1)), "[a=1/TCP b=2/TCP]", "[b=2/TCP a=1/TCP]", ""},
 		"a union":                    {ports(tcp("a", 80)), ports(udp), "[a=80/TCP dns=80/UDP]", "[dns=80/UDP]", "Port"},

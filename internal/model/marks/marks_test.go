@@ -12,7 +12,8 @@ import (
 func TestDerivedNamesAreStableValidAndDistinct(t *testing.T) {
 	t.Parallel()
 	web := DerivedKey(model.Key{Namespace: "demo", Name: "web"})
-	if web.String() != "demo/clusterset-web-4b5e57f6eb" { // existing Services have this name
+	// Existing Services have this name, so it must never change.
+	if web.String() != "demo/clusterset-web-4b5e57f6eb" {
 		t.Errorf("got %s", web)
 	}
 	long := strings.Repeat("9", 62)
