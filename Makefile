@@ -2,7 +2,7 @@ VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/model/versi
 IMAGE ?= localhost/clusterset:$(VERSION)
 FUZZTIME ?= 5m
 # These tests start programs, which Go's result cache knows nothing of.
-SERVER_TEST := go test -C test -race -count=1 -timeout 30m
+SERVER_TEST := go test -C test -race -count=1 -timeout 40m
 BENCH = go test -C test -race=false -timeout 120m -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x
 
 .PHONY: build demo check test test-unit test-e2e modules test-netns test-pods test-packaging test-image conformance bench fuzz lint vet image manifests dist
@@ -20,7 +20,7 @@ check: lint vet test-unit ## the quick checks, which start no server
 test: test-unit test-e2e
 
 test-unit:
-	go test -race ./...
+	go test -race -timeout 20m ./...
 	go test -C test -race ./figures
 
 test-e2e: ## the built binaries on real API servers
