@@ -244,7 +244,7 @@ jwt:
 	client, err := kube.Connect(kube.Target{Kubeconfig: mounted})
 	bed.Must(t, err)
 	expectError(t, putSlice(t, client, "east"), "only its own exports")
-	expectError(t, hub.DrainMark{Subject: "west"}.Store(t.Context(), client), "no drain mark")
+	expectError(t, hub.DrainMark{Scope: "west"}.Store(t.Context(), client), "no drain mark")
 	_, err = credential.Mint(t.Context(), client, model.Key{Namespace: bed.ChartNamespace, Name: "clusterset-member-west"}, time.Hour, nil)
 	expectError(t, err, "forbidden")
 	rootCA := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kube-root-ca.crt", Labels: marks.Labels()}}
