@@ -223,7 +223,7 @@ func (p *proxyInput) importPatched(old, next *model.Import) {
 // chosenMembers works out which members should get an import's traffic, without the help of the package traffic.
 func (p *proxyInput) chosenMembers(imp *model.Import) (chosen []string) {
 	for _, slice := range p.slices[imp.Key] {
-		if slice.Endpoints[0].Ready && imp.Members[slice.Cluster] == "" && imp.Weights.Of(slice.Cluster) > 0 {
+		if slice.Endpoints[0].Ready && imp.Members[slice.Cluster] == model.MemberLive && imp.Weights.Of(slice.Cluster) > 0 {
 			chosen = append(chosen, slice.Cluster)
 		}
 	}

@@ -177,8 +177,7 @@ func (d *deriver) publishUnrouted(ctx context.Context, key model.Key, why error)
 func (d *deriver) announceUndrain(ctx context.Context, imp *assignee.Assignee, ports []port) error {
 	status := routing.Parse(imp.Import.Routing)
 	for member, before := range status.Members {
-		now := imp.Import.Members.State(member)
-		if before != model.MemberDrained || (now != model.MemberLive && now != model.MemberDisconnected) {
+		if !before.Is(model.MemberDrained) || imp.Import.Members[member].Is(model.MemberDrained) {
 			continue
 		}
 		status.Members, status.Lagging = imp.Import.Members, d.laggingMembers(imp, ports)

@@ -81,7 +81,7 @@ func printClusters(out *output.Printer, verdicts []traffic.Verdict) {
 			weight = fmt.Sprint(*v.Weight)
 		}
 		tier, percent := fmt.Sprint(max(v.Tier, 1)), fmt.Sprintf("%.3g%%", v.Share)
-		rows = append(rows, []string{v.Cluster, tier, string(v.State), fmt.Sprint(v.Ready), weight, percent, string(v.Reason)})
+		rows = append(rows, []string{v.Cluster, tier, v.State.String(), fmt.Sprint(v.Ready), weight, percent, string(v.Reason)})
 	}
 	out.Say("")
 	out.Table(rows)

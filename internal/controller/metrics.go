@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/clusterset/clusterset/internal/controller/probes"
@@ -57,10 +58,12 @@ func newMetrics(c *Controller) *metrics {
 		return float64(c.hubCache.Damaged())
 	})
 	for _, state := range []model.MemberState{model.MemberLive, model.MemberDrained, model.MemberSilent} {
-		labels := prometheus.Labels{"state": string(state)}
+		labels := prometheus.Labels{"state": state.String()}
 		gauge("members", "The members that this one knows, itself included, by state on the hub.", labels, func() (total float64) {
 			for _, memberHealth := range c.members.All() {
-				total += oneIf(memberHealth.OnHub().State() == state)
+				// A member that is both drained and silent counts as silent.
+				onHub := memberHealth.OnHub().State()
+				total += oneIf(cmp.Or(onHub&model.MemberSilent, onHub) == state)
 			}
 			return total
 		})

@@ -47,19 +47,20 @@ type Health struct {
 	DrainedHere bool               `json:"drainedHere,omitempty"`
 }
 
-// State returns the worst of the states that fit.
-func (s Health) State() model.MemberState {
-	switch {
-	case s.Reach == model.Unreachable:
-		return model.MemberUnreachable
-	case s.Silent && s.Reach != model.Reachable:
-		return model.MemberSilent
-	case s.Drain.Drained || s.DrainedHere:
-		return model.MemberDrained
-	case s.Silent:
-		return model.MemberDisconnected
+// State returns the state that the facts add up to.
+func (s Health) State() (state model.MemberState) {
+	if s.Drain.Drained || s.DrainedHere {
+		state |= model.MemberDrained
 	}
-	return model.MemberLive
+	if s.Silent && s.Reach == model.Reachable {
+		state |= model.MemberDisconnected
+	} else if s.Silent {
+		state |= model.MemberSilent
+	}
+	if s.Reach == model.Unreachable {
+		state |= model.MemberUnreachable
+	}
+	return state
 }
 
 // OnHub returns only the facts that the hub shows.
@@ -69,21 +70,19 @@ func (s Health) OnHub() Health { return Health{Silent: s.Silent, Drain: s.Drain}
 func (s Health) String() string {
 	var words []string
 	if s.Drain.Drained {
-		words = append(words, string(model.MemberDrained))
+		words = append(words, model.MemberDrained.String())
 	}
 	if s.DrainedHere {
 		words = append(words, "drained-here")
 	}
-	if s.Silent && s.Reach == model.Reachable {
-		words = append(words, string(model.MemberDisconnected))
-	} else if s.Silent {
-		words = append(words, string(model.MemberSilent))
+	if silence := s.State() & (model.MemberDisconnected | model.MemberSilent); silence != model.MemberLive {
+		words = append(words, silence.String())
 	}
 	if s.Elsewhere {
 		words = append(words, "other-hub")
 	}
 	if s.Reach == model.Unreachable {
-		words = append(words, string(model.MemberUnreachable))
+		words = append(words, model.MemberUnreachable.String())
 	}
-	return cmp.Or(strings.Join(words, ","), string(model.MemberLive))
+	return cmp.Or(strings.Join(words, ","), model.MemberLive.String())
 }

@@ -64,10 +64,11 @@ type Import struct {
 
 // StateOf returns the state of a slice's cluster, in the slice's IP family.
 func (i *Import) StateOf(slice *Slice) MemberState {
+	state := i.Members[slice.Cluster]
 	if lost, hasLostOne := i.LostFamily[slice.Cluster]; hasLostOne && lost == slice.Family {
-		return MemberUnreachable
+		state |= MemberUnreachable
 	}
-	return i.Members.State(slice.Cluster)
+	return state
 }
 
 // AcceptedBy reports whether f is one of the families that an object asks for. An empty list accepts both.

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -79,14 +78,11 @@ func (s *Store) withTunnels(service model.Service) model.Service {
 	if len(lost) == 0 {
 		return service
 	}
-	down := model.Members{}
+	down := service.Import.Members
 	for cluster := range lost {
 		if !isUp[cluster] {
-			down[cluster] = model.MemberUnreachable
+			down = down.With(cluster, down[cluster]|model.MemberUnreachable)
 		}
-	}
-	for cluster, state := range service.Import.Members {
-		down[cluster] = cmp.Or(down[cluster], state)
 	}
 	service.Import = new(*service.Import)
 	service.Import.Members, service.Import.LostFamily = down, lost

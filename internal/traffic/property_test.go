@@ -22,7 +22,9 @@ func randomService(random *rand.Rand) model.Service {
 		all = append(all, one(clusters...)+" "+one("http", "http", "admin", "http admin", "lost")+" "+some("v6", "unready"))
 	}
 	for _, cluster := range clusters {
-		members = append(members, cluster+"="+one("live", "live", "live", "disconnected", "drained", "silent", "unreachable"))
+		for word := range strings.FieldsSeq(one("", "", "", "disconnected", "silent", "unreachable", "silent unreachable") + " " + some("drained")) {
+			members = append(members, cluster+"="+word)
+		}
 	}
 	service := serviceOf("admin "+some("headless", "node-only"), strings.Join(members, ","), strings.Join(all, ","))
 	service.Import.Traffic.Prefer = one("", "", "local", "cluster=west, local", "cluster=north")
@@ -65,29 +67,7 @@ func checkRoute(t *testing.T, seed uint64, decision Decision, family model.Famil
 	reached := slices.DeleteFunc(slices.Clone(decision.service.Slices), func(slice *model.Slice) bool {
 		return slice.Family != family || !slices.Contains(slice.Ports, port) || !slice.Endpoints[0].Ready
 	})
-	var want []*model.Slice
-	for _, class := range [][]model.MemberState{{"live"}, {"disconnected"}, {"drained"}, {"silent", "unreachable"}} {
-		if len(want) == 0 {
-			want = slices.DeleteFunc(slices.Clone(reached), func(slice *model.Slice) bool {
-				state := imp.Members.State(slice.Cluster)
-				if imp.Weights.Of(slice.Cluster) == 0 {
-					state = state.Drained()
-				}
-				return !slices.Contains(class, state)
-			})
-		}
-	}
-	healthy := want
-	want = nil
-	tiers := map[string][]string{"local": {"east"}, "cluster=west, local": {"west", "east"}, "cluster=north": {"north"}}[imp.Traffic.Prefer]
-	for _, cluster := range tiers {
-		if len(want) < max(1, int(imp.Traffic.MinReady)) {
-			want = append(want, slices.DeleteFunc(slices.Clone(healthy), func(slice *model.Slice) bool { return !slice.In(cluster) })...)
-		}
-	}
-	if len(want) < max(1, int(imp.Traffic.MinReady)) {
-		want = healthy
-	}
+	want := inOrder(imp, healthiest(imp, reached))
 	weighted := slices.DeleteFunc(slices.Clone(want), func(slice *model.Slice) bool { return imp.Weights.Of(slice.Cluster) == 0 })
 	if len(weighted) > 0 {
 		want = weighted
@@ -105,6 +85,53 @@ func checkRoute(t *testing.T, seed uint64, decision Decision, family model.Famil
 			t.Errorf("seed %d: %q getting %s should be %t", seed, slice.Name, port.Name, wanted)
 		}
 	}
+}
+
+func healthiest(imp *model.Import, reached []*model.Slice) (kept []*model.Slice) {
+	for _, class := range []string{
+		"live disconnected",
+		"drained disconnected,drained",
+		"unreachable",
+		"silent silent,unreachable",
+		"drained,unreachable drained,silent drained,silent,unreachable",
+	} {
+		if len(kept) == 0 {
+			kept = slices.DeleteFunc(slices.Clone(reached), func(slice *model.Slice) bool {
+				state := imp.Members[slice.Cluster]
+				if imp.Weights.Of(slice.Cluster) == 0 {
+					state |= model.MemberDrained
+				}
+				return !slices.Contains(strings.Fields(class), state.String())
+			})
+		}
+	}
+	return kept
+}
+
+// tiersInEast has the clusters in each tier of the orders that randomService gives.
+var tiersInEast = map[string][]string{
+	"":                    {"east north west"},
+	"local":               {"east", "north west"},
+	"cluster=west, local": {"west", "east", "north"},
+	"cluster=north":       {"north", "east west"},
+}
+
+// inOrder takes each tier's current slices, and then its stale ones, until there are enough. Each slice has one endpoint.
+func inOrder(imp *model.Import, healthy []*model.Slice) (kept []*model.Slice) {
+	enough := max(1, int(imp.Traffic.MinReady))
+	if imp.Traffic.Prefer == "" {
+		enough = 1
+	}
+	for _, tier := range tiersInEast[imp.Traffic.Prefer] {
+		for _, stale := range []bool{false, true} {
+			if len(kept) < enough {
+				kept = append(kept, slices.DeleteFunc(slices.Clone(healthy), func(slice *model.Slice) bool {
+					return !strings.Contains(tier, slice.Cluster) || imp.Members[slice.Cluster].Is(model.MemberDisconnected) != stale
+				})...)
+			}
+		}
+	}
+	return kept
 }
 
 // checkWeightedAddresses makes sure that each cluster's address leads to that cluster if it gets traffic, and else to those that do.

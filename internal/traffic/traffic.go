@@ -17,6 +17,7 @@ import (
 //  1. Reach: of the clusters whose exports the Importer does not ignore, take those that have the port and a ready endpoint.
 //  2. Health: keep those in the best class that any of them is in. A weight of 0 counts as a drain.
 //  3. Order: keep the first tier, and add the next ones while there are too few ready endpoints.
+//     Within a tier, the clusters whose endpoints may be stale come after the others.
 //  4. Weight: if any of those has a weight above 0, keep those that have.
 //
 // A cluster is left out only in favour of another, so no port and no family loses its last endpoint.
@@ -59,19 +60,42 @@ func routesOf(slice *model.Slice) iter.Seq[route] {
 	}
 }
 
-// healthClasses ranks the states, best first. A drained cluster comes before a silent one, since it is known to be up.
-var healthClasses = map[model.MemberState]int{
-	model.MemberLive:         0,
-	model.MemberDisconnected: 1,
-	model.MemberDrained:      2,
-	model.MemberSilent:       3,
-	model.MemberUnreachable:  3,
+// healthClass ranks a cluster by whether its pods answer, and by whether it is drained. Lower is better.
+type healthClass int
+
+const (
+	classAnswering healthClass = iota
+	classDrained
+	classUnreachable
+	classSilent
+	classDrainedAndDown
+)
+
+// classOf does not count stale endpoints against a cluster whose pods answer, since only the pods' health may override a user's order.
+func classOf(state model.MemberState) healthClass {
+	switch {
+	case state.Is(model.MemberDrained) && state.IsDown():
+		return classDrainedAndDown
+	case state.Is(model.MemberSilent):
+		return classSilent
+	case state.Is(model.MemberUnreachable):
+		return classUnreachable
+	case state.Is(model.MemberDrained):
+		return classDrained
+	}
+	return classAnswering
 }
 
 // rank has a field for each step. Lower is better, and an earlier step outweighs a later one.
 type rank struct {
-	portsLost, health, tier int
-	weightless              bool
+	portsLost   int
+	health      healthClass
+	tier, stale int
+	weightless  bool
+}
+
+func (r rank) compareOrder(other rank) int {
+	return cmp.Or(cmp.Compare(r.tier, other.tier), cmp.Compare(r.stale, other.stale))
 }
 
 func (r rank) compareHealth(other rank) int {
@@ -98,7 +122,10 @@ func Decide(service model.Service, importer string) Decision {
 	if len(d.tiers)+len(imp.Members)+len(imp.LostFamily)+len(imp.Weights) == 0 && !slices.ContainsFunc(service.Slices, d.lostItsPorts) {
 		return d
 	}
-	minReady := max(1, int(imp.Traffic.MinReady))
+	minReady := 1
+	if len(d.tiers) > 0 {
+		minReady = max(1, int(imp.Traffic.MinReady))
+	}
 	candidates := map[route][]candidate{}
 	for _, slice := range service.Slices {
 		own := candidate{d.rankOf(slice), d.countReady(slice, minReady)}
@@ -120,33 +147,33 @@ func Decide(service model.Service, importer string) Decision {
 func cutAmong(candidates []candidate, minReady int) cut {
 	best := slices.MinFunc(candidates, func(a, b candidate) int { return a.compareHealth(b.rank) })
 	healthy := slices.DeleteFunc(candidates, func(c candidate) bool { return c.compareHealth(best.rank) > 0 })
-	slices.SortFunc(healthy, func(a, b candidate) int { return cmp.Compare(a.tier, b.tier) })
+	slices.SortFunc(healthy, func(a, b candidate) int { return a.compareOrder(b.rank) })
 	worst := cut{portsLost: best.portsLost, health: best.health, weightless: true}
 	ready := 0
 	for _, c := range healthy {
-		if ready >= minReady && c.tier > worst.tier {
+		if ready >= minReady && c.compareOrder(worst) > 0 {
 			break
 		}
 		ready += c.ready
-		worst.tier = c.tier
+		worst.tier, worst.stale = c.tier, c.stale
 		worst.weightless = worst.weightless && c.weightless
 	}
 	return worst
 }
 
 func (d Decision) rankOf(slice *model.Slice) rank {
-	r := rank{health: d.classOf(slice), tier: d.tierOf(slice.Cluster), weightless: d.service.Import.Weights.Of(slice.Cluster) == 0}
+	state := d.service.Import.StateOf(slice)
+	r := rank{health: classOf(state), tier: d.tierOf(slice.Cluster), weightless: d.service.Import.Weights.Of(slice.Cluster) == 0}
 	if d.lostItsPorts(slice) {
 		r.portsLost = 1
 	}
 	if r.weightless {
-		r.health = max(r.health, healthClasses[model.MemberDrained])
+		r.health = classOf(state | model.MemberDrained)
+	}
+	if state.Is(model.MemberDisconnected) {
+		r.stale = 1
 	}
 	return r
-}
-
-func (d Decision) classOf(slice *model.Slice) int {
-	return healthClasses[d.service.Import.StateOf(slice)]
 }
 
 // tierOf returns the index of the first tier that a cluster is in. All other clusters come after the last.
@@ -195,18 +222,22 @@ func (d Decision) judge(slice *model.Slice, r route) Reason {
 }
 
 func (d Decision) compare(slice *model.Slice, worst cut) Reason {
-	own := d.rankOf(slice)
+	own, state := d.rankOf(slice), d.service.Import.StateOf(slice)
 	switch {
 	case own.compareHealth(worst) < 0:
 		return Chosen
 	case own.portsLost > worst.portsLost:
 		return NoPort
-	case d.classOf(slice) > worst.health:
+	case own.health > worst.health && state.Is(model.MemberDrained):
+		return Drained
+	case classOf(state) > worst.health:
 		return Unhealthy
 	case own.health > worst.health:
 		return ZeroWeight
 	case own.tier > worst.tier:
 		return NotPreferred
+	case own.compareOrder(worst) > 0:
+		return Unhealthy
 	case own.weightless && !worst.weightless:
 		return ZeroWeight
 	}
@@ -227,7 +258,7 @@ func (d Decision) LeftOut(slice *model.Slice) bool {
 
 // IsUp reports whether the slice's cluster is thought to answer, so that the connections to it are worth keeping when it is left out.
 func (d Decision) IsUp(slice *model.Slice) bool {
-	return d.classOf(slice) < healthClasses[model.MemberSilent]
+	return !d.service.Import.StateOf(slice).IsDown()
 }
 
 // InAnswers reports whether the slice's addresses are among those that DNS gives for the service's own name.

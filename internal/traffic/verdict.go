@@ -26,6 +26,7 @@ const (
 	OtherNodes   Reason = "other_nodes"
 	NotPreferred Reason = "not_preferred"
 	ZeroWeight   Reason = "zero_weight"
+	Drained      Reason = "drained"
 	Unhealthy    Reason = "unhealthy"
 	NoneReady    Reason = "none_ready"
 	NoPort       Reason = "no_port"
@@ -38,7 +39,7 @@ const (
 )
 
 // reasons is in order of how far a cluster has come through the steps, the furthest first.
-var reasons = []Reason{Chosen, LastResort, OwnNodes, OtherNodes, NotPreferred, ZeroWeight, Unhealthy, NoneReady, NoPort}
+var reasons = []Reason{Chosen, LastResort, OwnNodes, OtherNodes, NotPreferred, ZeroWeight, Drained, Unhealthy, NoneReady, NoPort}
 
 func furthest(a, b Reason) Reason {
 	return reasons[min(slices.Index(reasons, a), slices.Index(reasons, b))]
@@ -68,6 +69,7 @@ var phrases = map[Reason]string{
 	OtherNodes:   ", and left out as internalTrafficPolicy is Local and it has no ready endpoint on this cluster's nodes",
 	NotPreferred: ", and left out as the import prefers other clusters",
 	ZeroWeight:   ", and left out as its weight is 0",
+	Drained:      ", and left out",
 	Unhealthy:    ", and left out",
 	NoneReady:    ", and has no ready endpoint",
 	NoPort:       ", and left out as it has none of the import's ports",
@@ -77,7 +79,7 @@ var phrases = map[Reason]string{
 }
 
 // String gives a sentence such as "west is silent, and left out".
-func (v Verdict) String() string { return v.Cluster + " is " + string(v.State) + phrases[v.Reason] }
+func (v Verdict) String() string { return v.Cluster + " is " + v.State.String() + phrases[v.Reason] }
 
 // Verdicts returns a verdict for each cluster that the service has slices from, in order of ID. It reads every endpoint.
 func (d Decision) Verdicts() []Verdict {
@@ -89,7 +91,7 @@ func (d Decision) Verdicts() []Verdict {
 	shares := d.shares()
 	var verdicts []Verdict
 	for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
-		verdict := Verdict{Cluster: cluster, State: d.service.Import.Members.State(cluster), Reason: NoPort, Share: shares[cluster]}
+		verdict := Verdict{Cluster: cluster, State: d.service.Import.Members[cluster], Reason: NoPort, Share: shares[cluster]}
 		if len(d.tiers) > 0 {
 			verdict.Tier = 1 + d.tierOf(cluster)
 		}
@@ -108,7 +110,9 @@ func (d Decision) Verdicts() []Verdict {
 			}
 		}
 		verdict.Ready = len(ready)
-		if verdict.Reason == Chosen && (verdict.State != model.MemberLive || weight == 0) {
+		// A disconnected cluster keeps its place in an order, so it is no last resort there.
+		keepsItsPlace := verdict.State == model.MemberLive || (verdict.State == model.MemberDisconnected && len(d.tiers) > 0)
+		if verdict.Reason == Chosen && (!keepsItsPlace || weight == 0) {
 			verdict.Reason = LastResort
 		}
 		verdicts = append(verdicts, verdict)

@@ -10,9 +10,6 @@ import (
 	"github.com/clusterset/clusterset/internal/traffic"
 )
 
-// MemberUnknown is the state of every member while no controller keeps track of them.
-const MemberUnknown model.MemberState = "unknown"
-
 // Decide returns the traffic decision for this cluster's clients.
 func Decide(v *survey.Survey, service model.Service) traffic.Decision {
 	importer := v.Settings.ClusterID
@@ -36,7 +33,7 @@ func Verdicts(v *survey.Survey, service model.Service) []traffic.Verdict {
 	for i := range verdicts {
 		verdicts[i].Cluster = cmp.Or(verdicts[i].Cluster, "<unknown>")
 		if isStale {
-			verdicts[i].State = MemberUnknown
+			verdicts[i].State = model.MemberUnknown
 		}
 	}
 	return verdicts

@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/cli/judge"
@@ -32,8 +31,7 @@ func KeptIfDrainedHere(v *survey.Survey, drained hub.DrainScope) (kept []Kept) {
 	id := drained.Member()
 	for _, service := range v.Imports() {
 		imp := *service.Import
-		imp.Members = maps.Collect(maps.All(imp.Members))
-		imp.Members[id] = imp.Members.State(id).Drained()
+		imp.Members = imp.Members.With(id, imp.Members[id]|model.MemberDrained)
 		service.Import = &imp
 		for _, verdict := range judge.Decide(v, service).Verdicts() {
 			if verdict.Cluster == id && verdict.Reason.Serves() && covers(drained, imp.Key) {

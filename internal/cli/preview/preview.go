@@ -37,7 +37,7 @@ func Services(state *hub.State, drained hub.DrainScope) (all []Service) {
 	p := previewer{state: state, drained: drained, present: state.Present(), states: model.Members{}, slices: map[sliceKey]*hub.Object{}}
 	exports := map[model.Key]map[string]*hub.Object{}
 	for _, object := range state.Objects {
-		if p.states[object.Member] == "" {
+		if _, isKnown := p.states[object.Member]; !isKnown {
 			p.states[object.Member] = state.HealthOf(object.Member).State()
 		}
 		switch {
@@ -138,11 +138,8 @@ func (p previewer) outline(key model.Key, all map[string]*hub.Object, exporters 
 
 func (p previewer) stateOf(member string, key model.Key) model.MemberState {
 	export := hub.ScopeOf(member, key)
-	switch {
-	case p.drained == export || p.drained == hub.DrainScope(member):
-		return model.MemberDrained
-	case p.state.DrainOf(export).Drained:
-		return p.states[member].Drained()
+	if p.drained == export || p.drained == hub.DrainScope(member) || p.state.DrainOf(export).Drained {
+		return p.states[member] | model.MemberDrained
 	}
 	return p.states[member]
 }

@@ -44,7 +44,7 @@ func Clusterset(state *hub.State, selection Selection) []Service {
 		for _, id := range slices.Sorted(maps.Keys(previewed.Exports)) {
 			exporter := Exporter{
 				Cluster:  id,
-				State:    imp.Members.State(id),
+				State:    imp.Members[id],
 				Ready:    ready[hub.ScopeOf(id, imp.Key)],
 				Serves:   previewed.Servers[id] != "",
 				ExportTo: previewed.Exports[id].Export.To,

@@ -93,7 +93,7 @@ func Of(v *survey.Survey, selection Selection, confirm func(names []string) repl
 	for id, member := range v.Exports.Seen.Members {
 		status.Members[id] = member.String()
 		if v.Exports.IsDown() {
-			status.Members[id] = string(judge.MemberUnknown)
+			status.Members[id] = model.MemberUnknown.String()
 		}
 	}
 	for _, key := range v.Exports.Keys() {
@@ -182,7 +182,7 @@ func (i Import) ReadyText() string {
 	var counts []string
 	for _, cluster := range slices.Sorted(maps.Keys(i.Ready)) {
 		count := fmt.Sprint(cluster, ":", i.Ready[cluster])
-		if i.Members[cluster] != "" {
+		if i.Members[cluster] != model.MemberLive {
 			count += fmt.Sprintf("(%s)", i.Members[cluster])
 		}
 		counts = append(counts, count)

@@ -84,7 +84,7 @@ func (m *Members) StateOf(member string) model.MemberState {
 func (m *Members) StateFor(member string, service model.Key) model.MemberState {
 	state := m.StateOf(member)
 	if m.serviceDrains.isDrained(member, service) {
-		return state.Drained()
+		return state | model.MemberDrained
 	}
 	return state
 }

@@ -49,7 +49,7 @@ func (p *Progress) lags(imp *kube.ServiceImport, member string) bool {
 	if namespace := p.Namespaces.Get(imp.Namespace); namespace == nil || namespace.Terminating {
 		return false
 	}
-	shown := model.ParseMembers(imp.Annotations[marks.Members]).State(member)
+	shown := model.ParseMembers(imp.Annotations[marks.Members])[member]
 	return p.Hub.HasDeparted(member) || shown != p.Members.StateFor(member, kube.KeyOf(imp)) ||
 		p.slicesLag(imp) || !routing.Reflects(&imp.ServiceImport, member)
 }
