@@ -64,6 +64,7 @@ fuzz: ## each fuzz target for FUZZTIME
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzRouting ./allocator
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzPromises ./internal/controller
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzProbePromises ./internal/controller
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzHealth ./internal/controller
 
 lint:
 	hack/tools.sh lint

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/probes"
+	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
@@ -26,16 +27,22 @@ type network struct {
 	owners   map[netip.AddrPort]string
 	// cut names the member that no probe reaches or leaves.
 	cut string
+	// pods has the member that each exported address belongs to.
+	pods map[netip.Addr]string
+	// silentPods has the members whose pods answer nothing, as they are dead or a NetworkPolicy hides them.
+	silentPods map[string]bool
 	// excused has the members that an importer may leave out without breaking a promise.
 	excused map[string]bool
 }
 
 func newNetwork(seed uint64) *network {
 	return &network{
-		random:   rand.New(rand.NewPCG(seed, 3)),
-		replicas: map[netip.AddrPort]*replica{},
-		owners:   map[netip.AddrPort]string{},
-		excused:  map[string]bool{},
+		random:     rand.New(rand.NewPCG(seed, 3)),
+		replicas:   map[netip.AddrPort]*replica{},
+		owners:     map[netip.AddrPort]string{},
+		excused:    map[string]bool{},
+		pods:       map[netip.Addr]string{},
+		silentPods: map[string]bool{},
 	}
 }
 
@@ -56,7 +63,36 @@ func (n *network) attach(m *member, number int) probes.Options {
 	dial := func(ctx context.Context, _, to string) (net.Conn, error) {
 		return n.dial(ctx, m.id, netip.MustParseAddrPort(to))
 	}
-	return probes.Options{Address: addr, Timeout: probes.DefaultTimeout, Dial: dial}
+	hostAnswers := func(ctx context.Context, to netip.AddrPort) bool { return n.reachesPod(ctx, m.id, to.Addr()) }
+	return probes.Options{Address: addr, Timeout: probes.DefaultTimeout, Dial: dial, HostAnswers: hostAnswers}
+}
+
+// addPod does nothing if the network is nil.
+func (n *network) addPod(m *member, addr string) {
+	if n != nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.pods[netip.MustParseAddr(addr)] = m.id
+	}
+}
+
+func (n *network) silencePods(m *member, silent bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.silentPods[m.id] = silent
+}
+
+// reachesPod makes a handshake with a pod. Each of its two packets is lost one time in twenty, and it is tried again after a second.
+func (n *network) reachesPod(ctx context.Context, from string, pod netip.Addr) bool {
+	for {
+		n.mu.Lock()
+		owner := n.pods[pod]
+		lost := n.random.Float64() > math.Pow(0.95, 2) || n.cut == from || n.cut == owner || n.silentPods[owner]
+		n.mu.Unlock()
+		if !lost || !run.Sleep(ctx, time.Second) {
+			return !lost
+		}
+	}
 }
 
 // dial loses each of a probe's four packets one time in twenty. That is harsher than TCP, as none is sent again.

@@ -28,10 +28,10 @@ func withProbes(t *testing.T, seed uint64, test func(t *testing.T, w *world)) {
 }
 
 // routed returns the members whose endpoints a gateway would send new connections to.
-func (m *member) routed() (ids []string) {
+func (m *member) routed(service string) (ids []string) {
 	for _, stored := range m.list("endpointslices") {
 		slice := typed[discoveryv1.EndpointSlice](stored)
-		if slice.Labels[mcsapi.LabelServiceName] == "a" && *slice.Endpoints[0].Conditions.Ready {
+		if slice.Labels[mcsapi.LabelServiceName] == service && *slice.Endpoints[0].Conditions.Ready {
 			ids = append(ids, slice.Labels[mcsapi.LabelSourceCluster])
 		}
 	}
@@ -40,8 +40,8 @@ func (m *member) routed() (ids []string) {
 
 func (m *member) expectRouted(t *testing.T, when, leftOut string, routed ...string) {
 	t.Helper()
-	if m.leftOut() != leftOut || !slices.Equal(m.routed(), routed) {
-		t.Errorf("%s, %s leaves out %q and routes to %q", when, m.id, m.leftOut(), m.routed())
+	if m.leftOut() != leftOut || !slices.Equal(m.routed("a"), routed) {
+		t.Errorf("%s, %s leaves out %q and routes to %q", when, m.id, m.leftOut(), m.routed("a"))
 	}
 }
 
@@ -161,6 +161,7 @@ func TestAMemberThatDiesWithTheHubStaysOutAcrossARestart(t *testing.T) {
 		w.restart(t, survivor)
 		time.Sleep(settleTime / 2)
 		dead.crash()
+		w.network.silencePods(dead, true)
 		time.Sleep(4 * time.Second)
 		survivor.expectRouted(t, "after the death", "two=unreachable", "one", "three")
 
@@ -172,6 +173,7 @@ func TestAMemberThatDiesWithTheHubStaysOutAcrossARestart(t *testing.T) {
 			t.Errorf("the restart cost %d writes", w.countWrites(survivor)-writes)
 		}
 		w.restart(t, dead)
+		w.network.silencePods(dead, false)
 		time.Sleep(15 * time.Second)
 		survivor.expectRouted(t, "once it is back, still without the hub", "", "one", "three", "two")
 	})

@@ -96,6 +96,9 @@ type member struct {
 	replicas [2]*replica
 	// partitioned is true while the member cannot reach the hub.
 	partitioned atomic.Bool
+	// serverDown is true while the member's own API server is down.
+	serverDown atomic.Bool
+	network    *network
 	// frozenUntil is the time until which the member's API server refuses to change imports.
 	frozenUntil atomic.Int64
 	exports     map[string]*offered
@@ -140,7 +143,7 @@ func (l link) gate(ctx context.Context) error {
 	latency := time.Duration(1+l.random.IntN(40)) * time.Millisecond
 	l.mu.Unlock()
 	run.Sleep(ctx, latency+max(0, time.Until(time.Unix(0, l.replica.pausedUntil.Load()))))
-	if l.replica.crashed.Load() || (l.to == l.hub && l.from.partitioned.Load()) {
+	if l.replica.crashed.Load() || (l.to == l.hub && l.from.partitioned.Load()) || (l.to != l.hub && l.from.serverDown.Load()) {
 		return errors.New("unreachable")
 	}
 	return ctx.Err()
@@ -435,7 +438,8 @@ func (m *member) setSlice(name string, part int, addr string, further ...string)
 	m.exports[name].addrs[part] = addr
 	var endpoints []discoveryv1.Endpoint
 	for _, one := range append([]string{addr}, further...) {
-		endpoints = append(endpoints, discoveryv1.Endpoint{Addresses: []string{one}})
+		m.network.addPod(m, one)
+		endpoints = append(endpoints, discoveryv1.Endpoint{Addresses: []string{one}, NodeName: new("node")})
 	}
 	m.set("endpointslices", fmt.Sprint(name, part), &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: name}},
@@ -541,7 +545,7 @@ func newWorld(t *testing.T, seed uint64, probed *network) *world {
 	})
 	w.hub.referee = w.refereeHub
 	for _, id := range []string{"one", "three", "two"} {
-		m := &member{apiServer: newAPIServer(), id: id, exports: map[string]*offered{}}
+		m := &member{apiServer: newAPIServer(), id: id, network: probed, exports: map[string]*offered{}}
 		m.referee = w.refereeMember
 		m.set("namespaces", "default", &corev1.Namespace{})
 		w.members = append(w.members, m)

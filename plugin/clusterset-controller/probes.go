@@ -15,7 +15,7 @@ import (
 func probeOptions(f flags) (options probes.Options, err error) {
 	// No probe lasts long enough to need keep-alives.
 	dialer := &net.Dialer{KeepAlive: -1}
-	options = probes.Options{Service: f.probeService, Timeout: f.probeTimeout, Dial: dialer.DialContext}
+	options = probes.Options{Service: f.probeService, Timeout: f.probeTimeout, Dial: dialer.DialContext, HostAnswers: probes.HostAnswers}
 	switch {
 	case f.probeTimeout < probes.MinTimeout:
 		return options, fmt.Errorf("--probe-timeout is %s: make it at least %s", f.probeTimeout, probes.MinTimeout)

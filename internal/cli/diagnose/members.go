@@ -47,14 +47,19 @@ func (d *diagnosis) checkMember(id string, member hub.Health, probe survey.Probe
 			"the member %s uses another hub than this cluster, so its endpoints are kept as they last were", id)
 	}
 	switch {
+	case probe.ReturnsIn.Duration > 0:
+		d.problem("wait or, if it keeps coming and going, run `kubectl clusterset drain "+id+"`",
+			"from here the member %s is %s, "+leftOut, id, probe.Describe())
 	case probe.Reach == model.Unreachable && member.Silent:
 		d.problem("bring it back or, if it is gone for good, run `kubectl clusterset forget "+id+"`",
 			"the member %s is silent on the hub and %s, "+leftOut, id, probe.Describe())
 	case probe.Reach == model.Unreachable:
 		d.problem(survey.ProbeFix, "from here the member %s is %s, "+leftOut, id, probe.Describe())
 	case member.Silent && probe.Reach == model.Reachable:
-		d.problem("run `kubectl clusterset diagnose` there, as its controller runs and cannot renew its Lease",
-			"the member %s is silent on the hub though it answers probes, "+leftOut, id)
+		d.problem("run `kubectl clusterset diagnose` there, as its controller cannot renew its Lease",
+			"the member %s is silent on the hub though it answers probes, "+leftOut+", except by a service that prefers it", id)
+	case probe.OnlyPods:
+		d.note(survey.ProbeFix, "from here the member %s is %s", id, probe.Describe())
 	case member.Silent:
 		d.problem("check its controller and its way to the hub or, if it is gone for good, run `kubectl clusterset forget "+id+"`",
 			"the member %s is silent, "+leftOut, id)

@@ -58,7 +58,7 @@ func (v *Verifier) reaches(ctx context.Context, id string, answers int) (detail 
 	switch {
 	case !known:
 		return "", errors.New("the controller has stopped, or no longer knows that member")
-	case probe.Reach == model.Unreachable && record.Failure != "":
+	case (probe.Reach == model.Unreachable || probe.OnlyPods) && record.Failure != "":
 		return "", finalError{fmt.Errorf("it is %s; %s", probe.Describe(), survey.ProbeFix)}
 	case probe.Reach != model.Reachable:
 		return "", fmt.Errorf("it is %s; %s", probe.Describe(), survey.ProbeFix)

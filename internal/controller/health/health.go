@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// tidyEvery is how often the leader looks for a rebuilt hub, and for members that it can forget.
+	// tidyEvery is how often the leader looks for a rebuilt hub, for members that it can forget, and for other pods to probe.
 	tidyEvery = 2 * time.Second
 	// hubClockTimeout bounds the request for the hub's time, which holds up the first imports.
 	hubClockTimeout = 4 * time.Second
@@ -46,6 +46,8 @@ type Members struct {
 	serviceDrains *serviceDrains
 	// account is the UID that this member's account on the hub had when a leader last watched the hub.
 	account atomic.Pointer[string]
+	// slicesChanged is true if the imported slices have changed since the prober last chose its pods from them.
+	slicesChanged atomic.Bool
 }
 
 // New returns the health of a clusterset in which only this member is known so far.
@@ -53,10 +55,12 @@ func New(hubCache *hubcache.Cache, imports *importcache.Cache, timeout time.Dura
 	m := &Members{Timeout: timeout, self: hubCache.ClusterID, hub: hubCache, imports: imports}
 	m.table = newTable(m.self, timeout, m.StateChanged.Notify)
 	m.serviceDrains = newServiceDrains(m.ServiceDrainChanged.Notify)
+	probing.MemberTimeout = timeout
 	m.Prober = probes.NewProber(probing, m.table.observeReach)
 	hubCache.LeaseStored.Add(m.observeLease)
 	hubCache.DrainStored.Add(m.observeDrain)
 	hubCache.LeasesListed.Add(m.backdate)
+	imports.SliceChanged.Add(func(importcache.SliceChange) { m.slicesChanged.Store(true) })
 	return m
 }
 
@@ -67,6 +71,9 @@ func (m *Members) Run(ctx context.Context, leading, working func() bool) {
 			if working() {
 				m.noticeRebuiltHub()
 				m.forgetFormerMembers()
+			}
+			if working() && m.slicesChanged.Swap(false) {
+				m.Prober.Sample(m.imports.Slices.List())
 			}
 		}
 	})

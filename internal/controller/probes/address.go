@@ -28,12 +28,11 @@ func ParseAddr(text string) (netip.AddrPort, error) {
 	return addr, nil
 }
 
-// usable returns the first of a member's addresses that would be valid for an endpoint. Loopback addresses count only if this replica's
-// own is one, as when members share a machine.
-func usable(published []string, loopback bool) (addrs []netip.AddrPort) {
+// usable returns the first of a member's addresses that this replica may connect to.
+func usable(published []string, options Options) (addrs []netip.AddrPort) {
 	for _, text := range published {
 		addr, err := ParseAddr(text)
-		if err == nil && (loopback || !addr.Addr().IsLoopback()) && !slices.Contains(addrs, addr) {
+		if err == nil && options.MayConnectTo(addr.Addr()) && !slices.Contains(addrs, addr) {
 			addrs = append(addrs, addr)
 		}
 		if len(addrs) == MaxAddrs {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
 )
@@ -21,8 +22,17 @@ type Options struct {
 	Address netip.AddrPort
 	// Service, in the controller's namespace, has a load balancer whose addresses are published in place of the replicas'.
 	Service string
-	Timeout time.Duration
-	Dial    Dial
+	// Timeout is how long a member may fail to answer. MemberTimeout is how long that is excused after its controllers have shut down.
+	Timeout, MemberTimeout time.Duration
+	Dial                   Dial
+	// HostAnswers is the function of that name, except in a simulation.
+	HostAnswers func(context.Context, netip.AddrPort) bool
+}
+
+// MayConnectTo keeps a controller that answers probes on loopback, as those of the demo do, from connecting to any other network.
+// It also keeps another member from directing a pod's connections at the pod itself.
+func (o Options) MayConnectTo(addr netip.Addr) bool {
+	return addr.IsLoopback() == o.Address.Addr().IsLoopback()
 }
 
 // Prober probes each member that publishes addresses.
@@ -33,6 +43,8 @@ type Prober struct {
 
 	mu      sync.Mutex
 	targets map[string]*target
+	// samples is nil until this replica has chosen the members' pods itself.
+	samples map[string][]netip.Addr
 }
 
 // NewProber returns a prober that knows no member. It calls changed whenever a member becomes reachable, unreachable or unprobed.
@@ -71,14 +83,31 @@ func (p *Prober) change(member string, change func(*target)) {
 
 // Publish takes the addresses on a member's Lease.
 func (p *Prober) Publish(member string, published []string) {
-	addrs := usable(published, p.options.Address.Addr().IsLoopback())
+	addrs := usable(published, p.options)
 	p.update(member, func(t *target) {
 		if !slices.Equal(addrs, t.Addrs) {
 			t.sinceProbe = firstInterval
 		}
 		t.Addrs = addrs
 		t.fromHub = true
+		// The Lease now tells whether the controllers are back, so the member is judged as one that has never answered.
+		if t.Reach == model.Unprobed {
+			t.ClosingSince = time.Time{}
+		}
 	})
+}
+
+// Sample chooses the pods that stand for each member, from those that this cluster has imported.
+// Behind a load balancer it chooses none, since the clusters' pods then cannot reach one another and may have the same addresses.
+func (p *Prober) Sample(all []*imported.Slice) {
+	own := p.options.Address.Addr()
+	if !p.IsOn() || p.options.Service != "" || own.IsLoopback() {
+		return
+	}
+	samples := samplePods(all, model.FamilyOf(own))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.samples = samples
 }
 
 // Adopt takes what another replica has found.
@@ -86,17 +115,16 @@ func (p *Prober) Adopt(member string, record clusterstate.Probe) {
 	if record.Reach != model.Reachable && record.Reach != model.Unreachable {
 		record.Reach = model.Unprobed
 	}
-	// The saved time is by the other replica's clock, so it starts again now.
-	if !record.ClosingSince.IsZero() {
-		record.ClosingSince = time.Now()
-	}
 	p.update(member, func(t *target) {
 		if t.fromHub {
 			record.Addrs = t.Addrs
 		}
-		*t = target{Probe: record, fromHub: t.fromHub}
-		if t.Reach == model.Unreachable {
+		*t = target{Probe: record, fromHub: t.fromHub, sample: record.Pods}
+		if t.Reach != model.Reachable {
 			t.silence = p.options.Timeout
+		}
+		if t.Reach != model.Reachable || t.OnlyPods {
+			t.controllerSilence = p.options.Timeout
 		}
 	})
 }
@@ -131,25 +159,31 @@ func (p *Prober) Run(ctx context.Context, leading func() bool) {
 		// A prober that was paused or starved may have missed answers that came in time.
 		stalled := time.Since(lastTick) > 2*tick
 		lastTick = time.Now()
-		for member, addrs := range p.advance(stalled) {
-			for _, addr := range addrs {
-				probing.Go(func() { p.probe(ctx, member, addr) })
+		for member, due := range p.advance(stalled) {
+			for _, addr := range due.controllers {
+				probing.Go(func() { p.probeController(ctx, member, addr) })
+			}
+			for _, pod := range due.pods {
+				probing.Go(func() { p.probePod(ctx, member, pod) })
 			}
 		}
 	}
 }
 
-// advance passes one tick, and returns the addresses to probe now.
-func (p *Prober) advance(stalled bool) map[string][]netip.AddrPort {
+// advance passes one tick, and returns the probes to make now.
+func (p *Prober) advance(stalled bool) map[string]round {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	due := map[string][]netip.AddrPort{}
+	due := map[string]round{}
 	for member := range p.targets {
 		p.change(member, func(t *target) {
+			if p.samples != nil {
+				t.setSample(p.samples[member])
+			}
 			if stalled {
 				t.resume()
 			} else {
-				t.advance(p.options.Timeout)
+				t.advance(p.options)
 			}
 			due[member] = t.due(p.options.Timeout)
 		})
@@ -157,7 +191,17 @@ func (p *Prober) advance(stalled bool) map[string][]netip.AddrPort {
 	return due
 }
 
-func (p *Prober) probe(ctx context.Context, member string, addr netip.AddrPort) {
+// probePod connects to this replica's own probe port at a pod's address, so that no member can direct it at an application's port.
+func (p *Prober) probePod(ctx context.Context, member string, pod netip.Addr) {
+	ctx, cancel := context.WithTimeout(ctx, p.options.Timeout)
+	defer cancel()
+	answered := p.options.HostAnswers(ctx, netip.AddrPortFrom(pod, p.options.Address.Port()))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.change(member, func(t *target) { t.podProbed(pod, answered) })
+}
+
+func (p *Prober) probeController(ctx context.Context, member string, addr netip.AddrPort) {
 	ctx, cancel := context.WithTimeout(ctx, p.options.Timeout)
 	defer cancel()
 	sent := time.Now()
@@ -180,8 +224,8 @@ func (p *Prober) probe(ctx context.Context, member string, addr netip.AddrPort) 
 	p.change(member, func(t *target) {
 		switch {
 		case err == nil:
-			t.answered(addr, sent, roundTrip, answer.closing)
-		case t.Reach == model.Unprobed || t.silence > interval:
+			t.controllerAnswered(addr, roundTrip, answer.closing)
+		case t.Reach == model.Unprobed || t.controllerSilence > interval:
 			t.Failure = fmt.Sprintf("%s: %v", addr, err)
 		}
 	})

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
@@ -26,6 +29,40 @@ type trial struct {
 	// halfDead lets only some probes through, chosen by a hash of their number.
 	halfDead atomic.Bool
 	dials    atomic.Uint32
+	// podsAnswer is true while west's pod is alive, and no NetworkPolicy drops its probes.
+	podsAnswer atomic.Bool
+	podProbes  atomic.Int32
+}
+
+func (tr *trial) hostAnswers(ctx context.Context, addr netip.AddrPort) bool {
+	tr.podProbes.Add(1)
+	if tr.podsAnswer.Load() && addr.String() == "10.2.1.1:9154" {
+		return true
+	}
+	<-ctx.Done()
+	return false
+}
+
+func sliceWith(member, namespace string, nodesAndAddrs ...string) *imported.Slice {
+	slice := &imported.Slice{Member: member}
+	slice.Namespace = namespace
+	for pair := range slices.Chunk(nodesAndAddrs, 2) {
+		slice.Pods = append(slice.Pods, imported.Pod{Addr: netip.MustParseAddr(pair[1]), Place: model.PlaceOf(pair[0], "")})
+	}
+	return slice
+}
+
+// importPod gives west a pod that answers.
+func (tr *trial) importPod() {
+	tr.podsAnswer.Store(true)
+	tr.Sample([]*imported.Slice{sliceWith("west", "shop", "node", "10.2.1.1")})
+	time.Sleep(2 * interval)
+}
+
+// shutDown stops west's controllers in good order.
+func (tr *trial) shutDown() {
+	tr.answerer.Load().SayClosing()
+	time.AfterFunc(Linger, func() { tr.answerer.Store(nil) })
 }
 
 func responderOf(member string) *Responder {
@@ -66,6 +103,7 @@ func runTrial(t *testing.T, test func(t *testing.T, tr *trial)) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := &trial{}
 		options := Options{Address: netip.MustParseAddrPort("10.1.0.1:9154"), Timeout: DefaultTimeout, Dial: tr.dial}
+		options.MemberTimeout, options.HostAnswers = hub.DefaultTimeout, tr.hostAnswers
 		tr.Prober = NewProber(options, func(string, model.Reachability) { tr.changes.Add(1) })
 		tr.answerer.Store(responderOf("west"))
 		tr.Publish("west", []string{westAddr})
@@ -111,9 +149,10 @@ func TestAReplyFromAnotherClusterIsNoAnswer(t *testing.T) {
 func TestAMemberThatSaysGoodbyeOrStopsPublishingIsUnprobed(t *testing.T) {
 	runTrial(t, func(t *testing.T, tr *trial) {
 		t.Helper()
-		tr.answerer.Load().SayClosing()
-		time.Sleep(Linger)
-		tr.answerer.Store(nil)
+		tr.shutDown()
+		tr.expectAfter(t, 10*time.Second, model.Unprobed)
+		// A renewal of its Lease shows that its controllers are back, although they cannot be probed.
+		tr.Publish("west", []string{westAddr})
 		tr.expectAfter(t, time.Minute, model.Unprobed)
 		tr.answerer.Store(responderOf("west"))
 		tr.expectAfter(t, firstInterval+tick, model.Reachable)
@@ -171,4 +210,96 @@ func TestADeadReplicaBehindALoadBalancerDropsNobody(t *testing.T) {
 			t.Errorf("the finding changed %d times", tr.changes.Load())
 		}
 	})
+}
+
+func TestAGoodbyeExcusesAMemberOnlyForTheMemberTimeout(t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
+		tr.shutDown()
+		tr.expectAfter(t, hub.DefaultTimeout, model.Unprobed)
+		tr.expectAfter(t, Linger+tick, model.Unreachable)
+	})
+}
+
+func TestAMemberWhoseControllersAreGoneIsJudgedByItsPods(t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
+		tr.importPod()
+		time.Sleep(10 * time.Minute)
+		if tr.podProbes.Load() != 11 {
+			t.Errorf("while the controllers answered, the pod got %d probes", tr.podProbes.Load())
+		}
+		tr.answerer.Store(nil)
+		time.Sleep(time.Hour)
+		if record := tr.Records()["west"]; !record.OnlyPods || tr.changes.Load() != 1 {
+			t.Errorf("after %d changes, got %+v", tr.changes.Load(), record)
+		}
+		tr.podsAnswer.Store(false)
+		tr.expectAfter(t, DefaultTimeout+tick, model.Unreachable)
+		tr.podsAnswer.Store(true)
+		tr.expectAfter(t, firstHold/2, model.Unreachable)
+		if left := tr.Records()["west"].ReturnsIn; left < firstHold/2 || left > firstHold/2+interval+tick {
+			t.Errorf("it returns in %s", left)
+		}
+		tr.expectAfter(t, firstHold/2+interval+tick, model.Reachable)
+	})
+}
+
+func TestAGoodbyeDoesNotExcusePodsThatStopToo(t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
+		tr.importPod()
+		tr.podsAnswer.Store(false)
+		tr.shutDown()
+		tr.expectAfter(t, DefaultTimeout+tick, model.Unreachable)
+	})
+}
+
+func TestPodsThatANetworkPolicyHidesProveNothing(t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
+		tr.importPod()
+		tr.podsAnswer.Store(false)
+		tr.expectAfter(t, podInterval+DefaultTimeout, model.Reachable)
+		tr.shutDown()
+		tr.expectAfter(t, hub.DefaultTimeout/2, model.Unprobed)
+	})
+}
+
+func TestPodsAreNotProbedUntilAControllerHasAnswered(t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
+		tr.Forget("west")
+		tr.answerer.Store(nil)
+		tr.Publish("west", []string{westAddr})
+		tr.importPod()
+		tr.expectAfter(t, time.Hour, model.Unprobed)
+		if tr.podProbes.Load() != 0 {
+			t.Errorf("the pod got %d probes", tr.podProbes.Load())
+		}
+	})
+}
+
+func TestASampleIsSpreadOverNodesAndNamespaces(t *testing.T) {
+	t.Parallel()
+	all := []*imported.Slice{
+		sliceWith("west", "shop", "a", "10.2.1.1", "b", "10.2.2.1", "c", "10.2.3.1"),
+		sliceWith("west", "shop", "a", "10.2.1.2", "d", "10.2.4.1", "e", "10.2.5.1"),
+		sliceWith("west", "bank", "e", "10.2.5.2"),
+		sliceWith("north", "shop", "a", "10.3.1.1"),
+	}
+	const want = "map[north:[10.3.1.1] west:[10.2.1.1 10.2.2.1 10.2.3.1 10.2.4.1 10.2.5.2]]"
+	if got := fmt.Sprint(samplePods(all, model.IPv4)); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAProberOnLoopbackConnectsToNothingElse(t *testing.T) {
+	t.Parallel()
+	prober := NewProber(Options{Address: netip.MustParseAddrPort("127.0.0.1:9154")}, func(string, model.Reachability) {})
+	prober.Publish("west", []string{westAddr, "127.0.0.1:9155"})
+	prober.Sample([]*imported.Slice{sliceWith("west", "shop", "node", "10.2.1.1")})
+	if addrs := prober.Records()["west"].Addrs; fmt.Sprint(addrs) != "[127.0.0.1:9155]" || prober.samples != nil {
+		t.Errorf("it probes %v and %v", addrs, prober.samples)
+	}
 }

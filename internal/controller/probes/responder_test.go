@@ -78,16 +78,16 @@ func TestOnlyAddressesThatWouldDoForEndpointsAreProbed(t *testing.T) {
 		"[fe80::1%eth0]:9154", "example.com:9154", "10.0.0.1", "10.0.0.1:0", "10.0.0.1:70000", ":9154",
 		"[10.0.0.1]:9154", "10.0.0.1:9154", "[fd00::1]:9154",
 	}
-	if got := fmt.Sprint(usable(published, false)); got != "[10.0.0.1:9154 [fd00::1]:9154]" {
+	if got := fmt.Sprint(usable(published, Options{})); got != "[10.0.0.1:9154 [fd00::1]:9154]" {
 		t.Errorf("got %s", got)
 	}
-	if got := usable(published, true); len(got) != 4 {
+	if got := usable(published, Options{Address: netip.MustParseAddrPort("127.0.0.1:1")}); len(got) != 2 {
 		t.Errorf("on one machine, got %s", got)
 	}
 	for i := range 100 {
 		published = append(published, fmt.Sprintf("10.1.0.%d:9154", i+1))
 	}
-	if got := usable(published, false); len(got) != MaxAddrs {
+	if got := usable(published, Options{}); len(got) != MaxAddrs {
 		t.Errorf("of many, got %s", got)
 	}
 }

@@ -20,6 +20,8 @@ const (
 	tick          = 250 * time.Millisecond
 	interval      = time.Second
 	firstInterval = 3 * time.Second
+	// podInterval is how often a member's pods are probed while its controllers answer, to learn whether a NetworkPolicy drops such probes.
+	podInterval = time.Minute
 
 	// An unreachable member must answer for firstHold to return, and twice as long after each flap.
 	firstHold   = 10 * time.Second
@@ -37,65 +39,89 @@ type target struct {
 	clusterstate.Probe
 	// fromHub is true if the addresses came from the member's Lease, so that those in a saved state must not replace them.
 	fromHub bool
+	// sample has the addresses of the few pods that stand for all of the member's.
+	sample []netip.Addr
 
-	sinceProbe time.Duration
-	// silence is the time since the latest answer.
+	sinceProbe, untilPodProbe time.Duration
+	// silence is the time since the latest answer of any kind.
 	silence time.Duration
+	// controllerSilence is the time since the latest answer from a controller that is not shutting down.
+	controllerSilence time.Duration
 	// steady is the time since the member last failed to answer in time, or last became reachable.
 	steady time.Duration
-	// closing lists the replicas that have said that they are shutting down.
-	closing []netip.AddrPort
 	// reprieves counts the prober's stalls since the latest answer.
 	reprieves int
 }
 
-// advance passes one tick.
-func (t *target) advance(timeout time.Duration) {
-	t.sinceProbe += tick
-	t.silence += tick
-	t.steady += tick
-	t.judge(timeout)
+// round is the probes of one member that are due at one tick.
+type round struct {
+	controllers []netip.AddrPort
+	pods        []netip.Addr
 }
 
-// due returns the addresses to probe now.
-func (t *target) due(timeout time.Duration) []netip.AddrPort {
-	late := t.silence > interval || !t.ClosingSince.IsZero()
-	switch {
-	case t.Reach == model.Unprobed && t.sinceProbe < firstInterval:
-		return nil
-	case t.sinceProbe < interval && (!late || t.silence >= timeout):
-		return nil
+// advance passes one tick.
+func (t *target) advance(options Options) {
+	t.sinceProbe += tick
+	t.untilPodProbe -= tick
+	t.silence += tick
+	t.controllerSilence += tick
+	t.steady += tick
+	t.judge(options)
+}
+
+func (t *target) isClosing() bool { return !t.ClosingSince.IsZero() }
+
+// isJudged is false until one of the member's controllers has answered. Only that shows that the member's pod addresses lead to the
+// member from here, and not to pods of this cluster that have the same addresses.
+func (t *target) isJudged() bool { return t.Reach != model.Unprobed || t.isClosing() }
+
+// due returns the probes to make now.
+func (t *target) due(timeout time.Duration) (next round) {
+	isUrgent := t.silence > interval && t.silence < timeout
+	if (t.Reach == model.Unprobed && t.sinceProbe < firstInterval) || (t.sinceProbe < interval && !isUrgent) {
+		return round{}
 	}
 	t.sinceProbe = 0
-	if t.Answering.IsValid() && !late {
-		return []netip.AddrPort{t.Answering}
+	controllersAnswer := t.Answering.IsValid() && t.controllerSilence <= interval
+	if t.isJudged() && len(t.Addrs) > 0 && (!controllersAnswer || t.untilPodProbe <= 0) {
+		next.pods, t.untilPodProbe = t.sample, podInterval
 	}
-	if t.Answering.IsValid() && !slices.Contains(t.Addrs, t.Answering) {
-		return append(slices.Clip(t.Addrs), t.Answering)
+	switch {
+	case controllersAnswer:
+		next.controllers = []netip.AddrPort{t.Answering}
+	case t.Answering.IsValid() && !slices.Contains(t.Addrs, t.Answering):
+		next.controllers = append(slices.Clip(t.Addrs), t.Answering)
+	case len(t.Addrs) == 1 && t.Reach != model.Unprobed && isUrgent:
+		next.controllers = slices.Repeat(t.Addrs, soleTries)
+	default:
+		next.controllers = t.Addrs
 	}
-	if len(t.Addrs) == 1 && t.Reach != model.Unprobed && t.silence < timeout {
-		return slices.Repeat(t.Addrs, soleTries)
-	}
-	return t.Addrs
+	return next
 }
 
-func (t *target) judge(timeout time.Duration) {
+func (t *target) judge(options Options) {
+	isSilent := t.silence >= options.Timeout
 	switch {
-	case t.Reach == model.Unprobed:
-	case t.silence >= timeout && (!t.ClosingSince.IsZero() || len(t.Addrs) == 0):
-		t.Probe = clusterstate.Probe{Reach: model.Unprobed, Addrs: t.Addrs, Answers: t.Answers, Flaps: t.Flaps}
-		t.closing = nil
-	case t.silence >= timeout:
+	case !t.isJudged():
+	case isSilent && len(t.Addrs) == 0:
+		t.Probe = clusterstate.Probe{Reach: model.Unprobed, Answers: t.Answers, Flaps: t.Flaps}
+	case isSilent && t.isClosing() && len(t.Pods) == 0 && t.silence < options.MemberTimeout:
+		// The controllers have shut down in good order, and nothing is known of the pods.
+		t.Reach = model.Unprobed
+	case isSilent:
 		if t.Reach == model.Reachable {
 			t.Flaps++
 		}
-		t.Reach = model.Unreachable
-		t.steady = 0
+		t.Reach, t.ClosingSince, t.steady = model.Unreachable, time.Time{}, 0
 	case t.Reach == model.Unreachable && t.steady >= t.hold():
-		t.Reach = model.Reachable
-		t.steady = 0
+		t.Reach, t.steady = model.Reachable, 0
 	case t.Reach == model.Reachable && t.steady >= flapMemory:
 		t.Flaps = 0
+	}
+	t.OnlyPods = !isSilent && t.controllerSilence >= options.Timeout && len(t.Pods) > 0
+	t.ReturnsIn = 0
+	if t.Reach == model.Unreachable && !isSilent {
+		t.ReturnsIn = t.hold() - t.steady
 	}
 }
 
@@ -113,26 +139,49 @@ func (t *target) resume() {
 	}
 }
 
-// answered takes the member's reply to a probe that was sent at some time.
-func (t *target) answered(addr netip.AddrPort, sent time.Time, roundTrip time.Duration, closing bool) {
-	t.silence = 0
-	t.reprieves = 0
+// setSample replaces the pods that stand for the member. A pod that is no longer exported may be gone, so its silence proves nothing.
+func (t *target) setSample(sample []netip.Addr) {
+	if !slices.Equal(sample, t.sample) {
+		t.sample, t.untilPodProbe = sample, 0
+		t.Pods = slices.DeleteFunc(slices.Clone(t.Pods), func(pod netip.Addr) bool { return !slices.Contains(sample, pod) })
+	}
+}
+
+func (t *target) heard() {
+	t.silence, t.reprieves = 0, 0
+	if t.Reach == model.Unprobed {
+		t.Reach, t.steady = model.Reachable, 0
+	}
+}
+
+// controllerAnswered takes a controller's reply.
+func (t *target) controllerAnswered(addr netip.AddrPort, roundTrip time.Duration, closing bool) {
 	t.Answers++
 	t.RoundTrip = roundTrip
 	t.Failure = ""
-	if t.Reach == model.Unprobed {
-		t.Reach = model.Reachable
-		t.steady = 0
-	}
-	switch {
-	case !closing:
-		t.Answering = addr
-		t.closing = slices.DeleteFunc(t.closing, func(other netip.AddrPort) bool { return other == addr || !slices.Contains(t.Addrs, other) })
-		if sent.After(t.ClosingSince) {
-			t.ClosingSince = time.Time{}
-		}
-	case !slices.Contains(t.closing, addr):
-		t.closing = append(t.closing[max(0, len(t.closing)-MaxAddrs):], addr)
+	if !closing {
+		t.Answering, t.ClosingSince, t.controllerSilence = addr, time.Time{}, 0
+	} else if !t.isClosing() {
 		t.ClosingSince = time.Now()
+	}
+	// A controller also shuts down when its whole cluster does, so its last replies vouch for the pods only if those cannot be probed.
+	if !closing || len(t.Pods) == 0 {
+		t.heard()
+	}
+}
+
+// podProbed takes the result of a probe of one of the member's pods.
+func (t *target) podProbed(pod netip.Addr, answered bool) {
+	hasAnswered := slices.Contains(t.Pods, pod)
+	switch {
+	case !t.isJudged() || !slices.Contains(t.sample, pod):
+	case answered && !hasAnswered:
+		t.Pods = append(slices.Clip(t.Pods), pod)
+		t.heard()
+	case answered:
+		t.heard()
+	case hasAnswered && t.controllerSilence <= interval && t.Reach == model.Reachable:
+		// The member's controllers still answer, so a NetworkPolicy may have begun to drop these probes.
+		t.Pods = slices.DeleteFunc(slices.Clone(t.Pods), func(other netip.Addr) bool { return other == pod })
 	}
 }

@@ -1,6 +1,8 @@
-// Package probes finds out which members can be reached from here, on the path that traffic takes and without the hub. A member that has
-// never answered is not judged by probes, and neither is one whose replicas have said that they are shutting down. Time counts only while
-// the prober itself runs, so a prober that was paused drops nobody.
+// Package probes finds out whose pods can be reached from here, on the path that traffic takes and without the hub.
+//
+// A member's controllers answer probes. While they do not, a few of its pods' addresses are probed in their place: nothing listens on the
+// probe port there, and the refusal shows that the pod is alive. A member whose controllers have never answered is not judged by probes.
+// Time counts only while the prober itself runs, so a prober that was paused drops nobody.
 package probes
 
 import (

@@ -74,15 +74,20 @@ type Probe struct {
 	RoundTrip time.Duration    `json:"roundTrip,omitempty"`
 	Answers   int              `json:"answers,omitempty"`
 	Flaps     int              `json:"flaps,omitempty"`
-	// ClosingSince is when a replica said that it is shutting down, unless another has answered since. Silence is then no failure.
+	// ClosingSince is when a replica said that it is shutting down, unless another has answered since.
 	ClosingSince time.Time `json:"farewell,omitzero"`
+	// Pods has those of the member's pod addresses that are known to answer probes. OnlyPods is true while they do and no controller does.
+	Pods     []netip.Addr `json:"pods,omitempty"`
+	OnlyPods bool         `json:"onlyPods,omitempty"`
+	// ReturnsIn is how much longer an unreachable member that answers again must do so before it gets traffic.
+	ReturnsIn time.Duration `json:"returnsIn,omitempty"`
 	// Failure says why the latest probe failed. An answer clears it.
 	Failure string `json:"failure,omitempty"`
 }
 
 // WithoutFigures returns the probe without the fields that may change every time the member is probed.
 func (p Probe) WithoutFigures() Probe {
-	p.RoundTrip, p.Answers, p.Failure = 0, 0, ""
+	p.RoundTrip, p.Answers, p.Failure, p.Pods, p.ReturnsIn = 0, 0, "", nil, 0
 	return p
 }
 

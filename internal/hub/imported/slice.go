@@ -1,6 +1,7 @@
 package imported
 
 import (
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,9 +40,31 @@ type Slice struct {
 	Ready     int
 	Endpoints int
 	Addresses int
+	// Pods has a few of the ready endpoints, each on another node, for probes.
+	Pods []Pod
 
 	Shown          kube.Showing
 	HasRightLabels bool
+}
+
+// Pod is an endpoint that runs on a node. A load balancer's address is none, and may well outlive its cluster.
+type Pod struct {
+	Addr  netip.Addr
+	Place model.Place
+}
+
+func somePods(endpoints []exported.Endpoint) (pods []Pod) {
+	const most = 3
+	for _, endpoint := range endpoints {
+		isOnItsNode := func(pod Pod) bool { return pod.Place.Node() == endpoint.Node }
+		if len(pods) == most || !endpoint.Ready || endpoint.Node == "" || slices.ContainsFunc(pods, isOnItsNode) {
+			continue
+		}
+		if addr, err := model.ParseAddr(endpoint.Addresses[0]); err == nil {
+			pods = append(pods, Pod{addr, model.PlaceOf(endpoint.Node, "")})
+		}
+	}
+	return pods
 }
 
 // IsOurSlice reports whether the controller made a slice.
@@ -76,6 +99,7 @@ func ReadSlice(object *discoveryv1.EndpointSlice) *Slice {
 		Ready:          content.CountReady(),
 		Endpoints:      len(content.Endpoints),
 		Addresses:      CountAddresses(content.Endpoints),
+		Pods:           somePods(content.Endpoints),
 		Shown:          kube.ShowingOf(object),
 		HasRightLabels: SliceLabels(name[1], name[2]).AsSelectorPreValidated().Matches(labels.Set(object.Labels)),
 	}

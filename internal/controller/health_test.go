@@ -1,0 +1,193 @@
+package controller
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// database is the service "b" of a world with probes. Its primary and its standby export it, and the third member only imports it.
+// All three also export "a", which has no order.
+type database struct {
+	*world
+	t                        *testing.T
+	primary, standby, client *member
+	// reached has every member whose endpoints any importer has had ready since the last call of expectOnly. The world's mutex guards it.
+	reached map[string]bool
+}
+
+const primaryFirst = "cluster=two, cluster=one"
+
+func startDatabase(t *testing.T, w *world) *database {
+	t.Helper()
+	db := &database{world: w, t: t, primary: w.byID["two"], standby: w.byID["one"], client: w.byID["three"], reached: map[string]bool{}}
+	w.network.excuse(w.members...)
+	for i, m := range []*member{db.primary, db.standby} {
+		m.export("b", 0, fmt.Sprint("10.0.1.", i+1))
+		m.steer(marks.Prefer, primaryFirst)
+		time.Sleep(2 * time.Second)
+	}
+	time.Sleep(10 * time.Second)
+	for _, m := range w.members {
+		m.mu.Lock()
+		m.referee = db.referee
+		m.mu.Unlock()
+	}
+	return db
+}
+
+// steer replaces the exported annotations of a member's export of "b".
+func (m *member) steer(keysAndValues ...string) {
+	export := &mcsapi.ServiceExport{Spec: mcsapi.ServiceExportSpec{ExportedAnnotations: map[string]string{}}}
+	for pair := range slices.Chunk(keysAndValues, 2) {
+		export.Spec.ExportedAnnotations[pair[0]] = pair[1]
+	}
+	m.set("serviceexports", "b", export)
+}
+
+func (db *database) referee(writer, resource string, old, next object) {
+	db.refereeMember(writer, resource, old, next)
+	if resource != "endpointslices" {
+		return
+	}
+	slice := typed[discoveryv1.EndpointSlice](next)
+	if slice.Labels[mcsapi.LabelServiceName] == "b" && *slice.Endpoints[0].Conditions.Ready {
+		db.mu.Lock()
+		defer db.mu.Unlock()
+		db.reached[slice.Labels[mcsapi.LabelSourceCluster]] = true
+	}
+}
+
+// expectOnly checks that these importers use one member, and that no importer has turned to another since the last check.
+func (db *database) expectOnly(when string, used *member, importers ...*member) {
+	db.t.Helper()
+	for _, m := range importers {
+		if got := m.routed("b"); !slices.Equal(got, []string{used.id}) {
+			db.t.Errorf("%s, %s uses %q, and not %s", when, m.id, got, used.id)
+		}
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	delete(db.reached, used.id)
+	if len(db.reached) > 0 {
+		db.t.Errorf("%s, traffic has gone to %v", when, db.reached)
+	}
+	clear(db.reached)
+}
+
+// awaitPrimary waits for as long as a member that has flapped is held back.
+func (db *database) awaitPrimary(when string) {
+	db.t.Helper()
+	isBack := func() bool {
+		return db.client.leftOut() == "" && db.standby.leftOut() == "" && db.primary.leftOut() == ""
+	}
+	for end := time.Now().Add(2 * time.Minute); !isBack() && time.Now().Before(end); {
+		time.Sleep(time.Second)
+	}
+	time.Sleep(5 * time.Second)
+	db.expectOnly(when, db.primary, db.members...)
+}
+
+func (db *database) theServerIsDown() {
+	db.primary.serverDown.Store(true)
+	// The server's watches end with it.
+	db.primary.backUp()()
+	time.Sleep(100 * time.Second)
+	db.client.expectRouted(db.t, "without its API server", "two=disconnected", "one", "three")
+	db.expectOnly("without its API server", db.primary, db.members...)
+	db.primary.serverDown.Store(false)
+}
+
+func (db *database) theControllersCrash() {
+	db.primary.crash()
+	time.Sleep(hub.DefaultTimeout - 10*time.Second)
+	db.client.expectRouted(db.t, "soon after its controllers crashed", "", "one", "three", "two")
+	time.Sleep(20 * time.Second)
+	db.client.expectRouted(db.t, "long after they did", "two=disconnected", "one", "three")
+	db.expectOnly("without its controllers", db.primary, db.members...)
+	db.restart(db.t, db.primary)
+}
+
+func (db *database) theReplicasAreReplacedWithoutTheHub() {
+	db.setHubDown(true)
+	for number, old := range db.primary.replicas {
+		old.crash()
+		db.replace(db.t, db.primary, number)
+		time.Sleep(10 * time.Second)
+	}
+	time.Sleep(hub.DefaultTimeout)
+	db.client.expectRouted(db.t, "with new replicas", "", "one", "three", "two")
+	db.expectOnly("with new replicas", db.primary, db.members...)
+	db.setHubDown(false)
+}
+
+func (db *database) theHubsClusterIsShutDown() {
+	db.setHubDown(true)
+	db.network.silencePods(db.primary, true)
+	for _, r := range db.primary.replicas {
+		r.terminate()
+	}
+	time.Sleep(4 * time.Second)
+	db.client.expectRouted(db.t, "after the shutdown", "two=unreachable", "one", "three")
+	db.expectOnly("after the shutdown", db.standby, db.standby, db.client)
+	db.setHubDown(false)
+	db.revivePrimary()
+}
+
+func (db *database) revivePrimary() {
+	db.network.silencePods(db.primary, false)
+	db.restart(db.t, db.primary)
+}
+
+func (db *database) theStandbyIsAwayWhileThePrimaryIsDeadAndDrained() {
+	db.primary.crash()
+	db.network.silencePods(db.primary, true)
+	db.setDrained(db.t, db.primary, true)
+	time.Sleep(5 * time.Second)
+	db.expectOnly("once it is dead", db.standby, db.standby, db.client)
+	// With its pods hidden too, the standby is taken for dead, and must still come before a member that is drained as well.
+	db.standby.crash()
+	db.network.silencePods(db.standby, true)
+	time.Sleep(4 * time.Second)
+	db.client.expectRouted(db.t, "while the standby is away", "one=unreachable,two=drained,two=unreachable", "three")
+	db.restart(db.t, db.standby)
+	db.network.silencePods(db.standby, false)
+	time.Sleep(20 * time.Second)
+	db.expectOnly("after the standby was away", db.standby, db.standby, db.client)
+	db.setDrained(db.t, db.primary, false)
+	time.Sleep(2 * time.Second)
+	db.revivePrimary()
+}
+
+// simulateHealth brings about each fault of the table in docs/members.md, in an order that the seed chooses.
+func simulateHealth(t *testing.T, seed uint64) {
+	t.Helper()
+	withProbes(t, seed, func(t *testing.T, w *world) {
+		t.Helper()
+		db := startDatabase(t, w)
+		faults := []func(){
+			db.theServerIsDown,
+			db.theControllersCrash,
+			db.theReplicasAreReplacedWithoutTheHub,
+			db.theHubsClusterIsShutDown,
+			db.theStandbyIsAwayWhileThePrimaryIsDeadAndDrained,
+		}
+		for _, n := range rand.New(rand.NewPCG(seed, 2)).Perm(len(faults)) {
+			faults[n]()
+			db.awaitPrimary(fmt.Sprint("after fault ", n))
+		}
+	})
+}
+
+func TestTrafficMovesOnlyWhenItWouldFail(t *testing.T) { simulateHealth(t, 0) }
+
+// FuzzHealth tries other seeds.
+func FuzzHealth(f *testing.F) { f.Fuzz(simulateHealth) }
