@@ -117,7 +117,8 @@ linters:
           list-mode: strict
           allow:
             [cmp, fmt, maps, slices, strings, k8s.io/utils/ptr, sigs.k8s.io/mcs-api/pkg/apis,
-            github.com/clusterset/clusterset/internal/hub/exported, github.com/clusterset/clusterset/internal/model$]
+            github.com/clusterset/clusterset/internal/hub/exported, github.com/clusterset/clusterset/internal/model$,
+            github.com/clusterset/clusterset/internal/model/marks]
         traffic:
           files: ["${config-path}/internal/traffic/**", "!$test"]
           list-mode: strict

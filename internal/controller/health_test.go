@@ -167,6 +167,23 @@ func (db *database) theStandbyIsAwayWhileThePrimaryIsDeadAndDrained() {
 	db.revivePrimary()
 }
 
+func (db *database) thePrimaryIsRetiredAndTheSurvivorsChangeTheOrder() {
+	db.setDrained(db.t, db.primary, true)
+	time.Sleep(5 * time.Second)
+	db.expectOnly("once it is drained", db.standby, db.members...)
+	db.client.export("b", 0, "10.0.1.3")
+	for _, m := range []*member{db.client, db.standby} {
+		m.steer(marks.Prefer, "cluster=three")
+	}
+	time.Sleep(5 * time.Second)
+	db.expectOnly("with the new order", db.client, db.members...)
+	db.setDrained(db.t, db.primary, false)
+	time.Sleep(5 * time.Second)
+	db.expectOnly("once it gives the order again", db.primary, db.members...)
+	db.standby.steer(marks.Prefer, primaryFirst)
+	db.withdraw(db.client, "b")
+}
+
 // simulateHealth brings about each fault of the table in docs/members.md, in an order that the seed chooses.
 func simulateHealth(t *testing.T, seed uint64) {
 	t.Helper()
@@ -179,6 +196,7 @@ func simulateHealth(t *testing.T, seed uint64) {
 			db.theReplicasAreReplacedWithoutTheHub,
 			db.theHubsClusterIsShutDown,
 			db.theStandbyIsAwayWhileThePrimaryIsDeadAndDrained,
+			db.thePrimaryIsRetiredAndTheSurvivorsChangeTheOrder,
 		}
 		for _, n := range rand.New(rand.NewPCG(seed, 2)).Perm(len(faults)) {
 			faults[n]()

@@ -360,6 +360,15 @@ func (w *world) allowWithdrawal(m *member, name string, export *offered) {
 	w.allowRemoval(exportID(m.id, name, export.created.Unix()))
 }
 
+func (w *world) withdraw(m *member, name string) {
+	w.allowWithdrawal(m, name, m.exports[name])
+	m.set("serviceexports", name, nil)
+	for part := range m.exports[name].addrs {
+		m.setSlice(name, part, "")
+	}
+	delete(m.exports, name)
+}
+
 // edit does one of the things that users do to an export.
 func (w *world) edit(script *rand.Rand, m *member, step int) {
 	name := services[script.IntN(len(services))]
@@ -370,12 +379,7 @@ func (w *world) edit(script *rand.Rand, m *member, step int) {
 	case export == nil:
 		m.export(name, part, fmt.Sprintf("10.0.0.%d", step))
 	case choice == 0:
-		w.allowWithdrawal(m, name, export)
-		m.set("serviceexports", name, nil)
-		for part := range export.addrs {
-			m.setSlice(name, part, "")
-		}
-		delete(m.exports, name)
+		w.withdraw(m, name)
 	case choice == 1:
 		export.headless = script.IntN(2) == 0
 		export.port = 80 + script.Int32N(2)

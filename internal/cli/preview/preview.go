@@ -119,8 +119,10 @@ func (p previewer) outline(key model.Key, all map[string]*hub.Object, exporters 
 	var exports []merge.Export
 	states := model.Members{}
 	for _, member := range exporters {
-		exports = append(exports, imported.ExportOf(member, all[member].Export, 0).Export)
 		states[member] = p.stateOf(member, key)
+		export := imported.ExportOf(member, all[member].Export, 0).Export
+		export.Drained = states[member].Is(model.MemberDrained)
+		exports = append(exports, export)
 	}
 	result := merge.Merge(exports)
 	var current []*imported.Slice

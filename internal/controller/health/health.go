@@ -96,6 +96,12 @@ func (m *Members) StateFor(member string, service model.Key) model.MemberState {
 	return state
 }
 
+// IsDrainedOnHub reports whether a member's export of a service is drained for every member, and not only for this one.
+func (m *Members) IsDrainedOnHub(member string, service model.Key) bool {
+	memberHealth, _ := m.table.find(member)
+	return memberHealth.Drain.Drained || m.serviceDrains.isDrainedOnHub(member, service)
+}
+
 // All returns the facts behind every member's state.
 func (m *Members) All() map[string]hub.Health { return m.table.all() }
 

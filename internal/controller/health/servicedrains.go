@@ -30,6 +30,12 @@ func (d *serviceDrains) isDrained(member string, service model.Key) bool {
 	return d.onHub[scope].Drained || d.here[scope].Drained
 }
 
+func (d *serviceDrains) isDrainedOnHub(member string, service model.Key) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.onHub) > 0 && d.onHub[hub.ScopeOf(member, service)].Drained
+}
+
 func (d *serviceDrains) fromHub() map[hub.DrainScope]hub.Drain {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -59,6 +60,13 @@ func (t *table) state(member string) model.MemberState {
 	return t.entryOf(member).State()
 }
 
+// find returns a member's facts, and does not add an unknown member.
+func (t *table) find(member string) (_ hub.Health, isKnown bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return cmp.Or(t.entries[member], &entry{}).Health, t.entries[member] != nil
+}
+
 // all returns every member's facts. Only a silent member's have the time of its last renewal, so that nothing changes at rest.
 func (t *table) all() map[string]hub.Health {
 	t.mu.Lock()
@@ -101,17 +109,25 @@ func (t *table) entryOf(member string) *entry {
 	return t.entries[member]
 }
 
-// update makes a change under the mutex, and then calls changed for each member whose state differs.
+// outcome is all of a member's facts that its imports depend on.
+type outcome struct {
+	state        model.MemberState
+	drainedOnHub bool
+}
+
+func (e *entry) outcome() outcome { return outcome{e.State(), e.Drain.Drained} }
+
+// update makes a change under the mutex, and then calls changed for each member whose outcome differs.
 func (t *table) update(change func()) {
 	t.mu.Lock()
-	before := map[string]model.MemberState{}
+	before := map[string]outcome{}
 	for member, e := range t.entries {
-		before[member] = e.State()
+		before[member] = e.outcome()
 	}
 	change()
 	var changed []string
 	for member, e := range t.entries {
-		if e.State() != before[member] {
+		if e.outcome() != before[member] {
 			changed = append(changed, member)
 		}
 	}

@@ -177,6 +177,10 @@ func (s Sources) gather(key model.Key, existing *kube.ServiceImport) gathered {
 		}
 		found.addSlices(member, listing, e, inventory)
 	}
+	for member, source := range found.sources {
+		source.Drained = s.Members.IsDrainedOnHub(member, key)
+		found.sources[member] = source
+	}
 	return found
 }
 

@@ -4,11 +4,13 @@ package merge
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
@@ -22,6 +24,8 @@ type Export struct {
 	Weight  *int
 	// Permille is the export's part of the traffic in thousandths, if its weight was given as a percentage.
 	Permille int
+	// Drained is true if the export is drained on the hub. It then has no say in how the service is steered.
+	Drained bool
 }
 
 // Result is the merge of a service's exports.
@@ -40,6 +44,7 @@ type Conflict struct {
 }
 
 // Merge takes at least one export. The oldest wins each conflict, and of two that are as old, the one with the lower cluster ID.
+// The steering annotations come from the oldest that is not drained, so that a retired primary no longer gives the order.
 func Merge(exports []Export) Result {
 	exports = slices.Clone(exports)
 	slices.SortFunc(exports, func(a, b Export) int {
@@ -57,17 +62,37 @@ func Merge(exports []Export) Result {
 	if !slices.ContainsFunc(exports, func(export Export) bool { return !export.Service.Equal(&exports[0].Service) }) {
 		return result
 	}
+	steerers := slices.DeleteFunc(slices.Clone(exports), func(export Export) bool { return export.Drained })
+	if len(steerers) == 0 {
+		steerers = exports
+	}
+	result.Service.Annotations = withSteering(result.Service.Annotations, steerers[0].Service.Annotations)
 	conflict, found := portConflict(exports, firstClash)
 	if found {
 		result.Conflicts = append(result.Conflicts, conflict)
 	}
 	for _, field := range fields {
 		conflict, found := field.conflictAmong(exports)
+		if !found && field.reason == steering.reason {
+			conflict, found = steering.conflictAmong(steerers)
+		}
 		if found {
 			result.Conflicts = append(result.Conflicts, conflict)
 		}
 	}
 	return result
+}
+
+// withSteering returns some annotations with their steering keys taken from others. It changes neither map, and either may be nil.
+func withSteering(annotations, from map[string]string) map[string]string {
+	merged := maps.Collect(maps.All(annotations))
+	for _, key := range marks.Steering {
+		delete(merged, key)
+		if value, isSet := from[key]; isSet {
+			merged[key] = value
+		}
+	}
+	return merged
 }
 
 // unionOfFamilies returns every export's IP families, with those of the oldest export first.
@@ -117,8 +142,15 @@ var fields = []field{
 	}},
 	{"ipFamilies", mcs.ServiceExportReasonIPFamilyConflict, func(s exported.Service) string { return asSet(s.Families) }},
 	{"exportedLabels", mcs.ServiceExportReasonLabelsConflict, func(s exported.Service) string { return asPairs(s.Labels) }},
-	{"exportedAnnotations", mcs.ServiceExportReasonAnnotationsConflict, func(s exported.Service) string { return asPairs(s.Annotations) }},
+	{"exportedAnnotations", mcs.ServiceExportReasonAnnotationsConflict, func(s exported.Service) string {
+		return asPairs(withSteering(s.Annotations, nil))
+	}},
 }
+
+// steering is the part of the annotations that only the exports which are not drained must agree on.
+var steering = field{"exportedAnnotations", mcs.ServiceExportReasonAnnotationsConflict, func(s exported.Service) string {
+	return asPairs(withSteering(nil, s.Annotations))
+}}
 
 // conflictAmong takes the exports oldest first, and names the first that differs from the winner.
 func (f field) conflictAmong(exports []Export) (Conflict, bool) {

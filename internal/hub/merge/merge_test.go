@@ -10,6 +10,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
 func tcp(name string, number int32) exported.Port {
@@ -175,6 +176,28 @@ func TestAPercentageIsThatShareOfTheWhole(t *testing.T) {
 		}
 		if got := weightsOf(exports).String(); got != want {
 			t.Errorf("%s: got %s, want %s", given, got, want)
+		}
+	}
+}
+
+func TestTheOldestExportThatIsNotDrainedSteers(t *testing.T) {
+	t.Parallel()
+	for drained, want := range map[string]struct{ annotations, conflict string }{
+		"":                {"map[clusterset.local/min-ready:2 clusterset.local/prefer:cluster=west team:db]", "west wins"},
+		"west":            {"map[clusterset.local/prefer:cluster=east team:db]", "east wins"},
+		"west north":      {"map[clusterset.local/prefer:cluster=east team:db]", ""},
+		"west east north": {"map[clusterset.local/min-ready:2 clusterset.local/prefer:cluster=west team:db]", "west wins"},
+	} {
+		var exports []Export
+		for age, cluster := range []string{"west", "east", "north"} {
+			service := exported.Service{Annotations: map[string]string{"team": "db", marks.Prefer: "cluster=" + cluster}}
+			exports = append(exports, Export{Cluster: cluster, Created: int64(age), Service: service, Drained: strings.Contains(drained, cluster)})
+		}
+		exports[0].Service.Annotations[marks.MinReady] = "2"
+		result := Merge(exports)
+		conflictIsRight := (len(result.Conflicts) == 0) == (want.conflict == "") && strings.Contains(fmt.Sprint(result.Conflicts), want.conflict)
+		if fmt.Sprint(result.Service.Annotations) != want.annotations || !conflictIsRight {
+			t.Errorf("with %q drained, got %v and %v", drained, result.Service.Annotations, result.Conflicts)
 		}
 	}
 }

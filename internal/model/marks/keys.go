@@ -21,10 +21,13 @@ const (
 
 // userKeys gives the proper place of each key that a user may set.
 var userKeys = map[string]Place{
-	Allocate: OnImport, Prefer: OnImport, MinReady: OnImport,
+	Allocate: OnImport, Prefer: OnImport, MinReady: OnImport, Failover: OnImport, Check: OnImport,
 	Endpoints: OnExport, EndpointAddrs: OnExport, Weight: OnExport, ExportTo: OnExport,
 	AcceptFrom: OnNamespace,
 }
+
+// Steering lists the annotations that say how a service's traffic is steered between clusters.
+var Steering = []string{Prefer, MinReady, Failover, Check}
 
 // Belongs reports whether a user may set a key in a place.
 func Belongs(key string, place Place) bool { return place != Nowhere && userKeys[key] == place }
@@ -62,6 +65,6 @@ func Advice(stray string) string {
 	if userKeys[stray] != Nowhere {
 		return "it belongs in " + string(userKeys[stray])
 	}
-	return fmt.Sprintf("there is no such setting; %s, %s and %s belong in %s, and %s, %s, %s and %s in %s",
-		Allocate, Prefer, MinReady, OnImport, Endpoints, EndpointAddrs, Weight, ExportTo, OnExport)
+	return fmt.Sprintf("there is no such setting; %s and %s belong in %s, and %s, %s, %s and %s in %s",
+		strings.Join(Steering, ", "), Allocate, OnImport, Endpoints, EndpointAddrs, Weight, ExportTo, OnExport)
 }

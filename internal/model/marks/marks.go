@@ -56,6 +56,10 @@ const (
 	Prefer = Manager + "/prefer"
 	// MinReady is how many ready endpoints the preferred clusters must have to get all the traffic. An export may carry it too.
 	MinReady = Manager + "/min-ready"
+	// Failover, "auto" or "manual", says whether traffic may leave the first of those clusters by itself. An export may carry it too.
+	Failover = Manager + "/failover"
+	// Check asks each importer to connect to the other clusters' endpoints. An export may carry it too.
+	Check = Manager + "/check"
 	// Properties has the source clusters' values of the properties that Prefer names, and Weights has their weights. The controller writes
 	// both.
 	Properties = Manager + "/properties"
