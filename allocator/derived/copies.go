@@ -153,7 +153,7 @@ func (s copySet) finder() func(*model.Slice) *sliceCopy {
 // Cilium keeps one state for an address across Services, so a terminating copy of a local pod would also affect that pod's own Service.
 func (s copySet) firstStageOut(slice *model.Slice, whole traffic.Decision) kube.Stage {
 	mayBeOwn := s.clusterID == "" || slice.In(s.clusterID)
-	if whole.IsUp(slice) && whole.LeftOut(slice) && !mayBeOwn {
+	if whole.MayLinger(slice) && whole.LeftOut(slice) && !mayBeOwn {
 		return kube.Terminating
 	}
 	return kube.NotServing

@@ -209,3 +209,33 @@ func TestTrafficMovesOnlyWhenItWouldFail(t *testing.T) { simulateHealth(t, 0) }
 
 // FuzzHealth tries other seeds.
 func FuzzHealth(f *testing.F) { f.Fuzz(simulateHealth) }
+
+func TestWithManualFailoverOnlyADrainMovesTraffic(t *testing.T) {
+	withProbes(t, 1, func(t *testing.T, w *world) {
+		t.Helper()
+		db := startDatabase(t, w)
+		for _, m := range []*member{db.primary, db.standby} {
+			m.steer(marks.Prefer, primaryFirst, marks.Failover, "manual")
+		}
+		time.Sleep(5 * time.Second)
+		db.primary.crash()
+		db.network.silencePods(db.primary, true)
+		time.Sleep(settleTime)
+		db.expectOnly("with a dead primary", db.primary, db.members...)
+
+		db.setDrained(t, db.primary, true)
+		time.Sleep(5 * time.Second)
+		db.expectOnly("once it is drained", db.standby, db.standby, db.client)
+
+		db.withdraw(db.primary, "b")
+		db.revivePrimary()
+		time.Sleep(settleTime / 2)
+		db.expectOnly("while it is being rebuilt", db.standby, db.members...)
+
+		db.setDrained(t, db.primary, false)
+		time.Sleep(5 * time.Second)
+		if routed := db.client.routed("b"); len(routed) > 0 {
+			t.Errorf("without the primary's export, %q gets traffic", routed)
+		}
+	})
+}

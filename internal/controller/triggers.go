@@ -57,7 +57,7 @@ func (c *Controller) stateChanged(member string) {
 	if c.stored.Leading() {
 		c.Log.Infof("The member %s is %s", member, c.members.StateOf(member))
 	}
-	for _, imp := range c.current.From(member) {
+	for _, imp := range c.current.Showing(member) {
 		c.importQueue.AddChanged(kube.KeyOf(imp), reconcile.Failover)
 	}
 }

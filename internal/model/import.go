@@ -99,6 +99,8 @@ type Traffic struct {
 	PreferDefault   bool  `json:"-"`
 	MinReady        int32 `json:"minReady,omitempty"`
 	AffinitySeconds int32 `json:"affinitySeconds,omitempty"`
+	// Manual is true if traffic may leave the first tier only when that is drained.
+	Manual bool `json:"manual,omitempty"`
 }
 
 // UnmarshalJSON also reads the field preferLocal, which older saved state has in place of tiers.

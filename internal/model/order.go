@@ -79,6 +79,17 @@ func parseTier(text string) (Tier, error) {
 // ParseMinReady reads how many ready endpoints the tiers that get traffic should have between them.
 func ParseMinReady(text string) (int, error) { return parseBetween(text, 1, MaxEndpoints) }
 
+// ParseFailover reports whether failover is manual. A value that cannot be read counts as manual, so that a typo promotes no standby.
+func ParseFailover(text string) (manual bool, err error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "", "auto":
+		return false, nil
+	case "manual":
+		return true, nil
+	}
+	return true, errors.New("it is neither auto nor manual, and so counts as manual")
+}
+
 func parseBetween(text string, least, most int) (int, error) {
 	number, err := strconv.Atoi(strings.TrimSpace(text))
 	if err != nil || number < least || number > most {

@@ -79,15 +79,24 @@ func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadVa
 	_, ours := annotations[marks.Exports]
 	switch {
 	case err != nil:
-		check(marks.Prefer, err)
 	case lacking == "":
-		imp.Traffic.Prefer = interned(annotations[marks.Prefer])
+		imp.Traffic.Prefer = interned(order)
 	case lookedUp:
-		check(marks.Prefer, fmt.Errorf("no member has the property %s", lacking))
+		err = fmt.Errorf("no member has the property %s", lacking)
 	case !ours:
 		// Our controller's own imports are not reported, because it is about to look the property up.
-		check(marks.Prefer, fmt.Errorf("only our controller knows the property %s; local and cluster=ID work with any", lacking))
+		err = fmt.Errorf("only our controller knows the property %s; local and cluster=ID work with any", lacking)
 	}
+	manual, badFailover := model.ParseFailover(annotations[marks.Failover])
+	if manual && order == "" {
+		manual, badFailover = false, errors.New("there is no "+marks.Prefer)
+	}
+	if manual && err != nil {
+		err = fmt.Errorf("%w; failover is manual, so no cluster gets traffic until that is corrected", err)
+	}
+	imp.Traffic.Manual = manual
+	check(marks.Prefer, err)
+	check(marks.Failover, badFailover)
 	text, isSet := annotations[marks.MinReady]
 	if isSet {
 		count, err := model.ParseMinReady(text)

@@ -46,7 +46,7 @@ func (f Filter) admits(imp *model.Import, in *namespace) bool {
 // It skips a weighted service, since the first tier would take all of its traffic.
 func (f Filter) withDefaultOrder(service model.Service) model.Service {
 	policy := service.Import.Traffic
-	if f.Prefer == "" || policy.Prefer != "" || policy.PreferNone || len(service.Import.Weights) > 0 {
+	if f.Prefer == "" || policy.Prefer != "" || policy.PreferNone || policy.Manual || len(service.Import.Weights) > 0 {
 		return service
 	}
 	policy.Prefer = f.Prefer

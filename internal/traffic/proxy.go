@@ -35,7 +35,7 @@ func (d Decision) NoBackend(addrs []netip.Addr) (why string, whole bool) {
 		hasBackend := d.hasBackend(slice)
 		for _, port := range slice.Ports {
 			r := routeTo(slice.Family, port)
-			served[r] = served[r] || hasBackend
+			served[r] = served[r] || (hasBackend && d.judge(slice, r).Serves())
 		}
 	}
 	whole = true
@@ -59,6 +59,8 @@ func (d Decision) whyNoBackend(family model.Family, port model.Port, listed bool
 		return fmt.Sprintf("no %s slice has a %s port named %s, as port %d needs", family, port.Protocol, model.Quote(port.Name), port.Number)
 	case d.service.Import.Traffic.NodeOnly:
 		return fmt.Sprintf("internalTrafficPolicy is Local, and no %s endpoint on this cluster's nodes is ready for port %d", family, port.Number)
+	case d.service.Import.Traffic.Manual:
+		return fmt.Sprintf("failover is manual, and the first tier that is not drained has no ready %s endpoint for port %d", family, port.Number)
 	}
 	return fmt.Sprintf("no %s endpoint is ready for port %d", family, port.Number)
 }

@@ -21,10 +21,13 @@ import (
 //  4. Weight: if any of those has a weight above 0, keep those that have.
 //
 // A cluster is left out only in favour of another, so no port and no family loses its last endpoint.
+// Manual failover is the exception: it first leaves out all but one tier, and takes the four steps within that.
 type Decision struct {
 	service  model.Service
 	importer string
 	tiers    []model.Tier
+	// primaryTier is the index of the only tier that may get traffic if failover is manual.
+	primaryTier int
 	// serviceIPs is true if the clusters' own Service IPs stand in for a clusterset IP.
 	serviceIPs bool
 	// cuts is nil if all slices rank the same, so that all get traffic.
@@ -119,6 +122,9 @@ func Decide(service model.Service, importer string) Decision {
 	if d.serviceIPs && len(d.tiers) == 0 {
 		d.tiers = []model.Tier{{Key: model.ClusterProperty}}
 	}
+	if imp.Traffic.Manual {
+		d.primaryTier = d.firstTierNotDrained()
+	}
 	if len(d.tiers)+len(imp.Members)+len(imp.LostFamily)+len(imp.Weights) == 0 && !slices.ContainsFunc(service.Slices, d.lostItsPorts) {
 		return d
 	}
@@ -129,7 +135,7 @@ func Decide(service model.Service, importer string) Decision {
 	candidates := map[route][]candidate{}
 	for _, slice := range service.Slices {
 		own := candidate{d.rankOf(slice), d.countReady(slice, minReady)}
-		if own.ready == 0 || (d.serviceIPs && !slice.ServiceIPs) {
+		if own.ready == 0 || (d.serviceIPs && !slice.ServiceIPs) || d.manualReason(slice) != Chosen {
 			continue
 		}
 		for r := range routesOf(slice) {
@@ -178,14 +184,18 @@ func (d Decision) rankOf(slice *model.Slice) rank {
 
 // tierOf returns the index of the first tier that a cluster is in. All other clusters come after the last.
 func (d Decision) tierOf(cluster string) int {
-	properties := d.service.Import.Properties
 	for i, tier := range d.tiers {
-		wanted := cmp.Or(tier.Value, properties.Of(d.importer, tier.Key))
-		if wanted != "" && properties.Of(cluster, tier.Key) == wanted {
+		if d.isIn(tier, cluster) {
 			return i
 		}
 	}
 	return len(d.tiers)
+}
+
+func (d Decision) isIn(tier model.Tier, cluster string) bool {
+	properties := d.service.Import.Properties
+	wanted := cmp.Or(tier.Value, properties.Of(d.importer, tier.Key))
+	return wanted != "" && properties.Of(cluster, tier.Key) == wanted
 }
 
 func (d Decision) lostItsPorts(slice *model.Slice) bool {
@@ -207,11 +217,10 @@ func (d Decision) countReady(slice *model.Slice, limit int) (count int) {
 // judge says whether a slice gets a route's traffic, and why.
 // A slice that ranks well enough is chosen even if nothing in it is ready, because its pods may still be serving while they terminate.
 func (d Decision) judge(slice *model.Slice, r route) Reason {
-	worst, contested := d.cuts[r]
-	if !contested {
-		return Chosen
+	reason := d.manualReason(slice)
+	if worst, contested := d.cuts[r]; contested && reason == Chosen {
+		reason = d.compare(slice, worst)
 	}
-	reason := d.compare(slice, worst)
 	switch {
 	case reason != Chosen && d.service.Import.Traffic.NodeOnly && slice.In(d.importer):
 		return OwnNodes
@@ -256,9 +265,10 @@ func (d Decision) LeftOut(slice *model.Slice) bool {
 	return !slices.ContainsFunc(slice.Ports, func(port model.Port) bool { return !givesWay(routeTo(slice.Family, port)) })
 }
 
-// IsUp reports whether the slice's cluster is thought to answer, so that the connections to it are worth keeping when it is left out.
-func (d Decision) IsUp(slice *model.Slice) bool {
-	return !d.service.Import.StateOf(slice).IsDown()
+// MayLinger reports whether a slice that is left out may go on serving for a while, as a terminating pod does.
+// That takes a cluster that answers. It is never so with manual failover, as proxies fall back to terminating endpoints.
+func (d Decision) MayLinger(slice *model.Slice) bool {
+	return !d.service.Import.StateOf(slice).IsDown() && !d.service.Import.Traffic.Manual
 }
 
 // InAnswers reports whether the slice's addresses are among those that DNS gives for the service's own name.
@@ -269,7 +279,7 @@ func (d Decision) InAnswers(slice *model.Slice) bool {
 
 // Ports returns the ports for which the slice gets traffic. The result must not be changed.
 func (d Decision) Ports(slice *model.Slice) []model.Port {
-	if len(d.cuts) == 0 {
+	if len(d.cuts) == 0 && !d.service.Import.Traffic.Manual {
 		return slice.Ports
 	}
 	return slices.DeleteFunc(slices.Clone(slice.Ports), func(port model.Port) bool {

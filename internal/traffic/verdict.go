@@ -25,11 +25,13 @@ const (
 	// OtherNodes means that internalTrafficPolicy is Local, and the cluster has no pod on the importer's nodes.
 	OtherNodes   Reason = "other_nodes"
 	NotPreferred Reason = "not_preferred"
-	ZeroWeight   Reason = "zero_weight"
-	Drained      Reason = "drained"
-	Unhealthy    Reason = "unhealthy"
-	NoneReady    Reason = "none_ready"
-	NoPort       Reason = "no_port"
+	// Standby means that failover is manual, and an earlier tier has not been drained.
+	Standby    Reason = "standby"
+	ZeroWeight Reason = "zero_weight"
+	Drained    Reason = "drained"
+	Unhealthy  Reason = "unhealthy"
+	NoneReady  Reason = "none_ready"
+	NoPort     Reason = "no_port"
 )
 
 // These are the reasons for a cluster's export to be ignored, so that none of it is imported.
@@ -39,7 +41,7 @@ const (
 )
 
 // reasons is in order of how far a cluster has come through the steps, the furthest first.
-var reasons = []Reason{Chosen, LastResort, OwnNodes, OtherNodes, NotPreferred, ZeroWeight, Drained, Unhealthy, NoneReady, NoPort}
+var reasons = []Reason{Chosen, LastResort, OwnNodes, OtherNodes, NotPreferred, Standby, ZeroWeight, Drained, Unhealthy, NoneReady, NoPort}
 
 func furthest(a, b Reason) Reason {
 	return reasons[min(slices.Index(reasons, a), slices.Index(reasons, b))]
@@ -68,6 +70,7 @@ var phrases = map[Reason]string{
 	OwnNodes:     ", but keeps its own clients, as internalTrafficPolicy is Local",
 	OtherNodes:   ", and left out as internalTrafficPolicy is Local and it has no ready endpoint on this cluster's nodes",
 	NotPreferred: ", and left out as the import prefers other clusters",
+	Standby:      ", and left out as failover is manual",
 	ZeroWeight:   ", and left out as its weight is 0",
 	Drained:      ", and left out",
 	Unhealthy:    ", and left out",

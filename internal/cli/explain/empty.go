@@ -108,6 +108,9 @@ func whyNoneReady(v *survey.Survey, service model.Service) (why, fix string) {
 		return "there are no ready endpoints: no EndpointSlice was imported for " + service.Import.String(),
 			"check the exporting clusters and the MCS controller"
 	}
+	if service.Import.Traffic.Manual {
+		return "failover is manual, and the first tier that is not drained has no ready endpoints", "check that tier's pods and exports"
+	}
 	return "there are no ready endpoints in the import's EndpointSlices", "check the pods' readiness in the exporting clusters"
 }
 

@@ -39,6 +39,35 @@ func Verdicts(v *survey.Survey, service model.Service) []traffic.Verdict {
 	return verdicts
 }
 
+// AwaitsPromotion finds that a service with manual failover has no working primary, although a standby has ready endpoints.
+func AwaitsPromotion(v *survey.Survey, service model.Service) Finding {
+	decision := Decide(v, service)
+	tier, hasPrimary := decision.PrimaryTier()
+	if !hasPrimary {
+		return Finding{}
+	}
+	var standby string
+	for _, verdict := range decision.Verdicts() {
+		if verdict.Reason.Serves() && !verdict.State.IsDown() {
+			return Finding{}
+		}
+		if verdict.Reason == traffic.Standby {
+			standby = cmp.Or(standby, verdict.Cluster)
+		}
+	}
+	if standby == "" {
+		return Finding{}
+	}
+	primary := "CLUSTER"
+	if tier.Key == model.ClusterProperty && model.IsClusterID(tier.Value) {
+		primary = tier.Value
+	}
+	const fix = "bring it back; or make sure that it takes no more writes, promote the standby's database, and only then run " +
+		"`kubectl clusterset drain %s --service %s`"
+	message := fmt.Sprintf("the tier %s has no endpoint that answers, and %s stands by, as failover is manual", tier, standby)
+	return Problem(message, fmt.Sprintf(fix, primary, service.Import.Key))
+}
+
 // Overlap finds another cluster's ready endpoint whose address leads somewhere else from this cluster.
 func Overlap(v *survey.Survey, service model.Service) Finding {
 	const (

@@ -84,7 +84,7 @@ func (e *Exporter) badValues(export *kube.ServiceExport) (found []*reconcile.Pro
 	if _, err := e.local.audienceOf(export); err != nil {
 		found = append(found, reconcile.Problemf(reasonBadValue, "In %s, %v.", marks.ExportTo, err))
 	}
-	for _, fault := range e.members.PreferenceFaults(export.Spec.ExportedAnnotations) {
+	for _, fault := range e.members.SteeringFaults(export.Spec.ExportedAnnotations) {
 		found = append(found, reconcile.Problemf(reasonBadValue, "Ignoring %s.", fault))
 	}
 	return found

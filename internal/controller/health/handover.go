@@ -1,8 +1,12 @@
 package health
 
 import (
+	"slices"
+
+	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
+	"github.com/clusterset/clusterset/internal/kube"
 
 	"k8s.io/utils/ptr"
 )
@@ -53,7 +57,8 @@ func (m *Members) forgetFormerMembers() {
 	for member, memberHealth := range healthByID {
 		lost := m.hub.Err() == nil && memberHealth.Silent && !memberHealth.Drain.Drained && !m.hub.Knows(member)
 		gone := lost || m.hub.ShutOut() || m.hub.HasDeparted(member)
-		if member != m.self && gone && len(m.imports.From(member)) == 0 {
+		exports := func(imp *kube.ServiceImport) bool { return slices.Contains(importcache.MembersOf(imp), member) }
+		if member != m.self && gone && !slices.ContainsFunc(m.imports.Showing(member), exports) {
 			m.forget(member)
 		}
 	}

@@ -96,6 +96,12 @@ func (m *Members) StateFor(member string, service model.Key) model.MemberState {
 	return state
 }
 
+// Knows reports whether a member has a state yet.
+func (m *Members) Knows(member string) bool {
+	_, isKnown := m.table.find(member)
+	return isKnown
+}
+
 // IsDrainedOnHub reports whether a member's export of a service is drained for every member, and not only for this one.
 func (m *Members) IsDrainedOnHub(member string, service model.Key) bool {
 	memberHealth, _ := m.table.find(member)

@@ -57,12 +57,15 @@ func (m *Members) PropertiesFor(tiers []model.Tier, clusters []string, earlier m
 	return found
 }
 
-// PreferenceFaults describes the parts of a service's prefer and min-ready annotations that have no effect.
-func (m *Members) PreferenceFaults(annotations map[string]string) (faults []string) {
+// SteeringFaults describes the parts of a service's steering annotations that have no effect.
+func (m *Members) SteeringFaults(annotations map[string]string) (faults []string) {
 	tiers, _ := model.ParseTiers(annotations[marks.Prefer])
-	relevant := map[string]string{marks.Prefer: annotations[marks.Prefer], marks.Properties: m.PropertiesFor(tiers, nil, nil).String()}
-	if minReady, isSet := annotations[marks.MinReady]; isSet {
-		relevant[marks.MinReady] = minReady
+	// ReadSteering knows an import of our controller's by the annotation marks.Exports.
+	relevant := map[string]string{marks.Exports: "", marks.Properties: m.PropertiesFor(tiers, nil, nil).String()}
+	for _, key := range marks.Steering {
+		if value, isSet := annotations[key]; isSet {
+			relevant[key] = value
+		}
 	}
 	var imp model.Import
 	for _, bad := range source.ReadSteering(&imp, relevant) {
@@ -70,7 +73,11 @@ func (m *Members) PreferenceFaults(annotations map[string]string) (faults []stri
 	}
 	for _, tier := range imp.Traffic.Tiers() {
 		if m.isUnmatched(tier) {
-			faults = append(faults, fmt.Sprintf("the tier %s in %s, as no member is in it", tier, marks.Prefer))
+			fault := fmt.Sprintf("the tier %s in %s, as no member is in it", tier, marks.Prefer)
+			if imp.Traffic.Manual {
+				fault += "; failover is manual, so no later tier gets traffic until it is removed"
+			}
+			faults = append(faults, fault)
 		}
 	}
 	return faults

@@ -25,7 +25,7 @@ var slicesByService = kube.Index[imported.Slice]{
 	Values: func(slice *imported.Slice) []string { return []string{slice.Service.String()} },
 }
 
-var importsByMember = kube.Index[kube.ServiceImport]{Name: "member", Values: MembersOf}
+var importsByState = kube.Index[kube.ServiceImport]{Name: "state", Values: StatesShownBy}
 
 var importsByProperties = kube.Index[kube.ServiceImport]{Name: "properties", Values: func(imp *kube.ServiceImport) []string {
 	if imp.Annotations[marks.Prefer] == "" && imp.Spec.TrafficDistribution == nil {
@@ -53,7 +53,7 @@ func New(memberLimit int) *Cache {
 	c.Imports = kube.NewCache(func(old, next *kube.ServiceImport) {
 		c.Usage.importChanged(old, next)
 		c.ImportChanged.Notify(kube.KeyOf(cmp.Or(next, old)))
-	}, importsByNamespace, importsByMember, importsByProperties)
+	}, importsByNamespace, importsByState, importsByProperties)
 	c.Slices = kube.NewCache(func(old, next *imported.Slice) {
 		c.Usage.sliceChanged(old, next)
 		c.SliceChanged.Notify(SliceChange{old, next})
@@ -97,9 +97,9 @@ func (c *Cache) SlicesOf(service model.Key) []*imported.Slice {
 	return c.Slices.ByIndex(slicesByService, service.String())
 }
 
-// From returns those of our imports that have a member's export.
-func (c *Cache) From(member string) []*kube.ServiceImport {
-	return c.Imports.ByIndex(importsByMember, member)
+// Showing returns those of our imports that show a member's state.
+func (c *Cache) Showing(member string) []*kube.ServiceImport {
+	return c.Imports.ByIndex(importsByState, member)
 }
 
 // UsingProperties lists the imports that a change to some member's properties may affect.
@@ -112,6 +112,14 @@ func (c *Cache) ReadyEndpoints() map[string]int {
 		counts[slice.Member] += slice.Ready
 	}
 	return counts
+}
+
+// StatesShownBy lists the members whose states an import shows, some perhaps twice. It lists none for an import that is not ours.
+func StatesShownBy(imp *kube.ServiceImport) []string {
+	if !imported.IsOurs(imp) {
+		return nil
+	}
+	return append(MembersOf(imp), imported.NamedByManualOrder(imp)...)
 }
 
 // MembersOf lists the members whose exports an import has. It lists none for an import that is not ours.

@@ -185,7 +185,9 @@ func checkWanted(imp *kube.ServiceImport, found gathered) error {
 // by the time DNS answers for it. A slice that is refused does not hold the import up.
 func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
 	states := model.Members{}
-	for _, member := range found.contributors() {
+	// Asking for the state of a cluster that is no member would make it one.
+	named := slices.DeleteFunc(imported.NamedByManualOrder(existing), func(id string) bool { return !i.from.Members.Knows(id) })
+	for _, member := range append(found.contributors(), named...) {
 		if state := i.from.Members.StateFor(member, key); state != model.MemberLive {
 			states[member] = state
 		}

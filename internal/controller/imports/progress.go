@@ -30,7 +30,7 @@ func (p *Progress) HasApplied(scope hub.DrainScope) bool {
 	if last := p.lastLagging.Load(); last != nil && p.hasMemberAndLags(*last, member) {
 		return false
 	}
-	for _, imp := range p.Current.From(member) {
+	for _, imp := range p.Current.Showing(member) {
 		if p.lags(imp, member) {
 			p.lastLagging.Store(new(kube.KeyOf(imp)))
 			return false
@@ -41,7 +41,7 @@ func (p *Progress) HasApplied(scope hub.DrainScope) bool {
 
 func (p *Progress) hasMemberAndLags(key model.Key, member string) bool {
 	imp := p.Current.Imports.Get(key)
-	return imp != nil && slices.Contains(importcache.MembersOf(imp), member) && p.lags(imp, member)
+	return imp != nil && slices.Contains(importcache.StatesShownBy(imp), member) && p.lags(imp, member)
 }
 
 func (p *Progress) lags(imp *kube.ServiceImport, member string) bool {
@@ -49,9 +49,11 @@ func (p *Progress) lags(imp *kube.ServiceImport, member string) bool {
 	if namespace := p.Namespaces.Get(imp.Namespace); namespace == nil || namespace.Terminating {
 		return false
 	}
+	if p.Hub.HasDeparted(member) {
+		return slices.Contains(importcache.MembersOf(imp), member)
+	}
 	shown := model.ParseMembers(imp.Annotations[marks.Members])[member]
-	return p.Hub.HasDeparted(member) || shown != p.Members.StateFor(member, kube.KeyOf(imp)) ||
-		p.slicesLag(imp) || !routing.Reflects(&imp.ServiceImport, member)
+	return shown != p.Members.StateFor(member, kube.KeyOf(imp)) || p.slicesLag(imp) || !routing.Reflects(&imp.ServiceImport, member)
 }
 
 // slicesLag reports whether the imported slices, which gateways read, have yet to show which members an import leaves out.

@@ -138,7 +138,7 @@ func stageGoals(imp *kube.ServiceImport, current []*imported.Slice, self string)
 	for n, slice := range service.Slices {
 		switch {
 		case !decision.LeftOut(slice):
-		case decision.IsUp(slice):
+		case decision.MayLinger(slice):
 			goals[n] = kube.Terminating
 		default:
 			goals[n] = kube.NotServing

@@ -31,11 +31,11 @@ const (
 	derivedTime = 10 * time.Second
 )
 
-// preferenceOn returns the prefer and min-ready annotations that an import will have. Exported values override a user's own.
+// steeringOn returns the steering annotations that an import will have. Exported values override a user's own.
 // The existing import may be nil.
-func preferenceOn(existing, wanted *kube.ServiceImport, before imported.Memory) map[string]string {
+func steeringOn(existing, wanted *kube.ServiceImport, before imported.Memory) map[string]string {
 	order := map[string]string{}
-	for _, key := range []string{marks.Prefer, marks.MinReady} {
+	for _, key := range marks.Steering {
 		value, isSet := wanted.Annotations[key]
 		if !isSet && existing != nil && !slices.Contains(before.Annotations, key) {
 			value, isSet = existing.Annotations[key]
@@ -47,10 +47,10 @@ func preferenceOn(existing, wanted *kube.ServiceImport, before imported.Memory) 
 	return order
 }
 
-// asWritten returns the wanted import with the order that it will have.
+// asWritten returns the wanted import with the steering annotations that it will have.
 func asWritten(existing, wanted *kube.ServiceImport, before imported.Memory) *kube.ServiceImport {
 	written := *wanted
-	written.Annotations = preferenceOn(existing, wanted, before)
+	written.Annotations = steeringOn(existing, wanted, before)
 	maps.Copy(written.Annotations, wanted.Annotations)
 	return &written
 }
@@ -58,7 +58,7 @@ func asWritten(existing, wanted *kube.ServiceImport, before imported.Memory) *ku
 // addProperties annotates the wanted import with the members' properties that its tiers name, since the plugin cannot read the hub.
 // It returns a Problem for each mistake in the import's order.
 func (s Sources) addProperties(existing, wanted *kube.ServiceImport, found gathered) (problems error) {
-	order := preferenceOn(existing, wanted, found.memory)
+	order := steeringOn(existing, wanted, found.memory)
 	if len(order) == 0 {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (s Sources) addProperties(existing, wanted *kube.ServiceImport, found gathe
 	if len(properties) > 0 {
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Properties, properties.String())
 	}
-	for _, fault := range s.Members.PreferenceFaults(order) {
+	for _, fault := range s.Members.SteeringFaults(order) {
 		problems = errors.Join(problems, reconcile.Lastingf(ReasonIgnored, "ignoring %s", fault))
 	}
 	return problems

@@ -67,3 +67,21 @@ func specOf(service exported.Service) mcs.ServiceImportSpec {
 	}
 	return spec
 }
+
+// NamedByManualOrder lists the clusters that the order of an import with manual failover names by their IDs. The import may be nil.
+// It shows their states even while they do not export the service, since the drain of a primary must outlast its export.
+func NamedByManualOrder(imp *kube.ServiceImport) (clusters []string) {
+	if imp == nil {
+		return nil
+	}
+	if manual, _ := model.ParseFailover(imp.Annotations[marks.Failover]); !manual {
+		return nil
+	}
+	tiers, _ := model.ParseTiers(imp.Annotations[marks.Prefer])
+	for _, tier := range tiers {
+		if tier.Key == model.ClusterProperty && tier.Value != "" {
+			clusters = append(clusters, tier.Value)
+		}
+	}
+	return clusters
+}
