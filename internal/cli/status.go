@@ -131,6 +131,12 @@ func (o *statusOptions) printImports(s *session, list output.List[status.Status]
 }
 
 func printBesideImports(out *output.Printer, result status.Status) {
+	failing := [][]string{{"NAMESPACE", "NAME", "CLUSTER", "FAILING ENDPOINTS"}}
+	for _, imp := range result.Imports {
+		for _, cluster := range slices.Sorted(maps.Keys(imp.Failing)) {
+			failing = append(failing, []string{imp.Namespace, imp.Name, cluster, output.JoinSome(model.AddrStrings(imp.Failing[cluster]), ", ")})
+		}
+	}
 	exports := [][]string{{"NAMESPACE", "EXPORT", "STATE", "REASON"}}
 	for _, export := range result.Exports {
 		exports = append(exports, []string{export.Namespace, export.Name, export.State, export.Reason})
@@ -147,7 +153,7 @@ func printBesideImports(out *output.Printer, result status.Status) {
 	for _, id := range slices.Sorted(maps.Keys(result.Members)) {
 		members = append(members, []string{id, result.Members[id], result.Probes[id].String()})
 	}
-	for _, table := range [][][]string{exports, pools, members} {
+	for _, table := range [][][]string{failing, exports, pools, members} {
 		if len(table) > 1 {
 			out.Say("")
 			out.Table(table)

@@ -2,7 +2,7 @@
 //
 // New builds the parts in the order in which data flows, and each part knows only those before it:
 //
-//	namespaces, importcache ─> hubcache ─> health, hubaccess, export.Local ─> imports ─> export.Exporter, state ─> heartbeat
+//	namespaces, importcache ─> hubcache ─> health, checks, hubaccess, export.Local ─> imports ─> export.Exporter, state ─> heartbeat
 //
 // Every replica runs all the watches, and only the leader writes. Exporting and importing each have a loop,
 // so that a hub that hangs cannot hold up the cluster's own imports. docs/controller.md lists the promises that it keeps.
@@ -15,6 +15,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/checks"
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/heartbeat"
@@ -46,6 +47,8 @@ type Options struct {
 	MemberTimeout time.Duration
 	MemberLimit   int
 	Probes        probes.Options
+	// Checks is false if no service may have its endpoints checked from this cluster.
+	Checks bool
 	// Lookup resolves the host names of load balancers.
 	Lookup export.Lookup
 	Log    logs.Logger
@@ -63,6 +66,7 @@ type Controller struct {
 	current    *importcache.Cache
 	hubCache   *hubcache.Cache
 	members    *health.Members
+	checker    *checks.Checker
 	access     *hubaccess.Access
 	local      *export.Local
 	importer   *imports.Importer
@@ -88,6 +92,7 @@ func New(options Options) *Controller {
 	own := hubcache.Options{ClusterID: c.ClusterID, MemberLimit: c.MemberLimit, Properties: c.Properties, Log: c.Log}
 	c.hubCache = hubcache.New(c.Hub, c.namespaces, c.current.Usage, own)
 	c.members = health.New(c.hubCache, c.current, c.MemberTimeout, c.Probes)
+	c.checker = checks.New(c.current, c.Probes, c.Checks)
 	c.access = hubaccess.New(c.hubCache, c.namespaces, c.stored, c.MemberTimeout, c.Log)
 	c.local = export.NewLocal(
 		export.Sources{Cluster: c.Cluster, Namespaces: c.namespaces, Current: c.current, Hub: c.hubCache},
@@ -100,10 +105,11 @@ func New(options Options) *Controller {
 		Current:    c.current,
 		Hub:        c.hubCache,
 		Members:    c.members,
+		Checks:     c.checker,
 		Offers:     c.local,
 	}, c.importQueue, c.Families, c.Log)
 	c.exporter = export.NewExporter(c.local, c.members, c.access, c.importer.Conflicts)
-	c.keeper = state.NewKeeper(c.stored, c.members, c.access, c.importer, c.Probes.Address)
+	c.keeper = state.NewKeeper(c.stored, c.members, c.checker, c.access, c.importer, c.Probes.Address)
 	c.heartbeat = heartbeat.New(heartbeat.Sources{
 		Namespaces: c.namespaces,
 		Hub:        c.hubCache,
@@ -134,6 +140,7 @@ func (c *Controller) work(ctx context.Context) {
 		func(ctx context.Context) { c.hubCache.Own.Run(ctx, c.Cluster, c.Log) },
 		c.hubCache.Run,
 		func(ctx context.Context) { c.members.Run(ctx, c.stored.Leading, c.working) },
+		func(ctx context.Context) { c.checker.Run(ctx, c.stored.Leading) },
 		func(ctx context.Context) { c.local.Run(ctx, c.watches) },
 		c.importer.Run,
 		reconcile.NewLoop(c.importQueue, leadership{c}, c.importStage()).Run,

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -20,7 +21,7 @@ type database struct {
 	*world
 	t                        *testing.T
 	primary, standby, client *member
-	// reached has every member whose endpoints any importer has had ready since the last call of expectOnly. The world's mutex guards it.
+	// reached has every member whose endpoints have become ready in any importer since the last call of expectOnly. The world's mutex guards it.
 	reached map[string]bool
 }
 
@@ -59,7 +60,8 @@ func (db *database) referee(writer, resource string, old, next object) {
 		return
 	}
 	slice := typed[discoveryv1.EndpointSlice](next)
-	if slice.Labels[mcsapi.LabelServiceName] == "b" && *slice.Endpoints[0].Conditions.Ready {
+	wasReady := old != nil && *typed[discoveryv1.EndpointSlice](old).Endpoints[0].Conditions.Ready
+	if slice.Labels[mcsapi.LabelServiceName] == "b" && *slice.Endpoints[0].Conditions.Ready && !wasReady {
 		db.mu.Lock()
 		defer db.mu.Unlock()
 		db.reached[slice.Labels[mcsapi.LabelSourceCluster]] = true
@@ -74,13 +76,16 @@ func (db *database) expectOnly(when string, used *member, importers ...*member) 
 			db.t.Errorf("%s, %s uses %q, and not %s", when, m.id, got, used.id)
 		}
 	}
+	if reached := db.takeReached(); slices.ContainsFunc(reached, func(id string) bool { return id != used.id }) {
+		db.t.Errorf("%s, traffic has gone to %q", when, reached)
+	}
+}
+
+func (db *database) takeReached() []string {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	delete(db.reached, used.id)
-	if len(db.reached) > 0 {
-		db.t.Errorf("%s, traffic has gone to %v", when, db.reached)
-	}
-	clear(db.reached)
+	defer clear(db.reached)
+	return slices.Sorted(maps.Keys(db.reached))
 }
 
 // awaitPrimary waits for as long as a member that has flapped is held back.
@@ -167,6 +172,41 @@ func (db *database) theStandbyIsAwayWhileThePrimaryIsDeadAndDrained() {
 	db.revivePrimary()
 }
 
+func (db *database) aPolicyHidesThePrimarysPods() {
+	db.primary.steer(marks.Prefer, primaryFirst, marks.Check, "tcp:http")
+	time.Sleep(10 * time.Second)
+	db.network.silencePods(db.primary, true)
+	time.Sleep(9 * time.Second)
+	db.client.expectRouted(db.t, "without a check", "", "one", "three", "two")
+	db.expectOnly("with a check", db.standby, db.standby, db.client)
+
+	// The findings must outlast a restart without the hub.
+	db.setHubDown(true)
+	db.restart(db.t, db.client)
+	time.Sleep(settleTime / 2)
+	db.expectOnly("after a restart", db.standby, db.standby, db.client)
+
+	db.network.silencePods(db.primary, false)
+	time.Sleep(9 * time.Second)
+	db.expectOnly("soon after the policy has gone", db.standby, db.standby, db.client)
+	time.Sleep(7 * time.Second)
+	db.expectOnly("once it has answered for long enough", db.primary, db.members...)
+
+	for _, m := range []*member{db.primary, db.standby} {
+		db.network.silencePods(m, true)
+	}
+	time.Sleep(15 * time.Second)
+	db.takeReached()
+	db.expectOnly("while all endpoints fail", db.primary, db.client)
+	db.setHubDown(false)
+	db.primary.steer(marks.Prefer, primaryFirst)
+	for _, m := range []*member{db.primary, db.standby} {
+		db.network.silencePods(m, false)
+	}
+	time.Sleep(settleTime / 2)
+	db.takeReached()
+}
+
 func (db *database) thePrimaryIsRetiredAndTheSurvivorsChangeTheOrder() {
 	db.setDrained(db.t, db.primary, true)
 	time.Sleep(5 * time.Second)
@@ -196,6 +236,7 @@ func simulateHealth(t *testing.T, seed uint64) {
 			db.theReplicasAreReplacedWithoutTheHub,
 			db.theHubsClusterIsShutDown,
 			db.theStandbyIsAwayWhileThePrimaryIsDeadAndDrained,
+			db.aPolicyHidesThePrimarysPods,
 			db.thePrimaryIsRetiredAndTheSurvivorsChangeTheOrder,
 		}
 		for _, n := range rand.New(rand.NewPCG(seed, 2)).Perm(len(faults)) {

@@ -72,6 +72,7 @@ func newMetrics(c *Controller) *metrics {
 		credential.NewCollector(metricPrefix, c.access.State),
 		probeCollector(c.members.Prober, c.stored.Leading),
 		byLabel("ready_endpoints", "Imported endpoints that are ready, by source cluster.", "cluster", c.current.ReadyEndpoints),
+		byLabel("checked_endpoints", "Other clusters' endpoints of the services that ask for checks, by result.", "result", c.checker.Counts),
 		byLabel("excess_records", "A member's exports and slices that are left out, as it is past its limit.", "member", c.excess),
 	)
 	syncs := factory.NewCounterVec(prometheus.CounterOpts{

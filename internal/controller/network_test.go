@@ -19,7 +19,9 @@ import (
 	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// network carries the simulated members' probes.
+const applicationPort = 8080
+
+// network carries the simulated members' probes and checks.
 type network struct {
 	mu       sync.Mutex
 	random   *rand.Rand
@@ -97,6 +99,9 @@ func (n *network) reachesPod(ctx context.Context, from string, pod netip.Addr) b
 
 // dial loses each of a probe's four packets one time in twenty. That is harsher than TCP, as none is sent again.
 func (n *network) dial(ctx context.Context, from string, to netip.AddrPort) (net.Conn, error) {
+	if to.Port() == applicationPort {
+		return n.dialPod(ctx, from, to.Addr())
+	}
 	n.mu.Lock()
 	r := n.replicas[to]
 	lost := n.random.Float64() > math.Pow(0.95, 4) || n.cut == from || n.cut == n.owners[to]
@@ -108,6 +113,14 @@ func (n *network) dial(ctx context.Context, from string, to netip.AddrPort) (net
 	time.Sleep(20 * time.Millisecond)
 	near, far := net.Pipe()
 	go r.responder.Answer(far)
+	return near, nil
+}
+
+func (n *network) dialPod(ctx context.Context, from string, pod netip.Addr) (net.Conn, error) {
+	if !n.reachesPod(ctx, from, pod) {
+		return nil, ctx.Err()
+	}
+	near, _ := net.Pipe()
 	return near, nil
 }
 

@@ -230,6 +230,7 @@ func (w *world) start(t *testing.T, m *member, number int) {
 		ClusterID:     m.id,
 		MemberTimeout: hub.DefaultTimeout,
 		Probes:        w.network.attach(m, number),
+		Checks:        w.network != nil && !m.withoutProbes,
 		Properties:    m.properties,
 		Cluster:       connect(m.apiServer),
 		Hub:           connect(w.hub),
@@ -448,7 +449,7 @@ func (m *member) setSlice(name string, part int, addr string, further ...string)
 	m.set("endpointslices", fmt.Sprint(name, part), &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: name}},
 		AddressType: discoveryv1.AddressTypeIPv4,
-		Ports:       []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080))}},
+		Ports:       []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(applicationPort))}},
 		Endpoints:   endpoints,
 	})
 }

@@ -36,6 +36,7 @@ func (c *Controller) addTriggers() {
 
 	c.members.StateChanged.Add(c.stateChanged)
 	c.members.ServiceDrainChanged.Add(func(service model.Key) { c.importQueue.AddChanged(service, reconcile.Failover) })
+	c.checker.Changed.Add(func(service model.Key) { c.importQueue.AddChanged(service, reconcile.Failover) })
 }
 
 func (c *Controller) recordChanged(change hubcache.RecordChange) {

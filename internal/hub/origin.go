@@ -19,6 +19,8 @@ type Origin struct {
 	Ports []exported.Port `json:"ports,omitempty"`
 	// Region is the member's region, if that has been put before the name of each endpoint's zone.
 	Region string `json:"region,omitempty"`
+	// CheckPort is the port on which the slice's endpoints are to be checked, or 0.
+	CheckPort uint16 `json:"checkPort,omitempty"`
 	// PortsLost is set on a slice without ports. It is true if all the ports of the member's Service have lost a conflict.
 	PortsLost *bool `json:"portsLost,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 )
 
@@ -103,12 +104,20 @@ func AddrStrings(addrs []netip.Addr) []string {
 func JoinAddrs(addrs []netip.Addr) string { return strings.Join(AddrStrings(addrs), ",") }
 
 // SplitAddrs reads what JoinAddrs writes, skipping whatever is not a usable address.
-func SplitAddrs(text string) (addrs []netip.Addr) {
+func SplitAddrs(text string) []netip.Addr {
 	// We write at most two. The limit is there because a list that was edited to have thousands would cost a request for each.
 	const most = 8
+	addrs := SplitAllAddrs(text)
+	return slices.Clip(addrs[:min(len(addrs), most)])
+}
+
+// SplitAllAddrs is SplitAddrs for a list of any length.
+func SplitAllAddrs(text string) (addrs []netip.Addr) {
+	if text == "" {
+		return nil
+	}
 	for field := range strings.SplitSeq(text, ",") {
-		addr, err := ParseAddr(field)
-		if err == nil && len(addrs) < most {
+		if addr, err := ParseAddr(field); err == nil {
 			addrs = append(addrs, addr)
 		}
 	}

@@ -90,6 +90,16 @@ func ParseFailover(text string) (manual bool, err error) {
 	return true, errors.New("it is neither auto nor manual, and so counts as manual")
 }
 
+// ParseCheck reads "tcp" or "tcp:PORT_NAME". It returns the port's name, which is "" for the service's first TCP port.
+func ParseCheck(text string) (port string, err error) {
+	protocol, port, hasPort := strings.Cut(strings.ToLower(text), ":")
+	port = strings.TrimSpace(port)
+	if strings.TrimSpace(protocol) != "tcp" || (hasPort && !IsLabel(port)) {
+		return "", errors.New("it is neither tcp nor tcp:PORT_NAME")
+	}
+	return port, nil
+}
+
 func parseBetween(text string, least, most int) (int, error) {
 	number, err := strconv.Atoi(strings.TrimSpace(text))
 	if err != nil || number < least || number > most {

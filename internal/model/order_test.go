@@ -50,3 +50,17 @@ func TestSavedStateFromBeforeTiersStillPrefersLocalEndpoints(t *testing.T) {
 		t.Errorf("got %+v and %v", got, err)
 	}
 }
+
+func TestCheckAndFailoverAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{"tcp": "", " TCP\n": "", "tcp: SQL": "sql", "tcp:": "!", "http": "!", "tcp:a:b": "!"} {
+		if port, err := ParseCheck(text); (err != nil) != (want == "!") || (err == nil && port != want) {
+			t.Errorf("%q gives %q, %v", text, port, err)
+		}
+	}
+	for text, want := range map[string]string{"": "false false", "Auto": "false false", " Manual\n": "true false", "manul": "true true"} {
+		if manual, err := ParseFailover(text); fmt.Sprint(manual, err != nil) != want {
+			t.Errorf("%q gives %t, %v", text, manual, err)
+		}
+	}
+}

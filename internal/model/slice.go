@@ -30,6 +30,8 @@ type Slice struct {
 	Ports     []Port     `json:"ports,omitempty"`
 	Endpoints []Endpoint `json:"endpoints,omitempty"`
 	Dropped   []Drop     `json:"dropped,omitempty"`
+	// Failing has the addresses that fail our controller's check. It is not saved, since answers go by the endpoints' conditions alone.
+	Failing []netip.Addr `json:"-"`
 }
 
 // ServiceKey names the import that the slice belongs to.
@@ -43,7 +45,7 @@ func (s *Slice) Equal(other *Slice) bool {
 	return s.Key == other.Key && s.Service == other.Service && s.Cluster == other.Cluster && s.Family == other.Family &&
 		s.ServiceIPs == other.ServiceIPs && s.AllReady == other.AllReady && s.Karmada == other.Karmada &&
 		s.PortsLost == other.PortsLost && s.Globalnet == other.Globalnet && slices.Equal(s.Ports, other.Ports) &&
-		slices.Equal(s.Endpoints, other.Endpoints) && slices.Equal(s.Dropped, other.Dropped)
+		slices.Equal(s.Endpoints, other.Endpoints) && slices.Equal(s.Dropped, other.Dropped) && slices.Equal(s.Failing, other.Failing)
 }
 
 // Endpoint is one address of a slice's endpoint.

@@ -139,6 +139,7 @@ func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 		PortsLost:  hub.HasLostItsPorts(object),
 		AllReady:   publishesUnready(object),
 		Globalnet:  hidesPodAddrs(object),
+		Failing:    model.SplitAllAddrs(object.Annotations[marks.Failing]),
 	}
 	return withContent(slice, object)
 }

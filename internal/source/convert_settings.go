@@ -97,6 +97,13 @@ func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadVa
 	imp.Traffic.Manual = manual
 	check(marks.Prefer, err)
 	check(marks.Failover, badFailover)
+	if annotations[marks.Check] != "" {
+		_, err := model.ParseCheck(annotations[marks.Check])
+		if !ours {
+			err = errors.New("only our controller makes checks")
+		}
+		check(marks.Check, err)
+	}
 	text, isSet := annotations[marks.MinReady]
 	if isSet {
 		count, err := model.ParseMinReady(text)

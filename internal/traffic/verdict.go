@@ -55,8 +55,10 @@ type Verdict struct {
 	Cluster string            `json:"cluster"`
 	State   model.MemberState `json:"state"`
 	// Ready counts the ready endpoints, except those that have none of the import's ports.
-	Ready  int    `json:"readyEndpoints"`
-	Reason Reason `json:"reason"`
+	Ready int `json:"readyEndpoints"`
+	// Failing has the endpoints that fail this cluster's check. They count as ready only if the service has no others.
+	Failing []netip.Addr `json:"failingEndpoints,omitempty"`
+	Reason  Reason       `json:"reason"`
 	// Tier counts from 1, and is 0 if the service has no tiers.
 	Tier int `json:"tier,omitempty"`
 	// Weight is nil if the service has no weights.
@@ -106,6 +108,7 @@ func (d Decision) Verdicts() []Verdict {
 		for _, slice := range byCluster[cluster] {
 			reason := d.reasonFor(slice, imported)
 			verdict.Reason = furthest(verdict.Reason, reason)
+			verdict.Failing = append(verdict.Failing, slice.Failing...)
 			for _, endpoint := range slice.Endpoints {
 				if reason != NoPort && d.service.Ready(slice, endpoint) {
 					ready[endpoint.Addr] = true

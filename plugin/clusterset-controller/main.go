@@ -41,7 +41,7 @@ type flags struct {
 	probeAddress, probeService    string
 	families, properties          []string
 	memberTimeout, probeTimeout   time.Duration
-	version                       bool
+	checks, version               bool
 }
 
 func parseFlags() (f flags) {
@@ -55,6 +55,7 @@ func parseFlags() (f flags) {
 	pflag.StringVar(&f.probeAddress, "probe-address", "", "Answer other members' probes on this IP:PORT, and probe them")
 	pflag.StringVar(&f.probeService, "probe-service", "", "Publish the load balancer of this Service, with that port, in place of that IP")
 	pflag.DurationVar(&f.probeTimeout, "probe-timeout", probes.DefaultTimeout, "How long a member may not answer before it is left out")
+	pflag.BoolVar(&f.checks, "checks", true, "Connect to the other clusters' endpoints of each service that asks for that")
 	pflag.StringArrayVar(
 		&f.properties,
 		"property",
@@ -101,7 +102,7 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	if f.memberTimeout < hub.MinTimeout {
 		return fmt.Errorf("--member-timeout is %s: make it at least %s", f.memberTimeout, hub.MinTimeout)
 	}
-	options := controller.Options{Log: log}
+	options := controller.Options{Log: log, Checks: f.checks}
 	options.MemberTimeout = f.memberTimeout
 	options.MemberLimit, err = parseLimit(f.memberLimit)
 	if err != nil {

@@ -42,6 +42,9 @@ spec:
             - --probe-timeout={{ . }}
             {{- end }}
             {{- end }}
+            {{- if not (dig "checks" true .Values.controller) }}
+            - --checks=false
+            {{- end }}
             {{- with .Values.clusterID }}
             - --cluster-id={{ . }}
             {{- end }}

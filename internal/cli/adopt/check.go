@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/merge"
@@ -17,9 +18,6 @@ import (
 
 	"k8s.io/utils/ptr"
 )
-
-// mostNamed bounds how many services a refusal or a warning names.
-const mostNamed = 10
 
 // checkStopped refuses while Lighthouse's agent runs, or its operator would restart it, as the agent would take every import back.
 func (a *Adoption) checkStopped(ctx context.Context) error {
@@ -107,15 +105,7 @@ func (a *Adoption) checkServices() error {
 	if len(faults) == 0 {
 		return nil
 	}
-	return errors.New("nothing was changed, as these would not keep working:\n" + joinSome(faults, "\n"))
-}
-
-// joinSome joins the first few items, and counts the rest.
-func joinSome(items []string, separator string) string {
-	if len(items) > mostNamed {
-		items = append(items[:mostNamed], fmt.Sprintf("and %d more", len(items)-mostNamed))
-	}
-	return strings.Join(items, separator)
+	return errors.New("nothing was changed, as these would not keep working:\n" + output.JoinSome(faults, "\n"))
 }
 
 // whyEndpointsLost compares Lighthouse's slices with the exports that this cluster can import.
@@ -203,6 +193,6 @@ func (a *Adoption) warnOfDifferences() {
 	}
 	if len(changing) > 0 {
 		a.Warn("CLUSTER.SERVICE will have a cluster's ready pods, and not its Service IP, for %s: "+
-			"where clients use such names, first annotate the exports with %s=service", joinSome(changing, ", "), marks.Endpoints)
+			"where clients use such names, first annotate the exports with %s=service", output.JoinSome(changing, ", "), marks.Endpoints)
 	}
 }

@@ -66,7 +66,8 @@ func (d *diagnosis) judgeImport(service model.Service, served *cache.Service) (f
 		findings = append(findings, judge.NoAddress(d.Survey, service))
 	}
 	_, unserved := judge.Routing(d.Survey, service)
-	findings = append(findings, unserved, judge.Unweighted(d.Survey, service), judge.AwaitsPromotion(d.Survey, service))
+	findings = append(findings, unserved, judge.Unweighted(d.Survey, service))
+	findings = append(findings, judge.AwaitsPromotion(d.Survey, service), judge.Checks(d.Survey, service))
 	if service.Import.Traffic.NodeOnly && d.Settings.Route {
 		const fix = "only `allocate service` honours it, and changing to that replaces every import's address"
 		findings = append(findings, judge.Note("it has internalTrafficPolicy Local, which does not hold for a pool's address", fix))

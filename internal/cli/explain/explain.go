@@ -104,7 +104,8 @@ func (e *Explanation) addService(v *survey.Survey, key model.Key) {
 	if service.Import == nil {
 		return
 	}
-	e.warn(stale, judge.OwnPodsUnused(v, key), judge.Withheld(v, key), judge.NotOurs(v, service), judge.AwaitsPromotion(v, service))
+	e.warn(stale, judge.OwnPodsUnused(v, key), judge.Withheld(v, key), judge.NotOurs(v, service))
+	e.warn(judge.AwaitsPromotion(v, service), judge.Checks(v, service))
 	if len(e.Records) > 0 {
 		_, unserved := judge.Routing(v, service)
 		e.warn(unserved, judge.Unweighted(v, service))

@@ -3,7 +3,10 @@ package judge
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -66,6 +69,29 @@ func AwaitsPromotion(v *survey.Survey, service model.Service) Finding {
 		"`kubectl clusterset drain %s --service %s`"
 	message := fmt.Sprintf("the tier %s has no endpoint that answers, and %s stands by, as failover is manual", tier, standby)
 	return Problem(message, fmt.Sprintf(fix, primary, service.Import.Key))
+}
+
+// Checks finds the endpoints that fail this cluster's check, or that a service which asks for checks gets none.
+func Checks(v *survey.Survey, service model.Service) Finding {
+	key := service.Import.Key
+	var failing []string
+	for _, verdict := range Verdicts(v, service) {
+		// All the endpoints of a cluster that is down fail, and the finding on that cluster covers them.
+		if len(verdict.Failing) > 0 && !verdict.State.IsDown() {
+			failing = append(failing, output.JoinSome(model.AddrStrings(verdict.Failing), ", ")+" in "+verdict.Cluster)
+		}
+	}
+	asks := service.Import.Ours && v.Objects[key] != nil && v.Objects[key].Annotations[marks.Check] != ""
+	switch {
+	case len(failing) > 0:
+		const fix = "check that those pods listen, and that the network and any NetworkPolicy let this cluster's controller reach them"
+		return Problem("these endpoints fail its check from here: "+strings.Join(failing, "; "), fix)
+	case asks && v.Exports.Seen.ChecksOff:
+		return Note("it asks for checks, which are turned off in this cluster", "set controller.checks=true in this cluster's chart")
+	case slices.Contains(v.Exports.Seen.Unchecked, key):
+		return Problem("its endpoints are not checked, as this cluster is past its limit on checks", "remove "+marks.Check+" from large services")
+	}
+	return Finding{}
 }
 
 // Overlap finds another cluster's ready endpoint whose address leads somewhere else from this cluster.

@@ -149,3 +149,12 @@ func (p *Printer) Confirm(ctx context.Context, question string) bool {
 		return false
 	}
 }
+
+// JoinSome joins the first few items, and counts the rest.
+func JoinSome(items []string, separator string) string {
+	const most = 10
+	if len(items) > most {
+		items = append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(items, separator)
+}

@@ -129,7 +129,7 @@ func (p previewer) outline(key model.Key, all map[string]*hub.Object, exporters 
 	for _, export := range exports {
 		for _, id := range all[export.Cluster].Export.Slices {
 			if slice := p.slices[sliceKey{key, export.Cluster, id}]; slice != nil {
-				current = append(current, imported.ReadSlice(imported.SliceFor(slice, result.RoutesTo(export), "")))
+				current = append(current, imported.ReadSlice(imported.SliceFor(slice, result.RoutesTo(export), "", 0)))
 			}
 		}
 	}

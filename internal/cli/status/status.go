@@ -7,6 +7,7 @@ package status
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -46,6 +47,8 @@ type Import struct {
 	Ready     map[string]int `json:"readyEndpoints"`
 	State     string         `json:"state"`
 	Members   model.Members  `json:"members,omitempty"`
+	// Failing has, by source cluster, the endpoints that fail this cluster's check.
+	Failing map[string][]netip.Addr `json:"failingEndpoints,omitempty"`
 }
 
 const serving = string(routing.Serving)
@@ -142,12 +145,16 @@ func importOf(v *survey.Survey, service model.Service) Import {
 		Ready:     map[string]int{},
 		State:     stateOf(v, service),
 		Members:   model.Members{},
+		Failing:   map[string][]netip.Addr{},
 	}
 	maps.Copy(imp.Members, service.Import.Members)
 	for _, verdict := range judge.Verdicts(v, service) {
 		imp.Ready[verdict.Cluster] = verdict.Ready
 		if verdict.State != model.MemberLive {
 			imp.Members[verdict.Cluster] = verdict.State
+		}
+		if len(verdict.Failing) > 0 {
+			imp.Failing[verdict.Cluster] = verdict.Failing
 		}
 	}
 	return imp
@@ -184,6 +191,9 @@ func (i Import) ReadyText() string {
 		count := fmt.Sprint(cluster, ":", i.Ready[cluster])
 		if i.Members[cluster] != model.MemberLive {
 			count += fmt.Sprintf("(%s)", i.Members[cluster])
+		}
+		if failing := len(i.Failing[cluster]); failing > 0 {
+			count += fmt.Sprintf("(failing:%d)", failing)
 		}
 		counts = append(counts, count)
 	}

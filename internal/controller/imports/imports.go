@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/checks"
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/hubcache"
@@ -46,6 +47,7 @@ type Sources struct {
 	Current    *importcache.Cache
 	Hub        *hubcache.Cache
 	Members    *health.Members
+	Checks     *checks.Checker
 	Offers     *export.Local
 }
 
@@ -220,7 +222,10 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	wanted := imported.ImportFor(key, result, states)
 	addFrontends(wanted, found, families.importable)
 	ignored := errors.Join(i.from.addProperties(existing, wanted, found), i.checkWeights(key, existing))
-	slicesErr := i.slices.sync(ctx, asWritten(existing, wanted, found.memory), found, result)
+	written := asWritten(existing, wanted, found.memory)
+	_, _, unchecked := checkedPort(written, i.from.Checks)
+	ignored = errors.Join(ignored, unchecked)
+	slicesErr := i.slices.sync(ctx, written, found, result)
 	// Under churn the slices are never all written, so the import waits for them only if it is new or is losing a member.
 	if errors.Is(slicesErr, reconcile.ErrMore) && (existing == nil || found.hasLeavers()) {
 		return slicesErr

@@ -24,7 +24,10 @@ type slicePlan struct {
 	routes *merge.Routes
 	// region is put before the name of each zone, unless it is "".
 	region string
-	shown  kube.Showing
+	// checkPort is 0 unless the slice's endpoints are to be checked.
+	checkPort uint16
+	failing   imported.Failing
+	shown     kube.Showing
 }
 
 // planSlices makes a plan for each fresh and each kept slice, with the ports that its member has not lost in a conflict.
@@ -54,11 +57,20 @@ func (p slicePlan) member() string {
 	return p.fresh.Member
 }
 
+// ready counts the endpoints that will be ready, unless the whole slice is left out.
 func (p slicePlan) ready() int {
 	if p.kept != nil {
-		return p.kept.Ready
+		return p.kept.Ready + p.kept.Failing.CountUnready() - p.failing.CountUnready()
 	}
-	return p.fresh.Ready
+	return p.fresh.Ready - p.failing.CountUnready()
+}
+
+func summaries(plans []slicePlan) []*imported.Slice {
+	planned := make([]*imported.Slice, len(plans))
+	for n, plan := range plans {
+		planned[n] = plan.summary()
+	}
+	return planned
 }
 
 // summary returns the slice as it will be once it is written, with only the fields that the traffic decision reads.
@@ -67,10 +79,11 @@ func (p slicePlan) summary() *imported.Slice {
 	if p.kept != nil {
 		slice = *p.kept
 	} else {
-		slice = imported.Slice{Service: p.fresh.Service, Member: p.fresh.Member, Family: p.fresh.Slice.Family, Ready: p.fresh.Ready}
+		slice = imported.Slice{Service: p.fresh.Service, Member: p.fresh.Member, Family: p.fresh.Slice.Family}
 		slice.Ports = p.fresh.Slice.Ports
 		slice.Key = imported.SliceKey(p.fresh)
 	}
+	slice.Ready = p.ready()
 	if p.routes != nil {
 		slice.RoutedPorts = p.routes.Apply(slice.Ports)
 		slice.PortsLost = p.routes.AllLost
@@ -78,10 +91,11 @@ func (p slicePlan) summary() *imported.Slice {
 	return &slice
 }
 
-// fits reports whether a slice is as planned in all but its endpoints: in its labels, its ports, its region and its stage.
+// fits reports whether a slice is as planned in all but its endpoints: in its labels, its ports, its region, its check and its stage.
 func (p slicePlan) fits(slice *imported.Slice) bool {
 	routed := p.routes == nil || (slice.PortsLost == p.routes.AllLost && slices.Equal(slice.RoutedPorts, p.routes.Apply(slice.Ports)))
-	return routed && slice.HasRightLabels && slice.Region == p.region && slice.Shown.Stage == p.shown.Stage
+	checked := slice.CheckPort == p.checkPort && slice.Failing.Equal(p.failing)
+	return routed && checked && slice.HasRightLabels && slice.Region == p.region && slice.Shown.Stage == p.shown.Stage
 }
 
 // isCarriedOut reports whether a slice is exactly what the plan for a fresh slice asks for. The slice may be nil.
@@ -96,10 +110,7 @@ func planStages(imp *kube.ServiceImport, plans []slicePlan, current []*imported.
 	if !mayLeaveOut(imp) && !slices.ContainsFunc(current, isLeftOut) {
 		return 0
 	}
-	planned := make([]*imported.Slice, len(plans))
-	for n, plan := range plans {
-		planned[n] = plan.summary()
-	}
+	planned := summaries(plans)
 	byKey := make(map[model.Key]*imported.Slice, len(current))
 	for _, slice := range current {
 		byKey[slice.Key] = slice

@@ -66,6 +66,7 @@ func (s *sliceSyncer) sync(ctx context.Context, imp *kube.ServiceImport, found g
 	if result.Service.TrafficDistribution != "" {
 		planRegions(s.Hub, plans, found.current)
 	}
+	s.planChecks(imp, plans, found.current)
 	wait := planStages(imp, plans, found.current, s.Hub.ClusterID)
 	wanted := make([]wantedSlice, len(plans))
 	for n, plan := range plans {
@@ -126,13 +127,14 @@ func (s *sliceSyncer) wantFresh(plan slicePlan) wantedSlice {
 			s.updating[existing.Key] = plan
 			s.mu.Unlock()
 		}
-		object := imported.SliceFor(plan.fresh, plan.routes, plan.region)
+		object := imported.SliceFor(plan.fresh, plan.routes, plan.region, plan.checkPort)
+		plan.failing.Apply(object)
 		plan.shown.Apply(object)
 		return object, nil
 	}}
 }
 
-// wantKept corrects what it can of a kept slice without the hub: the labels, the ports, the region and the stage.
+// wantKept corrects what it can of a kept slice without the hub: the labels, the ports, the region, the check and the stage.
 func (s *sliceSyncer) wantKept(ctx context.Context, plan slicePlan) wantedSlice {
 	slice := plan.kept
 	if plan.fits(slice) {
@@ -143,7 +145,7 @@ func (s *sliceSyncer) wantKept(ctx context.Context, plan slicePlan) wantedSlice 
 		if err != nil {
 			return nil, err
 		}
-		object = kube.AsExported(object)
+		object, _ = imported.AsExported(object)
 		object.Labels = labels.Merge(object.Labels, imported.SliceLabels(slice.Service.Name, slice.Member))
 		portsLost := slice.PortsLost
 		if plan.routes != nil {
@@ -151,7 +153,9 @@ func (s *sliceSyncer) wantKept(ctx context.Context, plan slicePlan) wantedSlice 
 			object.Ports, portsLost = routed.Object().Ports, plan.routes.AllLost
 		}
 		imported.RequalifyZones(object, slice.Region, plan.region)
-		hub.Origin{Stamp: slice.Stamp, Source: slice.Source, Ports: slice.Ports, Region: plan.region}.Annotate(object, portsLost)
+		origin := hub.Origin{Stamp: slice.Stamp, Source: slice.Source, Ports: slice.Ports, Region: plan.region, CheckPort: plan.checkPort}
+		origin.Annotate(object, portsLost)
+		plan.failing.Apply(object)
 		plan.shown.Apply(object)
 		return object, nil
 	}}

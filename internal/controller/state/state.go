@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/checks"
 	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/hubaccess"
 	"github.com/clusterset/clusterset/internal/controller/imports"
@@ -28,6 +29,7 @@ type Keeper struct {
 
 	stored   *reconcile.StateMap
 	members  *health.Members
+	checker  *checks.Checker
 	access   *hubaccess.Access
 	importer *imports.Importer
 
@@ -43,11 +45,12 @@ type Keeper struct {
 func NewKeeper(
 	stored *reconcile.StateMap,
 	members *health.Members,
+	checker *checks.Checker,
 	access *hubaccess.Access,
 	importer *imports.Importer,
 	address netip.AddrPort,
 ) *Keeper {
-	k := &Keeper{Replicas: newReplicas(address), stored: stored, members: members, access: access, importer: importer}
+	k := &Keeper{Replicas: newReplicas(address), stored: stored, members: members, checker: checker, access: access, importer: importer}
 	k.applied = map[hub.DrainScope]hub.Drain{}
 	stored.Open = clusterstate.Data
 	stored.Changed.Add(k.readDrains)
@@ -105,6 +108,9 @@ func (k *Keeper) Save() (text, withoutFigures string) {
 	state := k.members.Describe()
 	k.access.Describe(&state)
 	state.Excess = k.importer.Limits.Excess()
+	pastLimit := k.checker.PastLimit()
+	state.Unchecked = pastLimit[:min(len(pastLimit), clusterstate.MaxUnchecked)]
+	state.ChecksOff = !k.checker.IsOn()
 	k.mu.Lock()
 	state.AppliedHere = maps.Clone(k.applied)
 	k.mu.Unlock()

@@ -55,7 +55,13 @@ type State struct {
 	ServiceDrains map[hub.DrainScope]hub.Drain `json:"serviceDrains,omitempty"`
 	// Excess counts the objects of each member that are left out because it is past --member-limit.
 	Excess map[string]int `json:"excess,omitempty"`
+	// ChecksOff is true if this cluster's controller checks no endpoints. Unchecked has the services that are past its limit on checks.
+	ChecksOff bool        `json:"checksOff,omitempty"`
+	Unchecked []model.Key `json:"unchecked,omitempty"`
 }
+
+// MaxUnchecked is how many unchecked services a State lists.
+const MaxUnchecked = 100
 
 // Rival says that the controller has seen another cluster use its ID on the hub, and has stopped.
 type Rival struct {

@@ -25,6 +25,7 @@ func Outline(imp *model.Import, summaries []*Slice) model.Service {
 			Family:    from.Family,
 			Ports:     from.ModelPorts(),
 			PortsLost: from.PortsLost,
+			Failing:   from.Failing.Addrs,
 			Endpoints: readyPlaceholders()[:min(from.Ready, len(readyPlaceholders()))],
 		}
 		if from.Ready == 0 {

@@ -35,13 +35,17 @@ type Slice struct {
 	RoutedPorts []exported.Port
 	PortsLost   bool
 
-	// Sum and Ready describe the endpoints as they were exported, even while the slice is shown as left out.
-	Sum       exported.Sum
+	// Sum describes the endpoints as they were exported.
+	Sum exported.Sum
+	// Ready counts the endpoints that were exported as ready and that no check has taken out, even while the slice is shown as left out.
 	Ready     int
 	Endpoints int
 	Addresses int
 	// Pods has a few of the ready endpoints, each on another node, for probes.
 	Pods []Pod
+	// Checked has the addresses to check, if the slice has a CheckPort.
+	Checked []netip.Addr
+	Failing Failing
 
 	Shown          kube.Showing
 	HasRightLabels bool
@@ -77,7 +81,7 @@ func ReadSlice(object *discoveryv1.EndpointSlice) *Slice {
 		return nil
 	}
 	origin, readable := hub.OriginOf(object)
-	asExported := kube.AsExported(object)
+	asExported, failing := AsExported(object)
 	if origin.Region != "" {
 		asExported = asExported.DeepCopy()
 		RequalifyZones(asExported, origin.Region, "")
@@ -85,6 +89,10 @@ func ReadSlice(object *discoveryv1.EndpointSlice) *Slice {
 	content, _ := exported.SliceOf(asExported)
 	if !readable {
 		origin.Ports = content.Ports
+	}
+	var checked []netip.Addr
+	if origin.CheckPort != 0 {
+		checked = Checkable(&content)
 	}
 	return &Slice{
 		Ref:            kube.RefOf(object),
@@ -96,7 +104,9 @@ func ReadSlice(object *discoveryv1.EndpointSlice) *Slice {
 		RoutedPorts:    content.Ports,
 		PortsLost:      hub.HasLostItsPorts(object),
 		Sum:            content.Sum(),
-		Ready:          content.CountReady(),
+		Ready:          content.CountReady() - failing.CountUnready(),
+		Checked:        checked,
+		Failing:        failing,
 		Endpoints:      len(content.Endpoints),
 		Addresses:      CountAddresses(content.Endpoints),
 		Pods:           somePods(content.Endpoints),
@@ -144,14 +154,15 @@ func SliceKey(from *hub.Object) model.Key {
 }
 
 // SliceFor returns the imported copy of a slice on the hub. A region other than "" is put before the name of each zone.
-func SliceFor(from *hub.Object, routes *merge.Routes, region string) *discoveryv1.EndpointSlice {
+func SliceFor(from *hub.Object, routes *merge.Routes, region string, checkPort uint16) *discoveryv1.EndpointSlice {
 	content := *from.Slice
 	content.Ports = routes.Apply(from.Slice.Ports)
 	key := SliceKey(from)
 	object := content.Object()
 	object.ObjectMeta = metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: SliceLabels(from.Service.Name, from.Member)}
 	RequalifyZones(object, "", region)
-	hub.Origin{Stamp: from.Stamp, Source: from.Source, Ports: from.Slice.Ports, Region: region}.Annotate(object, routes.AllLost)
+	origin := hub.Origin{Stamp: from.Stamp, Source: from.Source, Ports: from.Slice.Ports, Region: region, CheckPort: checkPort}
+	origin.Annotate(object, routes.AllLost)
 	return object
 }
 

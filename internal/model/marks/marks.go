@@ -114,6 +114,9 @@ const Format = Manager + "/format"
 // Origin is an annotation on the controller's slices. It says what each was made from.
 const Origin = Manager + "/origin"
 
+// Failing is an annotation on an imported slice. It lists the addresses that were exported as ready, and that fail this cluster's check.
+const Failing = Manager + "/failing"
+
 // LeftOut is an annotation on an imported slice, or a copy of one, that gets no new connections. See kube.Showing.
 const LeftOut = Manager + "/left-out"
 
