@@ -190,6 +190,19 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
 ---
+# The plugin watches the cluster state, so that one write fails every service over.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: clusterset-state
+  namespace: "clusterset"
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [clusterset-state], verbs: [list, watch]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -213,6 +226,19 @@ metadata:
     app.kubernetes.io/instance: "clusterset"
     app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset.clusterset}
+subjects:
+  - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: clusterset-state
+  namespace: "clusterset"
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset-state}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
 ---

@@ -1,13 +1,20 @@
 package controller
 
 import (
+	"time"
+
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/hubcache"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 )
+
+// headStartPerService is about how long the plugin takes to fail one derived Service over, if it has the API server to itself.
+// An import does not wait for all of that: the plugin's patch of its routing status has it synced at once.
+const headStartPerService = 3 * time.Millisecond
 
 // addTriggers queues, for each kind of change, the services that it affects.
 func (c *Controller) addTriggers() {
@@ -35,7 +42,10 @@ func (c *Controller) addTriggers() {
 	})
 
 	c.members.StateChanged.Add(c.stateChanged)
-	c.members.ServiceDrainChanged.Add(func(service model.Key) { c.importQueue.AddChanged(service, reconcile.Failover) })
+	c.members.ServiceDrainChanged.Add(func(service model.Key) {
+		c.stored.SaveSoon()
+		c.importQueue.AddChanged(service, reconcile.Failover)
+	})
 	c.checker.Changed.Add(func(service model.Key) { c.importQueue.AddChanged(service, reconcile.Failover) })
 }
 
@@ -54,13 +64,25 @@ func (c *Controller) recordChanged(change hubcache.RecordChange) {
 	}
 }
 
+// stateChanged spreads a member's new state in the order that moves the most traffic soonest. One write of the cluster state changes
+// every DNS answer. The plugin then rewrites the slices behind the derived Services. The imports and their slices come last.
 func (c *Controller) stateChanged(member string) {
+	c.stored.SaveSoon()
 	if c.stored.Leading() {
 		c.Log.Infof("The member %s is %s", member, c.members.StateOf(member))
 	}
-	for _, imp := range c.current.Showing(member) {
-		c.importQueue.AddChanged(kube.KeyOf(imp), reconcile.Failover)
+	affected := c.current.Showing(member)
+	var headStart time.Duration
+	for _, imp := range affected {
+		if imp.Annotations[marks.Routing] != "" {
+			headStart += headStartPerService
+		}
 	}
+	time.AfterFunc(headStart, func() {
+		for _, imp := range affected {
+			c.importQueue.AddChanged(kube.KeyOf(imp), reconcile.Failover)
+		}
+	})
 }
 
 // syncConflicts queues the cluster's own export of a service, if it has one, since its Conflict condition depends on the other exports.

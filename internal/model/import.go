@@ -37,6 +37,8 @@ type Import struct {
 	Ports    []Port   `json:"ports,omitempty"`
 	Traffic  Traffic  `json:"traffic,omitzero"`
 	Members  Members  `json:"members,omitempty"`
+	// MembersStamp orders Members against the cluster state. It is not saved, as a saved import has whichever of the two was later.
+	MembersStamp int64 `json:"-"`
 	// LostFamily has the source clusters that cannot be reached in one IP family, whatever their state in the other.
 	LostFamily map[string]Family `json:"-"`
 

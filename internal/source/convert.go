@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/hub"
@@ -52,6 +53,8 @@ func ConvertImport(decoded *kube.ServiceImport) *model.Import {
 			ShownAs: marks.ShownService(object),
 		},
 	}
+	// A stamp that is missing or damaged counts as the earliest.
+	imp.MembersStamp, _ = strconv.ParseInt(object.Annotations[marks.MembersStamp], 10, 64)
 	for _, name := range spec.IPFamilies {
 		var family model.Family
 		if family.UnmarshalText([]byte(name)) == nil && !slices.Contains(imp.Families, family) {

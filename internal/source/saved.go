@@ -125,8 +125,9 @@ func (s *Store) savedItems() []savedItem {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	items := make([]savedItem, 0, len(s.imports.items)+len(s.slices.items)+len(s.namespaces.items))
-	for key, imp := range s.imports.items {
-		addrs := s.service(key).Addrs()
+	for key := range s.imports.items {
+		service := s.service(key)
+		imp, addrs := service.Import, service.Addrs()
 		// The import's address has been wiped, and is being answered from the ledger. Save the address that is answered.
 		if len(addrs) > len(imp.Addrs) {
 			imp = new(*imp)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/model"
@@ -37,6 +38,12 @@ type Store struct {
 	claims        map[model.Key][]netip.Addr
 	subscriptions map[*Subscription]struct{}
 
+	// clusterState is nil unless our controller's has been read.
+	clusterState *clusterstate.State
+	// ourImport is closed, by noteOurImport, once the store has had an import of our controller's.
+	ourImport     chan struct{}
+	noteOurImport func()
+
 	gateways table[gateway]
 
 	ownSlices   table[model.Slice]
@@ -60,10 +67,12 @@ func NewStore(log logs.Logger) *Store {
 		slicesOf:      sliceSets{},
 		ownSlicesOf:   sliceSets{},
 		globalnet:     make(chan struct{}),
+		ourImport:     make(chan struct{}),
 		importsIn:     map[string]sets.Set[string]{},
 		claims:        map[model.Key][]netip.Addr{},
 		subscriptions: map[*Subscription]struct{}{},
 	}
+	s.noteOurImport = sync.OnceFunc(func() { close(s.ourImport) })
 	s.imports = newTable(s, func(a, b *model.Import) bool { return reflect.DeepEqual(a, b) }, s.importChanged)
 	s.slices = newTable(s, (*model.Slice).Equal, s.sliceChanged)
 	s.namespaces = newTable(s, func(a, b *namespace) bool { return maps.Equal(a.Labels, b.Labels) }, s.namespaceChanged)
@@ -106,10 +115,13 @@ func (s *Store) service(key model.Key) model.Service {
 	if s.hasGlobalnet && service.Import != nil && service.Import.Headless {
 		service.Own = s.ownSlicesOf[key].list()
 	}
-	return service.Superseding()
+	return s.withClusterState(service).Superseding()
 }
 
 func (s *Store) importChanged(key model.Key, _, next *model.Import) {
+	if next != nil && next.Ours {
+		s.noteOurImport()
+	}
 	names := s.importsIn[key.Namespace]
 	switch {
 	case names == nil:

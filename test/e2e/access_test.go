@@ -98,6 +98,9 @@ func TestTheChartGrantsWhatIsNeededAndNoMore(t *testing.T) {
 		bed.Must(t, err)
 		settings, err := file.Settings()
 		bed.Must(t, err)
+		if besides.controller != nil {
+			besides.plugin = append(slices.Clip(besides.plugin), access.StateWatch)
+		}
 		expectGrants(t, "with "+values+", the plugin", plugin, slices.Concat(access.Plugin(settings[0]), besides.plugin))
 		expectGrants(t, "with "+values+", the controller", controller, besides.controller)
 	}

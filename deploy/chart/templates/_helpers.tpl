@@ -127,6 +127,9 @@ ttl {{ .Values.ttl }}
 {{- with .Values.clusterID }}
 cluster_id {{ . }}
 {{- end }}
+{{- if and .Values.controller.enabled (eq .Values.shape "coredns") }}
+controller_namespace {{ .Release.Namespace }}
+{{- end }}
 {{- with .Values.maxAnswers }}
 max_answers {{ . }}
 {{- end }}

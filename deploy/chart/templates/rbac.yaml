@@ -90,3 +90,25 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "clusterset.globalName" . }}}
 subjects: {{- trim $subjects | nindent 2 }}
 {{- end }}
+{{- if include "clusterset.controllerEnabled" . }}
+{{- $name := printf "%s-state" (include "clusterset.name" .) }}
+---
+# The plugin watches the cluster state, so that one write fails every service over.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "clusterset.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [clusterset-state], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "clusterset.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects: {{- trim $subjects | nindent 2 }}
+{{- end }}

@@ -41,6 +41,8 @@ var (
 	idProperty       = Rule{Verbs: "get", Resource: "clusterproperties.about.k8s.io", Name: kube.IDProperty, Optional: true}
 	// ClusterState is for a plugin with a pool on the hub, which stops if our controller has seen another cluster use the ID.
 	ClusterState = Rule{Verbs: "get", Resource: "configmaps", Name: marks.ClusterState, Local: true}
+	// StateWatch is for a plugin beside our controller, in the controller's namespace. Without it, many services fail over more slowly.
+	StateWatch = Rule{Verbs: "list watch", Resource: "configmaps", Name: marks.ClusterState, Local: true}
 	// Claims is for a pool's ledger, in its own cluster or on a hub.
 	Claims = Rule{Verbs: "list watch create patch delete", Resource: "ipaddresses.networking.k8s.io"}
 )

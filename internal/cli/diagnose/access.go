@@ -1,12 +1,15 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/access"
+	"github.com/clusterset/clusterset/internal/dns/config"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
 func (d *diagnosis) checkAccess(ctx context.Context) error {
@@ -16,9 +19,35 @@ func (d *diagnosis) checkAccess(ctx context.Context) error {
 			if len(in.Workloads) == 0 || settings.Cluster.Kubeconfig != "" || len(settings.Manifests) > 0 {
 				continue
 			}
-			if err := d.checkRules(ctx, in.Workloads[0].Account(), access.Plugin(settings)); err != nil {
+			account := in.Workloads[0].Account()
+			if err := cmp.Or(d.checkRules(ctx, account, access.Plugin(settings)), d.checkStateWatch(ctx, account, settings)); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// checkStateWatch notes a plugin that cannot watch our controller's cluster state.
+func (d *diagnosis) checkStateWatch(ctx context.Context, account model.Key, settings *config.Config) error {
+	const effect = ", so many services fail over more slowly"
+	namespace := d.Exports.Namespace
+	if !d.Exports.HasRun {
+		return nil
+	}
+	if settings.StateNamespace(account.Namespace) != namespace {
+		d.note("add `controller_namespace "+namespace+"` to its Corefile block", "the plugin does not watch the controller's state"+effect)
+		return nil
+	}
+	for _, request := range access.StateWatch.Requests(namespace) {
+		allowed, err := d.Allowed(ctx, account, request)
+		if err != nil {
+			return err
+		}
+		if !allowed {
+			d.note("grant that; the chart does with controller.enabled",
+				"ServiceAccount %s may not list and watch the ConfigMap %s/%s"+effect, account, namespace, marks.ClusterState)
+			break
 		}
 	}
 	return nil

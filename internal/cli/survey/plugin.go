@@ -10,6 +10,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/dns/config"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/hub/ledger"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
@@ -28,7 +29,7 @@ type Plugin struct {
 	Snapshot *cache.Snapshot
 }
 
-func (p *Plugin) readImports(ctx context.Context, s install.Target, claims Ledger) error {
+func (p *Plugin) readImports(ctx context.Context, s install.Target, claims Ledger, state clusterstate.State) error {
 	all, err := ListImports(ctx, s)
 	if err != nil {
 		return err
@@ -42,6 +43,7 @@ func (p *Plugin) readImports(ctx context.Context, s install.Target, claims Ledge
 	if err := store.Load(ctx, s.Cluster.Only(s.Only), all, p.Settings.Filter); err != nil {
 		return err
 	}
+	store.SetClusterState(&state)
 	// The plugin answers from a claim while spec.ips is wiped. A claim on a hub does not count, as it may be for another member.
 	if len(p.Settings.Pool) > 0 && claims.Hub == nil {
 		store.Claim(ledger.HeldAddrs(claims.Claims))

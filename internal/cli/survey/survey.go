@@ -85,7 +85,7 @@ func (v *Survey) read(ctx context.Context, s install.Target) (err error) {
 	if v.Allocator, v.LeasesHidden, err = readAllocator(ctx, s); err != nil {
 		return err
 	}
-	if err = v.readImports(ctx, s, v.Ledger); err != nil {
+	if err = v.readImports(ctx, s, v.Ledger, v.Exports.Seen); err != nil {
 		return err
 	}
 	if v.Own, err = readOwnAddresses(ctx, s, v.Imports(), v.ClusterID()); err != nil {

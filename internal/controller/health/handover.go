@@ -14,19 +14,22 @@ import (
 // Describe returns the part of the cluster state that says how the members are.
 func (m *Members) Describe() clusterstate.State {
 	return clusterstate.State{
-		ClusterID:     m.self,
-		Hub:           m.hub.Client.Place(),
-		Account:       ptr.Deref(m.account.Load(), ""),
-		Members:       m.All(),
-		Probing:       m.Prober.IsOn(),
-		Probes:        m.Prober.Records(),
-		ServiceDrains: m.ServiceDrains(),
+		Stamp:             m.Stamp(),
+		ClusterID:         m.self,
+		Hub:               m.hub.Client.Place(),
+		Account:           ptr.Deref(m.account.Load(), ""),
+		Members:           m.All(),
+		Probing:           m.Prober.IsOn(),
+		Probes:            m.Prober.Records(),
+		ServiceDrains:     m.ServiceDrains(),
+		ServiceDrainsHere: m.serviceDrains.fromHere(),
 	}
 }
 
 // Adopt takes over what another replica has found out while it led.
 func (m *Members) Adopt(state clusterstate.State) {
 	m.account.Store(&state.Account)
+	m.advanceStamp(func(own hub.Stamp) hub.Stamp { return max(own, state.Stamp) })
 	m.table.adopt(asSeenFrom(m.hub.Client, state))
 	m.serviceDrains.forget(func(scope hub.DrainScope, _ hub.Drain) bool {
 		_, kept := state.ServiceDrains[scope]

@@ -10,6 +10,7 @@ package health
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,8 @@ type Members struct {
 	serviceDrains *serviceDrains
 	// account is the UID that this member's account on the hub had when a leader last watched the hub.
 	account atomic.Pointer[string]
+	stampMu sync.Mutex
+	stamp   hub.Stamp
 	// slicesChanged is true if the imported slices have changed since the prober last chose its pods from them.
 	slicesChanged atomic.Bool
 }
@@ -53,6 +56,8 @@ type Members struct {
 // New returns the health of a clusterset in which only this member is known so far.
 func New(hubCache *hubcache.Cache, imports *importcache.Cache, timeout time.Duration, probing probes.Options) *Members {
 	m := &Members{Timeout: timeout, self: hubCache.ClusterID, hub: hubCache, imports: imports}
+	m.StateChanged.Add(func(string) { m.advanceStamp(nextStamp) })
+	m.ServiceDrainChanged.Add(func(model.Key) { m.advanceStamp(nextStamp) })
 	m.table = newTable(m.self, timeout, m.StateChanged.Notify)
 	m.serviceDrains = newServiceDrains(m.ServiceDrainChanged.Notify)
 	probing.MemberTimeout = timeout
@@ -78,6 +83,22 @@ func (m *Members) Run(ctx context.Context, leading, working func() bool) {
 		}
 	})
 }
+
+// Stamp returns a number that grows after each change of a state. The states that are read after it are at least that recent.
+func (m *Members) Stamp() hub.Stamp {
+	m.stampMu.Lock()
+	defer m.stampMu.Unlock()
+	return m.stamp
+}
+
+func (m *Members) advanceStamp(next func(hub.Stamp) hub.Stamp) {
+	m.stampMu.Lock()
+	defer m.stampMu.Unlock()
+	m.stamp = next(m.stamp)
+}
+
+// nextStamp goes by the clock, so that stamps go on growing even if the cluster state has been lost.
+func nextStamp(last hub.Stamp) hub.Stamp { return max(last+1, hub.Stamp(time.Now().UnixMicro())) }
 
 // StateOf returns a member's state. A member that has departed counts as silent. Asking about an unknown member starts its timeout.
 func (m *Members) StateOf(member string) model.MemberState {

@@ -42,6 +42,14 @@ func (d *serviceDrains) fromHub() map[hub.DrainScope]hub.Drain {
 	return maps.Clone(d.onHub)
 }
 
+func (d *serviceDrains) fromHere() map[hub.DrainScope]hub.Drain {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	drains := maps.Clone(d.here)
+	maps.DeleteFunc(drains, func(scope hub.DrainScope, _ hub.Drain) bool { return scope == hub.DrainScope(scope.Member()) })
+	return drains
+}
+
 // observe takes an order from the hub, or from another replica. It ignores an order for a whole member.
 func (d *serviceDrains) observe(scope hub.DrainScope, drain hub.Drain) {
 	service, isService := scope.Service()

@@ -186,7 +186,7 @@ func checkWanted(imp *kube.ServiceImport, found gathered) error {
 // apply writes the members' states and weights, then the slices, and then the rest of the import, so that a new import has its endpoints
 // by the time DNS answers for it. A slice that is refused does not hold the import up.
 func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.ServiceImport, found gathered) error {
-	states := model.Members{}
+	states, stamp := model.Members{}, i.from.Members.Stamp()
 	// Asking for the state of a cluster that is no member would make it one.
 	named := slices.DeleteFunc(imported.NamedByManualOrder(existing), func(id string) bool { return !i.from.Members.Knows(id) })
 	for _, member := range append(found.contributors(), named...) {
@@ -198,7 +198,7 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	if len(found.sources) > 0 {
 		result = merge.Merge(found.exports())
 	}
-	existing, err := i.imports.showStates(ctx, existing, states, result.Weights)
+	existing, err := i.imports.showStates(ctx, existing, states, stamp, result.Weights)
 	if err != nil {
 		return err
 	}

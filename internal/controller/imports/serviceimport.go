@@ -2,10 +2,12 @@ package imports
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/hub/merge"
@@ -34,11 +36,13 @@ type importWriter struct {
 }
 
 // showStates corrects the members' states and weights on an import, and returns the import as it then is. A sync calls it first,
-// because the plugin fails over on this one write, and must know a new member's weight before it sees that member's slices.
+// because a plugin that does not watch the cluster state fails over on this one write. The plugin must also know a new member's weight
+// before it sees that member's slices.
 func (w *importWriter) showStates(
 	ctx context.Context,
 	imp *kube.ServiceImport,
 	states model.Members,
+	stamp hub.Stamp,
 	weights model.Weights,
 ) (*kube.ServiceImport, error) {
 	if imp == nil {
@@ -56,6 +60,9 @@ func (w *importWriter) showStates(
 		marks.Members: exported.Optional(states.String()),
 		marks.Weights: exported.Optional(shown.String()),
 	}}
+	if imp.Annotations[marks.Members] != states.String() {
+		patch.Annotations[marks.MembersStamp] = new(fmt.Sprint(int64(stamp)))
+	}
 	written, err := w.cluster.Imports.Patch(ctx, kube.KeyOf(imp), patch.Encode())
 	if err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ var (
 	clusterSources jobs.Registry[*kube.Client, *runningSource]
 	savers         jobs.Registry[saverKey, struct{}]
 	informers      jobs.Registry[informerKey, struct{}]
+	stateWatches   jobs.Registry[stateWatchKey, struct{}]
 )
 
 // runningSource is a store that something keeps current.
@@ -55,6 +56,11 @@ type saverKey struct {
 type informerKey struct {
 	source *runningSource
 	group  informerGroup
+}
+
+type stateWatchKey struct {
+	source    *runningSource
+	namespace string
 }
 
 // informerGroup names a set of informers that start and stop together.
@@ -113,6 +119,11 @@ func (b *Backend) openCluster(settings *config.Config) (*runningSource, error) {
 	}
 	if settings.ReadsID() {
 		b.inform(from, idProperty, from.store.ReadClusterID)
+	}
+	if namespace := settings.StateNamespace(cluster.Namespace); namespace != "" {
+		stateWatches.Hold(&b.holder, stateWatchKey{from, namespace}, func() jobs.Job[struct{}] {
+			return jobs.Job[struct{}]{Run: func(ctx context.Context) { from.store.WatchClusterState(ctx, cluster, namespace) }}
+		})
 	}
 	if settings.Filter.Tunnels {
 		b.inform(from, gateways, from.store.WatchGateways)

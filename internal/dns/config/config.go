@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,8 +40,10 @@ type Config struct {
 	StartupTimeout time.Duration
 	ClusterID      string
 	StateDir       string
-	Locality       bool
-	ClusterNames   bool
+	// ControllerNamespace is "" unless the block names the namespace of our controller's cluster state.
+	ControllerNamespace string
+	Locality            bool
+	ClusterNames        bool
 	// Shortcut is the cluster's domain with its final dot, or "" if the block lacks the option.
 	Shortcut string
 
@@ -133,6 +136,7 @@ func (c *Config) checkCombination() error {
 		{"route", byService, "has no use with `allocate service`, whose addresses kube-proxy routes already: remove it"},
 		{"route", c.has("manifests"), "needs an API server to make Services in: remove it, or manifests"},
 		{"submariner_gateways", c.has("manifests"), "needs an API server to watch: remove it, or manifests"},
+		{"controller_namespace", c.has("manifests"), "needs an API server to watch: remove it, or manifests"},
 		{"hub", c.ClusterID == "", "needs to tell this cluster from the others: add `cluster_id ID`"},
 		{"hub", c.has("manifests"), "cannot go with manifests, whose ledger is a file: remove it"},
 		{"allocate", byService && c.has("manifests"), "service needs an API server to make Services in: " +
@@ -176,6 +180,15 @@ func (c *Config) Derives() bool { return c.Mode() == model.ModeService || c.Rout
 
 // ReadsID reports whether the block takes the cluster's ID from its ClusterProperty.
 func (c *Config) ReadsID() bool { return c.ClusterID == "" && len(c.Manifests) == 0 }
+
+// StateNamespace returns the namespace in which the block watches our controller's cluster state, or "" if it watches none.
+// The default is the namespace of the plugin's pod. A kubeconfig's namespace is no default, as tenants may be able to write there.
+func (c *Config) StateNamespace(podNamespace string) string {
+	if c.Cluster.Kubeconfig != "" || len(c.Manifests) > 0 {
+		return c.ControllerNamespace
+	}
+	return cmp.Or(c.ControllerNamespace, podNamespace)
+}
 
 // Reverse reports whether a reverse zone is listed.
 func (c *Config) Reverse() bool { return slices.ContainsFunc(c.Zones, model.IsReverseZone) }

@@ -95,6 +95,13 @@ var options = []option{
 		c.StateDir = filepath.Clean(args[0])
 		return nil
 	}},
+	{"controller_namespace", "NAMESPACE", 1, 1, false, func(c *Config, args []string) error {
+		c.ControllerNamespace = args[0]
+		if !model.IsLabel(args[0]) {
+			return fmt.Errorf("%s is not a namespace's name: write the one that the controller runs in", model.Quote(args[0]))
+		}
+		return nil
+	}},
 	{"allocate", "CIDR... | service", 1, many, false, func(c *Config, args []string) (err error) {
 		c.Allocate = true
 		if !slices.Contains(args, "service") {

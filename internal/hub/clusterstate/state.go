@@ -30,7 +30,8 @@ const (
 )
 
 // State is what the controller's leader knows of the clusterset. With it the next leader, even without the hub,
-// neither revives a dead member nor ends a drain, and knows where to probe. The commands read it to say what the controller sees.
+// neither revives a dead member nor ends a drain, and knows where to probe. The commands read it to say what the controller sees,
+// and the plugin watches it, so that one write changes the answers for every service.
 type State struct {
 	Format    int    `json:"format"`
 	ClusterID string `json:"clusterID"`
@@ -44,6 +45,8 @@ type State struct {
 	Fault credential.Fault `json:"fault,omitempty"`
 	Rival *Rival           `json:"rival,omitempty"`
 
+	// Stamp grows whenever the state of a member or the drain of a service changes.
+	Stamp   hub.Stamp             `json:"stamp,omitempty"`
 	Members map[string]hub.Health `json:"members"`
 	// Probing is false if this cluster's controller makes no probes.
 	Probing bool             `json:"probing,omitempty"`
@@ -51,8 +54,9 @@ type State struct {
 
 	// AppliedHere has those of the DrainsHere that the cluster's traffic already follows.
 	AppliedHere map[hub.DrainScope]hub.Drain `json:"appliedHere"`
-	// ServiceDrains has the drains of single services that came from the hub.
-	ServiceDrains map[hub.DrainScope]hub.Drain `json:"serviceDrains,omitempty"`
+	// ServiceDrains has the drains of single services that came from the hub, and ServiceDrainsHere those that hold only here.
+	ServiceDrains     map[hub.DrainScope]hub.Drain `json:"serviceDrains,omitempty"`
+	ServiceDrainsHere map[hub.DrainScope]hub.Drain `json:"serviceDrainsHere,omitempty"`
 	// Excess counts the objects of each member that are left out because it is past --member-limit.
 	Excess map[string]int `json:"excess,omitempty"`
 	// ChecksOff is true if this cluster's controller checks no endpoints. Unchecked has the services that are past its limit on checks.
@@ -95,6 +99,16 @@ type Probe struct {
 func (p Probe) WithoutFigures() Probe {
 	p.RoundTrip, p.Answers, p.Failure, p.Pods, p.ReturnsIn = 0, 0, "", nil, 0
 	return p
+}
+
+// StateFor returns a member's state for one service, which may have been drained by itself. It reports false for an unknown member.
+func (s *State) StateFor(member string, service model.Key) (model.MemberState, bool) {
+	memberHealth, isKnown := s.Members[member]
+	scope := hub.ScopeOf(member, service)
+	if s.ServiceDrains[scope].Drained || s.ServiceDrainsHere[scope].Drained {
+		return memberHealth.State() | model.MemberDrained, isKnown
+	}
+	return memberHealth.State(), isKnown
 }
 
 // ParseState returns a zero State for a text that it cannot read.

@@ -60,6 +60,7 @@ type StateMap struct {
 	cluster *kube.Client
 	key     model.Key
 	cache   *kube.Cache[corev1.ConfigMap]
+	urgent  run.Signal
 
 	mu         sync.Mutex
 	loadedTerm context.Context
@@ -80,6 +81,7 @@ func NewStateMap(cluster *kube.Client, elector *Elector, name string, log logs.L
 		elector:     elector,
 		cluster:     cluster,
 		key:         key,
+		urgent:      run.NewSignal(),
 		reportWrite: log.Trouble("Cannot write the ConfigMap " + key.String() + ", so the next leader may miss what this one knows"),
 	}
 	m.cache = kube.NewCache(func(_, next *corev1.ConfigMap) {
@@ -145,13 +147,16 @@ func (m *StateMap) Set(ctx context.Context, key, value string) error {
 	return m.writeAndAwait(ctx, stored, map[string]string{key: value})
 }
 
+// SaveSoon has a leader save its state at once, and not at its next check. It never blocks.
+func (m *StateMap) SaveSoon() { m.urgent.Raise() }
+
 // Run loads the state while this replica follows, and saves it while it leads, until ctx ends.
 // A leader then saves it once more, so the caller should keep the Lease until Run has returned.
 func (m *StateMap) Run(ctx context.Context, handover Handover, health *kube.Health) {
 	configMaps := m.cluster.Core("configmaps", "").In(m.key.Namespace).Named(m.key.Name)
 	keepWhole := func(object *corev1.ConfigMap) *corev1.ConfigMap { return object }
 	run.Together(ctx, kube.Follow(configMaps, keepWhole, m.cache, health, "the ConfigMap "+m.key.String()), func(ctx context.Context) {
-		for run.Sleep(ctx, stateTick) {
+		for m.awaitTick(ctx) {
 			if err := m.sync(ctx, handover); !kube.Outdated(err) && ctx.Err() == nil {
 				m.reportWrite(kube.Cause(err))
 			}
@@ -163,6 +168,17 @@ func (m *StateMap) Run(ctx context.Context, handover Handover, health *kube.Heal
 		// If this fails, the successor only waits a little longer before it is sure that this replica has stopped.
 		_ = kube.RetryLostRaces(func() error { return kube.IgnoreGone(m.resign(ctx, handover)) })
 	}
+}
+
+// awaitTick reports false if ctx has ended.
+func (m *StateMap) awaitTick(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(stateTick):
+	case <-m.urgent:
+		m.checkedAt = time.Time{}
+	}
+	return ctx.Err() == nil
 }
 
 // resign saves the state for the last time. It reads the ConfigMap itself, since the watch has ended.
@@ -201,7 +217,7 @@ func (m *StateMap) sync(ctx context.Context, handover Handover) error {
 	if state == stored.Data[StateKey] || (news == m.savedNews && time.Since(m.savedAt) < figuresEvery) {
 		return nil
 	}
-	return m.save(ctx, stored, map[string]string{}, handover)
+	return m.save(ctx, stored, map[string]string{StateKey: state}, news)
 }
 
 // load passes over a state that this StateMap has saved itself. One that an earlier StateMap of this replica has saved is news.
@@ -230,8 +246,9 @@ func (m *StateMap) claim(ctx, term context.Context, handover Handover) error {
 		m.Changed.Notify(data)
 		m.load(data, handover)
 	}
+	state, news := handover.Save()
 	// A quota that refuses the ConfigMap must not stop the work, so the term begins after any failure but a lost race.
-	err = m.save(ctx, stored, data, handover)
+	err = m.save(ctx, stored, labels.Merge(data, labels.Set{StateKey: state}), news)
 	if !kube.LostRace(err) {
 		m.mu.Lock()
 		m.loadedTerm = term
@@ -246,10 +263,9 @@ func (m *StateMap) claim(ctx, term context.Context, handover Handover) error {
 	return err
 }
 
-// save writes the state and this replica's identity, beside some other changes.
-func (m *StateMap) save(ctx context.Context, stored *corev1.ConfigMap, changes map[string]string, handover Handover) error {
-	state, news := handover.Save()
-	changes[StateKey], changes[LeaderKey] = state, m.elector.Identity()
+// save writes some changes, which include the state, and this replica's identity. news is that state without its figures.
+func (m *StateMap) save(ctx context.Context, stored *corev1.ConfigMap, changes map[string]string, news string) error {
+	changes[LeaderKey] = m.elector.Identity()
 	err := m.writeAndAwait(ctx, stored, changes)
 	if err == nil {
 		m.savedNews, m.savedAt = news, time.Now()

@@ -74,6 +74,8 @@ const (
 	Exports = Manager + "/exports"
 	// Members lists the source clusters that are not live. The controller writes it, and the plugin fails over by it.
 	Members = Manager + "/members"
+	// MembersStamp is the stamp that the cluster state had when Members was written. The plugin goes by the later of the two.
+	MembersStamp = Manager + "/members-stamp"
 	// DerivedService names the Service behind the import.
 	DerivedService = Manager + "/derived-service"
 	// GatewayService names the same Service, under the key that Cilium's gateway reads. Other controllers use that key for their own
