@@ -10,7 +10,6 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/membership"
-	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/preview"
 	"github.com/clusterset/clusterset/internal/cli/survey"
@@ -18,7 +17,6 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
-	"github.com/clusterset/clusterset/internal/traffic"
 
 	"github.com/spf13/pflag"
 )
@@ -77,14 +75,24 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 	if err := membership.CheckScope(state, o.target); err != nil {
 		return err
 	}
-	o.printEffect(ctx, s, state)
+	effects := preview.Drain(state, o.target)
+	o.printEffects(s.out, effects)
+	if !o.drained {
+		o.warnOfOtherDrains(ctx, s, state)
+	} else if partly := preview.PartlyKnown(state); len(partly) > 0 {
+		s.out.Warn("it may keep more, as the hub does not know every accept-from of these: %s", strings.Join(partly, ", "))
+	}
 
 	mark, isNew := state.MarkFor(o.target, o.drained)
 	changes, err := state.PlanRoomFor(mark)
 	if err != nil {
 		return err
 	}
-	await := func(ctx context.Context) error { return o.awaitApplied(ctx, s, state.Client, mark) }
+	var unmoved map[string]hub.SomeServices
+	await := func(ctx context.Context) (err error) {
+		unmoved, err = o.awaitApplied(ctx, s, state.Client, mark)
+		return err
+	}
 	if isNew {
 		changes = append(changes, plan.Change{
 			Action: "mark",
@@ -101,19 +109,15 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 			return err
 		}
 	}
-	return o.consent.CarryOut(ctx, s.out, changes)
+	if err := o.consent.Make(ctx, s.out, changes); err != nil || o.consent.IsDryRun() {
+		return err
+	}
+	return o.conclude(s.out, effects, unmoved, len(changes) > 0)
 }
 
-// printEffect says which traffic a drain will not move, or which other drains an undrain will leave in force.
-func (o *drainOptions) printEffect(ctx context.Context, s *session, state *hub.State) {
+// warnOfOtherDrains says which other drains an undrain will leave in force.
+func (o *drainOptions) warnOfOtherDrains(ctx context.Context, s *session, state *hub.State) {
 	_, isService := o.target.Service()
-	if o.drained {
-		printKept(s.out, o.target, preview.KeptIfDrained(state, o.target))
-		if partly := preview.PartlyKnown(state); len(partly) > 0 {
-			s.out.Warn("it may keep more, as the hub does not know every accept-from of these: %s", strings.Join(partly, ", "))
-		}
-		return
-	}
 	for _, other := range append(state.DrainedServices(), hub.DrainScope(o.target.Member())) {
 		overlaps := other.Member() == o.target.Member() && (!isService || other == hub.DrainScope(other.Member()))
 		if other != o.target && overlaps && state.DrainOf(other).Drained {
@@ -126,29 +130,16 @@ func (o *drainOptions) printEffect(ctx context.Context, s *session, state *hub.S
 	}
 }
 
-func printKept(out *output.Printer, target hub.DrainScope, kept []preview.Kept) {
-	service, isService := target.Service()
-	switch {
-	case len(kept) > 0:
-		out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", target.Member())
-	case isService:
-		out.Say("Another member can take over %s.", service)
-	default:
-		out.Say("Another live member can take over each service that %s serves.", target)
-	}
-	for _, one := range kept {
-		if one.Reason == traffic.OwnNodes {
-			out.Say("  %s, for its own clients, as internalTrafficPolicy is Local", one.Service)
-		} else {
-			out.Say("  %s", one.Service)
-		}
-	}
-}
-
-func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kube.Client, mark hub.DrainMark) error {
+// awaitApplied returns, by member, the services whose traffic a drain has not moved there.
+func (o *drainOptions) awaitApplied(
+	ctx context.Context,
+	s *session,
+	client *kube.Client,
+	mark hub.DrainMark,
+) (map[string]hub.SomeServices, error) {
 	state, err := hub.AwaitMembers(ctx, client, o.timeout, func(state *hub.State) []string { return membership.YetToApply(state, mark) })
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_, silent := state.Lagging(mark.AppliedBy)
 	elsewhere := state.Elsewhere()
@@ -160,9 +151,15 @@ func (o *drainOptions) awaitApplied(ctx context.Context, s *session, client *kub
 		s.out.Warn("these are silent, and will apply it when they return: %s", strings.Join(silent, ", "))
 	}
 	if !mark.Drained {
-		return nil
+		return nil, nil
 	}
-	return s.awaitClients(ctx, "The live members have")
+	unmoved := map[string]hub.SomeServices{}
+	for id, member := range state.Members {
+		if services := member.Unmoved[o.target]; services.Count > 0 && !state.HealthOf(id).Silent {
+			unmoved[id] = services
+		}
+	}
+	return unmoved, s.awaitClients(ctx, "The live members have")
 }
 
 func (o *drainOptions) runHere(ctx context.Context, s *session) error {
@@ -176,14 +173,25 @@ func (o *drainOptions) runHere(ctx context.Context, s *session) error {
 		return err
 	}
 	seen := v.Exports.Seen
+	o.printEffects(s.out, preview.DrainHere(v, o.target))
 	if o.drained {
-		printKept(s.out, o.target, preview.KeptIfDrainedHere(v, o.target))
 		await := func(ctx context.Context) error { return s.awaitClients(ctx, "This cluster has") }
 		changes = append(changes, plan.Change{Action: "wait", Object: "until its clients have followed", Apply: await})
 	} else if seen.Members[o.target.Member()].Drain.Drained || seen.ServiceDrains[o.target].Drained {
 		s.out.Warn("%s stays drained, as the hub drains it for every member: `undrain` without --here ends that", o.target)
 	}
-	return o.consent.CarryOut(ctx, s.out, changes)
+	if err := o.consent.Make(ctx, s.out, changes); err != nil || o.consent.IsDryRun() {
+		return err
+	}
+	// The imports now show what the cluster has in fact applied.
+	if v, err = survey.Take(ctx, s.Target); err != nil {
+		return err
+	}
+	effects, unmoved := preview.DrainHere(v, o.target), map[string]hub.SomeServices{}
+	if services := servicesWhere(effects, func(e preview.Effect) bool { return len(e.UnmovedIn) > 0 }); services.Count > 0 {
+		unmoved[v.ClusterID()] = services
+	}
+	return o.conclude(s.out, effects, unmoved, true)
 }
 
 // awaitClients waits out the answers that clients have cached. It goes by this cluster's TTL, or the default if it cannot be read.

@@ -64,12 +64,40 @@ type Status struct {
 	Drains     map[DrainScope]Drain `json:"drains,omitempty"`
 	Departures map[string]Stamp     `json:"departures,omitempty"`
 
+	// States has the members that are not live as this one sees them, by its own probes and drains too.
+	States model.Members `json:"states,omitempty"`
+	// Unmoved has, for some of the Drains, the services whose traffic has stayed because no other exporter can be used from this member.
+	Unmoved map[DrainScope]SomeServices `json:"unmoved,omitempty"`
 	// Moved is the member's last write to a hub that it has left for another. Elsewhere lists the members that have yet to follow it to this
 	// hub.
 	Moved     bool     `json:"moved,omitempty"`
 	Elsewhere []string `json:"elsewhere,omitempty"`
 	// Departed is set by `leave` and `forget`, which write the Lease in the member's name.
 	Departed bool `json:"departed,omitempty"`
+}
+
+// SomeServices counts services, and names only the first few, so that a Lease stays small.
+type SomeServices struct {
+	First []model.Key `json:"first"`
+	Count int         `json:"count"`
+}
+
+// SomeOf counts the services, and names the first few.
+func SomeOf(services []model.Key) SomeServices {
+	const most = 5
+	return SomeServices{First: services[:min(len(services), most)], Count: len(services)}
+}
+
+// String gives "shop/db, shop/web and 7 more".
+func (s SomeServices) String() string {
+	var names []string
+	for _, service := range s.First {
+		names = append(names, service.String())
+	}
+	if s.Count > len(names) {
+		return fmt.Sprintf("%.1000s and %d more", strings.Join(names, ", "), s.Count-len(names))
+	}
+	return fmt.Sprintf("%.1000s", strings.Join(names, ", "))
 }
 
 // Departure returns the stamp at which the member was removed, or 0. A nil MemberLease has none.

@@ -21,8 +21,8 @@ func (s *Store) WatchServices(ctx context.Context, client *kube.Client) {
 	shared := &sharedSlices{listed: map[bool]bool{}, karmadas: map[model.Key]*model.Slice{}}
 	run.Together(ctx,
 		kube.Inform(imports, ConvertImport).Into(&s.imports, s.Health.Track(imports, access)),
-		kube.Inform(imported, convertSlice).Into(slicePart{s, false, shared}, s.Health.Track(imported, access)),
-		kube.Inform(karmadas, convertSlice).Into(slicePart{s, true, shared}, s.Health.Track(karmadas, access)),
+		kube.Inform(imported, ConvertSlice).Into(slicePart{s, false, shared}, s.Health.Track(imported, access)),
+		kube.Inform(karmadas, ConvertSlice).Into(slicePart{s, true, shared}, s.Health.Track(karmadas, access)),
 		func(ctx context.Context) { s.watchOwnSlices(ctx, client) },
 		func(ctx context.Context) { s.reportVendor(VendorNotice(ctx, client)) },
 	)
@@ -70,7 +70,7 @@ func (s *Store) Load(ctx context.Context, client *kube.Client, imports []*kube.S
 		found.imports[kube.KeyOf(imp)] = ConvertImport(imp)
 	}
 	for _, collection := range []kube.Collection{client.ImportedSlices(), KarmadaSlices(client)} {
-		if err := listInto(ctx, found.slices, collection, convertSlice); err != nil {
+		if err := listInto(ctx, found.slices, collection, ConvertSlice); err != nil {
 			return err
 		}
 	}

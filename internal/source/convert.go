@@ -128,8 +128,8 @@ func convertTraffic(spec *mcs.ServiceImportSpec) model.Traffic {
 	return traffic
 }
 
-// convertSlice keeps the usable part of a slice and notes the rest. It returns nil for a slice that belongs to no import here.
-func convertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
+// ConvertSlice keeps the usable part of a slice and notes the rest. It returns nil for a slice that belongs to no import here.
+func ConvertSlice(object *discoveryv1.EndpointSlice) *model.Slice {
 	service := cmp.Or(object.Labels[mcs.LabelServiceName], karmadaService(object))
 	if service == "" || IsBrokerCopy(object) {
 		return nil

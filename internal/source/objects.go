@@ -71,7 +71,7 @@ func (o objects) addSlice(object manifest.Object) error {
 			return err
 		}
 	}
-	return keep(o.slices, object, slice, metav1.NamespaceDefault, convertSlice)
+	return keep(o.slices, object, slice, metav1.NamespaceDefault, ConvertSlice)
 }
 
 // addImport accepts what an API server would. A server refuses a value of the wrong type, but not one that is out of range.

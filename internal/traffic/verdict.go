@@ -126,6 +126,16 @@ func (d Decision) Verdicts() []Verdict {
 	return verdicts
 }
 
+// HasUnusableStandIn reports whether a cluster keeps its traffic although another has endpoints that could take it over, because that
+// other is down or drained, or its endpoints fail their check.
+func HasUnusableStandIn(verdicts []Verdict, cluster string) bool {
+	keeps := func(v Verdict) bool { return v.Cluster == cluster && v.Reason == LastResort }
+	isUnusable := func(v Verdict) bool {
+		return v.Cluster != cluster && (len(v.Failing) > 0 || (v.Ready > 0 && (v.State.IsDown() || v.State.Is(model.MemberDrained))))
+	}
+	return slices.ContainsFunc(verdicts, keeps) && slices.ContainsFunc(verdicts, isUnusable)
+}
+
 // reasonFor returns the most favourable reason that a slice has on any route that clients can take.
 func (d Decision) reasonFor(slice *model.Slice, imported map[route]bool) Reason {
 	// Kubernetes gives an empty slice no ports, so it would otherwise be reported as NoPort.

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/clusterset/clusterset/internal/cli/preview"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
 // CheckScope refuses to drain a member or an export that the hub does not know, which is most likely a typing error.
@@ -19,7 +21,7 @@ func CheckScope(state *hub.State, drained hub.DrainScope) error {
 	case !state.Knows(id):
 		return fmt.Errorf("the hub in the %s namespace of %s has no member %s: `kubectl clusterset members` lists them",
 			state.Client.Namespace, state.Client.Host, model.Quote(id))
-	case isService && !exports:
+	case isService && !exports && len(preview.Drain(state, drained)) == 0:
 		return fmt.Errorf("%s does not export %s: `kubectl clusterset status --clusterset` lists what it does", id, service)
 	}
 	return nil
@@ -33,4 +35,13 @@ func YetToApply(state *hub.State, mark hub.DrainMark) []string {
 		return []string{"any member at all"}
 	}
 	return live
+}
+
+// checkNotPrimary refuses the departure of a member that a service with manual failover would go on waiting for.
+func checkNotPrimary(state *hub.State, id string) error {
+	if orphaned := preview.OrphanedBy(state, id); len(orphaned) > 0 {
+		return fmt.Errorf("these have manual failover, and would get no traffic once %s has gone: %s; "+
+			"first remove cluster=%[1]s from %[3]s in the other members' exports", id, hub.SomeOf(orphaned), marks.Prefer)
+	}
+	return nil
 }

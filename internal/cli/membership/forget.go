@@ -19,6 +19,9 @@ func PlanForget(ctx context.Context, t install.Target, client *kube.Client, id s
 	if !member.state.HasLedger() && len(member.state.Members) == 0 && len(member.accounts) == 0 {
 		return nil, errNoLedger(client)
 	}
+	if err := checkNotPrimary(member.state, id); err != nil {
+		return nil, err
+	}
 	switch memberHealth := member.state.HealthOf(id); {
 	case memberHealth.Elsewhere:
 		t.Warn("%s uses another hub and may well serve: this takes its exports from the members on this one", id)

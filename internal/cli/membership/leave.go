@@ -75,7 +75,7 @@ func (l *Leave) PlanHubSide(ctx context.Context, client *kube.Client) ([]plan.Ch
 	if errors.Is(err, errOtherCluster) {
 		return nil, fmt.Errorf("%w: pass --local-only, which leaves that one unharmed", err)
 	}
-	if err != nil {
+	if err := cmp.Or(err, checkNotPrimary(member.state, l.ClusterID)); err != nil {
 		return nil, err
 	}
 	revocation, err := revoke(ctx, l.Target, client, member.account)

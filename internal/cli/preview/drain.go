@@ -10,36 +10,110 @@ import (
 	"github.com/clusterset/clusterset/internal/traffic"
 )
 
-// Kept is a service whose traffic a drain would not move away, with the reason that the drained member would keep it.
-type Kept struct {
+// Effect is what a drain does to one service.
+type Effect struct {
 	Service model.Key
-	Reason  traffic.Reason
+	// Ready counts the ready endpoints in the clusters that are up, and Left those of them that are not drained.
+	// Neither counts a pod that is published although it is not ready.
+	Ready, Left int
+	// Kept is the reason for which the drained member keeps some member's traffic, or "" if it does not.
+	Kept traffic.Reason
+	// UnmovedIn lists the members whose clients stay although another cluster exports the service, as they cannot use that cluster.
+	UnmovedIn []string
+	// Promotes is true if failover is manual, and the drain gives the traffic to the next tier.
+	Promotes bool
 }
 
-// KeptIfDrained lists the services for which some member's clients would still use the drained member after a drain.
-func KeptIfDrained(state *hub.State, drained hub.DrainScope) (kept []Kept) {
+// LeavesNothing reports whether the drain takes a service's traffic away from its last ready endpoints.
+func (e Effect) LeavesNothing() bool { return e.Ready > 0 && e.Left == 0 && e.Kept == "" }
+
+// Drain returns a drain's effect on each service that the member has a part in, in order.
+func Drain(state *hub.State, drained hub.DrainScope) (effects []Effect) {
+	id := drained.Member()
 	for _, service := range Services(state, drained) {
-		if reason := service.Servers[drained.Member()]; reason != "" && covers(drained, service.Import.Key) {
-			kept = append(kept, Kept{service.Import.Key, reason})
+		if effect, hasPart := effectOn(service.Service, id, id); hasPart && covers(drained, effect.Service) {
+			effect.Kept, effect.UnmovedIn = service.Servers[id], service.unmovedIn
+			effects = append(effects, effect)
 		}
 	}
-	return kept
+	return effects
 }
 
-// KeptIfDrainedHere is like KeptIfDrained for one cluster's clients. It goes by that cluster's imports, and so needs no hub.
-func KeptIfDrainedHere(v *survey.Survey, drained hub.DrainScope) (kept []Kept) {
+// DrainHere is like Drain for one cluster's clients. It goes by that cluster's imports, and so needs no hub.
+func DrainHere(v *survey.Survey, drained hub.DrainScope) (effects []Effect) {
 	id := drained.Member()
 	for _, service := range v.Imports() {
-		imp := *service.Import
-		imp.Members = imp.Members.With(id, imp.Members[id]|model.MemberDrained)
-		service.Import = &imp
-		for _, verdict := range judge.Decide(v, service).Verdicts() {
-			if verdict.Cluster == id && verdict.Reason.Serves() && covers(drained, imp.Key) {
-				kept = append(kept, Kept{imp.Key, verdict.Reason})
+		service = withState(service, id, service.Import.Members[id]|model.MemberDrained)
+		effect, hasPart := effectOn(service, id, v.ClusterID())
+		if !hasPart || !covers(drained, effect.Service) {
+			continue
+		}
+		verdicts := judge.Decide(v, service).Verdicts()
+		for _, verdict := range verdicts {
+			if verdict.Cluster == id && verdict.Reason.Serves() {
+				effect.Kept = verdict.Reason
 			}
 		}
+		if traffic.HasUnusableStandIn(verdicts, id) {
+			effect.UnmovedIn = []string{v.ClusterID()}
+		}
+		effects = append(effects, effect)
 	}
-	return kept
+	return effects
+}
+
+func withState(service model.Service, member string, state model.MemberState) model.Service {
+	service.Import = new(*service.Import)
+	service.Import.Members = service.Import.Members.With(member, state)
+	return service
+}
+
+// effectOn takes a service that shows the member as drained. It reports false if the member has no part in the service.
+func effectOn(service model.Service, member, importer string) (effect Effect, hasPart bool) {
+	states, decision := service.Import.Members, traffic.Decide(service, importer)
+	before, _ := traffic.Decide(withState(service, member, states[member]&^model.MemberDrained), importer).PrimaryTier()
+	after, _ := decision.PrimaryTier()
+	effect = Effect{Service: service.Import.Key, Promotes: before != after}
+	// A dual-stack pod has an endpoint in each family, so the family with more of them stands for the service.
+	for _, family := range model.Families {
+		var ready, left int
+		for _, slice := range service.Slices {
+			hasPart = hasPart || slice.In(member)
+			if slice.Family != family || states[slice.Cluster].IsDown() {
+				continue
+			}
+			ready += countServing(slice)
+			isStandby := service.Import.Traffic.Manual && decision.LeftOut(slice)
+			if !states[slice.Cluster].Is(model.MemberDrained) && !slice.PortsLost && !isStandby {
+				left += countServing(slice)
+			}
+		}
+		effect.Ready, effect.Left = max(effect.Ready, ready), max(effect.Left, left)
+	}
+	return effect, hasPart || effect.Promotes
+}
+
+func countServing(slice *model.Slice) (count int) {
+	for _, endpoint := range slice.Endpoints {
+		if endpoint.Ready && endpoint.Serving && !endpoint.Secondary {
+			count++
+		}
+	}
+	return count
+}
+
+// OrphanedBy lists the services with manual failover that would get no traffic at all once a member has left, because the other
+// members' exports still name it as their primary.
+func OrphanedBy(state *hub.State, member string) (orphaned []model.Key) {
+	without := *state
+	without.Objects = slices.DeleteFunc(slices.Clone(state.Objects), func(object *hub.Object) bool { return object.Member == member })
+	for _, service := range Services(&without, "") {
+		primary, _ := traffic.Decide(withState(service.Service, member, model.MemberLive), "").PrimaryTier()
+		if primary == (model.Tier{Key: model.ClusterProperty, Value: member}) {
+			orphaned = append(orphaned, service.Import.Key)
+		}
+	}
+	return orphaned
 }
 
 // covers reports whether a drain is of the whole member, or of the given service.

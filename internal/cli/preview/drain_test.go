@@ -1,11 +1,16 @@
 package preview
 
 import (
+	"fmt"
+	"reflect"
 	"testing"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/traffic"
 )
 
@@ -16,13 +21,19 @@ type offer struct {
 	unready  bool
 	headless bool
 	policy   string
+	// published is how many endpoints are published although they are not ready, and further how many more are ready.
+	published, further int
+	annotations        map[string]string
 }
 
 func (o offer) objects(member string, created int64) []*hub.Object {
 	key := model.Key{Namespace: "shop", Name: "web"}
-	endpoints := []exported.Endpoint{{Addresses: []string{"10.0.0.1"}, Ready: !o.unready}}
+	endpoints := []exported.Endpoint{{Addresses: []string{"10.0.0.1"}, Node: "node", Ready: !o.unready, Serving: !o.unready}}
+	for i := range o.published + o.further {
+		endpoints = append(endpoints, exported.Endpoint{Addresses: []string{fmt.Sprint("10.0.1.", 1+i)}, Ready: true, Serving: i < o.further})
+	}
 	slice := hub.NewSlice(member, key, "a", &exported.Slice{Family: o.family, Ports: []exported.Port{o.port}, Endpoints: endpoints})
-	service := exported.Service{Ports: []exported.Port{o.port}, Headless: o.headless, InternalTrafficPolicy: o.policy}
+	service := exported.Service{Ports: []exported.Port{o.port}, Headless: o.headless, InternalTrafficPolicy: o.policy, Annotations: o.annotations}
 	return []*hub.Object{slice, hub.NewExport(member, key, &hub.Export{Created: created, Service: service, Slices: []string{slice.ID}})}
 }
 
@@ -53,11 +64,57 @@ func TestWhatEastKeepsIfItIsDrained(t *testing.T) {
 			Objects: append(test.east.objects("east", 1), test.west.objects("west", 2)...),
 		}
 		var got traffic.Reason
-		for _, kept := range KeptIfDrained(state, "east") {
-			got = kept.Reason
+		for _, effect := range Drain(state, "east") {
+			got = effect.Kept
 		}
 		if got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
+	}
+}
+
+func liveHub(east, west offer) *hub.State {
+	east.port = exported.Port{Protocol: "TCP", Number: 80}
+	west.port = east.port
+	state := &hub.State{Now: time.Now(), Objects: append(east.objects("east", 1), west.objects("west", 2)...)}
+	state.Members = map[string]*hub.MemberLease{}
+	for _, id := range []string{"east", "north", "west"} {
+		state.Members[id] = &hub.MemberLease{ID: id, Renewal: kube.Renewal{At: state.Now}}
+	}
+	return state
+}
+
+var eastIsPrimary = map[string]string{marks.Prefer: "cluster=east, cluster=west", marks.Failover: "manual"}
+
+func TestWhatRemainsIfEastIsDrained(t *testing.T) {
+	t.Parallel()
+	manual := offer{annotations: eastIsPrimary}
+	for name, test := range map[string]struct {
+		east, west offer
+		// northSees is the states on north's Lease.
+		northSees string
+		want      Effect
+	}{
+		"two of three members":  {east: offer{further: 1}, want: Effect{Ready: 3, Left: 1}},
+		"published, not ready":  {west: offer{unready: true, published: 1}, want: Effect{Ready: 1}},
+		"a promotion":           {east: manual, west: manual, want: Effect{Ready: 2, Left: 1, Promotes: true}},
+		"west is only stale":    {northSees: "west=disconnected", want: Effect{Ready: 2, Left: 1}},
+		"north cannot use west": {northSees: "west=unreachable", want: Effect{Ready: 2, Left: 1, Kept: traffic.LastResort, UnmovedIn: []string{"north"}}},
+	} {
+		state := liveHub(test.east, test.west)
+		state.Members["north"].States = model.ParseMembers(test.northSees)
+		test.want.Service = model.ParseKey("shop/web")
+		if got := Drain(state, "east"); !reflect.DeepEqual(got, []Effect{test.want}) {
+			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
+		}
+	}
+}
+
+func TestOnlyAManualPrimarysDepartureOrphansAService(t *testing.T) {
+	t.Parallel()
+	state := liveHub(offer{annotations: eastIsPrimary}, offer{annotations: eastIsPrimary})
+	state.Drains = map[hub.DrainScope]*hub.DrainMark{"east": {Drain: hub.Drain{Drained: true, Stamp: 1}}}
+	if len(OrphanedBy(state, "east")) != 1 || len(OrphanedBy(state, "north")) != 0 || len(OrphanedBy(liveHub(offer{}, offer{}), "east")) != 0 {
+		t.Errorf("east's orphans %v, and north's %v", OrphanedBy(state, "east"), OrphanedBy(state, "north"))
 	}
 }

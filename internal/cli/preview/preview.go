@@ -1,7 +1,7 @@
 // Package preview works out from a hub's objects which clusters would get each service's traffic, in every member at once.
 //
-// It merges exports and decides traffic with the controller's own code, and makes no requests. The hub knows nothing of probes,
-// of `drain --here`, or of annotations that were put on an import, so a member may decide otherwise.
+// It merges exports and decides traffic with the controller's own code, and makes no requests. It goes by the states that each member
+// reports on its Lease. The hub knows nothing of checks, or of annotations that were put on an import, so a member may decide otherwise.
 package preview
 
 import (
@@ -24,17 +24,22 @@ import (
 
 // Service is a service that some member exports.
 type Service struct {
-	// Import is what a controller would make of all the exports, if it ignored none.
-	Import *model.Import
+	// The Service has the import and the slices that a controller would make of all the exports, if it ignored none.
+	model.Service
 	// Exports has each member's export, by cluster ID.
 	Exports map[string]*hub.Object
 	// Servers has the clusters that get some member's traffic, each with the reason.
 	Servers map[string]traffic.Reason
+	// unmovedIn lists the members whose clients would stay with the drained member, as they can use no other exporter.
+	unmovedIn []string
 }
 
 // Services previews each service on a hub, in order. If drained is not "", it is treated as drained as well.
 func Services(state *hub.State, drained hub.DrainScope) (all []Service) {
 	p := previewer{state: state, drained: drained, present: state.Present(), states: model.Members{}, slices: map[sliceKey]*hub.Object{}}
+	for _, member := range p.present {
+		p.states[member] = state.HealthOf(member).State()
+	}
 	exports := map[model.Key]map[string]*hub.Object{}
 	for _, object := range state.Objects {
 		if _, isKnown := p.states[object.Member]; !isKnown {
@@ -84,58 +89,80 @@ func (p previewer) preview(key model.Key, exports map[string]*hub.Object) Servic
 		groups[visible] = append(groups[visible], id)
 	}
 	delete(groups, "")
-	whole := p.outline(key, exports, exporters)
-	service := Service{Import: whole.Import, Exports: exports, Servers: map[string]traffic.Reason{}}
+	service := Service{Service: p.importOf(key, exports, exporters), Exports: exports, Servers: map[string]traffic.Reason{}}
 	for _, visible := range slices.Sorted(maps.Keys(groups)) {
-		outline := whole
+		theirs := service.Service
 		if some := strings.Fields(visible); len(some) < len(exporters) {
-			outline = p.outline(key, exports, some)
+			theirs = p.importOf(key, exports, some)
 		}
-		service.addServers(outline, groups[visible])
+		if theirs.Import != nil {
+			p.addServers(&service, theirs, groups[visible])
+		}
 	}
 	return service
 }
 
 // addServers adds the clusters that get traffic from some members which have the same import.
-func (s Service) addServers(outline model.Service, importers []string) {
-	if outline.Import == nil {
-		return
-	}
-	// One decision stands for all the members, unless it depends on which of them the client is in.
-	if policy := outline.Import.Traffic; !policy.NeedsClusterID() && !policy.NodeOnly {
-		importers = importers[:1]
-	}
+func (p previewer) addServers(to *Service, shared model.Service, importers []string) {
+	// One decision stands for all the members that see the same states, unless it depends on which of them the client is in.
+	dependsOnImporter := shared.Import.Traffic.NeedsClusterID() || shared.Import.Traffic.NodeOnly
+	decided := map[string][]traffic.Verdict{}
 	for _, importer := range importers {
-		for _, verdict := range traffic.Decide(outline, importer).Verdicts() {
+		theirs := p.asSeenBy(importer, shared)
+		states := theirs.Import.Members.String()
+		if decided[states] == nil || dependsOnImporter {
+			decided[states] = traffic.Decide(theirs, importer).Verdicts()
+		}
+		for _, verdict := range decided[states] {
 			if verdict.Reason.Serves() {
-				s.Servers[verdict.Cluster] = cmp.Or(s.Servers[verdict.Cluster], verdict.Reason)
+				to.Servers[verdict.Cluster] = cmp.Or(to.Servers[verdict.Cluster], verdict.Reason)
 			}
+		}
+		if traffic.HasUnusableStandIn(decided[states], p.drained.Member()) {
+			to.unmovedIn = append(to.unmovedIn, importer)
 		}
 	}
 }
 
-// outline returns the import and the slices that some members' exports come to, with placeholders for the endpoints.
-func (p previewer) outline(key model.Key, all map[string]*hub.Object, exporters []string) model.Service {
+// asSeenBy returns a service with the exporters' states that a live member reports, in place of those that the hub shows.
+func (p previewer) asSeenBy(importer string, service model.Service) model.Service {
+	if p.state.Members[importer] == nil || p.states[importer].IsDown() {
+		return service
+	}
+	service.Import = new(*service.Import)
+	for _, slice := range service.Slices {
+		if seen := p.state.Members[importer].States[slice.Cluster]; seen != model.MemberLive {
+			service.Import.Members = service.Import.Members.With(slice.Cluster, seen|service.Import.Members[slice.Cluster]&model.MemberDrained)
+		}
+	}
+	return service
+}
+
+// importOf returns the import and the slices that some members' exports come to.
+func (p previewer) importOf(key model.Key, all map[string]*hub.Object, exporters []string) (service model.Service) {
 	var exports []merge.Export
-	states := model.Members{}
 	for _, member := range exporters {
-		states[member] = p.stateOf(member, key)
 		export := imported.ExportOf(member, all[member].Export, 0).Export
-		export.Drained = states[member].Is(model.MemberDrained)
+		export.Drained = p.stateOf(member, key).Is(model.MemberDrained)
 		exports = append(exports, export)
 	}
 	result := merge.Merge(exports)
-	var current []*imported.Slice
 	for _, export := range exports {
 		for _, id := range all[export.Cluster].Export.Slices {
 			if slice := p.slices[sliceKey{key, export.Cluster, id}]; slice != nil {
-				current = append(current, imported.ReadSlice(imported.SliceFor(slice, result.RoutesTo(export), "", 0)))
+				service.Slices = append(service.Slices, source.ConvertSlice(imported.SliceFor(slice, result.RoutesTo(export), "", 0)))
 			}
 		}
 	}
-	imp := imported.ImportFor(key, result, states)
+	imp := imported.ImportFor(key, result, nil)
+	states := model.Members{}
+	for _, member := range slices.Concat(exporters, imported.NamedByManualOrder(imp)) {
+		states[member] = p.stateOf(member, key)
+	}
+	metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Members, states.String())
 	metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Properties, propertiesOnHub(p.state, imp).String())
-	return imported.Outline(source.ConvertImport(imp), current)
+	service.Import = source.ConvertImport(imp)
+	return service
 }
 
 func (p previewer) stateOf(member string, key model.Key) model.MemberState {

@@ -28,7 +28,7 @@ type Exporter struct {
 	ExportTo model.Audience    `json:"exportTo,omitempty"`
 }
 
-// Clusterset lists the services on a hub that the selection takes. It goes by the hub alone, so it knows of no probe and no `drain --here`.
+// Clusterset lists the services on a hub that the selection takes. It goes by the hub alone, so it knows of no check.
 func Clusterset(state *hub.State, selection Selection) []Service {
 	ready := map[hub.DrainScope]int{}
 	for _, object := range state.Objects {

@@ -25,6 +25,7 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/version"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -101,7 +102,7 @@ func (h *Heartbeat) Run(ctx context.Context, working func() bool) {
 func (h *Heartbeat) hasNews(status hub.Status) bool {
 	appliedMore := !maps.Equal(status.Drains, h.sent.Drains) || !maps.Equal(status.Departures, h.sent.Departures)
 	changed := !slices.Equal(status.Probes, h.sent.Probes) || !maps.Equal(status.Properties, h.sent.Properties) ||
-		!status.Accepts.Equal(h.sent.Accepts)
+		!status.Accepts.Equal(h.sent.Accepts) || !maps.Equal(status.States, h.sent.States)
 	return appliedMore || changed || h.owesInventory.Load() || h.Members.SomeoneIsOverdue()
 }
 
@@ -118,12 +119,16 @@ func (h *Heartbeat) nextStatus() hub.Status {
 		ChecksCopies:   true,
 		Steers:         true,
 		Drains:         map[hub.DrainScope]hub.Drain{},
+		States:         model.Members{},
 		Departures:     map[string]hub.Stamp{},
 	}
 	status.Properties, _ = h.Hub.OwnProperties()
 	orders := h.Members.ServiceDrains()
 	for member, memberHealth := range h.Members.All() {
 		orders[hub.DrainScope(member)] = memberHealth.Drain
+		if state := memberHealth.State(); state != model.MemberLive {
+			status.States[member] = state
+		}
 		if memberHealth.Elsewhere {
 			status.Elsewhere = append(status.Elsewhere, member)
 		}
@@ -147,6 +152,20 @@ func (h *Heartbeat) nextStatus() hub.Status {
 	return status
 }
 
+// unmoved finds the traffic that each applied drain has failed to move. It reads many imports, so only a renewal calls it.
+func (h *Heartbeat) unmoved(applied map[hub.DrainScope]hub.Drain) map[hub.DrainScope]hub.SomeServices {
+	unmoved := map[hub.DrainScope]hub.SomeServices{}
+	for scope, drain := range applied {
+		if !drain.Drained {
+			continue
+		}
+		if services := h.Progress.Unmoved(scope); len(services) > 0 {
+			unmoved[scope] = hub.SomeOf(services)
+		}
+	}
+	return unmoved
+}
+
 func (h *Heartbeat) renew(ctx context.Context, status hub.Status) error {
 	key := h.Hub.Key(hub.MemberName(h.Hub.ClusterID))
 	stored := h.Hub.Leases.Get(key)
@@ -155,6 +174,7 @@ func (h *Heartbeat) renew(ctx context.Context, status hub.Status) error {
 		return errors.New("it is of a later format: upgrade this controller, or delete it")
 	}
 	h.owesInventory.Store(false)
+	status.Unmoved = h.unmoved(status.Drains)
 	next := hub.MemberLease{ID: h.Hub.ClusterID, Status: status, Version: previous.Version}
 	if h.Hub.OwnObjects.Err() == nil {
 		next.Inventory = h.Exporter.Inventory(previous.Inventory)

@@ -6,10 +6,13 @@ import (
 
 	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/internal/model/routing"
+	"github.com/clusterset/clusterset/internal/source"
+	"github.com/clusterset/clusterset/internal/traffic"
 )
 
 // Progress reports whether a drain or a departure has reached the imports that it affects, so that `drain` and `forget` can wait for
@@ -37,6 +40,29 @@ func (p *Progress) HasApplied(scope hub.DrainScope) bool {
 		}
 	}
 	return true
+}
+
+// Unmoved lists, in order, the services whose traffic a drain has not moved because no other exporter can be used from here.
+func (p *Progress) Unmoved(scope hub.DrainScope) (services []model.Key) {
+	member := scope.Member()
+	var affected []*kube.ServiceImport
+	if service, isService := scope.Service(); !isService {
+		affected = p.Current.Showing(member)
+	} else if imp := p.Current.Imports.Get(service); imp != nil {
+		affected = append(affected, imp)
+	}
+	for _, imp := range affected {
+		// This runs at every renewal during a drain, so it passes over an import that has no check and shows no other member's state.
+		if imp.Annotations[marks.Check] == "" && len(model.ParseMembers(imp.Annotations[marks.Members])) < 2 {
+			continue
+		}
+		service := imported.Outline(source.ConvertImport(imp), p.Current.SlicesOf(kube.KeyOf(imp)))
+		if service.Import != nil && traffic.HasUnusableStandIn(traffic.Decide(service, p.Hub.ClusterID).Verdicts(), member) {
+			services = append(services, service.Import.Key)
+		}
+	}
+	slices.SortFunc(services, model.Key.Compare)
+	return services
 }
 
 func (p *Progress) hasMemberAndLags(key model.Key, member string) bool {
