@@ -33,7 +33,7 @@ func commands(s *session) []*cobra.Command {
 		s.command("status [NAME]", &statusOptions{}, "Show imports, exports, members, pool use and the leaders"),
 		s.command("explain NAME", &explainOptions{}, "Show the records of a DNS name, service or address, or why it has none"),
 		s.command("diagnose", &diagnoseOptions{}, "Check the CRD, access, a pod's way to the plugin, hub, ledger, imports and exports"),
-		s.command("verify", &verifyOptions{}, "Check assignment and answers end to end, with throwaway imports and an export"),
+		s.command("verify [NAME]", &verifyOptions{}, "Check the install end to end with throwaway objects, or connect to a service from a pod"),
 		s.command("gather", &gatherOptions{}, "Write an archive of objects, Corefiles, logs and events, without secrets"),
 		s.command("enable", &enableOptions{}, "Make the cluster's DNS, and any cache on the nodes, send the zone to the plugin"),
 		s.command("adopt", &adoptOptions{}, "Take Lighthouse's imports over in place, with their addresses"),

@@ -55,15 +55,12 @@ func (c *Consent) Make(ctx context.Context, out *output.Printer, changes []Chang
 	if err := c.tryAll(ctx, changes); err != nil {
 		return err
 	}
-	switch {
-	case len(changes) == 0:
+	if len(changes) == 0 {
 		out.Say("Nothing to change.")
 		return nil
-	case c.IsDryRun():
-		out.Say("Dry run: nothing was changed.")
-		return nil
-	case !c.yes && !out.Confirm(ctx, "Make these changes?"):
-		return errors.New("nothing was changed: answer y, or pass --yes")
+	}
+	if agreed, err := c.Ask(ctx, out, "Make these changes?"); !agreed {
+		return err
 	}
 	for i, change := range changes {
 		if err := change.Apply(ctx); err != nil {
@@ -72,6 +69,18 @@ func (c *Consent) Make(ctx context.Context, out *output.Printer, changes []Chang
 		}
 	}
 	return nil
+}
+
+// Ask reports whether the command may go on. It may not in a dry run, or if the operator declines, which is an error.
+func (c *Consent) Ask(ctx context.Context, out *output.Printer, question string) (bool, error) {
+	switch {
+	case c.IsDryRun():
+		out.Say("Dry run: nothing was changed.")
+		return false, nil
+	case !c.yes && !out.Confirm(ctx, question):
+		return false, errors.New("nothing was changed: answer y, or pass --yes")
+	}
+	return true, nil
 }
 
 // tryAll has the API server try each change that can be tried. A change that can never be made is then found before the others leave the

@@ -1,4 +1,5 @@
 // Package verify tries an install end to end: it makes throwaway imports and an export, and waits for DNS to answer their names.
+// It can also try one real service, by connecting to it from a throwaway pod.
 //
 // It deletes every object that it may have made, even after an interrupt, and names any that it could not delete.
 // Its objects have random names and addresses that are reserved for documentation, so they cannot disturb real services.
@@ -32,7 +33,7 @@ var errFailed = errors.New("a check has failed")
 type Options struct {
 	// Timeout is how long each check may take to pass.
 	Timeout time.Duration
-	// Labels go on the imports, so that a Corefile's filter admits them.
+	// Labels go on the imports, so that a Corefile's filter admits them. A pod that connects to a service gets them for NetworkPolicies.
 	Labels map[string]string
 	// FromPod adds a lookup from a pod that runs Image.
 	FromPod bool
@@ -63,7 +64,7 @@ type Verifier struct {
 // Run makes the checks until one fails. A failed check is in the result, and is not an error.
 // It removes its objects even if ctx has ended.
 func (v *Verifier) Run(ctx context.Context) ([]Check, error) {
-	v.name = "clusterset-verify-" + strings.ToLower(rand.Text()[:6])
+	v.name = randomName()
 	err := v.checkImports(ctx)
 	if err == nil {
 		err = v.checkMembers(ctx)
@@ -76,6 +77,8 @@ func (v *Verifier) Run(ctx context.Context) ([]Check, error) {
 	}
 	return v.checks, errors.Join(err, v.cleanUp(ctx))
 }
+
+func randomName() string { return "clusterset-verify-" + strings.ToLower(rand.Text()[:6]) }
 
 func (v *Verifier) checkImports(ctx context.Context) error {
 	service, headless := v.key(""), v.key("-headless")
@@ -182,15 +185,22 @@ func (v *Verifier) await(ctx context.Context, check string, try func(context.Con
 		detail, err = try(ctx)
 		return err == nil || errors.As(err, &finalError{}), nil
 	})
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return "", errors.New("interrupted")
-	case err != nil:
-		v.checks = append(v.checks, Check{check, false, err.Error()})
-		v.Say("FAIL  %s: %v", check, err)
+	}
+	v.record(check, detail, err)
+	if err != nil {
 		return "", errFailed
+	}
+	return detail, nil
+}
+
+func (v *Verifier) record(check, detail string, failure error) {
+	if failure != nil {
+		v.checks = append(v.checks, Check{check, false, failure.Error()})
+		v.Say("FAIL  %s: %v", check, failure)
+		return
 	}
 	v.checks = append(v.checks, Check{check, true, detail})
 	v.Say("ok    %s: %s", check, detail)
-	return detail, nil
 }

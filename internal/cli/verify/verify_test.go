@@ -9,6 +9,8 @@ import (
 	"net"
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/model"
+
 	"github.com/miekg/dns"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -63,5 +65,26 @@ func TestAllThatMayExistIsDeletedAfterAnInterrupt(t *testing.T) {
 	got := fmt.Sprint(made.deleteAll(interrupted), " ", deleted)
 	if got != "delete the stuck by hand: down [unconfirmed stuck made]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAServicesDestinationsAndTheirResults(t *testing.T) {
+	t.Parallel()
+	ports := []model.Port{{Name: "sql", Protocol: "TCP", Number: 5432}, {Name: "dns", Protocol: "UDP", Number: 53}}
+	west := &model.Slice{Cluster: "west", Ports: ports, Failing: model.SplitAddrs("10.2.0.2")}
+	for i, addr := range model.SplitAddrs("10.2.0.1,10.2.0.2,10.2.0.3") {
+		west.Endpoints = append(west.Endpoints, model.Endpoint{Addr: addr, Ready: i == 0})
+	}
+	service := model.Service{Import: &model.Import{Ports: ports, Addrs: model.SplitAddrs("fd00::1")}, Slices: []*model.Slice{west}}
+	all, skipped := Destinations(service, "db.test.")
+	const want = "[the service: db.test.:5432, [fd00::1]:5432 the endpoints in west: 10.2.0.1:5432, 10.2.0.2:5432]"
+	if fmt.Sprint(all) != want || len(skipped) != 1 {
+		t.Fatalf("got %v, and skipped %q", all, skipped)
+	}
+	const log = "10.2.0.2 5432 failed nc: can't connect to remote host (10.2.0.2): Connection refused\n10.2.0.1 5432 ok\nfd00::1 5432 ok\n"
+	for i, want := range []string{"1 of 2 fail: db.test.:5432 (no result)", "1 of 2 fail: 10.2.0.2:5432 (Connection refused)"} {
+		if _, failure := all[i].judge(log); fmt.Sprint(failure) != want {
+			t.Errorf("got %v, want %s", failure, want)
+		}
 	}
 }
