@@ -76,6 +76,11 @@ controller:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 256Mi}
+  # Each of these that is set replaces the value of the same name below, for the controller's pods.
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
 
 # Confines a writing account to our own objects, and to spec.ips and our annotations on imports.
 admissionPolicy: true

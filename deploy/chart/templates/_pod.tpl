@@ -14,9 +14,10 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end -}}
 
 {{/* An empty value is left out, as the API server would drop it and Git would then see drift. */}}
+{{- /* The values in "own" come before the chart's. */}}
 {{- define "clusterset.scheduling" -}}
 {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-{{- with get $.Values $key }}
+{{- with get $.own $key | default (get $.root.Values $key) }}
 {{ $key }}: {{ toJson . }}
 {{- end }}
 {{- end }}

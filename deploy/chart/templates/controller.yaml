@@ -15,7 +15,7 @@ spec:
     metadata: {{- include "clusterset.podMetadata" (dict "root" . "labels" (include "clusterset.controllerLabels" .)) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "clusterset.name" . }}-controller
-      {{- include "clusterset.scheduling" . | trim | nindent 6 }}
+      {{- include "clusterset.scheduling" (dict "root" . "own" .Values.controller) | trim | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

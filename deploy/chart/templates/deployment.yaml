@@ -37,7 +37,7 @@ spec:
       serviceAccountName: {{ include "clusterset.name" . }}
       # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
       dnsPolicy: Default
-      {{- include "clusterset.scheduling" . | trim | nindent 6 }}
+      {{- include "clusterset.scheduling" (dict "root" . "own" dict) | trim | nindent 6 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
