@@ -5,11 +5,13 @@ package pods
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/test/bed"
 )
 
@@ -22,11 +24,66 @@ func eventually(t *testing.T, check func() error) {
 	bed.Within(t, patience, check)
 }
 
-// cluster is Kubernetes on one machine, with the DNS that kubeadm installs and the pods of testdata/shop.yaml.
+// cluster is Kubernetes on one or two machines, with the DNS that kubeadm installs and the pods of testdata/shop.yaml.
 type cluster struct {
 	*machine
 	// kubeconfig is an administrator's.
 	kubeconfig string
+	// second is nil, or a further node that runs only the pods that ask for it with onSecondNode.
+	second *machine
+}
+
+// onSecondNode has the chart put the controllers on west's second node.
+const onSecondNode = `--set-json 'controller.nodeSelector={"kubernetes.io/hostname": "west-2"}' ` +
+	`--set-json 'controller.tolerations=[{"key": "second"}]'`
+
+func (c *cluster) machines() []*machine { return kube.Present(c.machine, c.second) }
+
+// addMachine gives the cluster its second machine, which becomes a node in startNode.
+func (c *cluster) addMachine(t *testing.T, number int) {
+	t.Helper()
+	c.second = startMachine(t, c.Name+"-2", number)
+	bed.Must(t, os.Symlink(c.path("pki"), c.second.path("pki")))
+	c.second.serve(t, "containerd", "--config", c.second.path("containerd.toml"))
+}
+
+func (c *cluster) serveNode(t *testing.T, m *machine, kubeletFlags ...string) {
+	t.Helper()
+	m.serve(t, "kubelet", append(kubeletFlags, "--kubeconfig", c.kubeconfig, "--config", m.path("kubelet.yaml"), "--node-ip", m.Addr)...)
+	m.serve(t, "kube-proxy", "--kubeconfig", c.kubeconfig, "--proxy-mode", "nftables", "--cluster-cidr", m.PodRange,
+		// Zero leaves the whole machine's settings alone.
+		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0", "--oom-score-adj=0",
+	)
+}
+
+// cutPods drops all that other clusters send to this one's pods, until mend is called.
+func (c *cluster) cutPods(t *testing.T) (mend func()) {
+	t.Helper()
+	var links, ranges []string
+	for _, m := range c.machines() {
+		links, ranges = append(links, m.Name), append(ranges, m.PodRange)
+	}
+	return dropBetweenMachines(t, fmt.Sprintf("iifname != { %s } ip daddr { %s }", strings.Join(links, ", "), strings.Join(ranges, ", ")))
+}
+
+// die has all of the cluster's machines die.
+func (c *cluster) die(t *testing.T) (revive func()) {
+	t.Helper()
+	var revivals []func()
+	for _, m := range c.machines() {
+		revivals = append(revivals, m.die(t))
+	}
+	return func() {
+		for _, revive := range revivals {
+			revive()
+		}
+	}
+}
+
+// stopServer has the API server refuse every connection, and break those that are open.
+func (c *cluster) stopServer(t *testing.T) (start func()) {
+	t.Helper()
+	return filter(t, c.command, "input", "tcp dport 6443 reject with tcp reset")
 }
 
 // startCluster starts the API server and containerd. The cluster has no node until startNode.
@@ -62,18 +119,18 @@ func (c *cluster) startNode(t *testing.T) {
 	c.await(t, "get", "--raw", "/readyz")
 	c.kubectl(t, "create", "clusterrolebinding", "kubelet-api",
 		"--clusterrole", "system:kubelet-api-admin", "--user", "kube-apiserver-kubelet-client")
-	c.serve(t, "kubelet", "--kubeconfig", c.kubeconfig, "--config", c.path("kubelet.yaml"), "--node-ip", c.Addr)
+	c.serveNode(t, c.machine)
+	if c.second != nil {
+		c.serveNode(t, c.second, "--register-with-taints", "second:NoSchedule")
+	}
 	c.serve(t, "kube-scheduler", "--kubeconfig", c.kubeconfig, "--leader-elect=false", "--secure-port=0")
 	c.serve(t, "kube-controller-manager", "--kubeconfig", c.kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--root-ca-file", c.path("pki/ca.crt"),
 		"--service-account-private-key-file", c.path("pki/sa.key"),
+		// Kubernetes itself would otherwise take the pods of a healthy node for unready, as it recovers from a fault of its API server.
+		"--node-monitor-grace-period", "1h",
 		"--flex-volume-plugin-dir", "/run/volume-plugins",
 	)
-	c.serve(t, "kube-proxy", "--kubeconfig", c.kubeconfig, "--proxy-mode", "nftables", "--cluster-cidr", c.PodRange,
-		// Zero leaves the whole machine's settings alone.
-		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0", "--oom-score-adj=0",
-	)
-
 	c.kubeadm(t, "addon", "coredns", "--kubeconfig", c.kubeconfig)
 	// By default CoreDNS looks at its Corefile only twice a minute.
 	corefile := strings.Replace(c.corefile(t), "reload\n", "reload 8s\n", 1)
@@ -171,6 +228,8 @@ func (c *cluster) logState(t *testing.T) {
 		output, _ := c.kubectlCommand(t, strings.Fields(args+" --request-timeout 10s")...).CombinedOutput()
 		t.Logf("%s: kubectl %s\n%s", c.Name, args, output)
 	}
-	c.logTails(t, "*.log", 5)
-	c.logTails(t, "var/log/pods/*/*/*.log", 20)
+	for _, m := range c.machines() {
+		m.logTails(t, "*.log", 5)
+		m.logTails(t, "var/log/pods/*/*/*.log", 20)
+	}
 }

@@ -42,8 +42,9 @@ func (w *world) dissolve(t *testing.T) {
 }
 
 func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
+	w.join(t, w.current, w.east)
+	w.join(t, w.current, w.west, swap{"--set hub.secretName", onSecondNode + " --set hub.secretName"})
 	for _, c := range w.clusters() {
-		w.join(t, w.current, c)
 		// `enable` has said "Done.", so no lookup may fail.
 		c.expectAnswers(t, lookUpZone, "plugin")
 	}

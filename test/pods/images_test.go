@@ -55,7 +55,9 @@ func (w *world) push(t *testing.T, image string) {
 	archive := filepath.Join(t.TempDir(), "image.tar")
 	bed.Run(t, exec.Command("buildah", "push", "--disable-compression", image, "docker-archive:"+archive+":"+image))
 	for _, c := range w.clusters() {
-		bed.Run(t, c.command(bed.Tool(t, "ctr"), "--namespace", "k8s.io", "images", "import", archive))
+		for _, m := range c.machines() {
+			bed.Run(t, m.command(bed.Tool(t, "ctr"), "--namespace", "k8s.io", "images", "import", archive))
+		}
 	}
 	bed.Must(t, os.Remove(archive))
 }

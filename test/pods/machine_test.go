@@ -3,6 +3,7 @@
 package pods
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,12 +75,20 @@ func (m *machine) connect(t *testing.T) {
 	bed.Run(t, exec.Command("ip", "route", "add", m.PodRange, "via", m.Addr))
 }
 
-// cutPods drops all that other machines send to this one's pods, until mend is called.
-func (m *machine) cutPods(t *testing.T) (mend func()) {
+// filter adds a rule to a hook of some network namespace, until undo is called. nft runs a command there.
+func filter(t *testing.T, nft func(args ...string) *exec.Cmd, hook, rule string) (undo func()) {
 	t.Helper()
-	rules := "add table ip cut; add chain ip cut forward { type filter hook forward priority 0; }; add rule ip cut forward ip daddr %s drop"
-	bed.Run(t, exec.Command("nft", fmt.Sprintf(rules, m.PodRange)))
-	return func() { bed.Run(t, exec.Command("nft", "delete table ip cut")) }
+	table := "ip fault" + rand.Text()
+	const rules = "add table %s; add chain %[1]s all { type filter hook %s priority 0; }; add rule %[1]s all %[3]s"
+	bed.Run(t, nft("nft", fmt.Sprintf(rules, table, hook, rule)))
+	return sync.OnceFunc(func() { bed.Run(t, nft("nft", "delete table "+table)) })
+}
+
+// dropBetweenMachines drops the packets that match, on their way from one machine to another.
+func dropBetweenMachines(t *testing.T, match string) (mend func()) {
+	t.Helper()
+	onRouter := func(args ...string) *exec.Cmd { return exec.Command(args[0], args[1:]...) }
+	return filter(t, onRouter, "prerouting", match+" drop")
 }
 
 // die takes the machine off the network and stops all that runs on it, until revive is called.
@@ -88,15 +97,21 @@ func (m *machine) die(t *testing.T) (revive func()) {
 	freeze := func(value string) {
 		bed.Must(t, os.WriteFile(filepath.Join(m.cgroup.Name(), "cgroup.freeze"), []byte(value), 0))
 	}
-	rules := "add table ip dead; add chain ip dead in { type filter hook prerouting priority 0; }; add rule ip dead in iifname %s drop"
-	bed.Run(t, exec.Command("nft", fmt.Sprintf(rules, m.Name)))
+	mend := dropBetweenMachines(t, "iifname "+m.Name)
 	freeze("1")
 	revive = sync.OnceFunc(func() {
 		freeze("0")
-		bed.Run(t, exec.Command("nft", "delete table ip dead"))
+		mend()
 	})
 	t.Cleanup(revive)
 	return revive
+}
+
+// signal sends a signal to the machine's processes that run a program. The test has started all that the machine has.
+func (m *machine) signal(t *testing.T, signal, program string) {
+	t.Helper()
+	ids := strings.Fields(bed.Run(t, m.command(bed.Tool(t, "busybox"), "pidof", program)))
+	bed.Run(t, m.command(append([]string{bed.Tool(t, "busybox"), "kill", "-" + signal}, ids...)...))
 }
 
 func (m *machine) path(name string) string { return filepath.Join(m.Dir, name) }

@@ -95,6 +95,14 @@ func (o *operator) run(line string) string {
 	return output
 }
 
+// expectFailure runs a command line that must fail, and checks its output.
+func (o *operator) expectFailure(line string, patterns ...string) {
+	o.t.Helper()
+	output, err := o.try(line)
+	bed.Must(o.t, bed.Equal(line+" fails, with\n"+output, err != nil, true))
+	expectOutput(o.t, output, patterns...)
+}
+
 // await repeats a command line until it succeeds.
 func (o *operator) await(line string) {
 	o.t.Helper()

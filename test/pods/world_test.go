@@ -32,7 +32,7 @@ func TestPods(t *testing.T) {
 	}
 }
 
-// world is two clusters whose nodes have the working tree's image. East is also the hub.
+// world is two clusters whose nodes have the working tree's image. East is also the hub, and west has two nodes.
 type world struct {
 	east, west *cluster
 	current    checkout
@@ -62,6 +62,7 @@ func startWorld(t *testing.T) *world {
 			w.west.logState(t)
 		}
 	})
+	w.west.addMachine(t, 3)
 	w.push(t, busyBoxImage)
 	w.push(t, stockImage)
 	w.east.startNode(t)

@@ -13,8 +13,7 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
-{{/* An empty value is left out, as the API server would drop it and Git would then see drift. */}}
-{{- /* The values in "own" come before the chart's. */}}
+{{/* An empty value is left out, as the API server would drop it and Git would then see drift. Those in "own" come first. */}}
 {{- define "clusterset.scheduling" -}}
 {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
 {{- with get $.own $key | default (get $.root.Values $key) }}

@@ -47,6 +47,13 @@ spec:
   selector: {app: web}
   ports: [{name: http, port: 8080}]
 ---
+apiVersion: v1
+kind: Service
+metadata: {name: db, namespace: shop}
+spec:
+  selector: {app: web}
+  ports: [{name: http, port: 80, targetPort: 8080}]
+---
 # No other cluster has this one, so nothing can stand in for it.
 apiVersion: v1
 kind: Service
