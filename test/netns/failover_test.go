@@ -3,10 +3,13 @@
 package netns
 
 import (
+	"context"
 	"fmt"
+	"net/netip"
 	"testing"
 	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/test/bed"
 	"github.com/clusterset/clusterset/test/node"
 )
@@ -61,6 +64,7 @@ func TestTrafficLeavesAClusterThatIsDrainedOrKilled(t *testing.T) {
 
 	t.Log("West is killed")
 	began = time.Now()
+	westHost.Unplug()
 	for _, process := range []*bed.Process{westBackend, westController.Process, west.Server} {
 		process.Kill()
 	}
@@ -69,5 +73,22 @@ func TestTrafficLeavesAClusterThatIsDrainedOrKilled(t *testing.T) {
 		failures, after := loop.last(failed, began)
 		t.Logf("%s: the last of %d failed connections began after %s", service, failures, after)
 		bed.Must(t, bed.Equal("some connections to "+service+" failed", failures > 0, true))
+	}
+}
+
+func TestOnlyAHostsOwnRefusalShowsThatItIsAlive(t *testing.T) {
+	t.Parallel()
+	host := node.MustHost(t, nil, "10.31.0.1", "fd31::1")
+	for _, step := range []struct {
+		verdict string
+		answers bool
+	}{{"accept", true}, {"meta l4proto tcp reject", false}, {"drop", false}} {
+		host.Filter(step.verdict)
+		for _, addr := range host.Addrs {
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			answers := probes.HostAnswers(ctx, netip.AddrPortFrom(netip.MustParseAddr(addr), 9154))
+			cancel()
+			bed.Must(t, bed.Equal(addr+" answers behind the rule "+step.verdict, answers, step.answers))
+		}
 	}
 }

@@ -155,3 +155,16 @@ func (h *Host) Join(cluster *bed.Cluster, name, zone, mode string) {
 func Corefile(addr string, cluster *bed.Cluster, plugin string) string {
 	return fmt.Sprintf(".:53 {\nbind %s\n%s\nkubernetes cluster.local {\nkubeconfig %s\n}\n}\n", addr, plugin, cluster.Kubeconfig)
 }
+
+// Unplug drops all that is sent to a host that has no parent, as if its machine had died.
+func (h *Host) Unplug() { h.Filter("drop") }
+
+// Filter has the test's own namespace apply an nftables verdict to all that is sent to a host that has no parent.
+func (h *Host) Filter(verdict string) {
+	h.t.Helper()
+	for _, hook := range []string{"forward", "output"} {
+		const rules = "add table inet %s; add chain inet %[1]s to_%[2]s { type filter hook %[2]s priority 0; }; flush chain inet %[1]s to_%[2]s; " +
+			"add rule inet %[1]s to_%[2]s oifname %[1]s %[3]s"
+		bed.Run(h.t, exec.Command(bed.Tool(h.t, "nft"), fmt.Sprintf(rules, h.name, hook, verdict)))
+	}
+}
