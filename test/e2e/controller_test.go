@@ -35,7 +35,8 @@ type member struct {
 // startMember takes "" for a cluster that is its own hub.
 func startMember(t *testing.T, cluster *bed.Cluster, id, hubConfig string, flags ...string) *member {
 	t.Helper()
-	m := &member{Cluster: cluster, t: t, id: id, hubConfig: hubConfig, dns: cluster.Serve("cluster_id "+id, "allocate service")}
+	m := &member{Cluster: cluster, t: t, id: id, hubConfig: hubConfig}
+	m.dns = cluster.Serve("cluster_id "+id, "allocate service", "controller_namespace default")
 	m.start(flags...)
 	return m
 }
