@@ -224,7 +224,7 @@ func (db *database) thePrimaryIsRetiredAndTheSurvivorsChangeTheOrder() {
 	db.withdraw(db.client, "b")
 }
 
-// simulateHealth brings about each fault of the table in docs/members.md, in an order that the seed chooses.
+// simulateHealth brings about each fault of the table in docs/failover.md, in an order that the seed chooses.
 func simulateHealth(t *testing.T, seed uint64) {
 	t.Helper()
 	withProbes(t, seed, func(t *testing.T, w *world) {
