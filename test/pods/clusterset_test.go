@@ -64,7 +64,7 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 	for _, c := range w.clusters() {
 		c.awaitAnswers(t, get("web"), "east", "west")
 		c.awaitAnswers(t, getEachPod, "east+west")
-		c.expectAnswers(t, lookUpOwnPod, "headless+only-"+c.Name+"+web") // Exporting has neither added a name nor taken one away.
+		c.expectAnswers(t, lookUpOwnPod, "db+headless+only-"+c.Name+"+web") // Exporting has neither added a name nor taken one away.
 		o := w.operator(t, w.current, c)
 		o.run("kubectl clusterset diagnose")
 		expectOutput(t, o.run("kubectl clusterset verify --from-pod"), "a pod resolves it: on the node "+c.Name, "the export is answered")
