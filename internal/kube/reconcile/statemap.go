@@ -148,7 +148,12 @@ func (m *StateMap) Set(ctx context.Context, key, value string) error {
 }
 
 // SaveSoon has a leader save its state at once, and not at its next check. It never blocks.
-func (m *StateMap) SaveSoon() { m.urgent.Raise() }
+// A follower is not woken, since what it loads may call for a save in turn.
+func (m *StateMap) SaveSoon() {
+	if m.Leading() {
+		m.urgent.Raise()
+	}
+}
 
 // Run loads the state while this replica follows, and saves it while it leads, until ctx ends.
 // A leader then saves it once more, so the caller should keep the Lease until Run has returned.
