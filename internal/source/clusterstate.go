@@ -41,6 +41,9 @@ func (s *Store) WatchClusterState(ctx context.Context, client *kube.Client, name
 			}
 		})
 		stop()
+		if ctx.Err() == nil {
+			s.SetClusterState(nil)
+		}
 	}
 }
 

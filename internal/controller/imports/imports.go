@@ -8,6 +8,7 @@ package imports
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -31,6 +32,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // ReasonNotOurs is the reason of the Problem that another party's import has the name.
@@ -220,6 +222,10 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	result.Service.Families = families.listed
 	found.keepFamilies(families.importable)
 	wanted := imported.ImportFor(key, result, states)
+	if existing == nil {
+		// Without a stamp, a plugin would trust any cluster state that it has, however old, over the new import.
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.MembersStamp, fmt.Sprint(int64(stamp)))
+	}
 	addFrontends(wanted, found, families.importable)
 	ignored := errors.Join(i.from.addProperties(existing, wanted, found), i.checkWeights(key, existing))
 	written := asWritten(existing, wanted, found.memory)
