@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/explain"
+	"github.com/clusterset/clusterset/internal/cli/judge"
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/cli/plan"
 	"github.com/clusterset/clusterset/internal/cli/replica"
@@ -80,7 +81,8 @@ func (o *verifyOptions) runForService(ctx context.Context, s *session) error {
 	if name.Service == nil {
 		return fmt.Errorf("there is no import %s: `kubectl clusterset explain` tells more", model.Quote(o.name))
 	}
-	destinations, skipped := verify.Destinations(v.Services[name.Key], survey.Domain(v.Settings, name.Key))
+	service := v.Services[name.Key]
+	destinations, skipped := verify.Destinations(service, judge.Decide(v, service), survey.Domain(v.Settings, name.Key))
 	for _, what := range skipped {
 		s.out.Say("Not checked: %s.", what)
 	}

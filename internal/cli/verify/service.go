@@ -12,6 +12,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/cli/output"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -23,7 +24,8 @@ const mostEndpoints = 50
 // NetworkPolicy may admit a new pod only after a moment.
 const connectScript = `connect() { nc -w 2 "$1" "$2" -e true 2>&1; }
 while [ $# -gt 0 ]; do
-  (if why=$(connect "$1" "$2" || { sleep 1; connect "$1" "$2"; }); then echo "$1 $2 ok"; else echo "$1 $2 failed" $(echo "$why" | tail -n 1); fi) &
+  if why=$(connect "$1" "$2" || { sleep 1; connect "$1" "$2"; }); then echo "$1 $2 ok"
+  else echo "$1 $2 failed" $(echo "$why" | tail -n 1); fi &
   shift 2
 done
 wait`
@@ -52,7 +54,7 @@ type Target struct {
 func (t Target) String() string { return net.JoinHostPort(t.Host, fmt.Sprint(t.Port)) }
 
 // Destinations lists a service's name and addresses, and then each cluster's endpoints. It also says what that leaves out.
-func Destinations(service model.Service, domain string) (all []Destination, skipped []string) {
+func Destinations(service model.Service, decision traffic.Decision, domain string) (all []Destination, skipped []string) {
 	own := Destination{Name: "the service"}
 	for _, port := range service.Import.Ports {
 		switch {
@@ -60,7 +62,7 @@ func Destinations(service model.Service, domain string) (all []Destination, skip
 			skipped = append(skipped, fmt.Sprintf("the %s port %d, as only TCP has connections to try", port.Protocol, port.Number))
 		case service.Import.Headless:
 			// A client of a headless service connects to a pod itself, on the pod's own port.
-			own.Targets = append(own.Targets, Target{domain, podPort(service, port)})
+			own.Targets = append(own.Targets, Target{domain, podPort(service, decision, port)})
 		default:
 			for _, host := range append([]string{domain}, model.AddrStrings(service.Addrs())...) {
 				own.Targets = append(own.Targets, Target{host, port.Number})
@@ -81,10 +83,11 @@ func Destinations(service model.Service, domain string) (all []Destination, skip
 	return all, skipped
 }
 
-func podPort(service model.Service, port model.Port) uint16 {
+// podPort returns the number that a port has on the pods which DNS answers with.
+func podPort(service model.Service, decision traffic.Decision, port model.Port) uint16 {
 	for _, slice := range service.Slices {
 		for _, own := range slice.Ports {
-			if own.Name == port.Name && own.Protocol == port.Protocol {
+			if decision.InAnswers(slice) && own.Name == port.Name && own.Protocol == port.Protocol {
 				return own.Number
 			}
 		}

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"testing"
 
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/traffic"
 
 	"github.com/miekg/dns"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -76,7 +78,7 @@ func TestAServicesDestinationsAndTheirResults(t *testing.T) {
 		west.Endpoints = append(west.Endpoints, model.Endpoint{Addr: addr, Ready: i == 0})
 	}
 	service := model.Service{Import: &model.Import{Ports: ports, Addrs: model.SplitAddrs("fd00::1")}, Slices: []*model.Slice{west}}
-	all, skipped := Destinations(service, "db.test.")
+	all, skipped := Destinations(service, traffic.Decide(service, ""), "db.test.")
 	const want = "[the service: db.test.:5432, [fd00::1]:5432 the endpoints in west: 10.2.0.1:5432, 10.2.0.2:5432]"
 	if fmt.Sprint(all) != want || len(skipped) != 1 {
 		t.Fatalf("got %v, and skipped %q", all, skipped)
@@ -86,5 +88,18 @@ func TestAServicesDestinationsAndTheirResults(t *testing.T) {
 		if _, failure := all[i].judge(log); fmt.Sprint(failure) != want {
 			t.Errorf("got %v, want %s", failure, want)
 		}
+	}
+}
+
+func TestAHeadlessNameIsTriedOnThePortOfThePodsThatItLeadsTo(t *testing.T) {
+	t.Parallel()
+	ports := func(number uint16) []model.Port { return []model.Port{{Protocol: "TCP", Number: number}} }
+	pods := []model.Endpoint{{Addr: netip.MustParseAddr("10.2.0.1"), Ready: true}}
+	service := model.Service{
+		Import: &model.Import{Headless: true, Ports: ports(1), Traffic: model.Traffic{Prefer: "cluster=west"}},
+		Slices: []*model.Slice{{Cluster: "east", Ports: ports(2), Endpoints: pods}, {Cluster: "west", Ports: ports(3), Endpoints: pods}},
+	}
+	if all, _ := Destinations(service, traffic.Decide(service, ""), "db.test."); all[0].String() != "the service: db.test.:3" {
+		t.Errorf("got %v", all)
 	}
 }
