@@ -16,11 +16,11 @@ func (d Decision) firstTierNotDrained() int {
 		return -1
 	}
 	states := d.service.Import.Members
-	clusters := slices.Collect(maps.Keys(states))
+	isNotDrained := func(cluster string) bool { return !states[cluster].Is(model.MemberDrained) }
+	clusters := slices.DeleteFunc(slices.Collect(maps.Keys(states)), isNotDrained)
 	for _, slice := range d.service.Slices {
 		clusters = append(clusters, slice.Cluster)
 	}
-	isNotDrained := func(cluster string) bool { return !states[cluster].Is(model.MemberDrained) }
 	for i, tier := range d.tiers {
 		inTier := slices.DeleteFunc(slices.Clone(clusters), func(cluster string) bool { return !d.isIn(tier, cluster) })
 		if len(inTier) == 0 || slices.ContainsFunc(inTier, isNotDrained) {
@@ -49,4 +49,12 @@ func (d Decision) PrimaryTier() (model.Tier, bool) {
 		return model.Tier{}, false
 	}
 	return d.tiers[d.primaryTier], true
+}
+
+// HasOnlyPrimary reports whether failover is manual, and a cluster is in the tier that gets the traffic, and no other exporter is.
+func (d Decision) HasOnlyPrimary(cluster string) bool {
+	tier, isListed := d.PrimaryTier()
+	return isListed && d.isIn(tier, cluster) && !slices.ContainsFunc(d.service.Slices, func(slice *model.Slice) bool {
+		return slice.Cluster != cluster && d.isIn(tier, slice.Cluster)
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/clusterstate"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
@@ -29,13 +30,14 @@ type DrainHere struct {
 func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 	controller := v.Exports.Controller
 	service, isService := d.Scope.Service()
-	imported := slices.ContainsFunc(v.Services[service].Slices, func(slice *model.Slice) bool { return slice.In(d.Scope.Member()) })
+	hasPart := slices.ContainsFunc(v.Services[service].Slices, func(slice *model.Slice) bool { return slice.In(d.Scope.Member()) }) ||
+		slices.Contains(imported.NamedByManualOrder(v.Objects[service]), d.Scope.Member())
 	_, known := controller.Seen.Members[d.Scope.Member()]
 	switch err := checkTakesOrders(controller); {
 	case err != nil:
 		return nil, err
 	case controller.DrainsHere.Drains[d.Scope].Drained:
-	case known && isService && !imported:
+	case known && isService && !hasPart:
 		return nil, fmt.Errorf("this cluster imports no endpoints of %s: `kubectl clusterset status -A` lists what it does", d.Scope)
 	case !known:
 		return nil, fmt.Errorf(

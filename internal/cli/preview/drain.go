@@ -108,8 +108,7 @@ func OrphanedBy(state *hub.State, member string) (orphaned []model.Key) {
 	without := *state
 	without.Objects = slices.DeleteFunc(slices.Clone(state.Objects), func(object *hub.Object) bool { return object.Member == member })
 	for _, service := range Services(&without, "") {
-		primary, _ := traffic.Decide(withState(service.Service, member, model.MemberLive), "").PrimaryTier()
-		if primary == (model.Tier{Key: model.ClusterProperty, Value: member}) {
+		if traffic.Decide(withState(service.Service, member, model.MemberLive), "").HasOnlyPrimary(member) {
 			orphaned = append(orphaned, service.Import.Key)
 		}
 	}

@@ -112,9 +112,17 @@ func TestWhatRemainsIfEastIsDrained(t *testing.T) {
 
 func TestOnlyAManualPrimarysDepartureOrphansAService(t *testing.T) {
 	t.Parallel()
-	state := liveHub(offer{annotations: eastIsPrimary}, offer{annotations: eastIsPrimary})
-	state.Drains = map[hub.DrainScope]*hub.DrainMark{"east": {Drain: hub.Drain{Drained: true, Stamp: 1}}}
-	if len(OrphanedBy(state, "east")) != 1 || len(OrphanedBy(state, "north")) != 0 || len(OrphanedBy(liveHub(offer{}, offer{}), "east")) != 0 {
-		t.Errorf("east's orphans %v, and north's %v", OrphanedBy(state, "east"), OrphanedBy(state, "north"))
+	for _, order := range []string{"cluster=east, cluster=west", "region=us, region=eu"} {
+		manual := offer{annotations: map[string]string{marks.Prefer: order, marks.Failover: "manual"}}
+		state := liveHub(manual, manual)
+		state.Members["east"].Properties = map[string]string{"region": "us"}
+		state.Members["west"].Properties = map[string]string{"region": "eu"}
+		state.Drains = map[hub.DrainScope]*hub.DrainMark{"east": {Drain: hub.Drain{Drained: true, Stamp: 1}}}
+		if east, north := OrphanedBy(state, "east"), OrphanedBy(state, "north"); len(east) != 1 || len(north) != 0 {
+			t.Errorf("%s: east's orphans are %v, and north's %v", order, east, north)
+		}
+	}
+	if orphans := OrphanedBy(liveHub(offer{}, offer{}), "east"); len(orphans) != 0 {
+		t.Errorf("with automatic failover: %v", orphans)
 	}
 }

@@ -156,7 +156,12 @@ func (p previewer) importOf(key model.Key, all map[string]*hub.Object, exporters
 	}
 	imp := imported.ImportFor(key, result, nil)
 	states := model.Members{}
-	for _, member := range slices.Concat(exporters, imported.NamedByManualOrder(imp)) {
+	shown := exporters
+	if imp.Annotations[marks.Failover] != "" {
+		// With manual failover, the drain of a primary outlasts its export.
+		shown = slices.Concat(exporters, p.present)
+	}
+	for _, member := range shown {
 		states[member] = p.stateOf(member, key)
 	}
 	metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Members, states.String())

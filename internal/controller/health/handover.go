@@ -52,7 +52,7 @@ func (m *Members) Adopt(state clusterstate.State) {
 	}
 }
 
-// forgetFormerMembers keeps the cluster state from growing for ever. A member is forgotten once no import has its export, in three
+// forgetFormerMembers keeps the cluster state from growing for ever. A member is forgotten once no import needs it, in three
 // cases. It has departed. Or it is silent and not drained, and a hub that answers has nothing of it. Or the hub refuses this cluster's
 // credential, as it does after `leave`; this cluster's own drain then goes too, once no other member remains.
 func (m *Members) forgetFormerMembers() {
@@ -60,8 +60,11 @@ func (m *Members) forgetFormerMembers() {
 	for member, memberHealth := range healthByID {
 		lost := m.hub.Err() == nil && memberHealth.Silent && !memberHealth.Drain.Drained && !m.hub.Knows(member)
 		gone := lost || m.hub.ShutOut() || m.hub.HasDeparted(member)
-		exports := func(imp *kube.ServiceImport) bool { return slices.Contains(importcache.MembersOf(imp), member) }
-		if member != m.self && gone && !slices.ContainsFunc(m.imports.Showing(member), exports) {
+		// A manual order needs the drain of a primary that has no export, for as long as that is a member.
+		needs := func(imp *kube.ServiceImport) bool {
+			return !m.hub.HasDeparted(member) || slices.Contains(importcache.MembersOf(imp), member)
+		}
+		if member != m.self && gone && !slices.ContainsFunc(m.imports.Showing(member), needs) {
 			m.forget(member)
 		}
 	}

@@ -64,7 +64,8 @@ func (s Sources) addProperties(existing, wanted *kube.ServiceImport, found gathe
 	}
 	tiers, _ := model.ParseTiers(order[marks.Prefer])
 	earlier := model.ParseProperties(cmp.Or(existing, wanted).Annotations[marks.Properties])
-	properties := s.Members.PropertiesFor(tiers, append(found.contributors(), s.Hub.ClusterID), earlier)
+	clusters := slices.Concat(found.contributors(), imported.NamedByManualOrder(existing), []string{s.Hub.ClusterID})
+	properties := s.Members.PropertiesFor(tiers, clusters, earlier)
 	if len(properties) > 0 {
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Properties, properties.String())
 	}

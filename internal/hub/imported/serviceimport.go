@@ -68,8 +68,9 @@ func specOf(service exported.Service) mcs.ServiceImportSpec {
 	return spec
 }
 
-// NamedByManualOrder lists the clusters that the order of an import with manual failover names by their IDs. The import may be nil.
-// It shows their states even while they do not export the service, since the drain of a primary must outlast its export.
+// NamedByManualOrder lists the clusters that the order of an import with manual failover names by their IDs, and those that it shows as
+// drained. The import may be nil. It shows their states even while they do not export the service, since the drain of a primary must
+// outlast its export.
 func NamedByManualOrder(imp *kube.ServiceImport) (clusters []string) {
 	if imp == nil {
 		return nil
@@ -81,6 +82,11 @@ func NamedByManualOrder(imp *kube.ServiceImport) (clusters []string) {
 	for _, tier := range tiers {
 		if tier.Key == model.ClusterProperty && tier.Value != "" {
 			clusters = append(clusters, tier.Value)
+		}
+	}
+	for cluster, state := range model.ParseMembers(imp.Annotations[marks.Members]) {
+		if state.Is(model.MemberDrained) {
+			clusters = append(clusters, cluster)
 		}
 	}
 	return clusters
