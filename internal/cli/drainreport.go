@@ -37,6 +37,10 @@ func (o *drainOptions) printEffects(out *output.Printer, effects []preview.Effec
 		if effect.Kept == "" {
 			out.Say("%s keeps %d of %d ready endpoints.", effect.Service, effect.Left, effect.Ready)
 		}
+		if effect.Kept == "" && len(effect.UnmovedIn) > 0 {
+			out.Warn("%s will fail for the clients in %s, from where its next tier is down, drained or failing",
+				effect.Service, output.JoinSome(effect.UnmovedIn, ", "))
+		}
 	}
 	if emptied := servicesWhere(effects, preview.Effect.LeavesNothing); emptied.Count > 0 {
 		out.Warn("these will have no ready endpoint left, so their traffic will fail: %s", emptied)
@@ -57,7 +61,7 @@ func (o *drainOptions) printKept(out *output.Printer, effects []preview.Effect) 
 	switch {
 	case len(kept) > 0:
 		out.Say("Only %s serves these, or one of their ports or address families, so it will keep that traffic:", o.target.Member())
-	case slices.ContainsFunc(effects, preview.Effect.LeavesNothing):
+	case slices.ContainsFunc(effects, func(e preview.Effect) bool { return e.LeavesNothing() || len(e.UnmovedIn) > 0 }):
 	case isService:
 		out.Say("Another member can take over %s.", service)
 	default:
@@ -81,7 +85,7 @@ func (o *drainOptions) printKept(out *output.Printer, effects []preview.Effect) 
 func (o *drainOptions) conclude(out *output.Printer, effects []preview.Effect, unmoved map[string]hub.SomeServices, changed bool) error {
 	var faults []string
 	for _, id := range slices.Sorted(maps.Keys(unmoved)) {
-		const format = "the clients in %s still use %s for %s, as the other exporters are down, drained or failing from there"
+		const format = "the clients in %s cannot move from %s for %s, as the other exporters are down, drained or failing from there"
 		faults = append(faults, fmt.Sprintf(format, id, o.target.Member(), unmoved[id]))
 	}
 	if emptied := servicesWhere(effects, preview.Effect.LeavesNothing); emptied.Count > 0 {

@@ -126,13 +126,18 @@ func (d Decision) Verdicts() []Verdict {
 	return verdicts
 }
 
-// HasUnusableStandIn reports whether a cluster keeps its traffic although another has endpoints that could take it over, because that
-// other is down or drained, or its endpoints fail their check.
-func HasUnusableStandIn(verdicts []Verdict, cluster string) bool {
-	keeps := func(v Verdict) bool { return v.Cluster == cluster && v.Reason == LastResort }
+// HasUnusableStandIn reports whether a cluster's traffic cannot move although another has endpoints that could take it over, because that
+// other is down or drained, or its endpoints fail their check. The traffic then stays, or it fails if failover is manual.
+func (d Decision) HasUnusableStandIn(cluster string) bool {
+	verdicts := d.Verdicts()
 	isUnusable := func(v Verdict) bool {
 		return v.Cluster != cluster && (len(v.Failing) > 0 || (v.Ready > 0 && (v.State.IsDown() || v.State.Is(model.MemberDrained))))
 	}
+	if d.service.Import.Traffic.Manual {
+		works := func(v Verdict) bool { return v.Reason.Serves() && !v.State.IsDown() && v.Ready > len(v.Failing) }
+		return !slices.ContainsFunc(verdicts, works) && slices.ContainsFunc(verdicts, isUnusable)
+	}
+	keeps := func(v Verdict) bool { return v.Cluster == cluster && v.Reason == LastResort }
 	return slices.ContainsFunc(verdicts, keeps) && slices.ContainsFunc(verdicts, isUnusable)
 }
 

@@ -188,7 +188,7 @@ func (w *world) testACut(t *testing.T) {
 	expectOutput(t, east.run("kubectl clusterset members"), `(?m)^west +unreachable`)
 	east.expectFailure("kubectl clusterset diagnose", "the member west is unreachable")
 	east.expectFailure("kubectl clusterset verify", "FAIL +a connection reaches west")
-	east.expectFailure("kubectl clusterset drain east --service shop/db --yes", "the clients in east still use east for shop/db")
+	east.expectFailure("kubectl clusterset drain east --service shop/db --yes", "the clients in east cannot move from east for shop/db")
 	east.run("kubectl clusterset undrain east --service shop/db --yes")
 	mend()
 	east.await("kubectl clusterset members | grep 'back in'")

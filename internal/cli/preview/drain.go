@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/cli/judge"
@@ -18,20 +19,30 @@ type Effect struct {
 	Ready, Left int
 	// Kept is the reason for which the drained member keeps some member's traffic, or "" if it does not.
 	Kept traffic.Reason
-	// UnmovedIn lists the members whose clients stay although another cluster exports the service, as they cannot use that cluster.
+	// UnmovedIn lists the members whose clients cannot move although another cluster exports the service, as they cannot use that cluster.
 	UnmovedIn []string
 	// Promotes is true if failover is manual, and the drain gives the traffic to the next tier.
 	Promotes bool
 }
 
-// LeavesNothing reports whether the drain takes a service's traffic away from its last ready endpoints.
-func (e Effect) LeavesNothing() bool { return e.Ready > 0 && e.Left == 0 && e.Kept == "" }
+// LeavesNothing reports whether the drain sends a service's traffic to where there is no ready endpoint.
+func (e Effect) LeavesNothing() bool {
+	return (e.Ready > 0 || e.Promotes) && e.Left == 0 && e.Kept == ""
+}
 
 // Drain returns a drain's effect on each service that the member has a part in, in order.
 func Drain(state *hub.State, drained hub.DrainScope) (effects []Effect) {
+	// A drain can change which export gives the order, so the exports are merged a second time, without it.
+	undrained := *state
+	undrained.Drains = maps.Clone(state.Drains)
+	delete(undrained.Drains, drained)
+	before := map[model.Key]model.Service{}
+	for _, service := range Services(&undrained, "") {
+		before[service.Import.Key] = service.Service
+	}
 	id := drained.Member()
 	for _, service := range Services(state, drained) {
-		if effect, hasPart := effectOn(service.Service, id, id); hasPart && covers(drained, effect.Service) {
+		if effect, hasPart := effectOn(before[service.Import.Key], service.Service, id, id); hasPart && covers(drained, effect.Service) {
 			effect.Kept, effect.UnmovedIn = service.Servers[id], service.unmovedIn
 			effects = append(effects, effect)
 		}
@@ -43,18 +54,19 @@ func Drain(state *hub.State, drained hub.DrainScope) (effects []Effect) {
 func DrainHere(v *survey.Survey, drained hub.DrainScope) (effects []Effect) {
 	id := drained.Member()
 	for _, service := range v.Imports() {
+		before := withState(service, id, service.Import.Members[id]&^model.MemberDrained)
 		service = withState(service, id, service.Import.Members[id]|model.MemberDrained)
-		effect, hasPart := effectOn(service, id, v.ClusterID())
+		effect, hasPart := effectOn(before, service, id, v.ClusterID())
 		if !hasPart || !covers(drained, effect.Service) {
 			continue
 		}
-		verdicts := judge.Decide(v, service).Verdicts()
-		for _, verdict := range verdicts {
+		decision := judge.Decide(v, service)
+		for _, verdict := range decision.Verdicts() {
 			if verdict.Cluster == id && verdict.Reason.Serves() {
 				effect.Kept = verdict.Reason
 			}
 		}
-		if traffic.HasUnusableStandIn(verdicts, id) {
+		if decision.HasUnusableStandIn(id) {
 			effect.UnmovedIn = []string{v.ClusterID()}
 		}
 		effects = append(effects, effect)
@@ -68,12 +80,12 @@ func withState(service model.Service, member string, state model.MemberState) mo
 	return service
 }
 
-// effectOn takes a service that shows the member as drained. It reports false if the member has no part in the service.
-func effectOn(service model.Service, member, importer string) (effect Effect, hasPart bool) {
+// effectOn compares a service without and with a member's drain. It reports false if the member has no part in the service.
+func effectOn(before, service model.Service, member, importer string) (effect Effect, hasPart bool) {
 	states, decision := service.Import.Members, traffic.Decide(service, importer)
-	before, _ := traffic.Decide(withState(service, member, states[member]&^model.MemberDrained), importer).PrimaryTier()
-	after, _ := decision.PrimaryTier()
-	effect = Effect{Service: service.Import.Key, Promotes: before != after}
+	earlier, _ := traffic.Decide(before, importer).PrimaryTier()
+	later, _ := decision.PrimaryTier()
+	effect = Effect{Service: service.Import.Key, Promotes: earlier != later}
 	// A dual-stack pod has an endpoint in each family, so the family with more of them stands for the service.
 	for _, family := range model.Families {
 		var ready, left int

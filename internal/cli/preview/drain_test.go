@@ -33,7 +33,8 @@ func (o offer) objects(member string, created int64) []*hub.Object {
 		endpoints = append(endpoints, exported.Endpoint{Addresses: []string{fmt.Sprint("10.0.1.", 1+i)}, Ready: true, Serving: i < o.further})
 	}
 	slice := hub.NewSlice(member, key, "a", &exported.Slice{Family: o.family, Ports: []exported.Port{o.port}, Endpoints: endpoints})
-	service := exported.Service{Ports: []exported.Port{o.port}, Headless: o.headless, InternalTrafficPolicy: o.policy, Annotations: o.annotations}
+	service := exported.Service{Ports: []exported.Port{o.port}, Headless: o.headless, InternalTrafficPolicy: o.policy}
+	service.Annotations = o.annotations
 	return []*hub.Object{slice, hub.NewExport(member, key, &hub.Export{Created: created, Service: service, Slices: []string{slice.ID}})}
 }
 
@@ -88,21 +89,34 @@ var eastIsPrimary = map[string]string{marks.Prefer: "cluster=east, cluster=west"
 
 func TestWhatRemainsIfEastIsDrained(t *testing.T) {
 	t.Parallel()
-	manual := offer{annotations: eastIsPrimary}
+	manual, north := offer{annotations: eastIsPrimary}, []string{"north"}
+	westFirst := offer{annotations: map[string]string{marks.Prefer: "cluster=west, cluster=east", marks.Failover: "manual"}}
 	for name, test := range map[string]struct {
 		east, west offer
 		// northSees is the states on north's Lease.
-		northSees string
-		want      Effect
+		northSees     string
+		eastHasLapsed bool
+		want          Effect
 	}{
 		"two of three members":  {east: offer{further: 1}, want: Effect{Ready: 3, Left: 1}},
 		"published, not ready":  {west: offer{unready: true, published: 1}, want: Effect{Ready: 1}},
 		"a promotion":           {east: manual, west: manual, want: Effect{Ready: 2, Left: 1, Promotes: true}},
 		"west is only stale":    {northSees: "west=disconnected", want: Effect{Ready: 2, Left: 1}},
-		"north cannot use west": {northSees: "west=unreachable", want: Effect{Ready: 2, Left: 1, Kept: traffic.LastResort, UnmovedIn: []string{"north"}}},
+		"north cannot use west": {northSees: "west=unreachable", want: Effect{Ready: 2, Left: 1, Kept: traffic.LastResort, UnmovedIn: north}},
+		"nor the standby": {
+			east: manual, west: manual, northSees: "west=unreachable", want: Effect{Ready: 2, Left: 1, Promotes: true, UnmovedIn: north},
+		},
+		"only east's export has east first": {east: manual, west: westFirst, want: Effect{Ready: 2, Left: 1, Promotes: true}},
+		"east's pods answer without a Lease": {
+			east: offer{further: 1}, eastHasLapsed: true, northSees: "east=disconnected", want: Effect{Ready: 3, Left: 1},
+		},
+		"east is dead": {east: offer{further: 1}, eastHasLapsed: true, want: Effect{Ready: 1, Left: 1}},
 	} {
 		state := liveHub(test.east, test.west)
 		state.Members["north"].States = model.ParseMembers(test.northSees)
+		if test.eastHasLapsed {
+			state.Members["east"].Renewal.At = state.Now.Add(-time.Hour)
+		}
 		test.want.Service = model.ParseKey("shop/web")
 		if got := Drain(state, "east"); !reflect.DeepEqual(got, []Effect{test.want}) {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)

@@ -38,12 +38,12 @@ type Service struct {
 func Services(state *hub.State, drained hub.DrainScope) (all []Service) {
 	p := previewer{state: state, drained: drained, present: state.Present(), states: model.Members{}, slices: map[sliceKey]*hub.Object{}}
 	for _, member := range p.present {
-		p.states[member] = state.HealthOf(member).State()
+		p.states[member] = stateOnHub(state, member)
 	}
 	exports := map[model.Key]map[string]*hub.Object{}
 	for _, object := range state.Objects {
 		if _, isKnown := p.states[object.Member]; !isKnown {
-			p.states[object.Member] = state.HealthOf(object.Member).State()
+			p.states[object.Member] = stateOnHub(state, object.Member)
 		}
 		switch {
 		case object.Damage != nil:
@@ -62,6 +62,17 @@ func Services(state *hub.State, drained hub.DrainScope) (all []Service) {
 		}
 	}
 	return all
+}
+
+// stateOnHub returns a member's state. One whose Lease has lapsed is only disconnected if a live member says that its pods answer.
+func stateOnHub(state *hub.State, member string) model.MemberState {
+	shown := state.HealthOf(member).State()
+	for id, other := range state.Members {
+		if shown.Is(model.MemberSilent) && other.States[member].Is(model.MemberDisconnected) && !state.HealthOf(id).Silent {
+			return shown&^model.MemberSilent | model.MemberDisconnected
+		}
+	}
+	return shown
 }
 
 type sliceKey struct {
@@ -106,19 +117,20 @@ func (p previewer) preview(key model.Key, exports map[string]*hub.Object) Servic
 func (p previewer) addServers(to *Service, shared model.Service, importers []string) {
 	// One decision stands for all the members that see the same states, unless it depends on which of them the client is in.
 	dependsOnImporter := shared.Import.Traffic.NeedsClusterID() || shared.Import.Traffic.NodeOnly
-	decided := map[string][]traffic.Verdict{}
+	isUnmoved := map[string]bool{}
 	for _, importer := range importers {
 		theirs := p.asSeenBy(importer, shared)
 		states := theirs.Import.Members.String()
-		if decided[states] == nil || dependsOnImporter {
-			decided[states] = traffic.Decide(theirs, importer).Verdicts()
-		}
-		for _, verdict := range decided[states] {
-			if verdict.Reason.Serves() {
-				to.Servers[verdict.Cluster] = cmp.Or(to.Servers[verdict.Cluster], verdict.Reason)
+		if _, isDecided := isUnmoved[states]; !isDecided || dependsOnImporter {
+			decision := traffic.Decide(theirs, importer)
+			for _, verdict := range decision.Verdicts() {
+				if verdict.Reason.Serves() {
+					to.Servers[verdict.Cluster] = cmp.Or(to.Servers[verdict.Cluster], verdict.Reason)
+				}
 			}
+			isUnmoved[states] = p.drained != "" && decision.HasUnusableStandIn(p.drained.Member())
 		}
-		if traffic.HasUnusableStandIn(decided[states], p.drained.Member()) {
+		if isUnmoved[states] {
 			to.unmovedIn = append(to.unmovedIn, importer)
 		}
 	}
@@ -126,7 +138,7 @@ func (p previewer) addServers(to *Service, shared model.Service, importers []str
 
 // asSeenBy returns a service with the exporters' states that a live member reports, in place of those that the hub shows.
 func (p previewer) asSeenBy(importer string, service model.Service) model.Service {
-	if p.state.Members[importer] == nil || p.states[importer].IsDown() {
+	if p.state.Members[importer] == nil || p.states[importer].Is(model.MemberSilent|model.MemberDisconnected) {
 		return service
 	}
 	service.Import = new(*service.Import)

@@ -57,7 +57,7 @@ func (p *Progress) Unmoved(scope hub.DrainScope) (services []model.Key) {
 			continue
 		}
 		service := imported.Outline(source.ConvertImport(imp), p.Current.SlicesOf(kube.KeyOf(imp)))
-		if service.Import != nil && traffic.HasUnusableStandIn(traffic.Decide(service, p.Hub.ClusterID).Verdicts(), member) {
+		if service.Import != nil && traffic.Decide(service, p.Hub.ClusterID).HasUnusableStandIn(member) {
 			services = append(services, service.Import.Key)
 		}
 	}
