@@ -34,7 +34,7 @@ func (b *builder) addClusterNames(parts []part) {
 		}
 	}
 	for _, cluster := range slices.Sorted(maps.Keys(b.frontends)) {
-		if !b.namesCluster(cluster) {
+		if !b.namesCluster(cluster) || len(b.frontends[cluster].Addrs) == 0 {
 			continue
 		}
 		ports[cluster] = b.frontends[cluster].Ports

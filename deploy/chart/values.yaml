@@ -71,8 +71,9 @@ controller:
   probe: # The members' controllers probe one another on TCP port 9154.
     enabled: true
     timeout: "" # How long another member may fail to answer. The default is 3s.
-    service: false # Be probed through a load balancer, where other clusters cannot reach this one's pods.
-    serviceAnnotations: {} # Use these to make that load balancer internal.
+    service: false # Be probed through a Service, where other clusters cannot reach this one's pods.
+    serviceType: LoadBalancer # Or NodePort.
+    serviceAnnotations: {} # Use these to make a load balancer internal, or to state clusterset.local/endpoint-addresses.
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 256Mi}

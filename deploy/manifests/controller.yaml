@@ -89,7 +89,7 @@ metadata:
     app.kubernetes.io/instance: "clusterset"
     app.kubernetes.io/version: "0.2.0"
 rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, nodes], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}

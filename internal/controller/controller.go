@@ -176,19 +176,19 @@ func (c *Controller) leadershipChanged(leading bool) {
 	}
 }
 
-// probeAddrs returns where other members can probe this one: at the replicas, or at the load balancer of --probe-service.
+// probeAddrs returns where other members can probe this one: at the replicas, or by way of --probe-service.
 func (c *Controller) probeAddrs() (addrs []string) {
 	if c.Probes.Service == "" {
 		return c.keeper.Replicas.Addrs()
 	}
-	var earlier []netip.Addr
+	var earlier []netip.AddrPort
 	for _, text := range cmp.Or(c.hubCache.LeaseOf(c.ClusterID), &hub.MemberLease{}).Probes {
 		if published, err := probes.ParseAddr(text); err == nil {
-			earlier = append(earlier, published.Addr())
+			earlier = append(earlier, published)
 		}
 	}
-	for _, addr := range c.local.Ingress(model.Key{Namespace: c.Cluster.Namespace, Name: c.Probes.Service}, earlier) {
-		addrs = append(addrs, netip.AddrPortFrom(addr, c.Probes.Address.Port()).String())
+	for _, addr := range c.local.ProbeAddrs(model.Key{Namespace: c.Cluster.Namespace, Name: c.Probes.Service}, earlier) {
+		addrs = append(addrs, addr.String())
 	}
 	return addrs
 }

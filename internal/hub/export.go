@@ -67,6 +67,8 @@ type Export struct {
 	// Addrs are the addresses that the slices have in place of pods, and Host is the name that they were resolved from, if any.
 	Addrs []netip.Addr `json:"addrs,omitempty"`
 	Host  string       `json:"host,omitempty"`
+	// Pods is about how many ready pods there are, if the slices have other addresses in place of theirs.
+	Pods int `json:"pods,omitempty"`
 	// Withheld says why the export has no slices, if it should have some.
 	Withheld string `json:"withheld,omitempty"`
 }

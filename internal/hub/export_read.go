@@ -173,6 +173,7 @@ func (o *Object) decodeExport(content []byte) error {
 	if len(o.Export.Addrs) > model.MaxFrontendAddrs || slices.ContainsFunc(o.Export.Addrs, isUnusable) {
 		return errors.New("it has too many addresses, or one that cannot be used")
 	}
+	o.Export.Pods = min(max(0, o.Export.Pods), model.MaxEndpoints)
 	o.Export.Service.DropOwnership()
 	return o.Export.Service.Validate()
 }

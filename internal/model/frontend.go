@@ -9,14 +9,17 @@ import (
 // MaxFrontendAddrs is how many addresses a cluster can publish in place of its pods'.
 const MaxFrontendAddrs = 64
 
-// Frontend has the addresses and ports of one cluster's Service as a whole, as opposed to those of its pods.
+// Frontend describes one cluster's Service as a whole, as opposed to its pods.
 type Frontend struct {
-	Addrs []netip.Addr `json:"addrs"`
+	// Addrs is empty if the Service is reached on other ports than its own, such as its node ports.
+	Addrs []netip.Addr `json:"addrs,omitempty"`
 	Ports []Port       `json:"ports,omitempty"`
+	// Pods is about how many ready pods stand behind the cluster's endpoints, or 0 if that is not known.
+	Pods int `json:"pods,omitempty"`
 }
 
 func (f Frontend) valid() bool {
-	return len(f.Addrs) > 0 && len(f.Addrs) <= MaxFrontendAddrs && all(f.Addrs, usable) && all(f.Ports, Port.valid)
+	return len(f.Addrs)+f.Pods > 0 && f.Pods >= 0 && len(f.Addrs) <= MaxFrontendAddrs && all(f.Addrs, usable) && all(f.Ports, Port.valid)
 }
 
 // Frontends maps a cluster's ID to its Frontend.

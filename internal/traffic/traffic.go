@@ -113,6 +113,8 @@ type candidate struct {
 	rank
 	// ready counts the slice's ready endpoints, but no further than min-ready.
 	ready int
+	// behindFrontend is the slice's cluster if ready counts all the pods behind that cluster's load balancer or node ports.
+	behindFrontend string
 }
 
 // Decide makes the decision for the clients in the cluster importer, which is "" if its ID is not known.
@@ -134,12 +136,18 @@ func Decide(service model.Service, importer string) Decision {
 	}
 	candidates := map[route][]candidate{}
 	for _, slice := range service.Slices {
-		own := candidate{d.rankOf(slice), d.countReady(slice, minReady)}
+		own := candidate{rank: d.rankOf(slice), ready: d.countReady(slice, minReady)}
 		if own.ready == 0 || (d.serviceIPs && !slice.ServiceIPs) || d.manualReason(slice) != Chosen {
 			continue
 		}
+		if pods := imp.Frontends[slice.Cluster].Pods; pods > 0 {
+			own.ready, own.behindFrontend = pods, slice.Cluster
+		}
 		for r := range routesOf(slice) {
-			candidates[r] = append(candidates[r], own)
+			// All of a cluster's frontends lead to the same pods, which count once.
+			if own.behindFrontend == "" || !slices.Contains(candidates[r], own) {
+				candidates[r] = append(candidates[r], own)
+			}
 		}
 	}
 	d.cuts = make(map[route]cut, len(candidates))

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -54,7 +55,7 @@ func (r Reason) Serves() bool { return r == Chosen || r == LastResort || r == Ow
 type Verdict struct {
 	Cluster string            `json:"cluster"`
 	State   model.MemberState `json:"state"`
-	// Ready counts the ready endpoints, except those that have none of the import's ports.
+	// Ready counts the ready endpoints, except those that have none of the import's ports. Behind a frontend it counts the pods.
 	Ready int `json:"readyEndpoints"`
 	// Failing has the endpoints that fail this cluster's check. They count as ready only if the service has no others.
 	Failing []netip.Addr `json:"failingEndpoints,omitempty"`
@@ -115,7 +116,9 @@ func (d Decision) Verdicts() []Verdict {
 				}
 			}
 		}
-		verdict.Ready = len(ready)
+		if len(ready) > 0 {
+			verdict.Ready = cmp.Or(d.service.Import.Frontends[cluster].Pods, len(ready))
+		}
 		// A disconnected cluster keeps its place in an order, so it is no last resort there.
 		keepsItsPlace := verdict.State == model.MemberLive || (verdict.State == model.MemberDisconnected && len(d.tiers) > 0)
 		if verdict.Reason == Chosen && (!keepsItsPlace || weight == 0) {

@@ -53,7 +53,7 @@ func parseFlags() (f flags) {
 	pflag.DurationVar(&f.memberTimeout, "member-timeout", hub.DefaultTimeout, "How long another member may be silent before it is left out")
 	pflag.StringVar(&f.memberLimit, "member-limit", "128Mi", "How much memory another member's exports may take before some are left out")
 	pflag.StringVar(&f.probeAddress, "probe-address", "", "Answer other members' probes on this IP:PORT, and probe them")
-	pflag.StringVar(&f.probeService, "probe-service", "", "Publish the load balancer of this Service, with that port, in place of that IP")
+	pflag.StringVar(&f.probeService, "probe-service", "", "Publish this Service's load balancer or node ports in place of that address")
 	pflag.DurationVar(&f.probeTimeout, "probe-timeout", probes.DefaultTimeout, "How long a member may not answer before it is left out")
 	pflag.BoolVar(&f.checks, "checks", true, "Connect to the other clusters' endpoints of each service that asks for that")
 	pflag.StringArrayVar(

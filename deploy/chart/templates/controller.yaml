@@ -135,7 +135,7 @@ metadata: {{- include "clusterset.controllerMetadata" . | nindent 2 }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  type: LoadBalancer
+  type: {{ $probe.serviceType | default "LoadBalancer" }}
   # Probes must be answered by a controller that is not ready too, since the cluster's other pods may still serve.
   publishNotReadyAddresses: true
   selector: {{- include "clusterset.controllerSelector" . | nindent 4 }}

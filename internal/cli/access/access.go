@@ -78,6 +78,7 @@ func Controller() []Rule {
 	return append(slices.Concat(election(marks.ControllerLease), stateMap(marks.ClusterState)),
 		events,
 		Rule{Verbs: "list watch", Resource: "namespaces"},
+		Rule{Verbs: "list watch", Resource: "nodes", Optional: true},
 		Rule{Verbs: "get list watch", Resource: "services"},
 		Rule{Verbs: "get list watch create update delete", Resource: endpointSlices},
 		restrictedSlices,

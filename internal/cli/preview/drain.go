@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -88,16 +89,22 @@ func effectOn(before, service model.Service, member, importer string) (effect Ef
 	effect = Effect{Service: service.Import.Key, Promotes: earlier != later}
 	// A dual-stack pod has an endpoint in each family, so the family with more of them stands for the service.
 	for _, family := range model.Families {
-		var ready, left int
+		byCluster, stays := map[string]int{}, map[string]bool{}
 		for _, slice := range service.Slices {
 			hasPart = hasPart || slice.In(member)
-			if slice.Family != family || states[slice.Cluster].IsDown() {
+			serving := countServing(slice)
+			if slice.Family != family || states[slice.Cluster].IsDown() || serving == 0 {
 				continue
 			}
-			ready += countServing(slice)
+			byCluster[slice.Cluster] = cmp.Or(service.Import.Frontends[slice.Cluster].Pods, byCluster[slice.Cluster]+serving)
 			isStandby := service.Import.Traffic.Manual && decision.LeftOut(slice)
-			if !states[slice.Cluster].Is(model.MemberDrained) && !slice.PortsLost && !isStandby {
-				left += countServing(slice)
+			stays[slice.Cluster] = !states[slice.Cluster].Is(model.MemberDrained) && !slice.PortsLost && !isStandby
+		}
+		var ready, left int
+		for cluster, count := range byCluster {
+			ready += count
+			if stays[cluster] {
+				left += count
 			}
 		}
 		effect.Ready, effect.Left = max(effect.Ready, ready), max(effect.Left, left)

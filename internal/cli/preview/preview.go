@@ -153,8 +153,10 @@ func (p previewer) asSeenBy(importer string, service model.Service) model.Servic
 // importOf returns the import and the slices that some members' exports come to.
 func (p previewer) importOf(key model.Key, all map[string]*hub.Object, exporters []string) (service model.Service) {
 	var exports []merge.Export
+	sources := map[string]imported.Export{}
 	for _, member := range exporters {
-		export := imported.ExportOf(member, all[member].Export, 0).Export
+		sources[member] = imported.ExportOf(member, all[member].Export, 0)
+		export := sources[member].Export
 		export.Drained = p.stateOf(member, key).Is(model.MemberDrained)
 		exports = append(exports, export)
 	}
@@ -167,6 +169,7 @@ func (p previewer) importOf(key model.Key, all map[string]*hub.Object, exporters
 		}
 	}
 	imp := imported.ImportFor(key, result, nil)
+	imported.AddFrontends(imp, sources, nil)
 	states := model.Members{}
 	shown := exporters
 	if imp.Annotations[marks.Failover] != "" {

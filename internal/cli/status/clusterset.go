@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func Clusterset(state *hub.State, selection Selection) []Service {
 			exporter := Exporter{
 				Cluster:  id,
 				State:    imp.Members[id],
-				Ready:    ready[hub.ScopeOf(id, imp.Key)],
+				Ready:    cmp.Or(imp.Frontends[id].Pods, ready[hub.ScopeOf(id, imp.Key)]),
 				Serves:   previewed.Servers[id] != "",
 				ExportTo: previewed.Exports[id].Export.To,
 			}

@@ -78,7 +78,8 @@ func (e *Exporter) badValues(export *kube.ServiceExport) (found []*reconcile.Pro
 	if own := e.local.services.Get(kube.KeyOf(export)); isWeighted && own != nil && own.AffinitySeconds > 0 {
 		found = append(found, reconcile.Problemf(reasonAffinity, "The Service has a weight, so %s.", traffic.AffinityAgainstWeights))
 	}
-	if _, err := statedAddrs(export); err != nil {
+	ports := cmp.Or(e.local.services.Get(kube.KeyOf(export)), &service{}).Ports
+	if _, err := statedAddrs(export.Annotations[marks.EndpointAddrs], len(ports)); err != nil {
 		found = append(found, reconcile.Problemf(reasonBadValue, "In %s, %v.", marks.EndpointAddrs, err))
 	}
 	if _, err := e.local.audienceOf(export); err != nil {

@@ -72,6 +72,7 @@ type Local struct {
 	StatusChanged run.Handlers[model.Key]
 
 	hosts    *hosts
+	nodes    *nodes
 	services *kube.Cache[service]
 	slices   *kube.Cache[hub.Object]
 }
@@ -80,6 +81,7 @@ type Local struct {
 func NewLocal(sources Sources, lookup Lookup, log logs.Logger) *Local {
 	l := &Local{Sources: sources}
 	l.hosts = newHosts(lookup, func(key model.Key) { l.inputChanged(key, reconcile.Removal) }, log)
+	l.nodes = newNodes(l.nodesChanged)
 	l.Exports = kube.NewCache(l.exportChanged, exportsByNamespace)
 	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key, reconcile.Routine) })
 	l.slices = kube.NewCache(func(old, next *hub.Object) {
@@ -107,6 +109,14 @@ func (l *Local) exportChanged(old, next *kube.ServiceExport) {
 	}
 }
 
+func (l *Local) nodesChanged() {
+	for _, export := range l.Exports.List() {
+		if export.Annotations[marks.Endpoints] == toNodePort {
+			l.OfferChanged.Notify(OfferChange{kube.KeyOf(export), reconcile.Removal})
+		}
+	}
+}
+
 // ExportsIn lists a namespace's ServiceExports.
 func (l *Local) ExportsIn(namespace string) []model.Key {
 	return l.Exports.KeysByIndex(exportsByNamespace, namespace)
@@ -126,6 +136,7 @@ func (l *Local) Run(ctx context.Context, health *kube.Health) {
 		kube.Follow(l.Cluster.Core("services", ""), readService, l.services, health, access),
 		kube.Follow(l.Cluster.Slices(NotImported), l.readSlice, l.slices, health, access),
 		l.hosts.run,
+		func(ctx context.Context) { l.nodes.run(ctx, l.Cluster) },
 	)
 }
 

@@ -37,22 +37,43 @@ type Offer struct {
 
 	// ClusterIPs has the Service's own addresses, if the other clusters get addresses in place of its pods.
 	ClusterIPs []netip.Addr
-	// Resolving is true until the load balancer's host name has been looked up. Until then the hub keeps what it has.
+	// Resolving is true until the load balancer's host name, or the nodes' addresses, are known. Until then the hub keeps what it has.
 	Resolving bool
 }
 
-func (o *Offer) replacePods(with published, own *service) {
-	o.Slices = o.slicesAt(with.addrs)
+func (o *Offer) replacePods(with published, own *service, pods int) {
+	o.Slices = o.slicesAt(with, pods)
 	o.Withheld = with.withheld
 	o.Resolving = with.resolving
 	whole := o.Export.Export
-	whole.Addrs = with.addrs
+	whole.Addrs = with.serviceAddrs()
 	whole.Host = with.host
 	if with.withheld != nil {
 		whole.Withheld = with.withheld.Message
 	} else {
-		o.ClusterIPs = own.clusterIPs
+		o.ClusterIPs, whole.Pods = own.clusterIPs, pods
 	}
+}
+
+// countPods returns the number of ready pods to publish with a frontend. It keeps the published number while the true one is within a
+// tenth of that and on the same side of min-ready, so that a large service's rollout does not cost a write for each pod.
+func (l *Local) countPods(offer *Offer) int {
+	var byFamily [len(model.Families)]int
+	for _, slice := range offer.Pods {
+		for _, endpoint := range slice.Slice.Endpoints {
+			if endpoint.Ready && endpoint.Serving {
+				byFamily[slice.Slice.Family]++
+			}
+		}
+	}
+	key, pods := offer.Export.Service, min(slices.Max(byFamily[:]), model.MaxEndpoints)
+	published := cmp.Or(l.Hub.OwnExport(key), &hub.Export{}).Pods
+	// A min-ready that is missing or cannot be read gives 0, which both numbers reach.
+	minReady, _ := model.ParseMinReady(cmp.Or(l.Current.Imports.Get(key), &kube.ServiceImport{}).Annotations[marks.MinReady])
+	if 10*max(pods-published, published-pods) < published && (pods >= minReady) == (published >= minReady) {
+		return published
+	}
+	return pods
 }
 
 // objects returns the objects that the hub should have. A nil offer has none.
@@ -118,7 +139,7 @@ func (l *Local) offerFor(export *kube.ServiceExport) (*Offer, *reconcile.Problem
 	offer.Pods = l.slices.ByIndex(slicesByService, key.String())
 	offer.Slices = offer.Pods
 	if !publishesPods(export) {
-		offer.replacePods(l.publishedBy(export, own), own)
+		offer.replacePods(l.publishedBy(export, own), own, l.countPods(offer))
 	}
 	if offer.Export.Restricted {
 		offer.Slices = restricted(offer.Slices)

@@ -190,7 +190,8 @@ func (g *gathered) addOwn(e *evidence) {
 	offered := map[string]*hub.Object{}
 	if g.offer != nil {
 		own := imported.ExportOf(g.offer.Export.Member, g.offer.Export.Export, g.offer.Export.Stamp)
-		own.Addrs = g.offer.ClusterIPs // The cluster's own clients use its cluster IPs, whatever the other clusters get.
+		// The cluster's own clients use its cluster IPs and its pods, whatever the other clusters get.
+		own.Addrs, own.Pods = g.offer.ClusterIPs, 0
 		g.sources[own.Cluster] = own
 		g.fresh = append(g.fresh, g.offer.Pods...)
 		for _, slice := range g.offer.Pods {

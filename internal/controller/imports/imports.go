@@ -226,7 +226,7 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 		// Without a stamp, a plugin would trust any cluster state that it has, however old, over the new import.
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.MembersStamp, fmt.Sprint(int64(stamp)))
 	}
-	addFrontends(wanted, found, families.importable)
+	imported.AddFrontends(wanted, found.sources, families.importable)
 	ignored := errors.Join(i.from.addProperties(existing, wanted, found), i.checkWeights(key, existing))
 	written := asWritten(existing, wanted, found.memory)
 	_, _, unchecked := checkedPort(written, i.from.Checks)

@@ -70,31 +70,6 @@ func (w *importWriter) showStates(
 	return written, kube.AwaitWrite(ctx, w.cache, written)
 }
 
-// addFrontends annotates an import with the Service addresses that clusters publish in place of their pods.
-// The plugin's cluster_names option answers with them.
-func addFrontends(imp *kube.ServiceImport, found gathered, families []model.Family) {
-	frontends := model.Frontends{}
-	for member, source := range found.sources {
-		var frontend model.Frontend
-		for _, addr := range source.Addrs {
-			if model.FamilyOf(addr).AcceptedBy(families) {
-				frontend.Addrs = append(frontend.Addrs, addr)
-			}
-		}
-		if len(frontend.Addrs) == 0 {
-			continue
-		}
-		for _, port := range source.Service.Ports {
-			number := uint16(port.Number) //nolint:gosec // The port was validated when the export was read.
-			frontend.Ports = append(frontend.Ports, model.Port{Name: port.Name, Protocol: port.Protocol, Number: number})
-		}
-		frontends[member] = frontend
-	}
-	if len(frontends) > 0 {
-		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Frontends, frontends.String())
-	}
-}
-
 // sync creates or corrects an import, and then its status.
 func (w *importWriter) sync(
 	ctx context.Context,

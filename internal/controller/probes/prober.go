@@ -20,7 +20,7 @@ import (
 type Options struct {
 	// Address is where this replica answers probes. A replica without an address makes no probes either.
 	Address netip.AddrPort
-	// Service, in the controller's namespace, has a load balancer whose addresses are published in place of the replicas'.
+	// Service, in the controller's namespace, has a load balancer or node ports that are published in place of the replicas'.
 	Service string
 	// Timeout is how long a member may fail to answer. MemberTimeout is how long that is excused after its controllers have shut down.
 	Timeout, MemberTimeout time.Duration

@@ -25,18 +25,20 @@ type Export struct {
 	To model.Audience
 	// Addrs has the Service's addresses, if the member publishes them in place of its pods' addresses.
 	Addrs []netip.Addr
+	// Pods is about how many ready pods stand behind the addresses that the member publishes in their place.
+	Pods  int
 	Stamp hub.Stamp
 }
 
 // ExportOf converts an export from the form that it has on the hub.
 func ExportOf(member string, onHub *hub.Export, stamp hub.Stamp) Export {
 	export := merge.Export{Cluster: member, Created: onHub.Created, Service: onHub.Service, Weight: onHub.Weight, Permille: onHub.Permille}
-	return Export{Export: export, To: onHub.To, Addrs: onHub.Addrs, Stamp: stamp}
+	return Export{Export: export, To: onHub.To, Addrs: onHub.Addrs, Pods: onHub.Pods, Stamp: stamp}
 }
 
 func (e Export) hasSameContent(other Export) bool {
 	return e.Created == other.Created && e.Service.Equal(&other.Service) && ptr.Equal(e.Weight, other.Weight) &&
-		e.Permille == other.Permille && slices.Equal(e.To, other.To) && slices.Equal(e.Addrs, other.Addrs)
+		e.Permille == other.Permille && e.Pods == other.Pods && slices.Equal(e.To, other.To) && slices.Equal(e.Addrs, other.Addrs)
 }
 
 // Memory is the annotation in which an import records the exports that it was made from.
@@ -66,6 +68,7 @@ type rememberedMember struct {
 	Permille     int            `json:"permille,omitempty"`
 	To           model.Audience `json:"to,omitempty"`
 	Addrs        []netip.Addr   `json:"addrs,omitempty"`
+	Pods         int            `json:"pods,omitempty"`
 }
 
 // recentMemories saves parsing the annotation again for each change of an endpoint, which is slow if many members export the service.
@@ -104,7 +107,7 @@ func (m Memory) validExports() (exports []Export) {
 		if index >= 0 && index < len(valid) && valid[index] && hub.CheckMemberID(member.ID) == nil {
 			export := merge.Export{Cluster: member.ID, Created: member.Created, Service: m.Services[index], Weight: member.Weight}
 			export.Permille = min(max(0, member.Permille), model.MaxWeight)
-			exports = append(exports, Export{Export: export, To: member.To, Addrs: member.Addrs, Stamp: member.Stamp})
+			exports = append(exports, Export{Export: export, To: member.To, Addrs: member.Addrs, Pods: member.Pods, Stamp: member.Stamp})
 		}
 	}
 	return exports
@@ -163,6 +166,7 @@ func (m *Memory) add(export Export) {
 		Permille:     export.Permille,
 		To:           export.To,
 		Addrs:        export.Addrs,
+		Pods:         export.Pods,
 	})
 }
 

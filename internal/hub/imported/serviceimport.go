@@ -91,3 +91,28 @@ func NamedByManualOrder(imp *kube.ServiceImport) (clusters []string) {
 	}
 	return clusters
 }
+
+// AddFrontends annotates an import with what the clusters that publish other addresses in place of their pods' say of their Services.
+// The exports are keyed by member. Addresses of other IP families than the given ones are left out.
+func AddFrontends(imp *kube.ServiceImport, exports map[string]Export, families []model.Family) {
+	frontends := model.Frontends{}
+	for member, export := range exports {
+		frontend := model.Frontend{Pods: export.Pods}
+		for _, addr := range export.Addrs {
+			if model.FamilyOf(addr).AcceptedBy(families) {
+				frontend.Addrs = append(frontend.Addrs, addr)
+			}
+		}
+		if len(frontend.Addrs)+frontend.Pods == 0 {
+			continue
+		}
+		for _, port := range export.Service.Ports {
+			number := uint16(port.Number) //nolint:gosec // The port was validated when the export was read.
+			frontend.Ports = append(frontend.Ports, model.Port{Name: port.Name, Protocol: port.Protocol, Number: number})
+		}
+		frontends[member] = frontend
+	}
+	if len(frontends) > 0 {
+		metav1.SetMetaDataAnnotation(&imp.ObjectMeta, marks.Frontends, frontends.String())
+	}
+}
