@@ -79,7 +79,7 @@ func (m *machine) connect(t *testing.T) {
 func filter(t *testing.T, nft func(args ...string) *exec.Cmd, hook, rule string) (undo func()) {
 	t.Helper()
 	table := "ip fault" + rand.Text()
-	const rules = "add table %s; add chain %[1]s all { type filter hook %s priority 0; }; add rule %[1]s all %[3]s"
+	const rules = "add table %s; add chain %[1]s one { type filter hook %[2]s priority 0; }; add rule %[1]s one %[3]s"
 	bed.Run(t, nft("nft", fmt.Sprintf(rules, table, hook, rule)))
 	return sync.OnceFunc(func() { bed.Run(t, nft("nft", "delete table "+table)) })
 }
