@@ -19,10 +19,6 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// nowhere is a name that matches no node and no zone. kube-proxy ignores all hints unless every ready endpoint has one,
-// and Cilium takes an endpoint without a node for a local one.
-const nowhere = "none.clusterset.invalid"
-
 // sliceCopy is what is kept of a copied slice: enough to tell whether it needs writing.
 type sliceCopy struct {
 	kube.Ref
@@ -145,13 +141,13 @@ func copyEndpoint(endpoint model.Endpoint, local bool) discoveryv1.Endpoint {
 		Addresses:  []string{endpoint.Addr.String()},
 		Conditions: discoveryv1.EndpointConditions{Ready: &endpoint.Ready, Serving: &endpoint.Serving, Terminating: &endpoint.Terminating},
 	}
-	node := nowhere
+	node := marks.NoPlace
 	zone := endpoint.Place.Zone()
 	// Node names repeat across clusters, so only this cluster's endpoints keep theirs.
 	if local && endpoint.Place.Node() != "" {
 		node = endpoint.Place.Node()
 	}
-	if node != nowhere || !local {
+	if node != marks.NoPlace || !local {
 		object.NodeName = &node
 	}
 	if zone != "" {
@@ -167,9 +163,9 @@ func hintsFor(endpoint discoveryv1.Endpoint, policy model.Traffic, stage kube.St
 	if !policy.PrefersZone() || stage == kube.Terminating {
 		return nil
 	}
-	node, zone := ptr.Deref(endpoint.NodeName, nowhere), zoneHint(ptr.Deref(endpoint.Zone, ""))
+	node, zone := ptr.Deref(endpoint.NodeName, marks.NoPlace), zoneHint(ptr.Deref(endpoint.Zone, ""))
 	if stage == kube.NotServing {
-		node, zone = nowhere, nowhere
+		node, zone = marks.NoPlace, marks.NoPlace
 	}
 	hints := &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: zone}}}
 	if policy.PrefersNode() {
@@ -181,7 +177,7 @@ func hintsFor(endpoint discoveryv1.Endpoint, policy model.Traffic, stage kube.St
 // zoneHint allows for the API server checking a hint's zone more strictly than an endpoint's.
 func zoneHint(zone string) string {
 	if len(validation.IsValidLabelValue(zone)) > 0 {
-		return nowhere
+		return marks.NoPlace
 	}
-	return cmp.Or(zone, nowhere)
+	return cmp.Or(zone, marks.NoPlace)
 }

@@ -107,7 +107,8 @@ func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadVa
 	text, isSet := annotations[marks.MinReady]
 	if isSet {
 		count, err := model.ParseMinReady(text)
-		if err == nil && annotations[marks.Prefer] == "" {
+		// With our controller it also says when an extended Service falls back, which takes no order.
+		if err == nil && order == "" && !ours {
 			err = errors.New("there is no " + marks.Prefer)
 		}
 		check(marks.MinReady, err)

@@ -33,6 +33,8 @@ const (
 	Unhealthy  Reason = "unhealthy"
 	NoneReady  Reason = "none_ready"
 	NoPort     Reason = "no_port"
+	// OwnPods means that an extended Service has enough ready endpoints of its own.
+	OwnPods Reason = "own_pods"
 )
 
 // These are the reasons for a cluster's export to be ignored, so that none of it is imported.
@@ -79,6 +81,7 @@ var phrases = map[Reason]string{
 	Unhealthy:    ", and left out",
 	NoneReady:    ", and has no ready endpoint",
 	NoPort:       ", and left out as it has none of the import's ports",
+	OwnPods:      ", and left out as the Service has ready endpoints of its own",
 
 	NotAccepted:     ", and ignored as this namespace's accept-from does not name it",
 	NotExportedHere: ", and ignored as its export-to does not match this cluster",
@@ -101,9 +104,8 @@ func (d Decision) Verdicts() []Verdict {
 		if len(d.tiers) > 0 {
 			verdict.Tier = 1 + d.tierOf(cluster)
 		}
-		weight := d.service.Import.Weights.Of(cluster)
 		if len(d.service.Import.Weights) > 0 {
-			verdict.Weight = &weight
+			verdict.Weight = new(d.service.Import.Weights.Of(cluster))
 		}
 		ready := map[netip.Addr]bool{}
 		for _, slice := range byCluster[cluster] {
@@ -119,14 +121,20 @@ func (d Decision) Verdicts() []Verdict {
 		if len(ready) > 0 {
 			verdict.Ready = cmp.Or(d.service.Import.Frontends[cluster].Pods, len(ready))
 		}
-		// A disconnected cluster keeps its place in an order, so it is no last resort there.
-		keepsItsPlace := verdict.State == model.MemberLive || (verdict.State == model.MemberDisconnected && len(d.tiers) > 0)
-		if verdict.Reason == Chosen && (!keepsItsPlace || weight == 0) {
+		if verdict.Reason == Chosen && d.isLastResort(cluster) {
 			verdict.Reason = LastResort
 		}
 		verdicts = append(verdicts, verdict)
 	}
 	return verdicts
+}
+
+// isLastResort reports whether a cluster should get traffic only for want of any other.
+// A disconnected cluster keeps its place in an order, so it is no last resort there.
+func (d Decision) isLastResort(cluster string) bool {
+	state := d.service.Import.Members[cluster]
+	keepsItsPlace := state == model.MemberLive || (state == model.MemberDisconnected && len(d.tiers) > 0)
+	return !keepsItsPlace || d.service.Import.Weights.Of(cluster) == 0
 }
 
 // HasUnusableStandIn reports whether a cluster's traffic cannot move although another has endpoints that could take it over, because that

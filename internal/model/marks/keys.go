@@ -15,6 +15,7 @@ const (
 	OnExport    Place = "the ServiceExport's metadata.annotations"
 	OnImport    Place = "the ServiceExport's spec.exportedAnnotations, or the ServiceImport's annotations"
 	OnNamespace Place = "the annotations of the Namespace, in the importing cluster"
+	OnService   Place = "the annotations of the Service, in the importing cluster"
 	// Nowhere is any other place.
 	Nowhere Place = ""
 )
@@ -23,7 +24,7 @@ const (
 var userKeys = map[string]Place{
 	Allocate: OnImport, Prefer: OnImport, MinReady: OnImport, Failover: OnImport, Check: OnImport,
 	Endpoints: OnExport, EndpointAddrs: OnExport, Weight: OnExport, ExportTo: OnExport,
-	AcceptFrom: OnNamespace,
+	AcceptFrom: OnNamespace, Extend: OnService,
 }
 
 // Steering lists the annotations that say how a service's traffic is steered between clusters.

@@ -16,6 +16,14 @@ const Manager = "clusterset.local"
 // Controller is the value of the managed-by labels on the imports and slices that the controller makes.
 const Controller = "controller." + Manager
 
+// Extender is the value of the managed-by labels on the slices that the controller adds to a user's Service.
+// It differs from Controller because the cluster's own DNS is told to pass over that value, and must see these slices.
+const Extender = "extend." + Manager
+
+// NoPlace is a name that matches no node and no zone. kube-proxy ignores all hints unless every ready endpoint has one,
+// and Cilium takes an endpoint without a node for a local one.
+const NoPlace = "none.clusterset.invalid"
+
 // These are labels.
 const (
 	// ManagedBy is on everything that we create, apart from Events.
@@ -46,6 +54,8 @@ const (
 	Derived = Ours
 	// Copied selects our copies of slices. Kubernetes hands a Service's labels on to the slices that it makes itself.
 	Copied = Derived + ",endpointslice.kubernetes.io/managed-by=" + Manager
+	// Added selects the slices that the controller has added to users' Services.
+	Added = "endpointslice.kubernetes.io/managed-by=" + Extender
 )
 
 // These are annotations on imports.
@@ -97,6 +107,9 @@ const (
 	// ExportTo says which clusters may import the service.
 	ExportTo = Manager + "/export-to"
 )
+
+// Extend is an annotation on a Service. It asks for the other clusters' endpoints of the import of the same name.
+const Extend = Manager + "/extend"
 
 // AcceptFrom is an annotation on a Namespace. It lists the clusters whose exports are imported there.
 const AcceptFrom = Manager + "/accept-from"
