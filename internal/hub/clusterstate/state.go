@@ -62,6 +62,8 @@ type State struct {
 	// ChecksOff is true if this cluster's controller checks no endpoints. Unchecked has the services that are past its limit on checks.
 	ChecksOff bool        `json:"checksOff,omitempty"`
 	Unchecked []model.Key `json:"unchecked,omitempty"`
+	// ExtendsServices is true if a Service in this cluster may ask for the other clusters' endpoints.
+	ExtendsServices bool `json:"extendsServices,omitempty"`
 }
 
 // MaxUnchecked is how many unchecked services a State lists.

@@ -74,6 +74,15 @@ func somePods(endpoints []exported.Endpoint) (pods []Pod) {
 // IsOurSlice reports whether the controller made a slice.
 func IsOurSlice(slice metav1.Object) bool { return sliceName.MatchString(slice.GetName()) }
 
+// SourceOf returns the service and the member that an imported slice's name gives. It reports false for any other slice.
+func SourceOf(slice model.Key) (service model.Key, member string, isOurs bool) {
+	name := sliceName.FindStringSubmatch(slice.Name)
+	if name == nil {
+		return model.Key{}, "", false
+	}
+	return model.Key{Namespace: slice.Namespace, Name: name[1]}, name[2], true
+}
+
 // ReadSlice summarises an EndpointSlice, or returns nil if the controller did not make it.
 func ReadSlice(object *discoveryv1.EndpointSlice) *Slice {
 	name := sliceName.FindStringSubmatch(object.Name)
