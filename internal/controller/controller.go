@@ -2,9 +2,9 @@
 //
 // New builds the parts in the order in which data flows, and each part knows only those before it:
 //
-//	namespaces, importcache ─> hubcache ─> health, checks, hubaccess, export.Local ─> imports ─> export.Exporter, state ─> heartbeat
+//	namespaces, importcache ─> hubcache ─> health, checks, hubaccess, export.Local ─> extend ─> imports ─> export.Exporter, state ─> heartbeat
 //
-// Every replica runs all the watches, and only the leader writes. Exporting and importing each have a loop,
+// Every replica runs all the watches, and only the leader writes. Exporting, importing and extending each have a loop,
 // so that a hub that hangs cannot hold up the cluster's own imports. docs/controller.md lists the promises that it keeps.
 package controller
 
@@ -17,6 +17,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/controller/checks"
 	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/controller/extend"
 	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/heartbeat"
 	"github.com/clusterset/clusterset/internal/controller/hubaccess"
@@ -49,6 +50,8 @@ type Options struct {
 	Probes        probes.Options
 	// Checks is false if no service may have its endpoints checked from this cluster.
 	Checks bool
+	// ExtendServices lets a Service ask for the other clusters' endpoints.
+	ExtendServices bool
 	// Lookup resolves the host names of load balancers.
 	Lookup export.Lookup
 	Log    logs.Logger
@@ -69,18 +72,20 @@ type Controller struct {
 	checker    *checks.Checker
 	access     *hubaccess.Access
 	local      *export.Local
+	extender   *extend.Extender
 	importer   *imports.Importer
 	exporter   *export.Exporter
 	keeper     *state.Keeper
 	heartbeat  *heartbeat.Heartbeat
 	metrics    *metrics
 
-	exportQueue, importQueue *reconcile.Queue
+	exportQueue, importQueue, extendQueue *reconcile.Queue
 }
 
 // New returns a controller that does nothing until it is run.
 func New(options Options) *Controller {
-	c := &Controller{Options: options, exportQueue: reconcile.NewBatchingQueue(), importQueue: reconcile.NewBatchingQueue()}
+	c := &Controller{Options: options}
+	c.exportQueue, c.importQueue, c.extendQueue = reconcile.NewBatchingQueue(), reconcile.NewBatchingQueue(), reconcile.NewBatchingQueue()
 	c.watches = kube.NewHealth(c.Log, kube.Effects{Unsynced: "nothing is exported or imported", Stale: "exports and imports may be stale"})
 	lease := model.Key{Namespace: c.Cluster.Namespace, Name: marks.ControllerLease}
 	c.elector = reconcile.NewElector(c.Cluster.CoordinationV1(), lease, c.leadershipChanged)
@@ -99,6 +104,11 @@ func New(options Options) *Controller {
 		c.Lookup,
 		c.Log,
 	)
+	c.extender = extend.New(
+		extend.Sources{ClusterID: c.ClusterID, Cluster: c.Cluster, Local: c.local, Current: c.current, Members: c.members},
+		c.ExtendServices,
+		c.extendQueue,
+	)
 	c.importer = imports.NewImporter(imports.Sources{
 		Cluster:    c.Cluster,
 		Namespaces: c.namespaces,
@@ -107,9 +117,10 @@ func New(options Options) *Controller {
 		Members:    c.members,
 		Checks:     c.checker,
 		Offers:     c.local,
+		Extender:   c.extender,
 	}, c.importQueue, c.Families, c.Log)
 	c.exporter = export.NewExporter(c.local, c.members, c.access, c.importer.Conflicts)
-	c.keeper = state.NewKeeper(c.stored, c.members, c.checker, c.access, c.importer, c.Probes.Address)
+	c.keeper = state.NewKeeper(c.stored, c.members, c.checker, c.access, c.extender, c.importer, c.Probes.Address)
 	c.heartbeat = heartbeat.New(heartbeat.Sources{
 		Namespaces: c.namespaces,
 		Hub:        c.hubCache,
@@ -142,6 +153,8 @@ func (c *Controller) work(ctx context.Context) {
 		func(ctx context.Context) { c.members.Run(ctx, c.stored.Leading, c.working) },
 		func(ctx context.Context) { c.checker.Run(ctx, c.stored.Leading) },
 		func(ctx context.Context) { c.local.Run(ctx, c.watches) },
+		func(ctx context.Context) { c.extender.Run(ctx, c.watches) },
+		reconcile.NewLoop(c.extendQueue, leadership{c}, c.extendStage()).Run,
 		c.importer.Run,
 		reconcile.NewLoop(c.importQueue, leadership{c}, c.importStage()).Run,
 		reconcile.NewLoop(c.exportQueue, leadership{c}, c.exportStage()).Run,
@@ -162,7 +175,7 @@ func (c *Controller) Err() error {
 }
 
 func (c *Controller) clusterErr() error {
-	return cmp.Or(c.local.Err(), c.namespaces.Err(), c.current.Err(), c.importer.Err(), c.hubCache.Own.Err(), c.stored.Err())
+	return cmp.Or(c.local.Err(), c.namespaces.Err(), c.current.Err(), c.extender.Err(), c.importer.Err(), c.hubCache.Own.Err(), c.stored.Err())
 }
 
 // working reports whether this replica leads, and its caches of its own cluster are current.

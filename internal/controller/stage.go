@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/hub/extended"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
 	"github.com/clusterset/clusterset/internal/model"
@@ -14,9 +15,12 @@ import (
 	mcsapi "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-const reasonImportFailed = "ImportFailed"
+const (
+	reasonImportFailed = "ImportFailed"
+	reasonExtendFailed = "ExtendFailed"
+)
 
-// syncer is the exporter or the importer.
+// syncer is the exporter, the importer or the extender.
 type syncer interface {
 	Keys() []model.Key
 	Sync(ctx context.Context, key model.Key) error
@@ -57,6 +61,12 @@ func (c *Controller) importStage() *stage {
 	})
 }
 
+func (c *Controller) extendStage() *stage {
+	return c.newStage("extend", c.extender, reasonExtendFailed, func(key model.Key) corev1.ObjectReference {
+		return kube.Reference("v1", "Service", key, cmp.Or(c.local.Extended(key), &extended.Service{}).UID)
+	})
+}
+
 func (s *stage) Blocked() error { return s.controller.Err() }
 
 func (s *stage) Synced(key model.Key, err error) {
@@ -75,7 +85,7 @@ func (s *stage) Synced(key model.Key, err error) {
 // Stalled has nothing to add: without its caches the controller cannot know which objects wait, and the log has said why.
 func (*stage) Stalled(model.Key, error) {}
 
-// BlockedChanged is called only for a problem with the Lease. Both stages share the Lease, so only one of them logs it.
+// BlockedChanged is called only for a problem with the Lease. All stages share the Lease, so only one of them logs it.
 func (s *stage) BlockedChanged(blocked error) {
 	if s.failedReason == export.ReasonFailed {
 		s.controller.Log.Warningf("Not exporting or importing: %v", blocked)

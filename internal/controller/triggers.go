@@ -1,10 +1,12 @@
 package controller
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/export"
 	"github.com/clusterset/clusterset/internal/controller/hubcache"
+	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -27,7 +29,10 @@ func (c *Controller) addTriggers() {
 	c.current.ImportChanged.Add(func(service model.Key) {
 		c.importQueue.Add(service)
 		c.syncConflicts(service)
+		c.syncExtended(service)
 	})
+	c.current.SliceChanged.Add(func(change importcache.SliceChange) { c.syncExtended(cmp.Or(change.Next, change.Old).Service) })
+	c.local.ExtendedChanged.Add(func(service model.Key) { c.extendQueue.AddChanged(service, reconcile.Failover) })
 
 	c.hubCache.OwnObjectChanged.Add(func(object *hub.Object) { c.exportQueue.Add(object.Service) })
 	c.hubCache.RecordChanged.Add(c.recordChanged)
@@ -44,6 +49,7 @@ func (c *Controller) addTriggers() {
 	c.members.StateChanged.Add(c.stateChanged)
 	c.members.ServiceDrainChanged.Add(func(service model.Key) {
 		c.stored.SaveSoon()
+		c.syncExtended(service)
 		c.importQueue.AddChanged(service, reconcile.Failover)
 	})
 	c.checker.Changed.Add(func(service model.Key) { c.importQueue.AddChanged(service, reconcile.Failover) })
@@ -65,7 +71,7 @@ func (c *Controller) recordChanged(change hubcache.RecordChange) {
 }
 
 // stateChanged spreads a member's new state in the order that moves the most traffic soonest. One write of the cluster state changes
-// every DNS answer. The plugin then rewrites the slices behind the derived Services. The imports and their slices come last.
+// every DNS answer. The slices behind the derived and the extended Services are rewritten next. The imports and their slices come last.
 func (c *Controller) stateChanged(member string) {
 	c.stored.SaveSoon()
 	if c.stored.Leading() {
@@ -74,6 +80,7 @@ func (c *Controller) stateChanged(member string) {
 	affected := c.current.Showing(member)
 	var headStart time.Duration
 	for _, imp := range affected {
+		c.syncExtended(kube.KeyOf(imp))
 		if imp.Annotations[marks.Routing] != "" {
 			headStart += headStartPerService
 		}
@@ -89,6 +96,12 @@ func (c *Controller) stateChanged(member string) {
 func (c *Controller) syncConflicts(service model.Key) {
 	if c.local.Exports.Get(service) != nil {
 		c.exportQueue.Add(service)
+	}
+}
+
+func (c *Controller) syncExtended(service model.Key) {
+	if c.local.Extended(service) != nil {
+		c.extendQueue.AddChanged(service, reconcile.Failover)
 	}
 }
 

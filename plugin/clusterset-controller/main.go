@@ -33,15 +33,15 @@ import (
 )
 
 type flags struct {
-	cluster, hub                  kube.Target
-	clusterID, namespaceLabels    string
-	acceptFrom, dnsServer         string
-	memberLimit                   string
-	metricsAddress, healthAddress string
-	probeAddress, probeService    string
-	families, properties          []string
-	memberTimeout, probeTimeout   time.Duration
-	checks, version               bool
+	cluster, hub                    kube.Target
+	clusterID, namespaceLabels      string
+	acceptFrom, dnsServer           string
+	memberLimit                     string
+	metricsAddress, healthAddress   string
+	probeAddress, probeService      string
+	families, properties            []string
+	memberTimeout, probeTimeout     time.Duration
+	checks, extendServices, version bool
 }
 
 func parseFlags() (f flags) {
@@ -55,6 +55,7 @@ func parseFlags() (f flags) {
 	pflag.StringVar(&f.probeAddress, "probe-address", "", "Answer other members' probes on this IP:PORT, and probe them")
 	pflag.StringVar(&f.probeService, "probe-service", "", "Publish this Service's load balancer or node ports in place of that address")
 	pflag.DurationVar(&f.probeTimeout, "probe-timeout", probes.DefaultTimeout, "How long a member may not answer before it is left out")
+	pflag.BoolVar(&f.extendServices, "extend-services", false, "Put the other clusters' endpoints behind each Service that asks for that")
 	pflag.BoolVar(&f.checks, "checks", true, "Connect to the other clusters' endpoints of each service that asks for that")
 	pflag.StringArrayVar(
 		&f.properties,
@@ -102,7 +103,7 @@ func run(ctx context.Context, f flags, log logs.Logger) (err error) {
 	if f.memberTimeout < hub.MinTimeout {
 		return fmt.Errorf("--member-timeout is %s: make it at least %s", f.memberTimeout, hub.MinTimeout)
 	}
-	options := controller.Options{Log: log, Checks: f.checks}
+	options := controller.Options{Log: log, Checks: f.checks, ExtendServices: f.extendServices}
 	options.MemberTimeout = f.memberTimeout
 	options.MemberLimit, err = parseLimit(f.memberLimit)
 	if err != nil {

@@ -192,8 +192,8 @@ func (l *Local) nodePortsOf(own *service, stated []netip.AddrPort) published {
 		return published{addrs: stated, nodePorts: own.nodePorts}
 	}
 	names := sets.New[string]()
-	for _, slice := range l.slices.ByIndex(slicesByService, own.key.String()) {
-		for _, endpoint := range slice.Slice.Endpoints {
+	for _, slice := range l.SlicesOf(own.key) {
+		for _, endpoint := range slice.Endpoints {
 			if endpoint.Ready {
 				names.Insert(endpoint.Node)
 			}

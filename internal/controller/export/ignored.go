@@ -57,7 +57,7 @@ func ignoredOnService(object *corev1.Service) []*reconcile.Problem {
 		return nil
 	}
 	found := slices.Concat(
-		strays("the Service's annotations", object.Annotations, marks.Nowhere),
+		strays("the Service's annotations", object.Annotations, marks.OnService),
 		strays("the Service's labels", object.Labels, marks.Nowhere),
 	)
 	for _, key := range []string{corev1.AnnotationTopologyMode, corev1.DeprecatedAnnotationTopologyAwareHints} {

@@ -15,6 +15,7 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/namespaces"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
+	"github.com/clusterset/clusterset/internal/hub/extended"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
@@ -39,7 +40,16 @@ type service struct {
 	externalName, derived bool
 	ignored               []*reconcile.Problem
 	restrictions          []marks.Restriction
+	// extended is nil unless the Service asks for the other clusters' endpoints.
+	extended *extended.Service
 }
+
+var extendedServices = kube.Index[service]{Name: "extended", Values: func(own *service) []string {
+	if own.extended == nil {
+		return nil
+	}
+	return []string{""}
+}}
 
 var slicesByService = kube.Index[hub.Object]{Name: "service", Values: func(slice *hub.Object) []string {
 	return []string{slice.Service.String()}
@@ -70,6 +80,8 @@ type Local struct {
 	OfferChanged run.Handlers[OfferChange]
 	// StatusChanged is for a change to an export's status alone, so that reporting a failure there does not cut its back-off short.
 	StatusChanged run.Handlers[model.Key]
+	// ExtendedChanged is for a change to a Service that asks for the other clusters' endpoints or used to, or to its own slices.
+	ExtendedChanged run.Handlers[model.Key]
 
 	hosts    *hosts
 	nodes    *nodes
@@ -83,7 +95,12 @@ func NewLocal(sources Sources, lookup Lookup, log logs.Logger) *Local {
 	l.hosts = newHosts(lookup, func(key model.Key) { l.inputChanged(key, reconcile.Removal) }, log)
 	l.nodes = newNodes(l.nodesChanged)
 	l.Exports = kube.NewCache(l.exportChanged, exportsByNamespace)
-	l.services = kube.NewCache(func(old, next *service) { l.inputChanged(cmp.Or(next, old).key, reconcile.Routine) })
+	l.services = kube.NewCache(func(old, next *service) {
+		l.inputChanged(cmp.Or(next, old).key, reconcile.Routine)
+		if old != nil && old.extended != nil {
+			l.ExtendedChanged.Notify(old.key)
+		}
+	}, extendedServices)
 	l.slices = kube.NewCache(func(old, next *hub.Object) {
 		priority := reconcile.Routine
 		if old != nil && (next == nil || next.Withdraws(old)) {
@@ -126,6 +143,25 @@ func (l *Local) inputChanged(key model.Key, priority reconcile.Priority) {
 	if l.Exports.Get(key) != nil {
 		l.OfferChanged.Notify(OfferChange{key, priority})
 	}
+	if l.Extended(key) != nil {
+		l.ExtendedChanged.Notify(key)
+	}
+}
+
+// Extended returns a Service that asks for the other clusters' endpoints, or nil.
+func (l *Local) Extended(key model.Key) *extended.Service {
+	return cmp.Or(l.services.Get(key), &service{}).extended
+}
+
+// ExtendedKeys lists the Services that ask for the other clusters' endpoints.
+func (l *Local) ExtendedKeys() []model.Key { return l.services.KeysByIndex(extendedServices, "") }
+
+// SlicesOf returns a Service's own slices.
+func (l *Local) SlicesOf(key model.Key) (own []*exported.Slice) {
+	for _, object := range l.slices.ByIndex(slicesByService, key.String()) {
+		own = append(own, object.Slice)
+	}
+	return own
 }
 
 // Run keeps the caches current until ctx ends.
@@ -160,6 +196,7 @@ func readService(object *corev1.Service) *service {
 		derived:      marks.IsDerived(object),
 		ignored:      ignoredOnService(object),
 		restrictions: restrictionsOnService(object),
+		extended:     extended.ServiceOf(object),
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/clusterset/clusterset/internal/controller/checks"
 	"github.com/clusterset/clusterset/internal/controller/export"
+	"github.com/clusterset/clusterset/internal/controller/extend"
 	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/hubcache"
 	"github.com/clusterset/clusterset/internal/controller/importcache"
@@ -51,6 +52,7 @@ type Sources struct {
 	Members    *health.Members
 	Checks     *checks.Checker
 	Offers     *export.Local
+	Extender   *extend.Extender
 }
 
 // Importer syncs one service at a time into the cluster.

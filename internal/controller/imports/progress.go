@@ -23,7 +23,7 @@ type Progress struct {
 	lastLagging atomic.Pointer[model.Key]
 }
 
-// HasApplied reports whether every import, its slices and its derived Service show a member's present state.
+// HasApplied reports whether every import, its slices and its derived and extended Services show a member's present state.
 // For a member that has departed, it reports whether they are rid of that member.
 func (p *Progress) HasApplied(scope hub.DrainScope) bool {
 	member := scope.Member()
@@ -74,6 +74,9 @@ func (p *Progress) lags(imp *kube.ServiceImport, member string) bool {
 	// Nothing can be written in a namespace that is being deleted, so its imports must not hold a drain up.
 	if namespace := p.Namespaces.Get(imp.Namespace); namespace == nil || namespace.Terminating {
 		return false
+	}
+	if p.Extender.Lags(kube.KeyOf(imp)) {
+		return true
 	}
 	if p.Hub.HasDeparted(member) {
 		return slices.Contains(importcache.MembersOf(imp), member)

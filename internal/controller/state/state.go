@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/checks"
+	"github.com/clusterset/clusterset/internal/controller/extend"
 	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/hubaccess"
 	"github.com/clusterset/clusterset/internal/controller/imports"
@@ -31,6 +32,7 @@ type Keeper struct {
 	members  *health.Members
 	checker  *checks.Checker
 	access   *hubaccess.Access
+	extender *extend.Extender
 	importer *imports.Importer
 
 	mu sync.Mutex
@@ -47,11 +49,12 @@ func NewKeeper(
 	members *health.Members,
 	checker *checks.Checker,
 	access *hubaccess.Access,
+	extender *extend.Extender,
 	importer *imports.Importer,
 	address netip.AddrPort,
 ) *Keeper {
-	k := &Keeper{Replicas: newReplicas(address), stored: stored, members: members, checker: checker, access: access, importer: importer}
-	k.applied = map[hub.DrainScope]hub.Drain{}
+	k := &Keeper{stored: stored, members: members, checker: checker, access: access, extender: extender, importer: importer}
+	k.Replicas, k.applied = newReplicas(address), map[hub.DrainScope]hub.Drain{}
 	stored.Open = clusterstate.Data
 	stored.Changed.Add(k.readDrains)
 	return k
@@ -110,7 +113,7 @@ func (k *Keeper) Save() (text, withoutFigures string) {
 	state.Excess = k.importer.Limits.Excess()
 	pastLimit := k.checker.PastLimit()
 	state.Unchecked = pastLimit[:min(len(pastLimit), clusterstate.MaxUnchecked)]
-	state.ChecksOff = !k.checker.IsOn()
+	state.ChecksOff, state.ExtendsServices = !k.checker.IsOn(), k.extender.IsOn
 	k.mu.Lock()
 	state.AppliedHere = maps.Clone(k.applied)
 	k.mu.Unlock()
