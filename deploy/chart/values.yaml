@@ -68,6 +68,7 @@ controller:
   acceptFrom: ["*"] # The IDs of the clusters to import from, where a namespace's annotation does not say. [] accepts none.
   dnsServer: "" # The IP:PORT that resolves load balancers' host names. The default is the cluster's DNS.
   checks: true # Connect to the other clusters' endpoints of each service that has the annotation clusterset.local/check.
+  extendServices: false # Let a Service ask for the other clusters' endpoints. docs/security.md says what that permits.
   probe: # The members' controllers probe one another on TCP port 9154.
     enabled: true
     timeout: "" # How long another member may fail to answer. The default is 3s.

@@ -444,6 +444,8 @@ spec:
       expression: '[dyn(object), dyn(oldObject)].filter(o, o != null)'
     - name: name
       expression: variables.versions[0].metadata.?name.orValue('')
+    - name: service
+      expression: variables.versions[0].metadata.?labels[?'kubernetes.io/service-name'].orValue('.')
     - name: own
       expression: "variables.resource == 'leases' ? 'clusterset-controller' : 'clusterset-state'"
   validations:
@@ -457,11 +459,11 @@ spec:
         variables.resource != 'serviceimports' || object == null || (oldObject == null ?
           !has(object.spec.ips) && !has(object.metadata.finalizers) :
           object.spec.?ips == oldObject.spec.?ips && object.metadata.?finalizers == oldObject.metadata.?finalizers)
+    - message: the controller may change only its own slices
+      expression: variables.resource != 'endpointslices' || variables.name.matches('[.]clusterset(-extend)?$')
     # No Service has a dot in its name.
-    - message: the controller may change only its own slices, and put none behind a Service
-      expression: >-
-        variables.resource != 'endpointslices' || (variables.name.endsWith('.clusterset') &&
-          (object == null || object.metadata.?labels[?'kubernetes.io/service-name'].orValue('.').contains('.')))
+    - message: the controller may put no slice behind a Service
+      expression: variables.resource != 'endpointslices' || object == null || variables.service.contains('.')
     - message: the controller may change only its own Leases, its state and its hub objects
       expression: >-
         !(variables.resource in ['configmaps', 'leases']) || variables.name == variables.own ||
@@ -472,8 +474,9 @@ spec:
           variables.name.matches('^clusterset-(member|(export|slice)[.][^.]+)[.]east$')
     - message: the controller may make only plain Secrets, since Kubernetes would put an account's token in one of another type
       expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
-    - message: the controller may put Events only on exports and imports
-      expression: variables.resource != 'events' || object == null || object.involvedObject.kind in ['ServiceExport', 'ServiceImport']
+    - message: the controller may put Events only on Services, exports and imports
+      expression: >-
+        variables.resource != 'events' || object == null || object.involvedObject.kind in ['Service', 'ServiceExport', 'ServiceImport']
 ---
 # RBAC cannot limit access by label or by field. This does.
 apiVersion: admissionregistration.k8s.io/v1

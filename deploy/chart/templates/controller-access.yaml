@@ -81,6 +81,8 @@ spec:
       expression: '[dyn(object), dyn(oldObject)].filter(o, o != null)'
     - name: name
       expression: variables.versions[0].metadata.?name.orValue('')
+    - name: service
+      expression: variables.versions[0].metadata.?labels[?'kubernetes.io/service-name'].orValue('.')
     - name: own
       expression: "variables.resource == 'leases' ? 'clusterset-controller' : 'clusterset-state'"
   validations:
@@ -94,11 +96,19 @@ spec:
         variables.resource != 'serviceimports' || object == null || (oldObject == null ?
           !has(object.spec.ips) && !has(object.metadata.finalizers) :
           object.spec.?ips == oldObject.spec.?ips && object.metadata.?finalizers == oldObject.metadata.?finalizers)
+    - message: the controller may change only its own slices
+      expression: variables.resource != 'endpointslices' || variables.name.matches('[.]clusterset(-extend)?$')
     # No Service has a dot in its name.
-    - message: the controller may change only its own slices, and put none behind a Service
+    {{- if .Values.controller.extendServices }}
+    - message: the controller may put a slice only behind the Service that its name begins with, and only as that Service's dependant
       expression: >-
-        variables.resource != 'endpointslices' || (variables.name.endsWith('.clusterset') &&
-          (object == null || object.metadata.?labels[?'kubernetes.io/service-name'].orValue('.').contains('.')))
+        variables.resource != 'endpointslices' || object == null || variables.service.contains('.') ||
+          (variables.name.endsWith('.clusterset-extend') && variables.name.startsWith(variables.service + '.') &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Service' && owner.name == variables.service))
+    {{- else }}
+    - message: the controller may put no slice behind a Service
+      expression: variables.resource != 'endpointslices' || object == null || variables.service.contains('.')
+    {{- end }}
     - message: the controller may change only its own Leases, its state and its hub objects
       expression: >-
         !(variables.resource in ['configmaps', 'leases']) || variables.name == variables.own ||
@@ -111,8 +121,9 @@ spec:
     {{- end }}
     - message: the controller may make only plain Secrets, since Kubernetes would put an account's token in one of another type
       expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
-    - message: the controller may put Events only on exports and imports
-      expression: variables.resource != 'events' || object == null || object.involvedObject.kind in ['ServiceExport', 'ServiceImport']
+    - message: the controller may put Events only on Services, exports and imports
+      expression: >-
+        variables.resource != 'events' || object == null || object.involvedObject.kind in ['Service', 'ServiceExport', 'ServiceImport']
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

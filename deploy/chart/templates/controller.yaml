@@ -42,6 +42,9 @@ spec:
             - --probe-timeout={{ . }}
             {{- end }}
             {{- end }}
+            {{- if .Values.controller.extendServices }}
+            - --extend-services
+            {{- end }}
             {{- if not (dig "checks" true .Values.controller) }}
             - --checks=false
             {{- end }}
