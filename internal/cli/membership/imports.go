@@ -1,10 +1,13 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
+	"github.com/clusterset/clusterset/internal/cli/plan"
+	"github.com/clusterset/clusterset/internal/hub/extended"
 	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
@@ -51,7 +54,14 @@ func dropImportsOfOthers(ctx context.Context, cluster *kube.Client, self string)
 			return err
 		}
 	}
-	return nil
+	// A controller that still runs may be changing the same slices.
+	return kube.RetryLostRaces(func() error {
+		changes, err := planAddedRemoved(ctx, cluster)
+		for _, change := range changes {
+			err = cmp.Or(err, change.Apply(ctx))
+		}
+		return err
+	})
 }
 
 func listOurs(ctx context.Context, cluster *kube.Client) (imports []*kube.ServiceImport, current []*imported.Slice, err error) {
@@ -95,4 +105,15 @@ func keepOnly(ctx context.Context, cluster *kube.Client, key model.Key, self str
 		"status",
 	)
 	return err
+}
+
+// planAddedRemoved deletes the slices that the controller has added to users' Services. All of them came from other members.
+func planAddedRemoved(ctx context.Context, cluster *kube.Client) (changes []plan.Change, err error) {
+	objects, err := kube.List[*discoveryv1.EndpointSlice](ctx, cluster.Slices(marks.Added))
+	for _, object := range objects {
+		if _, _, isAdded := extended.SourceOf(object); isAdded {
+			changes = append(changes, kube.Deletion("EndpointSlice", cluster.Slices(marks.Added), kube.RefOf(object)))
+		}
+	}
+	return changes, err
 }

@@ -144,6 +144,11 @@ func (u *Uninstall) planHere(ctx context.Context, made *footprint.Footprint) (ch
 			changes = append(changes, kube.Deletion("EndpointSlice", u.Cluster.ImportedSlices(), kube.RefOf(slice)))
 		}
 	}
+	added, err := planAddedRemoved(ctx, u.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	changes = append(added, changes...)
 	objects, err := survey.ListImports(ctx, u.Target)
 	if err != nil && !kube.NotServed(err) {
 		return nil, err
