@@ -92,7 +92,7 @@ func (o *statusOptions) read(ctx context.Context, s *session) (list output.List[
 		return list, err
 	}
 	result := status.Of(v, selection, func(names []string) replica.Confirmation { return replica.Confirm(ctx, s.Target, v, o.server, names) })
-	if o.name != "" && !o.watch && len(result.Imports)+len(result.Exports) == 0 {
+	if o.name != "" && !o.watch && len(result.Imports)+len(result.Exports)+len(result.Extended) == 0 {
 		return list, fmt.Errorf("there is no import or export %s: `kubectl clusterset explain` tells more", model.Quote(o.name))
 	}
 	if v.Ledger.Unseen && s.HubErr == nil {
@@ -137,6 +137,11 @@ func printBesideImports(out *output.Printer, result status.Status) {
 			failing = append(failing, []string{imp.Namespace, imp.Name, cluster, output.JoinSome(model.AddrStrings(imp.Failing[cluster]), ", ")})
 		}
 	}
+	extended := [][]string{{"NAMESPACE", "SERVICE", "EXTEND", "READY", "STATE"}}
+	for _, service := range result.Extended {
+		mode := fmt.Sprintf("%.20s", service.Extend)
+		extended = append(extended, []string{service.Namespace, service.Name, mode, judge.ReadyText(service.Ready), service.State})
+	}
 	exports := [][]string{{"NAMESPACE", "EXPORT", "STATE", "REASON"}}
 	for _, export := range result.Exports {
 		exports = append(exports, []string{export.Namespace, export.Name, export.State, export.Reason})
@@ -153,7 +158,7 @@ func printBesideImports(out *output.Printer, result status.Status) {
 	for _, id := range slices.Sorted(maps.Keys(result.Members)) {
 		members = append(members, []string{id, result.Members[id], result.Probes[id].String()})
 	}
-	for _, table := range [][][]string{failing, exports, pools, members} {
+	for _, table := range [][][]string{failing, extended, exports, pools, members} {
 		if len(table) > 1 {
 			out.Say("")
 			out.Table(table)

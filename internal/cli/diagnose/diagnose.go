@@ -63,6 +63,7 @@ func Run(ctx context.Context, s install.Target) ([]judge.Finding, error) {
 		{"imports", func(ctx context.Context) error { return d.Own.ReadPods(ctx, s) }, served},
 		{"imports", d.checkImports, served},
 		{"imports", d.checkWriters, served},
+		{"extend", d.checkExtended, served},
 		{"exports", d.checkExports, served},
 		{"trust", d.checkTrust, served},
 		{"selector", d.checkSelector, true},

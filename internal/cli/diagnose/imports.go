@@ -24,6 +24,13 @@ func (d *diagnosis) checkImports(context.Context) error {
 	return nil
 }
 
+func (d *diagnosis) checkExtended(context.Context) error {
+	for _, key := range d.ExtendedKeys() {
+		d.about("Service", key, judge.Extended(d.Survey, key).Findings...)
+	}
+	return nil
+}
+
 // checkWriters finds a service that has one cluster's endpoints from two controllers.
 func (d *diagnosis) checkWriters(ctx context.Context) error {
 	type part struct {

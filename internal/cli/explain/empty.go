@@ -9,6 +9,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/dns/answer"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	"github.com/miekg/dns"
 )
@@ -31,7 +32,8 @@ func whyOutside(v *survey.Survey, qname string) (why, fix string) {
 		own, inDomain := strings.CutSuffix(qname, "."+domain)
 		if inDomain {
 			return "it is in the cluster's own domain, which the cluster's DNS answers",
-				"for the clusterset's service, ask for " + own + "." + strings.TrimSuffix(v.Zone(), ".")
+				"for the clusterset's service, ask for " + own + "." + strings.TrimSuffix(v.Zone(), ".") +
+					", or give the Service the annotation " + marks.Extend
 		}
 	}
 	why = "it is outside the plugin's zones (" + strings.Join(v.Settings.Zones, " ") + ")"

@@ -64,6 +64,10 @@ func Name(v *survey.Survey, qname string) Explanation {
 	responder := v.Responder()
 	e := Explanation{Name: qname, Records: []Record{}, Unseen: v.Unseen()}
 	name, inZones := responder.Find(v.Snapshot, qname)
+	if key, isExtended := extendedNamed(v, qname); isExtended && !inZones {
+		e.addExtended(v, key)
+		return e
+	}
 	if !inZones {
 		e.Reason = reasonOutside
 		e.Why, e.Fix = whyOutside(v, qname)
@@ -99,6 +103,9 @@ func (e *Explanation) addService(v *survey.Survey, key model.Key) {
 	stale := judge.Stale(v, key)
 	e.Stale = stale.Found()
 	e.Path = exportHops(v, key)
+	if v.Extended[key] != nil {
+		e.Path = append(e.Path, serviceHop(v.Extended[key], judge.Extended(v, key)))
+	}
 	e.addClusters(v, key)
 	service := v.Services[key]
 	if service.Import == nil {

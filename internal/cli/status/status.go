@@ -5,6 +5,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -29,6 +30,7 @@ type Status struct {
 	Leader  string               `json:"leader"`
 	Replica replica.Confirmation `json:"replica"`
 
+	Extended   []Extended              `json:"extendedServices,omitempty"`
 	Exports    []survey.ExportStatus   `json:"exports"`
 	Controller string                  `json:"controller"`
 	Members    map[string]string       `json:"members"`
@@ -49,6 +51,14 @@ type Import struct {
 	Members   model.Members  `json:"members,omitempty"`
 	// Failing has, by source cluster, the endpoints that fail this cluster's check.
 	Failing map[string][]netip.Addr `json:"failingEndpoints,omitempty"`
+}
+
+// Extended says what stands behind a Service that asks for the other clusters' endpoints. Ready counts the endpoints of each cluster.
+type Extended struct {
+	model.Key
+	Extend string         `json:"extend"`
+	Ready  map[string]int `json:"readyEndpoints"`
+	State  string         `json:"state"`
 }
 
 const serving = string(routing.Serving)
@@ -102,6 +112,12 @@ func Of(v *survey.Survey, selection Selection, confirm func(names []string) repl
 	for _, key := range v.Exports.Keys() {
 		if selection.has(key, v.Exports.Exports[key].Labels) {
 			status.Exports = append(status.Exports, v.Exports.StatusOf(key))
+		}
+	}
+	for _, key := range v.ExtendedKeys() {
+		if selection.has(key, cmp.Or(v.Services[key].Import, &model.Import{}).Labels) {
+			judged := judge.Extended(v, key)
+			status.Extended = append(status.Extended, Extended{key, v.Extended[key].Mode, judged.Ready, judged.State})
 		}
 	}
 	names := []string{replica.VersionName(v.Zone())}

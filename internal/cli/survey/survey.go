@@ -32,6 +32,8 @@ type Survey struct {
 
 	// Derived has the derived Services, including those for weighted clusters, by import. It is nil if the user may not list them.
 	Derived map[model.Key][]*corev1.Service
+	// Extended has the Services that ask for the other clusters' endpoints.
+	Extended map[model.Key]*Extended
 	// Allocator names the replica of the plugin that assigns addresses. It is "" if none is known to lead.
 	Allocator string
 	// LighthouseStopped is true if Lighthouse has imports here, and its agent has no ready replica.
@@ -95,6 +97,9 @@ func (v *Survey) read(ctx context.Context, s install.Target) (err error) {
 		return err
 	}
 	if v.Derived, err = listDerived(ctx, s); err != nil {
+		return err
+	}
+	if v.Extended, err = readExtended(ctx, s); err != nil {
 		return err
 	}
 	v.Quotas, err = kube.ListIfAllowed[*corev1.ResourceQuota](ctx, s.Cluster.Core("resourcequotas", "").In(s.Only))
