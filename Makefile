@@ -37,7 +37,7 @@ test-netns: modules ## traffic through kube-proxy, and real resolvers; needs roo
 	$(SERVER_TEST) ./netns
 
 test-pods: modules ## docs/install.md, on two clusters with real kubelets; needs root
-	hack/tools.sh test node
+	hack/tools.sh test node ingress
 	$(SERVER_TEST) -v ./pods $(ARGS)
 
 test-packaging: ## plugin.cfg, go install, the dist archive and the alert rules

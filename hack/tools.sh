@@ -2,6 +2,7 @@
 # Puts the programs that the tests need in .tools/bin. Usage: hack/tools.sh GROUP...
 #   test    etcd, kube-apiserver, kubectl, helm
 #   node    kube-controller-manager, kube-scheduler, kube-proxy, kubelet, kubeadm
+#   ingress traefik
 #   alerts  promtool
 #   lint    golangci-lint
 set -euo pipefail
@@ -59,6 +60,13 @@ group_node() {
     return 1
   fi
   link "$tools/kubernetes/bin" "${programs[@]}"
+}
+
+group_ingress() {
+  have traefik || from_path traefik || { conda traefik traefik && link "$tools/traefik/bin" traefik; } || {
+    echo "Install micromamba, or put traefik, from a Traefik 3 release, on the PATH." >&2
+    return 1
+  }
 }
 
 # Unpacking Debian's package, rather than installing it, starts no Prometheus server.

@@ -49,9 +49,19 @@ func (w *world) testLoadBalancers(t *testing.T) {
 	w.east.awaitAnswers(t, get("only-west"), "west")
 
 	bed.Step(t, "An application that knows only cluster.local names reaches it too")
-	east.run("kubectl -n shop create service externalname only-west --external-name only-west.shop.svc.clusterset.local")
+	w.east.apply(t, "{apiVersion: v1, kind: Service, spec: {ports: [{name: http, port: 80}]}, "+
+		"metadata: {namespace: shop, name: only-west, annotations: {clusterset.local/extend: fallback}}}")
 	w.east.awaitAnswers(t, "wget -q -O - http://only-west/", "west")
 	w.east.expectAnswers(t, "wget -q -O - http://only-west.shop.svc.cluster.local/", "west")
+	expectOutput(t, east.run("kubectl clusterset members"), `(?m)^west +live .*\dms `)
+
+	bed.Step(t, "Node ports take the place of both load balancers")
+	w.west.kubectl(t, "-n", "shop", "annotate", "--overwrite", "serviceexport", "only-west", marks.Endpoints+"=node-port")
+	west.run("helm upgrade clusterset deploy/chart -n clusterset --reuse-values --set controller.probe.serviceType=NodePort")
+	east.await("kubectl -n clusterset get lease clusterset-member.west -o yaml | grep " + w.west.second.Addr + ":3")
+	east.await("kubectl -n shop get endpointslices -l kubernetes.io/service-name=only-west | grep " + w.west.Addr)
+	w.east.expectAnswers(t, get("only-west"), "west")
+	w.east.expectAnswers(t, "wget -q -O - http://only-west/", "west")
 	expectOutput(t, east.run("kubectl clusterset members"), `(?m)^west +live .*\dms `)
 
 	mend()

@@ -42,7 +42,7 @@ func (w *world) dissolve(t *testing.T) {
 }
 
 func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
-	w.join(t, w.current, w.east)
+	w.join(t, w.current, w.east, swap{"--set hub.secretName", "--set controller.extendServices=true --set hub.secretName"})
 	w.join(t, w.current, w.west, swap{"--set hub.secretName", onSecondNode + " --set hub.secretName"})
 	for _, c := range w.clusters() {
 		// `enable` has said "Done.", so no lookup may fail.
@@ -80,6 +80,7 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 	}
 	w.east.awaitAnswers(t, get("web"), "east", "west")
 
+	w.testOwnName(t)
 	w.testTeams(t)
 	credential := func() string {
 		return w.west.kubectl(t, "get", "secret", marks.OwnCredential, "-n", "clusterset", "-o", "jsonpath={.data}")

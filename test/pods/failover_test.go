@@ -15,10 +15,14 @@ import (
 	"github.com/clusterset/clusterset/test/bed"
 )
 
-// timedGet is get with a deadline. It is answered by a cluster's name, or by "failed@" and the machine's uptime when it began.
-func timedGet(service string) request {
+// timed asks for a URL, with a deadline. It is answered by a cluster's name, or by "failed@" and the machine's uptime when it began.
+func timed(url string) request {
 	return request(`read began _ </proc/uptime
-timeout 0.4 wget -q -O - http://` + service + `.shop.svc.clusterset.local./ 2>/dev/null || echo failed@$began`)
+timeout 0.4 wget -q -O - ` + url + ` 2>/dev/null || echo failed@$began`)
+}
+
+func timedGet(service string) request {
+	return timed("http://" + service + ".shop.svc.clusterset.local./")
 }
 
 func uptime(t *testing.T) (seconds float64) {

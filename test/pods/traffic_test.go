@@ -32,9 +32,13 @@ const getEachPod request = `for pod in $(nslookup -type=a headless.shop.svc.clus
   wget -q -O - "http://$pod:8080/"
 done | sort | xargs | tr ' ' + | grep .`
 
-// lookUpOwnPod asks for the PTR records of the cluster's own web server, and is answered by the Services that they name, like "headless+web".
-const lookUpOwnPod request = `pod=$(nslookup -type=a headless.shop.svc.cluster.local | awk '/^Address: / {print $2}')
-nslookup "$pod" | sed -n 's/.*name = [^.]*[.]\(.*\)[.]shop[.]svc[.].*/\1/p' | sort | xargs | tr ' ' + | grep .`
+// namesOf asks for the PTR records of a pod's address, and is answered by the Services that they name, like "headless+web".
+func namesOf(pod string) request {
+	return request(`nslookup "` + pod + `" | sed -n 's/.*name = [^.]*[.]\(.*\)[.]shop[.]svc[.].*/\1/p' | sort | xargs | tr ' ' + | grep .`)
+}
+
+// lookUpOwnPod is namesOf for the cluster's own web server.
+var lookUpOwnPod = namesOf(`$(nslookup -type=a headless.shop.svc.cluster.local | awk '/^Address: / {print $2}')`)
 
 // lookUpZone asks for a record that the plugin always has, and is answered by "plugin".
 const lookUpZone request = `reply=$(nslookup -type=txt dns-version.clusterset.local) && echo "$reply" | grep -q 'text =' && echo plugin`

@@ -43,7 +43,7 @@ func (w *world) clusters() []*cluster { return []*cluster{w.east, w.west} }
 
 func startWorld(t *testing.T) *world {
 	t.Helper()
-	for _, program := range []string{"helm", "runc", "nft", "/usr/lib/cni/ptp"} {
+	for _, program := range []string{"helm", "traefik", "runc", "nft", "/usr/lib/cni/ptp"} {
 		bed.Tool(t, program)
 	}
 	node.UseBuildah(t)

@@ -16,7 +16,8 @@ spec:
       containers:
         - name: web
           image: {{.BusyBox}}
-          command: [sh, -c, "mkdir /www && echo {{.Name}} >/www/index.html && exec httpd -f -p 8080 -h /www"]
+          # The server stops the moment that it is told to, as many do.
+          command: [sh, -c, "mkdir /www; echo {{.Name}} >/www/index.html; trap exit TERM; httpd -f -p 8080 -h /www & wait"]
 ---
 apiVersion: apps/v1
 kind: Deployment
