@@ -60,3 +60,9 @@ func (s Service) Frontends() Frontends {
 	}
 	return frontends
 }
+
+// ChangesPorts reports whether a cluster's Service is reached on other ports than its own, such as its node ports.
+func (f Frontends) ChangesPorts(cluster string) bool {
+	frontend, isFrontend := f[cluster]
+	return isFrontend && len(frontend.Addrs) == 0
+}

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -48,20 +47,53 @@ func TestWhatIsAddedToEastsOwnService(t *testing.T) {
 		if test.pods > 0 {
 			service.Import.Frontends = model.Frontends{"west": {Pods: test.pods}}
 		}
-		extension := Extend(service, "east", Own{Always: test.always, Ready: [2]int{model.IPv4: test.own}})
-		var added, serving []string
-		for _, slice := range extension.Slices() {
-			if _, isAdded := extension.Ports(slice); isAdded {
-				added = append(added, slice.Cluster)
-			}
-		}
+		extension := Extend(service, "east", Own{Always: test.always, Ports: []model.Port{http}, Ready: [2]int{model.IPv4: test.own}})
+		var serving []string
 		for _, verdict := range extension.Verdicts() {
 			if verdict.Reason.Serves() {
 				serving = append(serving, verdict.Cluster)
 			}
 		}
-		if strings.Join(added, " ") != test.want || !slices.Equal(added, serving) {
+		if added := addedBy(extension); added != test.want || added != strings.Join(serving, " ") {
 			t.Errorf("%s: %v are added and %v are said to serve, want %q", name, added, serving, test.want)
+		}
+	}
+}
+
+func addedBy(extension Extension) string {
+	var added []string
+	for _, slice := range extension.Slices {
+		if _, isAdded := extension.Ports(slice); isAdded {
+			added = append(added, slice.Cluster)
+		}
+	}
+	return strings.Join(added, " ")
+}
+
+func TestAnExtensionAgreesWithItsImport(t *testing.T) {
+	t.Parallel()
+	noPods := Own{Ports: []model.Port{http}}
+	expect := func(what string, service model.Service, own Own, want string) {
+		t.Helper()
+		if got := addedBy(Extend(service, "east", own)); got != want {
+			t.Errorf("%s: got %q, want %q", what, got, want)
+		}
+	}
+	sharedTier := serviceOf("", "west=drained", "east http, north http, west http")
+	sharedTier.Import.Traffic = model.Traffic{Prefer: "region=eu, region=us", Manual: true}
+	sharedTier.Import.Properties = model.Properties{"region": {"east": "eu", "west": "eu", "north": "us"}}
+	expect("east keeps its tier from counting as drained", sharedTier, noPods, "")
+	expect("a port that the Service lacks keeps no cluster", serviceOf("admin", "west=drained", "north http, west http admin"), noPods, "north")
+	expect("the import's Local policy is not the Service's", serviceOf("node-only", "", "west http"), noPods, "west")
+
+	nodePorts := serviceOf("", "", "north http, west http")
+	nodePorts.Import.Frontends = model.Frontends{"west": {Pods: 1}}
+	expect("a headless Service cannot use node ports", nodePorts, Own{Headless: true, Ports: noPods.Ports}, "north")
+
+	for kind, want := range map[string]bool{"prefer-local": true, "": false} {
+		back := Extend(serviceOf(kind, "", "east http unready, west http"), "east", Own{Ports: noPods.Ports, Ready: [2]int{1}})
+		if back.MayLinger(back.Slices[0]) != want {
+			t.Errorf("with %q, west may linger once east's pod is back: want %t", kind, want)
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/hub"
-	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/exportstatus"
@@ -59,7 +58,14 @@ func (o *Offer) replacePods(with published, own *service, pods int) {
 // countPods returns the number of ready pods to publish with a frontend. It keeps the published number while the true one is within a
 // tenth of that and on the same side of min-ready, so that a large service's rollout does not cost a write for each pod.
 func (l *Local) countPods(offer *Offer) int {
-	byFamily := exported.CountServing(l.SlicesOf(offer.Export.Service))
+	var byFamily [len(model.Families)]int
+	for _, slice := range l.SlicesOf(offer.Export.Service) {
+		for _, endpoint := range slice.Endpoints {
+			if endpoint.Ready && endpoint.Serving {
+				byFamily[slice.Family]++
+			}
+		}
+	}
 	key, pods := offer.Export.Service, min(slices.Max(byFamily[:]), model.MaxEndpoints)
 	published := cmp.Or(l.Hub.OwnExport(key), &hub.Export{}).Pods
 	// A min-ready that is missing or cannot be read gives 0, which both numbers reach.

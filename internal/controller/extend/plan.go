@@ -42,11 +42,11 @@ func (e *Extender) plan(key model.Key) plan {
 		byKey[slice.Key] = slice
 	}
 	decision, own := p.service.Decide(imported.Outline(imp, current), e.ClusterID, e.Local.SlicesOf(key))
-	for _, slice := range decision.Slices() {
+	for _, slice := range decision.Slices {
 		planned := plannedCopy{key: extended.SliceKey(slice.Key), from: byKey[slice.Key], goal: kube.NotServing}
-		planned.Ports, planned.DropsFailing = p.service.Among(slice.Ports), own.Ready[slice.Family] > 0
+		planned.Ports, planned.DropsFailing = slice.Ports, own.Ready[slice.Family] > 0
 		if ports, isAdded := decision.Ports(slice); isAdded {
-			planned.Ports, planned.goal = p.service.Among(ports), kube.Routed
+			planned.Ports, planned.goal = ports, kube.Routed
 		} else if decision.MayLinger(slice) {
 			planned.goal = kube.Terminating
 		}

@@ -143,18 +143,6 @@ func (s *Slice) CountReady() (count int) {
 	return count
 }
 
-// CountServing counts, for each IP family, the endpoints that are ready, and not only published whatever their health.
-func CountServing(all []*Slice) (byFamily [len(model.Families)]int) {
-	for _, slice := range all {
-		for _, endpoint := range slice.Endpoints {
-			if endpoint.Ready && endpoint.Serving {
-				byFamily[slice.Family]++
-			}
-		}
-	}
-	return byFamily
-}
-
 // Withdraws reports whether an endpoint that is ready in an earlier version of the slice is not in this one.
 func (s *Slice) Withdraws(earlier *Slice) bool {
 	ready := make(map[string]bool, len(s.Endpoints))

@@ -5,6 +5,7 @@ package extended
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -116,6 +117,8 @@ func (s *Service) Limits(imp *model.Import) (faults []Fault) {
 	add(len(unmatched) > 0, fmt.Sprintf("the import has no port with the name and protocol of %.200s", fmt.Sprint(unmatched)), portFix(imp))
 	add(len(imp.Weights) > 0, "the import's weights do not hold for it, apart from those of 0, as a proxy treats all endpoints alike",
 		"have the clients that need weights use the clusterset's name")
+	add(s.Headless && slices.ContainsFunc(slices.Collect(maps.Keys(imp.Frontends)), imp.Frontends.ChangesPorts),
+		"it is headless, so it cannot use the clusters that publish node ports or addresses with ports", "give it a cluster IP")
 	add(s.InternalTrafficPolicy == string(corev1.ServiceInternalTrafficPolicyLocal),
 		"its internalTrafficPolicy is Local, so no pod's traffic reaches another cluster", "set that to Cluster")
 	add(s.keepsOutsideTrafficOnNode,
@@ -141,16 +144,12 @@ func portFix(imp *model.Import) string {
 
 // Decide returns the decision for the Service, given the Service's own slices, in the cluster importer.
 func (s *Service) Decide(service model.Service, importer string, ownSlices []*exported.Slice) (traffic.Extension, traffic.Own) {
-	own := traffic.Own{Always: s.Mode == Always, Ready: exported.CountServing(ownSlices)}
-	service.Slices = slices.DeleteFunc(slices.Clone(service.Slices), func(slice *model.Slice) bool {
-		return !slice.Family.AcceptedBy(s.Families) || (len(s.Ports) > 0 && len(s.Among(slice.Ports)) == 0)
-	})
+	own := traffic.Own{Always: s.Mode == Always, Headless: s.Headless, Families: s.Families}
+	for _, port := range s.Ports {
+		own.Ports = append(own.Ports, model.Port{Name: port.Name, Protocol: port.Protocol})
+	}
+	for _, slice := range ownSlices {
+		own.Ready[slice.Family] += slice.CountReady()
+	}
 	return traffic.Extend(service, importer, own), own
-}
-
-// Among returns those of a slice's ports that the Service has too.
-func (s *Service) Among(ports []model.Port) []model.Port {
-	return slices.DeleteFunc(slices.Clone(ports), func(port model.Port) bool {
-		return !slices.ContainsFunc(s.Ports, func(own exported.Port) bool { return own.Name == port.Name && own.Protocol == port.Protocol })
-	})
 }
