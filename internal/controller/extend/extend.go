@@ -93,25 +93,19 @@ func (e *Extender) Sync(ctx context.Context, key model.Key) error {
 }
 
 // Lags reports whether a Service's added slices have yet to show which of them get traffic.
+// It passes over a slice that has yet to be made, so that a tenant's quota holds no drain up unless its traffic has nowhere else to go.
 func (e *Extender) Lags(key model.Key) bool {
-	isRouted := map[model.Key]bool{}
-	for _, slice := range e.added.ByIndex(addedByService, key.String()) {
-		if slice.shown.Stage == kube.Routed {
-			isRouted[slice.Key] = true
-		}
-	}
+	getsTraffic := map[model.Key]bool{}
 	for _, planned := range e.plan(key).copies {
-		if planned.goal == kube.Routed && !isRouted[planned.key] {
-			return true
-		}
-		if planned.goal == kube.Routed {
-			delete(isRouted, planned.key)
-		}
+		getsTraffic[planned.key] = planned.goal == kube.Routed
 	}
-	return len(isRouted) > 0
+	return slices.ContainsFunc(e.added.ByIndex(addedByService, key.String()), func(slice *addedSlice) bool {
+		return getsTraffic[slice.Key] != (slice.shown.Stage == kube.Routed)
+	})
 }
 
-// importOf returns a service's import with the members' present states, which reach the import itself only after a pause, or nil.
+// importOf returns a service's import with the members' present states, or nil.
+// The import's own annotation is the last thing that a failover writes, so it may be seconds behind.
 func (e *Extender) importOf(key model.Key) *model.Import {
 	object := e.Current.Imports.Get(key)
 	if object == nil || !imported.IsOurs(object) {
