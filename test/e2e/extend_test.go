@@ -147,6 +147,8 @@ func TestAServiceFailsOverUnderItsOwnName(t *testing.T) {
 		east.awaitAdded(1)
 	}
 	east.controller.Stop()
+	east.Kubectl("annotate", "service", "web", marks.Extend+"-")
+	east.ExpectCLI(1, "diagnose", "Service default/web still has other clusters' endpoints")
 	east.ExpectCLI(0, "uninstall --yes --cluster-id east", `delete EndpointSlice default/web\.west\.\w+\.clusterset-extend`)
 	east.awaitAdded(0)
 	east.awaitBehind("web", "10.1.0.1")

@@ -24,6 +24,8 @@ func (w *world) testOwnName(t *testing.T) {
 	bed.Step(t, "East's pods are scaled to zero, behind a Service that falls back to other clusters")
 	east.run("kubectl -n shop annotate service web clusterset.local/extend=fallback")
 	east.await("kubectl clusterset status -n shop | grep -E 'web +fallback +east:1 +Extended'")
+	w.east.kubectl(t, "-n", "shop", "create", "rolebinding", "viewer", "--clusterrole=view", "--user=viewer")
+	east.await("kubectl clusterset status -n shop --as viewer | grep -E 'web +fallback +east:1 +Extended'")
 	clients := []*traffic{w.east.startTraffic(t, timed(direct)), w.east.startTraffic(t, timed(throughIngress))}
 	for _, client := range clients {
 		client.awaitOnly("east")
@@ -57,5 +59,5 @@ func (w *world) testOwnName(t *testing.T) {
 
 	east.run("kubectl -n shop annotate service headless web clusterset.local/extend-")
 	east.await("! kubectl -n shop get endpointslices | grep clusterset-extend")
-	east.run("kubectl delete -n shop --wait=false namespace/ingress clusterrolebinding/traefik ingress/web")
+	east.run("kubectl delete -n shop --wait=false namespace/ingress clusterrolebinding/traefik ingress/web rolebinding/viewer")
 }

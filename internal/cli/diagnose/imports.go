@@ -28,6 +28,9 @@ func (d *diagnosis) checkExtended(context.Context) error {
 	for _, key := range d.ExtendedKeys() {
 		d.about("Service", key, judge.Extended(d.Survey, key).Findings...)
 	}
+	for _, key := range d.NoLongerExtended {
+		d.about("Service", key, judge.LeftBehind)
+	}
 	return nil
 }
 

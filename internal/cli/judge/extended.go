@@ -32,9 +32,13 @@ type Extension struct {
 	Findings []Finding
 }
 
+// LeftBehind is the finding for a Service that has added slices, and should have none.
+var LeftBehind = Problem("it still has other clusters' endpoints, which no controller has removed",
+	"start the controller, or run `kubectl clusterset uninstall` if it is gone for good")
+
 // Extended compares the endpoints behind a Service with those that the traffic decision wants there.
 func Extended(v *survey.Survey, key model.Key) Extension {
-	service, self := v.Extended[key], cmp.Or(v.Exports.Seen.ClusterID, "<own>")
+	service, self := v.Extended[key], cmp.Or(v.Exports.Seen.ClusterID, v.ClusterID(), ownIDOf(v, key))
 	e := Extension{State: StateExtended, Ready: map[string]int{self: 0}}
 	var total int
 	for cluster, addrs := range service.ReadyAddrs(self) {
@@ -43,9 +47,12 @@ func Extended(v *survey.Survey, key model.Key) Extension {
 		total += e.Ready[cluster]
 	}
 	// A user who may not read the cluster state cannot know whether the controller extends Services, and sees only whether it has.
-	isOn := v.Exports.Seen.ExtendsServices || v.LeasesHidden
+	isOn := v.Exports.Seen.ExtendsServices || v.Exports.Seen.Format == 0
 	if refusal, isRefused := service.Refusal(v.Services[key].Import, isOn); isRefused {
 		e.State, e.Findings = StateNotExtended, []Finding{Problem(refusal.Message, refusal.Fix)}
+		if len(service.Added) > 0 {
+			e.State, e.Findings = StateOutOfDate, append(e.Findings, LeftBehind)
+		}
 		return e
 	}
 	for _, limit := range service.Limits(v.Services[key].Import) {
@@ -53,7 +60,9 @@ func Extended(v *survey.Survey, key model.Key) Extension {
 	}
 	decision, _ := service.Decide(v.Services[key], self, service.Own)
 	e.Verdicts = decision.Verdicts()
-	var differing []string
+	differing := slices.DeleteFunc(slices.Sorted(maps.Keys(service.Added)), func(cluster string) bool {
+		return slices.ContainsFunc(e.Verdicts, func(verdict traffic.Verdict) bool { return verdict.Cluster == cluster })
+	})
 	for i, verdict := range e.Verdicts {
 		e.Verdicts[i].Share = 100 * float64(e.Ready[verdict.Cluster]) / float64(max(total, 1))
 		isMissing := len(service.Added[verdict.Cluster]) == 0 && verdict.Ready > 0
@@ -74,6 +83,17 @@ func Extended(v *survey.Survey, key model.Key) Extension {
 		e.State, e.Findings = StateNoBackend, append(e.Findings, Problem(message, "check the pods' readiness in each cluster"))
 	}
 	return e
+}
+
+// ownIDOf finds this cluster's ID for a user who may read neither the Corefile nor the cluster state.
+// The one source of the import that has no added slice is this cluster, if that exports the service.
+func ownIDOf(v *survey.Survey, key model.Key) string {
+	for _, slice := range v.Services[key].Slices {
+		if v.Exports.Exports[key] != nil && len(v.Extended[key].Added[slice.Cluster]) == 0 {
+			return slice.Cluster
+		}
+	}
+	return "<own>"
 }
 
 // ReadyText gives the ready endpoints as "east:2,west:1".

@@ -11,9 +11,11 @@ import (
 	"github.com/clusterset/clusterset/internal/hub/extended"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -26,24 +28,32 @@ type Extended struct {
 	Added map[string][]*exported.Slice
 }
 
-// readExtended returns nothing if the user may not list Services.
-func readExtended(ctx context.Context, s install.Target) (map[model.Key]*Extended, error) {
-	services, err := kube.ListIfAllowed[*corev1.Service](ctx, s.Cluster.Core("services", "").In(s.Only))
-	all := map[model.Key]*Extended{}
+// readExtended reads nothing if the user may not list Services.
+func (v *Survey) readExtended(ctx context.Context, s install.Target) error {
+	services, err := kube.List[*corev1.Service](ctx, s.Cluster.Core("services", "").In(s.Only))
+	if apierrors.IsForbidden(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	v.Extended = map[model.Key]*Extended{}
 	for _, object := range services {
 		if service := extended.ServiceOf(object); service != nil {
-			all[service.Key] = &Extended{Service: service, ClusterIPs: kube.ClusterIPs(object), Added: map[string][]*exported.Slice{}}
+			v.Extended[service.Key] = &Extended{Service: service, ClusterIPs: kube.ClusterIPs(object), Added: map[string][]*exported.Slice{}}
 		}
 	}
-	if err != nil || len(all) == 0 {
-		return nil, err
+	selector := marks.Added
+	if len(v.Extended) > 0 {
+		selector = discoveryv1.LabelServiceName + ",!" + mcs.LabelServiceName
 	}
-	const behindAService = discoveryv1.LabelServiceName + ",!" + mcs.LabelServiceName
-	objects, err := kube.List[*discoveryv1.EndpointSlice](ctx, s.Cluster.Slices(behindAService).In(s.Only))
+	objects, err := kube.List[*discoveryv1.EndpointSlice](ctx, s.Cluster.Slices(selector).In(s.Only))
 	for _, object := range objects {
-		service := all[model.Key{Namespace: object.Namespace, Name: object.Labels[discoveryv1.LabelServiceName]}]
+		key := model.Key{Namespace: object.Namespace, Name: object.Labels[discoveryv1.LabelServiceName]}
+		service := v.Extended[key]
 		slice, hasAddresses := exported.SliceOf(object)
 		switch _, member, isAdded := extended.SourceOf(object); {
+		case service == nil && isAdded:
+			v.NoLongerExtended = append(v.NoLongerExtended, key)
 		case service == nil || !hasAddresses:
 		case isAdded:
 			service.Added[member] = append(service.Added[member], &slice)
@@ -51,7 +61,7 @@ func readExtended(ctx context.Context, s install.Target) (map[model.Key]*Extende
 			service.Own = append(service.Own, &slice)
 		}
 	}
-	return all, err
+	return err
 }
 
 // ExtendedKeys lists the Services that ask for the other clusters' endpoints, in order.

@@ -34,6 +34,8 @@ type Survey struct {
 	Derived map[model.Key][]*corev1.Service
 	// Extended has the Services that ask for the other clusters' endpoints.
 	Extended map[model.Key]*Extended
+	// NoLongerExtended has the Services that do not ask, and still have added slices. Some may be listed twice.
+	NoLongerExtended []model.Key
 	// Allocator names the replica of the plugin that assigns addresses. It is "" if none is known to lead.
 	Allocator string
 	// LighthouseStopped is true if Lighthouse has imports here, and its agent has no ready replica.
@@ -99,7 +101,7 @@ func (v *Survey) read(ctx context.Context, s install.Target) (err error) {
 	if v.Derived, err = listDerived(ctx, s); err != nil {
 		return err
 	}
-	if v.Extended, err = readExtended(ctx, s); err != nil {
+	if err = v.readExtended(ctx, s); err != nil {
 		return err
 	}
 	v.Quotas, err = kube.ListIfAllowed[*corev1.ResourceQuota](ctx, s.Cluster.Core("resourcequotas", "").In(s.Only))
