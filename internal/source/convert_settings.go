@@ -107,7 +107,7 @@ func ReadSteering(imp *model.Import, annotations map[string]string) (bad []BadVa
 	text, isSet := annotations[marks.MinReady]
 	if isSet {
 		count, err := model.ParseMinReady(text)
-		// With our controller it also says when an extended Service falls back, which takes no order.
+		// With our controller it also says when an extended Service falls back, which needs no prefer.
 		if err == nil && order == "" && !ours {
 			err = errors.New("there is no " + marks.Prefer)
 		}

@@ -92,7 +92,8 @@ func (p published) serviceAddrs() (addrs []netip.Addr) {
 	return addrs
 }
 
-// portsAt returns the Service's ports, with the numbers that they have at an address with a stated port or with 0.
+// portsAt returns the Service's ports, with the numbers that they have at one address. stated is the port that the user has given that
+// address, or 0 if there is none.
 func (p published) portsAt(stated uint16, own []exported.Port) []exported.Port {
 	ports := slices.Clone(own)
 	for i := range ports {
@@ -239,7 +240,7 @@ func (l *Local) ProbeAddrs(key model.Key, earlier []netip.AddrPort) (addrs []net
 	if own == nil || len(own.Ports) == 0 {
 		return nil
 	}
-	// An address that cannot be read is missing from the member's probes, which `diagnose` notes in the other clusters.
+	// The error is dropped because this Service has no status of ours. If no address is left, the other clusters report the member as unprobed.
 	stated, _ := statedAddrs(own.stated, 1)
 	found := published{addrs: stated}
 	if !own.isLoadBalancer {
@@ -269,8 +270,11 @@ func (o *Offer) slicesAt(with published, pods int) (made []*hub.Object) {
 		byPort[addr.Port()] = append(byPort[addr.Port()], addr.Addr())
 	}
 	for _, port := range slices.Sorted(maps.Keys(byPort)) {
-		// No real slice has an empty name, or one with a colon.
-		name := strings.TrimPrefix(fmt.Sprint(":", port), ":0")
+		// The name only gives the slice its ID on the hub. No real slice has an empty name, or one with a colon.
+		var name string
+		if port != 0 {
+			name = fmt.Sprint(":", port)
+		}
 		for _, family := range model.Families {
 			slice := &exported.Slice{Family: family, Ports: with.portsAt(port, o.Export.Export.Service.Ports)}
 			for _, addr := range slices.SortedFunc(slices.Values(family.Among(byPort[port])), netip.Addr.Compare) {

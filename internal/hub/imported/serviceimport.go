@@ -92,7 +92,7 @@ func NamedByManualOrder(imp *kube.ServiceImport) (clusters []string) {
 	return clusters
 }
 
-// AddFrontends annotates an import with what the clusters that publish other addresses in place of their pods' say of their Services.
+// AddFrontends annotates an import with the addresses, ports and ready pods of each export that does not publish its pods.
 // The exports are keyed by member. Addresses of other IP families than the given ones are left out.
 func AddFrontends(imp *kube.ServiceImport, exports map[string]Export, families []model.Family) {
 	frontends := model.Frontends{}
