@@ -45,7 +45,8 @@ func (w *world) testLoadBalancers(t *testing.T) {
 	w.west.awaitPods(t)
 	east.await("kubectl -n clusterset get lease clusterset-member.west -o yaml | grep " + probesAt)
 
-	mend := w.west.cutPods(t)
+	// West's pods can still connect to the hub, as they could from behind a NAT.
+	mend := dropBetweenMachines(t, w.west.toPods()+" tcp flags & (syn | ack) == syn")
 	w.east.awaitAnswers(t, get("only-west"), "west")
 
 	bed.Step(t, "An application that knows only cluster.local names reaches it too")

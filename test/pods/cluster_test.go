@@ -56,14 +56,19 @@ func (c *cluster) serveNode(t *testing.T, m *machine, kubeletFlags ...string) {
 	)
 }
 
-// cutPods drops all that other clusters send to this one's pods, until mend is called.
-func (c *cluster) cutPods(t *testing.T) (mend func()) {
-	t.Helper()
+// toPods matches the packets that other clusters send to this one's pods.
+func (c *cluster) toPods() string {
 	var links, ranges []string
 	for _, m := range c.machines() {
 		links, ranges = append(links, m.Name), append(ranges, m.PodRange)
 	}
-	return dropBetweenMachines(t, fmt.Sprintf("iifname != { %s } ip daddr { %s }", strings.Join(links, ", "), strings.Join(ranges, ", ")))
+	return fmt.Sprintf("iifname != { %s } ip daddr { %s }", strings.Join(links, ", "), strings.Join(ranges, ", "))
+}
+
+// cutPods drops all that other clusters send to this one's pods, until mend is called.
+func (c *cluster) cutPods(t *testing.T) (mend func()) {
+	t.Helper()
+	return dropBetweenMachines(t, c.toPods())
 }
 
 // die has all of the cluster's machines die.
