@@ -217,7 +217,7 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	}
 
 	east.ExpectCLI(1, "drain north --yes", `has no member "north"`)
-	east.ExpectCLI(0, "drain west --dry-run", "Only west serves these.*\n  default/sole\nmark west as drained", "Dry run")
+	east.ExpectCLI(0, "drain west --dry-run", "Only west serves these.*\n  default/sole\ndefault/db keeps 1 of 2", "mark west as drained", "Dry run")
 	expectAnswers(bothPods)
 
 	bed.Step(t, "Neither a drain nor its repetition is done while a member's derived Service has yet to follow")
@@ -264,12 +264,17 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	otherPort.Spec.Ports[0].Port = 8080
 	west.Export(otherPort, "10.2.0.4")
 	west.AwaitCondition("api", "Ready True")
-	east.ExpectCLI(0, "drain east --dry-run", "Only east serves these.*\n  default/api\nmark east as drained")
+	east.ExpectCLI(0, "drain east --dry-run", "Only east serves these.*\n  default/api\ndefault/db keeps 1 of 2")
 
 	bed.Step(t, "The command waits for a member that is live, and not for one that is silent")
 	west.controller.Signal(syscall.SIGSTOP)
 	east.ExpectCLI(1, "drain east --yes --timeout 1s", "it still waits for .*west")
-	east.ExpectCLI(0, "drain east --yes", "these are silent, and will apply it when they return: west")
+	bed.Eventually(t, func() error {
+		lease := east.Kubectl("get", "lease", hub.MemberName("east"), "-o", "yaml")
+		return bed.Equal("east says that its clients have stayed", strings.Contains(lease, "unmoved"), true)
+	})
+	east.ExpectCLI(1, "drain east --yes", "these are silent, and will apply it when they return: west",
+		"the clients in east cannot move from east for default/db, default/web")
 	west.controller.Signal(syscall.SIGCONT)
 	west.dns.Await("db", "10.2.0.1")
 }

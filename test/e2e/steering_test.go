@@ -130,7 +130,7 @@ func TestAServiceIsSteeredByOrderWeightAndItsOwnDrain(t *testing.T) {
 	bed.Must(t, bed.Equal("behind west's address", itsPods(westAddr), "10.1.0.2"))
 	bed.Must(t, bed.Equal("in west", behind(west.Cluster, west.IPs("web")), "10.1.0.2"))
 	bed.Must(t, bed.Equal("the other service", split(east.dns, "db", itself), "10.1.0.1: 90; 10.2.0.1: 10"))
-	east.ExpectCLI(0, "drain east --service default/web --dry-run", "Only east serves these.*\n  default/web\nmark default/web in east")
+	east.ExpectCLI(0, "drain east --service default/web --dry-run", "Only east serves these.*\n  default/web, for the clients in east, west")
 	east.ExpectCLI(0, "status --clusterset web", `east:1,west:1\(drained\) +east +east=90,west=10`)
 	east.ExpectCLI(1, "diagnose", "default/web in west is drained", "undrain west --service default/web")
 	east.ExpectCLI(0, "undrain west --service default/web --yes", "Done")

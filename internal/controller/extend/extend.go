@@ -105,21 +105,14 @@ func (e *Extender) Lags(key model.Key) bool {
 }
 
 // importOf returns a service's import with the members' present states, or nil.
-// The import's own annotation is the last thing that a failover writes, so it may be seconds behind.
 func (e *Extender) importOf(key model.Key) *model.Import {
 	object := e.Current.Imports.Get(key)
 	if object == nil || !imported.IsOurs(object) {
 		return nil
 	}
 	imp := source.ConvertImport(object)
-	members := importcache.StatesShownBy(object)
-	for _, slice := range e.Current.SlicesOf(key) {
-		members = append(members, slice.Member)
-	}
-	for _, member := range members {
-		if imp != nil && e.Members.Knows(member) {
-			imp.Members = imp.Members.With(member, e.Members.StateFor(member, key))
-		}
+	if imp != nil {
+		imp.Members = e.Members.StatesFor(object)
 	}
 	return imp
 }

@@ -9,6 +9,7 @@ package health
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,8 +19,10 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
+	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
 const (
@@ -121,6 +124,18 @@ func (m *Members) StateFor(member string, service model.Key) model.MemberState {
 func (m *Members) Knows(member string) bool {
 	_, isKnown := m.table.find(member)
 	return isKnown
+}
+
+// StatesFor returns the present states of the members that an import shows.
+// The import's own annotation is the last thing that a failover writes, so it may be seconds behind.
+func (m *Members) StatesFor(imp *kube.ServiceImport) model.Members {
+	states := model.ParseMembers(imp.Annotations[marks.Members])
+	for _, member := range slices.AppendSeq(importcache.StatesShownBy(imp), maps.Keys(states)) {
+		if m.Knows(member) {
+			states = states.With(member, m.StateFor(member, kube.KeyOf(imp)))
+		}
+	}
+	return states
 }
 
 // IsDrainedOnHub reports whether a member's export of a service is drained for every member, and not only for this one.

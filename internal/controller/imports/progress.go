@@ -53,11 +53,16 @@ func (p *Progress) Unmoved(scope hub.DrainScope) (services []model.Key) {
 	}
 	for _, imp := range affected {
 		// This runs at every renewal during a drain, so it passes over an import that has no check and shows no other member's state.
-		if imp.Annotations[marks.Check] == "" && len(model.ParseMembers(imp.Annotations[marks.Members])) < 2 {
+		states := p.Members.StatesFor(imp)
+		if imp.Annotations[marks.Check] == "" && len(states) < 2 {
 			continue
 		}
 		service := imported.Outline(source.ConvertImport(imp), p.Current.SlicesOf(kube.KeyOf(imp)))
-		if service.Import != nil && traffic.Decide(service, p.Hub.ClusterID).HasUnusableStandIn(member) {
+		if service.Import == nil {
+			continue
+		}
+		service.Import.Members = states
+		if traffic.Decide(service, p.Hub.ClusterID).HasUnusableStandIn(member) {
 			services = append(services, service.Import.Key)
 		}
 	}
