@@ -149,8 +149,8 @@ func TestWhatOtherClustersGetInPlaceOfPods(t *testing.T) {
 
 	choose("web", "service")
 	west.awaitSlices("web", "east "+east.Kubectl("get", "service", "web", "-o", "jsonpath={.spec.clusterIP}")+" [http]")
-	choose("web", "node-port")
-	east.AwaitCondition("web", notReady+`clusterset.local/endpoints is "node-port"`)
+	choose("web", "host-port")
+	east.AwaitCondition("web", notReady+`clusterset.local/endpoints is "host-port"`)
 	west.awaitSlices("web")
 	choose("web", "load-balancer")
 	east.AwaitCondition("web", notReady+"the Service is not of type LoadBalancer")
