@@ -51,7 +51,8 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 		o.Export(bed.Service(name), "10.2.0.1")
 	}
 	o.awaitCLI("status --no-headers", `^default +cart .* west:1 +Serving\ndefault +web .* Serving\n$`)
-	const oneProblem = `^PROBLEM [^\n]*%s[^\n]*\n +Fix: [^\n]*\n$`
+	// The note is there because this controller does not run in the chart's namespace.
+	const oneProblem = `^NOTE .access.: the plugin does not watch.*\n.*\nPROBLEM [^\n]*%s[^\n]*\n +Fix: [^\n]*\n$`
 
 	bed.Step(t, "the lists take the flags of kubectl get")
 	o.Kubectl("label", "serviceimport", "web", "tier=front")
