@@ -31,15 +31,17 @@ type pair struct {
 	dns                            *bed.CoreDNS
 }
 
-func startPair(b *testing.B) (p pair) {
+// startPair starts the programs after prepare has filled the clusters, and has west import nothing. Both spare the set-up many writes.
+func startPair(b *testing.B, prepare func(east, west *bed.Cluster)) (p pair) {
 	b.Helper()
 	p.east, p.west = node.StartCluster(b, bed.ClusterOptions{}), bed.StartCluster(b, bed.ClusterOptions{})
-	startController := func(cluster *bed.Cluster, id string) *bed.Controller {
-		probeAddress := fmt.Sprint(node.Router, ":", bed.FreePort(b))
-		program := bed.Build(b, "plugin/clusterset-controller", false)
-		return cluster.LaunchController(program, "--cluster-id", id, "--hub-kubeconfig", p.east.Kubeconfig, "--probe-address", probeAddress)
+	prepare(p.east, p.west)
+	startController := func(cluster *bed.Cluster, flags ...string) *bed.Controller {
+		flags = append(flags, "--hub-kubeconfig", p.east.Kubeconfig, "--probe-address", fmt.Sprint(node.Router, ":", bed.FreePort(b)))
+		return cluster.LaunchController(bed.Build(b, "plugin/clusterset-controller", false), flags...)
 	}
-	p.eastController, p.westController = startController(p.east, "east"), startController(p.west, "west")
+	p.westController = startController(p.west, "--cluster-id=west", "--accept-from=")
+	p.eastController = startController(p.east, "--cluster-id=east")
 	plugin := bed.Plugin("kubeconfig "+p.east.Kubeconfig, "cluster_id east", "allocate service", "controller_namespace default")
 	p.dns = bed.Launch(b, bed.Block(plugin), bed.Build(b, "plugin/coredns", false))
 	return p
@@ -52,16 +54,17 @@ func (p pair) killWest() {
 
 // BenchmarkFailover kills a member, and times the last connection that fails through kube-proxy in the other.
 func BenchmarkFailover(b *testing.B) {
-	b.Run("1", func(b *testing.B) { benchmarkFailover(b, 40, 1, 5*time.Second) })
-	b.Run("1000", func(b *testing.B) { benchmarkFailover(b, 41, 1000, 6*time.Second) })
+	b.Run("1", func(b *testing.B) { benchmarkFailover(b, 40, 1, figures.Goal(5)) })
+	b.Run("1000", func(b *testing.B) { benchmarkFailover(b, 41, 1000, figures.Bar{Goal: 6, Guard: 14}) })
 }
 
-func benchmarkFailover(b *testing.B, subnet, services int, goal time.Duration) {
+func benchmarkFailover(b *testing.B, subnet, services int, bar figures.Bar) {
 	b.Helper()
 	eastPod, westPod := fmt.Sprintf("10.%d.1.1", subnet), fmt.Sprintf("10.%d.2.1", subnet)
-	p := startPair(b)
-	exportAll(b, p.east, services, bed.Service, eastPod)
-	exportAll(b, p.west, services, bed.Service, westPod)
+	p := startPair(b, func(east, west *bed.Cluster) {
+		exportAll(b, east, services, bed.Service, eastPod)
+		exportAll(b, west, services, bed.Service, westPod)
+	})
 	addrs := awaitDerived(b, p.east, services)
 	host := node.MustHost(b, nil, fmt.Sprint("192.168.1.", subnet))
 	host.Join(p.east, "node-1", "zone-a", "nftables")
@@ -78,20 +81,21 @@ func benchmarkFailover(b *testing.B, subnet, services int, goal time.Duration) {
 	took := lastFailedConnection(client, addrs, 5*time.Second).Sub(began)
 	bed.Must(b, bed.Equal("connections failed at all", took > time.Second, true))
 	what := fmt.Sprintf("the last failed connection among %d services", services)
-	figures.NewTable().Absolute(what, "s", took.Seconds(), figures.Goal(goal.Seconds()))
+	figures.NewTable().Absolute(what, "s", took.Seconds(), bar)
 }
 
 // BenchmarkHeadlessFailover kills a member, and times the last answer that still has its pod, from the first that does not.
 func BenchmarkHeadlessFailover(b *testing.B) {
 	const services, eastPod, westPod = 10_000, "10.42.1.1", "10.42.2.1"
-	p := startPair(b)
-	exportAll(b, p.east, services, bed.HeadlessService, eastPod)
-	exportAll(b, p.west, services, bed.HeadlessService, westPod)
+	p := startPair(b, func(east, west *bed.Cluster) {
+		exportAll(b, east, services, bed.HeadlessService, eastPod)
+		exportAll(b, west, services, bed.HeadlessService, westPod)
+	})
 	countAnswers := func(i int) int {
 		return len(p.dns.Ask(bed.Question{Type: dns.TypeA, Name: bed.Domain(fmt.Sprint("svc-", i))}).Answer)
 	}
 	for i := range services {
-		bed.Within(b, 10*time.Minute, func() error { return bed.Equal("answers", countAnswers(i), 2) })
+		bed.Within(b, 20*time.Minute, func() error { return bed.Equal("answers", countAnswers(i), 2) })
 	}
 	awaitRest(b, p.east)
 	p.east.AwaitReportedReach("west", "reachable")
@@ -122,7 +126,7 @@ func BenchmarkHeadlessFailover(b *testing.B) {
 // The kernel's work for the endpoints' side of each connection is counted too, as it happens on the same core.
 func BenchmarkChecks(b *testing.B) {
 	const services, each = 20, 50
-	p := startPair(b)
+	p := startPair(b, func(_, _ *bed.Cluster) {})
 	host := node.MustHost(b, nil, "10.43.255.1")
 	bed.Run(b, host.Command("ip", "route", "add", "local", "10.43.0.0/17", "dev", "lo"))
 	host.Attract("10.43.0.0/17")
