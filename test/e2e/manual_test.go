@@ -26,7 +26,7 @@ func TestAStandbyIsPromotedOnlyByADrain(t *testing.T) {
 
 	bed.Step(t, "The primary has no ready pod, and the standby gets nothing")
 	west.PutSlices(bed.OwnSlice("db", 0, bed.Unready("10.2.0.1")), bed.OwnSlice("web", 0, bed.Unready("10.2.0.2")))
-	east.dns.Await("db", "NXDOMAIN")
+	east.dns.Await("db", "NODATA")
 	east.awaitRouted("")
 	east.ExpectCLI(1, "explain db", "east stands by", "drain west --service default/db", `east +2 +live +1 .* standby`)
 	east.ExpectCLI(1, "forget west --yes", "would get no traffic once west has gone: default/db, default/web")
