@@ -35,8 +35,10 @@ func (e Effect) LeavesNothing() bool {
 func Drain(state *hub.State, drained hub.DrainScope) (effects []Effect) {
 	// A drain can change which export gives the order, so the exports are merged a second time, without it.
 	undrained := *state
-	undrained.Drains = maps.Clone(state.Drains)
-	delete(undrained.Drains, drained)
+	undrain, _ := state.MarkFor(drained, false)
+	undrained.Drains = map[hub.DrainScope]*hub.DrainMark{}
+	maps.Copy(undrained.Drains, state.Drains)
+	undrained.Drains[drained] = &undrain
 	before := map[model.Key]model.Service{}
 	for _, service := range Services(&undrained, "") {
 		before[service.Import.Key] = service.Service

@@ -124,6 +124,16 @@ func TestWhatRemainsIfEastIsDrained(t *testing.T) {
 	}
 }
 
+func TestAnUndrainKnowsThatItEndsAPromotion(t *testing.T) {
+	t.Parallel()
+	state, drain := liveHub(offer{annotations: eastIsPrimary}, offer{annotations: eastIsPrimary}), hub.Drain{Drained: true, Stamp: 1}
+	state.Drains = map[hub.DrainScope]*hub.DrainMark{"east": {Drain: drain}}
+	state.Members["west"].Drains = map[hub.DrainScope]hub.Drain{"east": drain}
+	if effects := Drain(state, "east"); len(effects) != 1 || !effects[0].Promotes {
+		t.Errorf("got %+v", effects)
+	}
+}
+
 func TestOnlyAManualPrimarysDepartureOrphansAService(t *testing.T) {
 	t.Parallel()
 	for _, order := range []string{"cluster=east, cluster=west", "region=us, region=eu"} {
