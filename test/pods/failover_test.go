@@ -141,7 +141,8 @@ func (w *world) testFaultsThatSpareThePods(t *testing.T) {
 	bed.Step(t, "The node of west's controllers dies")
 	revive := w.west.second.die(t)
 	w.east.awaitStates(t, "west=disconnected")
-	expectOutput(t, east.run("kubectl clusterset members"), `(?m)^west +disconnected .* pods only`)
+	// The command times the silence by the hub's clock, and so may be a moment behind the controller.
+	east.await("kubectl clusterset members | grep -E '^west +disconnected .* pods only'")
 	db.awaitOnly("west")
 	revive()
 	w.east.awaitStates(t, "")
