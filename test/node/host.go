@@ -16,6 +16,7 @@ import (
 	"github.com/clusterset/clusterset/test/bed"
 
 	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Host is a network namespace with a link to its parent, which is another Host or the test's own namespace.
@@ -142,13 +143,16 @@ func StartCluster(t testing.TB, options bed.ClusterOptions) *bed.Cluster {
 func (h *Host) Join(cluster *bed.Cluster, name, zone, mode string) {
 	h.t.Helper()
 	bed.Tool(h.t, map[string]string{"nftables": "nft", "iptables": "iptables"}[mode])
-	cluster.CreateNode(name, zone, h.Addrs...)
-	bed.Start(
+	cluster.CreateNode(name, "", h.Addrs...)
+	proxy := bed.Start(
 		h.t,
 		h.Command(bed.Tool(h.t, "kube-proxy"), "--kubeconfig", cluster.KubeconfigFor(bed.Login{Server: fmt.Sprint(Router, ":", cluster.Port)}),
 			"--hostname-override", name, "--proxy-mode", mode, "--iptables-min-sync-period", "0s",
 			"--conntrack-max-per-core", "0", "--conntrack-tcp-timeout-established", "0", "--conntrack-tcp-timeout-close-wait", "0"),
 	)
+	// kube-proxy 1.34 can miss the zone that its node has when it starts, and then ignores every hint for a zone.
+	proxy.AwaitOutput("Starting node config controller")
+	cluster.Kubectl("label", "--overwrite", "node", name, corev1.LabelTopologyZone+"="+zone)
 }
 
 // Corefile returns a cluster's Corefile for port 53 of an address in Router's /24.
