@@ -89,7 +89,8 @@ func (o *verifyOptions) runForService(ctx context.Context, s *session) error {
 	if len(destinations) == 0 {
 		return fmt.Errorf("%s has no TCP port to connect to", name.Key)
 	}
-	s.out.Say("A throwaway pod in the namespace %s will connect to these, and send nothing. The application may log that.", s.Cluster.Namespace)
+	const notice = "A throwaway pod in the namespace %s will connect to these, and send nothing. The application may log that."
+	s.out.Say(notice, s.Cluster.Namespace)
 	for _, destination := range destinations {
 		s.out.Say("  %s", destination)
 	}

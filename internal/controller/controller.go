@@ -2,7 +2,8 @@
 //
 // New builds the parts in the order in which data flows, and each part knows only those before it:
 //
-//	namespaces, importcache ─> hubcache ─> health, checks, hubaccess, export.Local ─> extend ─> imports ─> export.Exporter, state ─> heartbeat
+//	namespaces, importcache ─> hubcache ─> health, checks, hubaccess, export.Local ─> extend ─> imports
+//	─> export.Exporter, state ─> heartbeat
 //
 // Every replica runs all the watches, and only the leader writes. Exporting, importing and extending each have a loop,
 // so that a hub that hangs cannot hold up the cluster's own imports. docs/controller.md lists the promises that it keeps.

@@ -21,7 +21,8 @@ type database struct {
 	*world
 	t                        *testing.T
 	primary, standby, client *member
-	// reached has every member whose endpoints have become ready in any importer since the last call of expectOnly. The world's mutex guards it.
+	// reached has every member whose endpoints have become ready in any importer since the last call of expectOnly.
+	// The world's mutex guards it.
 	reached map[string]bool
 }
 

@@ -89,7 +89,7 @@ func (n *network) reachesPod(ctx context.Context, from string, pod netip.Addr) b
 	for {
 		n.mu.Lock()
 		owner := n.pods[pod]
-		lost := n.random.Float64() > math.Pow(0.95, 2) || n.cut == from || n.cut == owner || n.silentPods[owner]
+		lost := n.random.Float64() > 0.95*0.95 || n.cut == from || n.cut == owner || n.silentPods[owner]
 		n.mu.Unlock()
 		if !lost || !run.Sleep(ctx, time.Second) {
 			return !lost

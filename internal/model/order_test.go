@@ -58,8 +58,8 @@ func TestCheckAndFailoverAsPeopleTypeThem(t *testing.T) {
 			t.Errorf("%q gives %q, %v", text, port, err)
 		}
 	}
-	for text, want := range map[string]string{"": "false false", "Auto": "false false", " Manual\n": "true false", "manul": "true true"} {
-		if manual, err := ParseFailover(text); fmt.Sprint(manual, err != nil) != want {
+	for text, want := range map[string]string{"": "false false", "Auto": "false false", "Manual": "true false", "manul": "true true"} {
+		if manual, err := ParseFailover(" " + text + "\n"); fmt.Sprint(manual, err != nil) != want {
 			t.Errorf("%q gives %t, %v", text, manual, err)
 		}
 	}

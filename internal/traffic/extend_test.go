@@ -83,7 +83,7 @@ func TestAnExtensionAgreesWithItsImport(t *testing.T) {
 	sharedTier.Import.Traffic = model.Traffic{Prefer: "region=eu, region=us", Manual: true}
 	sharedTier.Import.Properties = model.Properties{"region": {"east": "eu", "west": "eu", "north": "us"}}
 	expect("east keeps its tier from counting as drained", sharedTier, noPods, "")
-	expect("a port that the Service lacks keeps no cluster", serviceOf("admin", "west=drained", "north http, west http admin"), noPods, "north")
+	expect("a port that the Service lacks", serviceOf("admin", "west=drained", "north http, west http admin"), noPods, "north")
 	expect("the import's Local policy is not the Service's", serviceOf("node-only", "", "west http"), noPods, "west")
 
 	nodePorts := serviceOf("", "", "north http, west http")

@@ -240,7 +240,8 @@ func (l *Local) ProbeAddrs(key model.Key, earlier []netip.AddrPort) (addrs []net
 	if own == nil || len(own.Ports) == 0 {
 		return nil
 	}
-	// The error is dropped because this Service has no status of ours. If no address is left, the other clusters report the member as unprobed.
+	// The error is dropped because this Service has no status of ours.
+	// If no address is left, the other clusters report the member as unprobed.
 	stated, _ := statedAddrs(own.stated, 1)
 	found := published{addrs: stated}
 	if !own.isLoadBalancer {

@@ -60,7 +60,10 @@ func ServiceOf(object *corev1.Service) *Service {
 	if !isSet && misspelt == "" {
 		return nil
 	}
-	topologyMode := cmp.Or(object.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints], object.Annotations[corev1.AnnotationTopologyMode])
+	topologyMode := cmp.Or(
+		object.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints],
+		object.Annotations[corev1.AnnotationTopologyMode],
+	)
 	return &Service{
 		Ref:                       kube.RefOf(object),
 		Service:                   exported.ServiceOf(object),
