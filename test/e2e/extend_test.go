@@ -162,7 +162,7 @@ func TestAServiceIsToldWhyItIsNotExtended(t *testing.T) {
 		change func(*corev1.Service)
 		event  string
 	}{
-		"value":   {func(s *corev1.Service) { s.Annotations[marks.Extend] = "true" }, `clusterset.local/extend is "true": write fallback or always`},
+		"value":   {func(s *corev1.Service) { s.Annotations[marks.Extend] = "true" }, `extend is "true": write fallback or always`},
 		"label":   {func(s *corev1.Service) { s.Labels, s.Annotations = s.Annotations, nil }, "is misspelt, or is a label"},
 		"missing": {func(*corev1.Service) {}, "has made no import of this name"},
 		"port":    {func(s *corev1.Service) { s.Spec.Ports[0].Name = "web" }, `name its ports as the import does, which has "http"/TCP`},

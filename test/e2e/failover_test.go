@@ -217,7 +217,8 @@ func TestADrainHoldsEverywhere(t *testing.T) {
 	}
 
 	east.ExpectCLI(1, "drain north --yes", `has no member "north"`)
-	east.ExpectCLI(0, "drain west --dry-run", "Only west serves these.*\n  default/sole\ndefault/db keeps 1 of 2", "mark west as drained", "Dry run")
+	east.ExpectCLI(0, "drain west --dry-run", "Only west serves these.*\n  default/sole\ndefault/db keeps 1 of 2",
+		"mark west as drained", "Dry run")
 	expectAnswers(bothPods)
 
 	bed.Step(t, "Neither a drain nor its repetition is done while a member's derived Service has yet to follow")

@@ -6,21 +6,22 @@ import (
 	"time"
 
 	"github.com/clusterset/clusterset/internal/dns/cases"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 )
 
 // awaitTargets waits until kube-proxy would send the traffic for an import to these addresses and ports.
 func (m *member) awaitTargets(service, want string) {
 	m.t.Helper()
 	bed.Eventually(m.t, func() error {
-		copies, err := m.DiscoveryV1().EndpointSlices("default").List(m.t.Context(), metav1.ListOptions{LabelSelector: marks.Import + "=" + service})
+		copies, err := kube.List[*discoveryv1.EndpointSlice](m.t.Context(), m.Slices(marks.Import+"="+service))
 		bed.Must(m.t, err)
 		var targets []string
-		for _, slice := range copies.Items {
+		for _, slice := range copies {
 			for _, endpoint := range slice.Endpoints {
 				if *endpoint.Conditions.Ready {
 					targets = append(targets, fmt.Sprint(endpoint.Addresses[0], ":", *slice.Ports[0].Port))

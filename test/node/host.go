@@ -167,8 +167,8 @@ func (h *Host) Unplug() { h.Filter("drop") }
 func (h *Host) Filter(verdict string) {
 	h.t.Helper()
 	for _, hook := range []string{"forward", "output"} {
-		const rules = "add table inet %s; add chain inet %[1]s to_%[2]s { type filter hook %[2]s priority 0; }; flush chain inet %[1]s to_%[2]s; " +
-			"add rule inet %[1]s to_%[2]s oifname %[1]s %[3]s"
+		const rules = "add table inet %s; add chain inet %[1]s to_%[2]s { type filter hook %[2]s priority 0; }; " +
+			"flush chain inet %[1]s to_%[2]s; add rule inet %[1]s to_%[2]s oifname %[1]s %[3]s"
 		bed.Run(h.t, exec.Command(bed.Tool(h.t, "nft"), fmt.Sprintf(rules, h.name, hook, verdict)))
 	}
 }
