@@ -44,6 +44,7 @@ func startPair(b *testing.B, prepare func(east, west *bed.Cluster)) (p pair) {
 	p.eastController = startController(p.east, "--cluster-id=east")
 	plugin := bed.Plugin("kubeconfig "+p.east.Kubeconfig, "cluster_id east", "allocate service", "controller_namespace default")
 	p.dns = bed.Launch(b, bed.Block(plugin), bed.Build(b, "plugin/coredns", false))
+	p.dns.AwaitStart()
 	return p
 }
 
