@@ -173,7 +173,8 @@ func (w *world) testAPolicyThatBlocksThePods(t *testing.T) {
 	}
 	expectOutput(t, east.run("kubectl clusterset verify db -n shop"), "ok +it connects to the service", "ok +.* in west: "+pod+":8080")
 	mend := block(t)
-	east.expectFailure("kubectl clusterset verify db -n shop", "FAIL +it connects to the service", "ok +.* in east", "FAIL +.* in west: .*"+pod)
+	east.expectFailure("kubectl clusterset verify db -n shop",
+		"FAIL +it connects to the service", "ok +.* in east", "FAIL +.* in west: .*"+pod)
 	mend()
 
 	w.west.exportDB(t, westFirst+", clusterset.local/check: tcp")
