@@ -64,6 +64,9 @@ func (h *handler) respond(ctx context.Context, w dns.ResponseWriter, r *dns.Msg)
 	h.describe(&query, &name, w, r)
 	reply, reason := h.responder.Reply(&name, &query)
 	countAnswer(name.Kind(), resultOf(reply))
+	if h.settings.ServiceMetrics && name.Service != nil {
+		name.Service.Lookups().Add(1)
+	}
 	noteReason(ctx, reason)
 	return reply, w, dns.RcodeSuccess
 }

@@ -46,7 +46,7 @@ func startHandler(tb testing.TB, options string) *handler {
 }
 
 func TestASingleAddressCostsAtMostTwoAllocations(t *testing.T) {
-	h, w := startHandler(t, ""), &recorder{}
+	h, w := startHandler(t, "service_metrics"), &recorder{}
 	for _, request := range []*dns.Msg{
 		new(dns.Msg).SetQuestion("web.shop.svc.clusterset.local.", dns.TypeA).SetEdns0(4096, false),
 		new(dns.Msg).SetQuestion("WeB.shop.svc.clusterset.local.", dns.TypeA),

@@ -3,6 +3,7 @@ package cache
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/intern"
@@ -53,6 +54,7 @@ func newBuilder(source model.Service, options Options) *builder {
 			Dropped:  slices.Clone(imp.Dropped),
 			id:       &serviceID{imp.Key, imp.Created},
 			scratch:  &scratch{},
+			lookups:  &atomic.Uint64{},
 		},
 	}
 	switch {

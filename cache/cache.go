@@ -66,6 +66,9 @@ func (c *Cache) Apply(phase model.Phase, changes map[model.Key]model.Service, no
 			continue
 		}
 		changed = true
+		if previous != nil && next != nil {
+			next.lookups = previous.lookups
+		}
 		c.replace(key, previous, next)
 	}
 	if changed {

@@ -46,9 +46,11 @@ type Service struct {
 	scratch  *scratch
 
 	ready, unready int
+	// lookups is shared by all versions of the service, so that its count lasts as long as the import does.
+	lookups *atomic.Uint64
 }
 
-// scratch is the only thing in a snapshot that a query changes.
+// scratch is what queries change in one version of a service.
 type scratch struct {
 	turns     [len(model.Families)]atomic.Uint32
 	draws     atomic.Uint32
@@ -109,6 +111,9 @@ func (s *Service) AddressCount(node *Node, family model.Family) int {
 	}
 	return len(node.Addrs[family])
 }
+
+// Lookups returns the counter of the queries for the service's names. The cache only keeps it, and the caller counts.
+func (s *Service) Lookups() *atomic.Uint64 { return s.lookups }
 
 // Memo returns a place where readers can cache records made from the service's own addresses of one family.
 // Each new version of the service starts with an empty one.

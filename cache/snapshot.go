@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/model"
@@ -24,9 +25,12 @@ type Snapshot struct {
 // Service returns the named service, or nil. It may be one that has no name in DNS.
 func (s *Snapshot) Service(key model.Key) *Service { return s.services.get(key) }
 
+// All yields every service, in no order.
+func (s *Snapshot) All() iter.Seq[*Service] { return s.services.values() }
+
 // Services returns every service, ordered by key.
 func (s *Snapshot) Services() []*Service {
-	return slices.SortedFunc(s.services.values(), func(a, b *Service) int { return a.Compare(b.Key) })
+	return slices.SortedFunc(s.All(), func(a, b *Service) int { return a.Compare(b.Key) })
 }
 
 // HasNamespace reports whether any name exists below the namespace.

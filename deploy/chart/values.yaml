@@ -33,6 +33,7 @@ locality: false
 clusterNames: false
 prefer: "" # The order of clusters for an import that gives none, such as local.
 submarinerGateways: false
+serviceMetrics: false # Count lookups by service, which makes one series for each import on each replica.
 allocate:
   mode: none # One of none, service, pool and hub.
   cidrs: [] # Modes pool and hub take their addresses from these ranges.

@@ -208,3 +208,24 @@ func BenchmarkWeights(b *testing.B) {
 		t.Means("CPU for a weighted answer ("+w.title+"), against a plain one", "µs", cpu, figures.Goal(1.15))
 	}
 }
+
+// BenchmarkServiceMetrics compares two servers with the same 1,000 imports, of which one counts the lookups of each.
+func BenchmarkServiceMetrics(b *testing.B) {
+	r := newRig(b)
+	r.grow(1000)
+	r.confine()
+	servers := []server{
+		launch(b, "prometheus {metrics}", r.directive(ours, "service_metrics")),
+		launch(b, "prometheus {metrics}", r.directive(ours)),
+	}
+	for _, s := range servers {
+		s.awaitCode(big, dns.RcodeSuccess)
+	}
+	t := figures.NewTable()
+	for _, w := range []workload{workloads[0], workloads[2]} {
+		queries := w.file(r)
+		cpu := warmed(*rounds, 2, func(who contender) float64 { return servers[who].saturate(queries).micros })
+		t.Means("CPU for an answer ("+w.title+") with service_metrics, against without", "µs", cpu, figures.Bar{Goal: 1.05, Guard: 1.05})
+	}
+	bed.Must(b, bed.Equal("lookups were counted", servers[0].Metric("service_lookups_total") > distinctQueries, true))
+}

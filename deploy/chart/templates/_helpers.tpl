@@ -154,6 +154,9 @@ prefer {{ . }}
 {{- if .Values.submarinerGateways }}
 submariner_gateways
 {{- end }}
+{{- if .Values.serviceMetrics }}
+service_metrics
+{{- end }}
 {{- if ne $allocate.mode "none" }}
 allocate {{ join " " $allocate.cidrs | default "service" }}
 {{- end }}

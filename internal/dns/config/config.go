@@ -44,6 +44,7 @@ type Config struct {
 	ControllerNamespace string
 	Locality            bool
 	ClusterNames        bool
+	ServiceMetrics      bool
 	// Shortcut is the cluster's domain with its final dot, or "" if the block lacks the option.
 	Shortcut string
 

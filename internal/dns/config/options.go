@@ -143,6 +143,10 @@ var options = []option{
 		c.Filter.Tunnels = true
 		return nil
 	}},
+	{"service_metrics", "", 0, 0, false, func(c *Config, _ []string) error {
+		c.ServiceMetrics = true
+		return nil
+	}},
 	{"locality", "", 0, 0, false, func(c *Config, _ []string) error {
 		c.Locality = true
 		return nil
