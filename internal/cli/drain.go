@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/clusterset/clusterset/internal/cli/install"
 	"github.com/clusterset/clusterset/internal/cli/membership"
@@ -34,6 +35,7 @@ type drainOptions struct {
 	services []string
 	drained  bool
 	here     bool
+	reason   string
 	timeout  time.Duration
 	consent  plan.Consent
 }
@@ -41,6 +43,7 @@ type drainOptions struct {
 func (o *drainOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.services, "service", nil, "Only that member's export of one service, as NAMESPACE/NAME")
 	flags.BoolVar(&o.here, "here", false, "Only for this cluster's clients; it is stored here, and needs no hub")
+	flags.StringVar(&o.reason, "reason", "", "Why you do this; members, explain and the Events show it")
 	addTimeoutFlag(flags, &o.timeout)
 	o.consent.AddFlags(flags)
 }
@@ -52,6 +55,10 @@ func (o *drainOptions) Validate(args []string) error {
 	switch {
 	case strings.Contains(member, "/"):
 		return fmt.Errorf("%s is no member's ID: name a service with --service", model.Quote(member))
+	case len(o.reason) > hub.MaxNoteBytes:
+		return fmt.Errorf("--reason has %d bytes, and may have at most %d", len(o.reason), hub.MaxNoteBytes)
+	case !utf8.ValidString(o.reason):
+		return errors.New("--reason is not UTF-8 text: check your terminal's encoding")
 	case len(o.services) > 1:
 		return errors.New("--service takes one service: run the command for each")
 	case len(o.services) == 1:
@@ -83,7 +90,7 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 		s.out.Warn("it may keep more, as the hub does not know every accept-from of these: %s", strings.Join(partly, ", "))
 	}
 
-	mark, isNew := state.MarkFor(o.target, o.drained)
+	mark, isNew := state.MarkFor(o.target, o.drained, o.note(ctx, s, state.Client))
 	changes, err := state.PlanRoomFor(mark)
 	if err != nil {
 		return err
@@ -113,6 +120,17 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	return o.conclude(s.out, effects, unmoved, len(changes) > 0)
+}
+
+// note records who gives the order, when and why. The client is that of the cluster in which the order will be stored.
+func (o *drainOptions) note(ctx context.Context, s *session, client *kube.Client) hub.DrainNote {
+	ctx, cancel := context.WithTimeout(ctx, install.OptionalTimeout)
+	defer cancel()
+	note, err := membership.NewNote(ctx, client, o.reason)
+	if err != nil {
+		s.out.Warn("the record of this order will lack your name or the time: %v", kube.Cause(err))
+	}
+	return note
 }
 
 // warnOfOtherDrains says which other drains an undrain will leave in force.
@@ -167,7 +185,7 @@ func (o *drainOptions) runHere(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	order := membership.DrainHere{Target: s.Target, Scope: o.target, Drained: o.drained, Timeout: o.timeout}
+	order := membership.DrainHere{Target: s.Target, Scope: o.target, Drained: o.drained, Note: o.note(ctx, s, s.Cluster), Timeout: o.timeout}
 	changes, err := order.Plan(v)
 	if err != nil {
 		return err

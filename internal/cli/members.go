@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,12 +33,35 @@ func (o *membersOptions) Run(ctx context.Context, s *session) error {
 	if here.Leader != "" {
 		s.out.Say("As this cluster's controller sees them, without the hub:")
 		rows := [][]string{{"ID", "STATE", "PROBE"}}
-		for _, member := range status.MembersSeen(here, o.selector) {
+		members := status.MembersSeen(here, o.selector)
+		for _, member := range members {
 			rows = append(rows, []string{member.ID, member.State, member.Probe.String()})
 		}
 		s.out.Table(rows)
+		printDrains(s.out, members)
 	}
 	return err
+}
+
+// printDrains adds a table of the drains that are in force, if there are any. It is left out of a table that a script reads.
+func printDrains(out *output.Printer, members []status.Member) {
+	rows := [][]string{{"DRAINED", "SERVICE", "FOR CLIENTS IN", "SINCE", "BY", "REASON"}}
+	for _, member := range members {
+		for _, drain := range member.Drains {
+			clients, since := "all clusters", ""
+			if drain.Here {
+				clients = "this cluster"
+			}
+			if !drain.At.IsZero() {
+				since = drain.At.Format(time.RFC3339)
+			}
+			rows = append(rows, []string{member.ID, cmp.Or(drain.Service, "<all>"), clients, since, drain.By, drain.Reason})
+		}
+	}
+	if len(rows) > 1 && !out.NoHeaders {
+		out.Say("")
+		out.Table(rows)
+	}
 }
 
 // readController reads the controller's state for a command that can do without it.
@@ -101,6 +125,7 @@ func (o *membersOptions) read(ctx context.Context, s *session) (list membersList
 	list.AsText = func() {
 		if len(members) > 0 {
 			s.out.Table(list.Table())
+			printDrains(s.out, members)
 			return
 		}
 		s.sayNoneOnHub("members", state.Client)

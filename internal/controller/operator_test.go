@@ -56,7 +56,7 @@ func (w *world) setDrained(t *testing.T, m *member, drained bool) {
 	// The hub's clock is read to the second, and nothing else orders two marks if the hub has lost the first.
 	time.Sleep(time.Second)
 	state := w.readHub(t)
-	mark, isNew := state.MarkFor(hub.DrainScope(m.id), drained)
+	mark, isNew := state.MarkFor(hub.DrainScope(m.id), drained, hub.DrainNote{})
 	w.mu.Lock()
 	w.drains[m.id] = mark.Drain
 	w.mu.Unlock()

@@ -39,7 +39,7 @@ func TestOrderWeightsAndAServicesDrainOutlastARestartWithoutTheHub(t *testing.T)
 		scope := hub.ScopeOf("one", model.ParseKey("default/a"))
 		setDrained := func(drained bool) {
 			state := w.readHub(t)
-			mark, _ := state.MarkFor(scope, drained)
+			mark, _ := state.MarkFor(scope, drained, hub.DrainNote{})
 			if err := mark.Store(t.Context(), state.Client); err != nil {
 				t.Fatal(err)
 			}

@@ -73,8 +73,17 @@ func (s DrainScope) Arguments() string {
 // Drain is an operator's order to drain or to undrain. Members keep the latest order
 // that they have seen, so a hub that is emptied or restored neither starts nor ends a drain.
 type Drain struct {
-	Drained bool  `json:"drained"`
-	Stamp   Stamp `json:"stamp"`
+	Drained bool      `json:"drained"`
+	Stamp   Stamp     `json:"stamp"`
+	Note    DrainNote `json:"note,omitzero"`
+}
+
+// WithoutNote returns the order as a member reports it. A Lease has no room for the notes of all the drains that a hub may have.
+func (d Drain) WithoutNote() Drain { return Drain{Drained: d.Drained, Stamp: d.Stamp} }
+
+// IsRepeatedBy reports whether a new order says nothing that this one does not.
+func (d Drain) IsRepeatedBy(drained bool, note DrainNote) bool {
+	return d.Drained == drained && (note.Reason == "" || note.Reason == d.Note.Reason)
 }
 
 // Latest returns the later of two orders. A stamp from the far future orders nothing, or no later order could beat it.
@@ -124,6 +133,7 @@ func ReadDrainMark(lease *coordinationv1.Lease) *DrainMark {
 	var drain Drain
 	if readAnnotation(lease, marks.Drain, &drain) {
 		mark.Drain = drain
+		mark.Note = drain.Note.Clipped()
 	}
 	return mark
 }

@@ -22,19 +22,28 @@ func (s *State) DrainOf(scope DrainScope) Drain {
 	return drain
 }
 
-// DrainedServices lists, in order, the drains of single services that the hub or any member knows of.
-func (s *State) DrainedServices() (drained []DrainScope) {
+// Orders returns the latest drain or undrain of each member and each service that the hub or any member knows of.
+func (s *State) Orders() map[DrainScope]Drain {
 	known := slices.Collect(maps.Keys(s.Drains))
 	for _, member := range s.Members {
 		known = slices.AppendSeq(known, maps.Keys(member.Drains))
 	}
 	slices.Sort(known)
+	orders := map[DrainScope]Drain{}
 	for _, scope := range slices.Compact(known) {
-		_, isService := scope.Service()
-		if isService && s.DrainOf(scope).Drained {
+		orders[scope] = s.DrainOf(scope)
+	}
+	return orders
+}
+
+// DrainedServices lists, in order, the drains of single services that the hub or any member knows of.
+func (s *State) DrainedServices() (drained []DrainScope) {
+	for scope, order := range s.Orders() {
+		if _, isService := scope.Service(); isService && order.Drained {
 			drained = append(drained, scope)
 		}
 	}
+	slices.Sort(drained)
 	return drained
 }
 
@@ -70,17 +79,18 @@ func (s *State) MarkOf(scope DrainScope) DrainMark {
 }
 
 // MarkFor returns the mark that drains or undrains a member or a service, and reports whether it must be stored.
-func (s *State) MarkFor(scope DrainScope, drained bool) (mark DrainMark, isNew bool) {
+// An order that is in force already keeps its note, unless the new note gives another reason.
+func (s *State) MarkFor(scope DrainScope, drained bool, note DrainNote) (mark DrainMark, isNew bool) {
 	mark = s.MarkOf(scope)
 	latest := s.DrainOf(scope)
 	// A stored mark may have a stamp that no later one could beat, and is then replaced.
 	usable := latest.Stamp >= 0 && latest.Stamp < maxStamp
-	if mark.Drain == latest && mark.Drained == drained && usable {
+	if mark.Drain == latest && mark.IsRepeatedBy(drained, note) && usable {
 		return mark, false
 	}
 	if !usable {
 		latest.Stamp = 0
 	}
-	mark.Drain = Drain{Drained: drained, Stamp: max(Stamp(s.Now.UnixMicro()), latest.Stamp+1)}
+	mark.Drain = Drain{Drained: drained, Stamp: max(Stamp(s.Now.UnixMicro()), latest.Stamp+1), Note: note}
 	return mark, true
 }

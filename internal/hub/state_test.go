@@ -58,17 +58,17 @@ func TestStandingGoesByTheHubsClockAndTheShortestTimeout(t *testing.T) {
 func TestAMarkIsWrittenOnlyIfTheHubLacksTheOrder(t *testing.T) {
 	t.Parallel()
 	state := exampleState(t)
-	if _, isNew := state.MarkFor("west", true); isNew {
+	if _, isNew := state.MarkFor("west", true, DrainNote{}); isNew {
 		t.Error("a repeated drain writes a mark")
 	}
-	if _, isNew := state.MarkFor("east", false); isNew {
+	if _, isNew := state.MarkFor("east", false, DrainNote{}); isNew {
 		t.Error("undraining a member that was never drained writes a mark")
 	}
 	delete(state.Drains, "west")
 	state.Now = time.UnixMicro(1)
 	for _, drained := range []bool{true, false} {
-		mark, isNew := state.MarkFor("west", drained)
-		if !isNew || mark.Drain != (Drain{drained, 6}) {
+		mark, isNew := state.MarkFor("west", drained, DrainNote{})
+		if !isNew || mark.Drain != (Drain{Drained: drained, Stamp: 6}) {
 			t.Errorf("after the hub has lost the mark and its clock is set back: got %+v, %t", mark.Drain, isNew)
 		}
 	}

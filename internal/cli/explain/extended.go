@@ -50,6 +50,7 @@ func (e *Explanation) addExtended(v *survey.Survey, key model.Key) {
 	e.Path = append(exportHops(v, key), serviceHop(service, judged))
 	if len(e.Clusters) > 0 {
 		e.Path = append(e.Path, membersHop(e.Clusters))
+		e.Path = append(e.Path, drainHops(v, key, e.Clusters)...)
 	}
 }
 

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
@@ -84,4 +85,17 @@ func probesHop(v *survey.Survey, verdicts []traffic.Verdict) []Hop {
 		return nil
 	}
 	return []Hop{{"Probes", strings.Join(sentences, "; ")}}
+}
+
+// drainHops says who drained each source cluster, or its export of the service, and when and why.
+func drainHops(v *survey.Survey, key model.Key, verdicts []traffic.Verdict) (hops []Hop) {
+	for _, drain := range v.Exports.Drains() {
+		affects := func(verdict traffic.Verdict) bool {
+			return drain.Scope == hub.DrainScope(verdict.Cluster) || drain.Scope == hub.ScopeOf(verdict.Cluster, key)
+		}
+		if slices.ContainsFunc(verdicts, affects) {
+			hops = append(hops, Hop{"Drain", drain.String()})
+		}
+	}
+	return hops
 }

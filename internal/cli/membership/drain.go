@@ -1,13 +1,19 @@
 package membership
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/cli/preview"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/model/marks"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // CheckScope refuses to drain a member or an export that the hub does not know, which is most likely a typing error.
@@ -44,4 +50,19 @@ func checkNotPrimary(state *hub.State, id string) error {
 			"first remove cluster=%[1]s from %[3]s in the other members' exports", id, hub.SomeOf(orphaned), marks.Prefer)
 	}
 	return nil
+}
+
+// NewNote returns the note for an order that the client's user gives now.
+// It returns all that it could learn beside any error, since a drain in an emergency must not wait for its record.
+func NewNote(ctx context.Context, client *kube.Client, reason string) (hub.DrainNote, error) {
+	note := hub.DrainNote{Reason: reason}
+	now, clockErr := client.Now(ctx)
+	if clockErr == nil {
+		note.At = now.Unix()
+	}
+	review, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err == nil {
+		note.By = review.Status.UserInfo.Username
+	}
+	return note.Clipped(), cmp.Or(clockErr, err)
 }

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ type DrainHere struct {
 	install.Target
 	Scope   hub.DrainScope
 	Drained bool
+	Note    hub.DrainNote
 	Timeout time.Duration
 
 	stored hub.Drain
@@ -55,10 +57,13 @@ func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 
 func (d *DrainHere) addOrder(controller survey.Controller, data map[string]string) error {
 	orders := controller.DrainsHere
-	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.LatestStamp() + 1}
+	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.LatestStamp() + 1, Note: d.Note}
+	if earlier := orders.Drains[d.Scope]; earlier.IsRepeatedBy(d.Drained, d.Note) {
+		d.stored.Note = cmp.Or(earlier.Note, d.Note)
+	}
 	for scope, earlier := range orders.Drains {
 		// An undrain that has been applied is dropped, so that the orders do not pile up.
-		if !earlier.Drained && controller.Seen.AppliedHere[scope] == earlier {
+		if !earlier.Drained && controller.Seen.AppliedHere[scope].Stamp == earlier.Stamp {
 			delete(orders.Drains, scope)
 		}
 	}
@@ -72,7 +77,7 @@ func (d *DrainHere) addOrder(controller survey.Controller, data map[string]strin
 
 func (d *DrainHere) await(ctx context.Context) error {
 	err := awaitController(ctx, d.Target, d.Timeout, func(controller survey.Controller) (bool, error) {
-		return controller.Seen.AppliedHere[d.Scope] == d.stored, nil
+		return controller.Seen.AppliedHere[d.Scope].Stamp == d.stored.Stamp, nil
 	})
 	if errors.Is(err, errTimedOut) {
 		return fmt.Errorf("it is stored, but after %s this cluster has not applied it: run `kubectl clusterset diagnose`", d.Timeout)

@@ -35,7 +35,7 @@ func (e Effect) LeavesNothing() bool {
 func Drain(state *hub.State, drained hub.DrainScope) (effects []Effect) {
 	// A drain can change which export gives the order, so the exports are merged a second time, without it.
 	undrained := *state
-	undrain, _ := state.MarkFor(drained, false)
+	undrain, _ := state.MarkFor(drained, false, hub.DrainNote{})
 	undrained.Drains = map[hub.DrainScope]*hub.DrainMark{}
 	maps.Copy(undrained.Drains, state.Drains)
 	undrained.Drains[drained] = &undrain

@@ -9,6 +9,7 @@ import (
 	"github.com/clusterset/clusterset/internal/cli/account"
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/model"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,8 +26,33 @@ type Member struct {
 	Probe          survey.Probe      `json:"probe,omitzero"`
 	Properties     map[string]string `json:"properties,omitempty"`
 
+	Drains []Drain `json:"drains,omitempty"`
 	// DrainLost is true if the hub has lost the member's latest drain or undrain, which the members still remember.
 	DrainLost bool `json:"-"`
+}
+
+// Drain is a drain of a member, or of its export of one service, with who gave it, when and why.
+type Drain struct {
+	Service string `json:"service,omitempty"`
+	// Here is true if the drain holds only for the current cluster's clients.
+	Here   bool      `json:"here,omitempty"`
+	By     string    `json:"by,omitempty"`
+	At     time.Time `json:"at,omitzero"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+func drainsOf(member string, all []clusterstate.InForce) (drains []Drain) {
+	for _, inForce := range all {
+		if inForce.Scope.Member() != member {
+			continue
+		}
+		drain := Drain{Here: inForce.Here, By: inForce.Note.By, At: inForce.Note.Time(), Reason: inForce.Note.Reason}
+		if service, isService := inForce.Scope.Service(); isService {
+			drain.Service = service.String()
+		}
+		drains = append(drains, drain)
+	}
+	return drains
 }
 
 const (
@@ -42,7 +68,7 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 	if stored.Members[here.Seen.ClusterID] == nil || here.Leader == "" {
 		here = survey.Controller{}
 	}
-	probes := here.Probes()
+	probes, drains := here.Probes(), clusterstate.DrainsInForce(stored.Orders(), here.DrainsHere.Drains)
 	exports := map[string]int{}
 	for _, known := range accounts {
 		exports[known.ID] = 0
@@ -68,6 +94,7 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 		health.Reach = probes[id].Reach
 		health.DrainedHere = here.Seen.Members[id].DrainedHere
 		member := Member{ID: id, State: health.String(), Exports: exports[id], Probe: probes[id], Properties: properties}
+		member.Drains = drainsOf(id, drains)
 		member.DrainLost = health.Drain != stored.MarkOf(hub.DrainScope(id)).Drain
 		lease := stored.Members[id]
 		switch {
@@ -88,11 +115,11 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 
 // MembersSeen lists the members as the current cluster's controller knows them, for when the hub cannot be read.
 func MembersSeen(here survey.Controller, selector labels.Selector) []Member {
-	probes := here.Probes()
+	probes, drains := here.Probes(), here.Drains()
 	all := []Member{}
 	for _, id := range slices.Sorted(maps.Keys(here.Seen.Members)) {
 		if selector.Matches(labels.Set{model.ClusterProperty: id}) {
-			all = append(all, Member{ID: id, State: here.Seen.Members[id].String(), Probe: probes[id]})
+			all = append(all, Member{ID: id, State: here.Seen.Members[id].String(), Probe: probes[id], Drains: drainsOf(id, drains)})
 		}
 	}
 	return all

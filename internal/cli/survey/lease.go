@@ -33,6 +33,11 @@ type Controller struct {
 	Stored *corev1.ConfigMap
 }
 
+// Drains lists the drains that hold in this cluster. It needs no hub.
+func (c Controller) Drains() []clusterstate.InForce {
+	return clusterstate.DrainsInForce(c.Seen.HubOrders(), c.DrainsHere.Drains)
+}
+
 // ReadController reads the controller's Lease and the cluster state. It returns a zero Controller if the user may not list Leases.
 func ReadController(ctx context.Context, s install.Target) (Controller, error) {
 	leases, err := leasesIfAllowed(ctx, s, marks.ControllerLease)

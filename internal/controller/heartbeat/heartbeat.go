@@ -136,8 +136,8 @@ func (h *Heartbeat) nextStatus() hub.Status {
 	slices.Sort(status.Elsewhere)
 	for scope, order := range orders {
 		drain := h.sent.Drains[scope]
-		if drain != order && h.Progress.HasApplied(scope) {
-			drain = order
+		if drain != order.WithoutNote() && h.Progress.HasApplied(scope) {
+			drain = order.WithoutNote()
 		}
 		if drain.Stamp != 0 {
 			status.Drains[scope] = drain

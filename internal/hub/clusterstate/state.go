@@ -6,6 +6,7 @@ package clusterstate
 
 import (
 	"encoding/json"
+	"maps"
 	"net/netip"
 	"time"
 
@@ -111,6 +112,15 @@ func (s *State) StateFor(member string, service model.Key) (model.MemberState, b
 		return memberHealth.State() | model.MemberDrained, isKnown
 	}
 	return memberHealth.State(), isKnown
+}
+
+// HubOrders returns the hub's latest drain or undrain of each member and of each single service, as the controller has seen them.
+func (s *State) HubOrders() map[hub.DrainScope]hub.Drain {
+	orders := maps.Collect(maps.All(s.ServiceDrains))
+	for member, memberHealth := range s.Members {
+		orders[hub.DrainScope(member)] = memberHealth.Drain
+	}
+	return orders
 }
 
 // ParseState returns a zero State for a text that it cannot read.
