@@ -17,7 +17,7 @@ const mostStrays = 5
 // writtenByUs are the annotations that the allocator and the controller put on imports.
 var writtenByUs = []string{
 	marks.Exports, marks.Members, marks.Properties, marks.Weights, marks.DerivedService, marks.DerivedAddrs, marks.WeightedAddrs,
-	marks.Frontends, marks.Adopting, marks.Routing, marks.MembersStamp,
+	marks.Frontends, marks.Adopting, marks.Routing, marks.MembersStamp, marks.Choice,
 }
 
 // convertSettings reads what users choose for an import, and notes each choice that has no effect.

@@ -132,7 +132,7 @@ func (e *Explanation) addClusters(v *survey.Survey, key model.Key) {
 	e.Clusters = slices.Concat(sources, slices.DeleteFunc(v.Exports.Ignored(key), stillImported))
 	if len(e.Clusters) > 0 {
 		e.Path = append(e.Path, membersHop(e.Clusters))
-		e.Path = slices.Concat(e.Path, probesHop(v, sources), drainHops(v, key, sources))
+		e.Path = slices.Concat(e.Path, probesHop(v, sources), drainHops(v, key, sources), choiceHop(v, key, sources))
 	}
 }
 

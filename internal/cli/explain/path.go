@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/survey"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/model"
 	"github.com/clusterset/clusterset/internal/traffic"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 // Hop is one stage on the way from an export to an answer.
@@ -98,4 +102,27 @@ func drainHops(v *survey.Survey, key model.Key, verdicts []traffic.Verdict) (hop
 		}
 	}
 	return hops
+}
+
+// choiceHop says since when the clusters that get the traffic have had it. It returns no hop unless the controller's record is up to date.
+func choiceHop(v *survey.Survey, key model.Key, verdicts []traffic.Verdict) []Hop {
+	var serving []string
+	for _, verdict := range verdicts {
+		if verdict.Reason.Serves() {
+			serving = append(serving, verdict.Cluster)
+		}
+	}
+	choice, isRecorded := imported.ChoiceOf(v.Objects[key])
+	if !isRecorded || !slices.Equal(choice.Clusters, serving) {
+		return nil
+	}
+	detail := "traffic has gone to " + traffic.JoinClusters(serving)
+	if choice.Since.IsZero() {
+		return []Hop{{"Choice", detail + " since before the controller began to record it"}}
+	}
+	detail += fmt.Sprintf(" since %s (%s ago)", choice.Since.Format(time.RFC3339), duration.HumanDuration(max(0, time.Since(choice.Since))))
+	if choice.Cause != "" {
+		detail += "; it moved " + choice.Move()
+	}
+	return []Hop{{"Choice", detail}}
 }

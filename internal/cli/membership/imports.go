@@ -91,7 +91,10 @@ func keepOnly(ctx context.Context, cluster *kube.Client, key model.Key, self str
 	}
 	patch := kube.MetadataPatch{
 		ResourceVersion: imp.ResourceVersion,
-		Annotations:     map[string]*string{marks.Exports: new(memory.Only(*own)), marks.Members: nil, marks.Weights: nil, marks.Frontends: nil},
+		Annotations:     map[string]*string{marks.Exports: new(memory.Only(*own))},
+	}
+	for _, aboutOthers := range []string{marks.Members, marks.Weights, marks.Frontends, marks.Choice} {
+		patch.Annotations[aboutOthers] = nil
 	}
 	imp, err = cluster.Imports.Patch(ctx, key, patch.Encode())
 	if err != nil {

@@ -202,7 +202,8 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	if len(found.sources) > 0 {
 		result = merge.Merge(found.exports())
 	}
-	existing, err := i.imports.showStates(ctx, existing, states, stamp, result.Weights)
+	choiceFor := func(before, next *kube.ServiceImport) string { return i.from.choiceFor(before, next, found) }
+	existing, err := i.imports.showStates(ctx, existing, states, stamp, result.Weights, choiceFor)
 	if err != nil {
 		return err
 	}
@@ -237,6 +238,9 @@ func (i *Importer) apply(ctx context.Context, key model.Key, existing *kube.Serv
 	// Under churn the slices are never all written, so the import waits for them only if it is new or is losing a member.
 	if errors.Is(slicesErr, reconcile.ErrMore) && (existing == nil || found.hasLeavers()) {
 		return slicesErr
+	}
+	if choice := choiceFor(existing, written); choice != "" {
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, marks.Choice, choice)
 	}
 	return errors.Join(ignored, slicesErr, i.imports.sync(ctx, existing, wanted, found, result, syncResult{slicesErr, families.unsupported}))
 }

@@ -20,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -37,13 +38,14 @@ type importWriter struct {
 
 // showStates corrects the members' states and weights on an import, and returns the import as it then is. A sync calls it first,
 // because a plugin that does not watch the cluster state fails over on this one write. The plugin must also know a new member's weight
-// before it sees that member's slices.
+// before it sees that member's slices. The same write records the choice that follows from them, so that costs a failover no write.
 func (w *importWriter) showStates(
 	ctx context.Context,
 	imp *kube.ServiceImport,
 	states model.Members,
 	stamp hub.Stamp,
 	weights model.Weights,
+	choiceFor func(existing, next *kube.ServiceImport) string,
 ) (*kube.ServiceImport, error) {
 	if imp == nil {
 		return nil, nil
@@ -62,6 +64,11 @@ func (w *importWriter) showStates(
 	}}
 	if imp.Annotations[marks.Members] != states.String() {
 		patch.Annotations[marks.MembersStamp] = new(fmt.Sprint(int64(stamp)))
+	}
+	next := *imp
+	next.Annotations = labels.Merge(imp.Annotations, labels.Set{marks.Members: states.String(), marks.Weights: shown.String()})
+	if choice := choiceFor(imp, &next); choice != "" {
+		patch.Annotations[marks.Choice] = &choice
 	}
 	written, err := w.cluster.Imports.Patch(ctx, kube.KeyOf(imp), patch.Encode())
 	if err != nil {

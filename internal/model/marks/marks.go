@@ -86,6 +86,8 @@ const (
 	Members = Manager + "/members"
 	// MembersStamp is the stamp that the cluster state had when Members was written. The plugin goes by the later of the two.
 	MembersStamp = Manager + "/members-stamp"
+	// Choice is the controller's record of which clusters get the import's traffic, since when and why.
+	Choice = Manager + "/choice"
 	// DerivedService names the Service behind the import.
 	DerivedService = Manager + "/derived-service"
 	// GatewayService names the same Service, under the key that Cilium's gateway reads. Other controllers use that key for their own
