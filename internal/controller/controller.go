@@ -3,7 +3,7 @@
 // New builds the parts in the order in which data flows, and each part knows only those before it:
 //
 //	namespaces, importcache ─> hubcache ─> health, checks, hubaccess, export.Local ─> extend ─> imports
-//	─> export.Exporter, state ─> heartbeat
+//	─> export.Exporter, state ─> heartbeat, history
 //
 // Every replica runs all the watches, and only the leader writes. Exporting, importing and extending each have a loop,
 // so that a hub that hangs cannot hold up the cluster's own imports. docs/controller.md lists the promises that it keeps.
@@ -21,6 +21,7 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/extend"
 	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/heartbeat"
+	"github.com/clusterset/clusterset/internal/controller/history"
 	"github.com/clusterset/clusterset/internal/controller/hubaccess"
 	"github.com/clusterset/clusterset/internal/controller/hubcache"
 	"github.com/clusterset/clusterset/internal/controller/importcache"
@@ -78,6 +79,7 @@ type Controller struct {
 	exporter   *export.Exporter
 	keeper     *state.Keeper
 	heartbeat  *heartbeat.Heartbeat
+	history    *history.Recorder
 	metrics    *metrics
 
 	exportQueue, importQueue, extendQueue *reconcile.Queue
@@ -131,6 +133,8 @@ func New(options Options) *Controller {
 		Exporter:   c.exporter,
 		ProbeAddrs: c.probeAddrs,
 	}, c.Log)
+	c.history = history.New(c.members, c.current, c.stored, c.events, c.Log)
+	c.keeper.Loaded.Add(c.history.Adopt)
 	c.metrics = newMetrics(c)
 	c.addTriggers()
 	return c
@@ -162,6 +166,7 @@ func (c *Controller) work(ctx context.Context) {
 		func(ctx context.Context) { c.keeper.Run(ctx, c.working) },
 		func(ctx context.Context) { c.stored.Run(ctx, c.keeper, c.watches) },
 		func(ctx context.Context) { c.heartbeat.Run(ctx, c.working) },
+		func(ctx context.Context) { c.history.Run(ctx, c.working) },
 		c.events.Run,
 	)
 }

@@ -74,9 +74,6 @@ func (c *Controller) recordChanged(change hubcache.RecordChange) {
 // every DNS answer. The slices behind the derived and the extended Services are rewritten next. The imports and their slices come last.
 func (c *Controller) stateChanged(member string) {
 	c.stored.SaveSoon()
-	if c.stored.Leading() {
-		c.Log.Infof("The member %s is %s", member, c.members.StateOf(member))
-	}
 	affected := c.current.Showing(member)
 	var headStart time.Duration
 	for _, imp := range affected {

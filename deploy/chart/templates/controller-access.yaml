@@ -121,9 +121,10 @@ spec:
     {{- end }}
     - message: the controller may make only plain Secrets, since Kubernetes would put an account's token in one of another type
       expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
-    - message: the controller may put Events only on Services, exports and imports
+    - message: the controller may put Events only on Services, exports, imports and its own state
       expression: >-
-        variables.resource != 'events' || object == null || object.involvedObject.kind in ['Service', 'ServiceExport', 'ServiceImport']
+        variables.resource != 'events' || object == null || object.involvedObject.kind in ['Service', 'ServiceExport', 'ServiceImport'] ||
+          (object.involvedObject.kind == 'ConfigMap' && object.involvedObject.name == 'clusterset-state')
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

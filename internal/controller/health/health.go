@@ -150,6 +150,9 @@ func (m *Members) All() map[string]hub.Health { return m.table.all() }
 // ServiceDrains returns the latest drain or undrain of each single service that has come from the hub.
 func (m *Members) ServiceDrains() map[hub.DrainScope]hub.Drain { return m.serviceDrains.fromHub() }
 
+// DrainHere returns the latest drain or undrain that holds only in this cluster.
+func (m *Members) DrainHere(scope hub.DrainScope) hub.Drain { return m.serviceDrains.orderHere(scope) }
+
 // SomeoneIsOverdue reports whether this member's next renewal will show another member to be silent.
 func (m *Members) SomeoneIsOverdue() bool { return m.table.someoneIsOverdue() }
 

@@ -50,6 +50,12 @@ func (d *serviceDrains) fromHere() map[hub.DrainScope]hub.Drain {
 	return drains
 }
 
+func (d *serviceDrains) orderHere(scope hub.DrainScope) hub.Drain {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.here[scope]
+}
+
 // observe takes an order from the hub, or from another replica. It ignores an order for a whole member.
 func (d *serviceDrains) observe(scope hub.DrainScope, drain hub.Drain) {
 	service, isService := scope.Service()

@@ -45,6 +45,8 @@ type Cache struct {
 
 	ImportChanged run.Handlers[model.Key]
 	SliceChanged  run.Handlers[SliceChange]
+	// ChoiceChanged is given an import whose annotation marks.Choice has changed.
+	ChoiceChanged run.Handlers[*kube.ServiceImport]
 }
 
 // New returns a cache that is empty until it is run. The limit is on the size of all that is imported from one member.
@@ -53,6 +55,9 @@ func New(memberLimit int) *Cache {
 	c.Imports = kube.NewCache(func(old, next *kube.ServiceImport) {
 		c.Usage.importChanged(old, next)
 		c.ImportChanged.Notify(kube.KeyOf(cmp.Or(next, old)))
+		if old != nil && next != nil && old.Annotations[marks.Choice] != next.Annotations[marks.Choice] {
+			c.ChoiceChanged.Notify(next)
+		}
 	}, importsByNamespace, importsByState, importsByProperties)
 	c.Slices = kube.NewCache(func(old, next *imported.Slice) {
 		c.Usage.sliceChanged(old, next)

@@ -27,6 +27,8 @@ const tick = 250 * time.Millisecond
 // Keeper connects the controller's parts to the cluster state. It is the Handover of the controller's StateMap.
 type Keeper struct {
 	Replicas *Replicas
+	// Loaded is given each state that another replica has saved, once this replica has taken it over.
+	Loaded run.Handlers[clusterstate.State]
 
 	stored   *reconcile.StateMap
 	members  *health.Members
@@ -131,5 +133,6 @@ func (k *Keeper) Load(text string, resigned bool) {
 	if state := clusterstate.ParseState(text); state.Members != nil {
 		k.access.Adopt(state, resigned)
 		k.members.Adopt(state)
+		k.Loaded.Notify(state)
 	}
 }

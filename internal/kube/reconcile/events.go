@@ -25,28 +25,29 @@ const (
 	eventLifetime = time.Hour
 )
 
-// Events puts warnings on objects. Each problem is told only once, so its Event must not be lost.
+// Events puts Events on objects. Each problem is told only once, so its Event must not be lost.
 // That rules out client-go's recorder, which drops an Event when a thousand are waiting or the server refuses it.
 type Events struct {
 	client  coreclient.EventsGetter
 	replica string
 	trouble func(error)
 
-	untried, refused warnings
+	untried, refused unsentQueue
 }
 
-type warning struct {
+type unsent struct {
 	object          corev1.ObjectReference
+	eventType       string
 	reason, message string
 	at              metav1.Time
 }
 
-// warnings is a queue that drops what it has no room for.
-type warnings chan *warning
+// unsentQueue is a queue that drops what it has no room for.
+type unsentQueue chan *unsent
 
-func (queue warnings) add(w *warning) {
+func (queue unsentQueue) add(pending *unsent) {
 	select {
-	case queue <- w:
+	case queue <- pending:
 	default:
 	}
 }
@@ -57,15 +58,15 @@ func NewEvents(client coreclient.EventsGetter, replica string, log logs.Logger) 
 		client:  client,
 		replica: replica,
 		trouble: log.Trouble("Cannot create Events, so they wait"),
-		untried: make(warnings, maxUnsent),
-		refused: make(warnings, maxUnsent),
+		untried: make(unsentQueue, maxUnsent),
+		refused: make(unsentQueue, maxUnsent),
 	}
 }
 
-// Warn puts a warning on the object. It does not wait.
-func (e *Events) Warn(object corev1.ObjectReference, reason, message string) {
+// Record puts an Event of the type Normal or Warning on the object. It does not wait.
+func (e *Events) Record(object corev1.ObjectReference, eventType, reason, message string) {
 	message = strings.ToValidUTF8(message[:min(len(message), maxEventBytes)], "")
-	e.untried.add(&warning{object, reason, message, metav1.Now()})
+	e.untried.add(&unsent{object, eventType, reason, message, metav1.Now()})
 }
 
 // Run sends Events until ctx ends.
@@ -74,8 +75,8 @@ func (e *Events) Run(ctx context.Context) { run.Together(ctx, e.sendUntried, e.r
 func (e *Events) sendUntried(ctx context.Context) {
 	for {
 		select {
-		case w := <-e.untried:
-			e.send(ctx, w)
+		case pending := <-e.untried:
+			e.send(ctx, pending)
 		case <-ctx.Done():
 			return
 		}
@@ -87,11 +88,11 @@ func (e *Events) resendRefused(ctx context.Context) {
 	for run.Sleep(ctx, resendEvery) {
 		accepting := false
 		for range len(e.refused) {
-			w := <-e.refused
-			if time.Since(w.at.Time) > eventLifetime {
+			pending := <-e.refused
+			if time.Since(pending.at.Time) > eventLifetime {
 				continue
 			}
-			if e.send(ctx, w) {
+			if e.send(ctx, pending) {
 				accepting = true
 				e.trouble(nil)
 			}
@@ -103,31 +104,31 @@ func (e *Events) resendRefused(ctx context.Context) {
 }
 
 // send creates the Event, or else queues it to be sent again.
-func (e *Events) send(ctx context.Context, w *warning) (done bool) {
+func (e *Events) send(ctx context.Context, pending *unsent) (done bool) {
 	sendCtx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
-	_, err := e.client.Events(w.object.Namespace).Create(sendCtx, e.event(w), metav1.CreateOptions{})
+	_, err := e.client.Events(pending.object.Namespace).Create(sendCtx, e.event(pending), metav1.CreateOptions{})
 	objectIsGoing := kube.Gone(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 	if err == nil || objectIsGoing {
 		return true
 	}
-	e.refused.add(w)
+	e.refused.add(pending)
 	if ctx.Err() == nil {
 		e.trouble(kube.Cause(err))
 	}
 	return false
 }
 
-func (e *Events) event(w *warning) *corev1.Event {
+func (e *Events) event(pending *unsent) *corev1.Event {
 	return &corev1.Event{
-		ObjectMeta:          metav1.ObjectMeta{GenerateName: w.object.Name[:min(len(w.object.Name), 50)] + "-"},
-		InvolvedObject:      w.object,
-		Type:                corev1.EventTypeWarning,
-		Reason:              w.reason,
-		Message:             w.message,
+		ObjectMeta:          metav1.ObjectMeta{GenerateName: pending.object.Name[:min(len(pending.object.Name), 50)] + "-"},
+		InvolvedObject:      pending.object,
+		Type:                pending.eventType,
+		Reason:              pending.reason,
+		Message:             pending.message,
 		Count:               1,
-		FirstTimestamp:      w.at,
-		LastTimestamp:       w.at,
+		FirstTimestamp:      pending.at,
+		LastTimestamp:       pending.at,
 		Source:              corev1.EventSource{Component: kube.UserAgent, Host: e.replica},
 		ReportingController: kube.UserAgent,
 		ReportingInstance:   e.replica,

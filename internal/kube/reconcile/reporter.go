@@ -43,7 +43,7 @@ func (r *Reporter) Report(object corev1.ObjectReference, err error) {
 			r.log.Warningf("%s %s: %s: %s", object.Kind, key, problem.Reason, problem.Message)
 		}
 		if r.events != nil && object.UID != "" {
-			r.events.Warn(object, problem.Reason, problem.Message)
+			r.events.Record(object, corev1.EventTypeWarning, problem.Reason, problem.Message)
 		}
 	}
 }

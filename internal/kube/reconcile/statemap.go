@@ -136,6 +136,11 @@ func (m *StateMap) Get(key string) (value string, present bool) {
 	return value, present
 }
 
+// Reference returns the ConfigMap as the object of an Event.
+func (m *StateMap) Reference() corev1.ObjectReference {
+	return kube.Reference("v1", "ConfigMap", m.key, string(cmp.Or(m.cache.Get(m.key), &corev1.ConfigMap{}).UID))
+}
+
 // Set writes a key that any replica may write. It fails if the ConfigMap has changed since the watch last showed it, or does not exist yet.
 func (m *StateMap) Set(ctx context.Context, key, value string) error {
 	stored := m.cache.Get(m.key)

@@ -1,0 +1,137 @@
+// Package history tells whoever is on call why traffic has moved, in the log and by Events.
+//
+// It only observes. It comes after the parts that move traffic, and never waits for the API server, so it cannot delay a failover.
+// The log has every change. The Events have a budget, so that neither a link that flaps nor a large failover floods the cluster.
+package history
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/clusterset/clusterset/internal/controller/health"
+	"github.com/clusterset/clusterset/internal/controller/importcache"
+	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
+	"github.com/clusterset/clusterset/internal/hub/imported"
+	"github.com/clusterset/clusterset/internal/kube"
+	"github.com/clusterset/clusterset/internal/kube/logs"
+	"github.com/clusterset/clusterset/internal/kube/reconcile"
+	"github.com/clusterset/clusterset/internal/kube/run"
+	"github.com/clusterset/clusterset/internal/model/marks"
+
+	corev1 "k8s.io/api/core/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// These are the reasons of the Events.
+const (
+	ReasonMemberChanged    = "MemberStateChanged"
+	ReasonServiceDrained   = "ServiceDrained"
+	ReasonServiceUndrained = "ServiceUndrained"
+	ReasonTrafficMoved     = "TrafficMoved"
+)
+
+// tick is how often the leader looks for a change of a member's state.
+const tick = 250 * time.Millisecond
+
+// Recorder reports the changes that the leader sees.
+type Recorder struct {
+	members *health.Members
+	imports *importcache.Cache
+	stored  *reconcile.StateMap
+	events  *reconcile.Events
+	log     logs.Logger
+	// The members have a budget of their own, so that the moves of many services cannot crowd out the cause of them all.
+	memberBudget, serviceBudget *budget
+
+	mu sync.Mutex
+	// reported is the cluster state as of the latest report, by this replica or by the leader before it.
+	reported clusterstate.State
+}
+
+// New returns a recorder that reports the moves of services at once, and the members' states once it is run.
+func New(members *health.Members, imports *importcache.Cache, stored *reconcile.StateMap, events *reconcile.Events, log logs.Logger) *Recorder {
+	r := &Recorder{members: members, imports: imports, stored: stored, events: events, log: log}
+	r.memberBudget, r.serviceBudget = newBudget(), newBudget()
+	imports.ChoiceChanged.Add(r.reportMove)
+	return r
+}
+
+// Adopt takes the state that another leader has saved. That leader has reported it, so this one reports only what differs.
+func (r *Recorder) Adopt(state clusterstate.State) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reported = state
+}
+
+// Run reports the changes of the members' states until ctx ends. working reports whether this replica leads and its caches are current.
+func (r *Recorder) Run(ctx context.Context, working func() bool) {
+	for run.Sleep(ctx, tick) {
+		if working() {
+			r.reportChanges()
+		}
+	}
+}
+
+func (r *Recorder) reportChanges() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	before, now := r.reported, r.members.Describe()
+	r.reported = now
+	for member, memberHealth := range now.Members {
+		if earlier := before.Members[member]; !isSameState(earlier, memberHealth) {
+			r.reportMember(member, earlier, memberHealth, now.Probes[member])
+		}
+	}
+	r.reportServiceDrains(before.ServiceDrains, now.ServiceDrains, false)
+	r.reportServiceDrains(before.ServiceDrainsHere, now.ServiceDrainsHere, true)
+}
+
+func (r *Recorder) reportMember(member string, before, now hub.Health, probe clusterstate.Probe) {
+	causes := change{before, now, r.members.DrainHere(hub.DrainScope(member)), probe, r.members.Timeout}.causes()
+	const format = "The member %s is %s, and was %s: %s. Services affected: %d."
+	message := fmt.Sprintf(format, member, now.State(), before.State(), causes, len(r.imports.Showing(member)))
+	eventType := corev1.EventTypeNormal
+	if now.Silent || now.State().IsDown() {
+		eventType = corev1.EventTypeWarning
+	}
+	r.log.Infof("%s", message)
+	if message, isAllowed := r.memberBudget.spend(member, message); isAllowed {
+		r.events.Record(r.stored.Reference(), eventType, ReasonMemberChanged, message)
+	}
+}
+
+func (r *Recorder) reportServiceDrains(before, now map[hub.DrainScope]hub.Drain, here bool) {
+	for scope, order := range now {
+		if order.Drained == before[scope].Drained {
+			continue
+		}
+		reason := ReasonServiceUndrained
+		if order.Drained {
+			reason = ReasonServiceDrained
+		}
+		message := fmt.Sprintf("The service %s was %s.", scope, describeOrder(order, here))
+		r.log.Infof("%s", message)
+		if message, isAllowed := r.serviceBudget.spend(string(scope), message); isAllowed {
+			r.events.Record(r.stored.Reference(), corev1.EventTypeNormal, reason, message)
+		}
+	}
+}
+
+// reportMove reports a new choice of clusters for a service with an order. The choices of all other services follow from
+// the members' states and from their own pods, so an Event for each would only repeat those.
+func (r *Recorder) reportMove(imp *kube.ServiceImport) {
+	choice, _ := imported.ChoiceOf(imp)
+	if choice.Cause == "" || imp.Annotations[marks.Prefer] == "" || !r.stored.Leading() {
+		return
+	}
+	key := kube.KeyOf(imp)
+	message := fmt.Sprintf("The traffic of %s moved %s.", key, choice.Move())
+	r.log.Infof("%s", message)
+	if message, isAllowed := r.serviceBudget.spend(key.String(), message); isAllowed {
+		object := kube.Reference(imp.APIVersion, mcs.ServiceImportKindName, key, string(imp.UID))
+		r.events.Record(object, corev1.EventTypeNormal, ReasonTrafficMoved, message)
+	}
+}
