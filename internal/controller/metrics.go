@@ -3,7 +3,11 @@ package controller
 import (
 	"cmp"
 	"maps"
+	"strconv"
+	"strings"
+	"time"
 
+	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub/credential"
 	"github.com/clusterset/clusterset/internal/hub/imported"
@@ -71,6 +75,7 @@ func newMetrics(c *Controller) *metrics {
 	registry.MustRegister(
 		credential.NewCollector(metricPrefix, c.access.State),
 		probeCollector(c.members.Prober, c.stored.Leading),
+		drainCollector(c.members),
 		byLabel("ready_endpoints", "Imported endpoints that are ready, by source cluster.", "cluster", c.current.ReadyEndpoints),
 		byLabel("checked_endpoints", "Other clusters' endpoints of the services that ask for checks, by result.", "result", c.checker.Counts),
 		byLabel("excess_records", "A member's exports and slices that are left out, as it is past its limit.", "member", c.excess),
@@ -125,6 +130,20 @@ func probeCollector(prober *probes.Prober, leading func() bool) prometheus.Colle
 			if record.Reach == model.Reachable {
 				metrics <- prometheus.MustNewConstMetric(roundTrip, prometheus.GaugeValue, record.RoundTrip.Seconds(), member)
 			}
+		}
+	}
+}
+
+// drainCollector gives the time at which each drain began. A drain that has no recorded time counts from the start of this replica.
+func drainCollector(members *health.Members) prometheus.CollectorFunc {
+	const help = "The Unix time at which a drain began. The service is empty for a whole member."
+	gauge := prometheus.NewDesc(metricPrefix+"drain_start_time_seconds", help, []string{"member", "drained_service", "here"}, nil)
+	started := time.Now().Unix()
+	return func(metrics chan<- prometheus.Metric) {
+		for _, drain := range members.DrainsInForce() {
+			member, service, _ := strings.Cut(string(drain.Scope), "/")
+			began := float64(cmp.Or(drain.Note.At, started))
+			metrics <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, began, member, service, strconv.FormatBool(drain.Here))
 		}
 	}
 }

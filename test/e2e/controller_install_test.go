@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/controller/history"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -39,6 +40,9 @@ func TestTheControllersAccess(t *testing.T) {
 	bed.Must(t, err)
 	_, err = client.Imports.Patch(t.Context(), bed.Key("web"), []byte(`{"spec":{"ips":["192.0.2.1"]}}`))
 	expectError(t, err, "may not write spec.ips")
+
+	cluster.ExpectCLI(0, "drain east --here --yes")
+	m.awaitEvents(history.ReasonMemberChanged, "The member east is drained")
 
 	bed.Step(t, "A member writes only its own objects on the hub")
 	other, err := kube.Connect(kube.Target{Kubeconfig: cluster.MemberKubeconfig("east.prod")})

@@ -19,6 +19,7 @@ import (
 	"github.com/clusterset/clusterset/internal/controller/importcache"
 	"github.com/clusterset/clusterset/internal/controller/probes"
 	"github.com/clusterset/clusterset/internal/hub"
+	"github.com/clusterset/clusterset/internal/hub/clusterstate"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model"
@@ -150,8 +151,14 @@ func (m *Members) All() map[string]hub.Health { return m.table.all() }
 // ServiceDrains returns the latest drain or undrain of each single service that has come from the hub.
 func (m *Members) ServiceDrains() map[hub.DrainScope]hub.Drain { return m.serviceDrains.fromHub() }
 
+// DrainsInForce lists the drains that hold in this cluster, whether they came from the hub or were given here.
+func (m *Members) DrainsInForce() []clusterstate.InForce {
+	state := m.Describe()
+	return clusterstate.DrainsInForce(state.HubOrders(), m.serviceDrains.allHere())
+}
+
 // DrainHere returns the latest drain or undrain that holds only in this cluster.
-func (m *Members) DrainHere(scope hub.DrainScope) hub.Drain { return m.serviceDrains.orderHere(scope) }
+func (m *Members) DrainHere(scope hub.DrainScope) hub.Drain { return m.serviceDrains.allHere()[scope] }
 
 // SomeoneIsOverdue reports whether this member's next renewal will show another member to be silent.
 func (m *Members) SomeoneIsOverdue() bool { return m.table.someoneIsOverdue() }

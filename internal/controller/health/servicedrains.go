@@ -42,18 +42,17 @@ func (d *serviceDrains) fromHub() map[hub.DrainScope]hub.Drain {
 	return maps.Clone(d.onHub)
 }
 
-func (d *serviceDrains) fromHere() map[hub.DrainScope]hub.Drain {
+// allHere returns the orders that hold only in this cluster, also those for whole members.
+func (d *serviceDrains) allHere() map[hub.DrainScope]hub.Drain {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	drains := maps.Clone(d.here)
-	maps.DeleteFunc(drains, func(scope hub.DrainScope, _ hub.Drain) bool { return scope == hub.DrainScope(scope.Member()) })
-	return drains
+	return maps.Clone(d.here)
 }
 
-func (d *serviceDrains) orderHere(scope hub.DrainScope) hub.Drain {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.here[scope]
+func (d *serviceDrains) fromHere() map[hub.DrainScope]hub.Drain {
+	drains := d.allHere()
+	maps.DeleteFunc(drains, func(scope hub.DrainScope, _ hub.Drain) bool { return scope == hub.DrainScope(scope.Member()) })
+	return drains
 }
 
 // observe takes an order from the hub, or from another replica. It ignores an order for a whole member.
