@@ -65,6 +65,9 @@ func newBuilder(source model.Service, options Options) *builder {
 		b.drop(model.DropName, "its name is too long for DNS", 1)
 	default:
 		b.decision = traffic.Decide(source, options.ClusterID)
+		// Some controllers route a clusterset IP themselves, and import no slices for it.
+		hasKnownEndpoints := imp.Headless || imp.Ours || imp.Routing != "" || len(source.Slices) > 0
+		b.service.NoBackend = hasKnownEndpoints && !b.decision.ReachesSomeEndpoint()
 		b.service.inTurn = source.AnswersWithServiceIPs()
 		if options.ClusterNames {
 			b.frontends = source.Frontends()

@@ -27,7 +27,9 @@ type Service struct {
 	model.Key
 	Headless bool
 	State    State
-	Traffic  model.Traffic
+	// NoBackend is true if the service is known to have no endpoint that its traffic could reach.
+	NoBackend bool
+	Traffic   model.Traffic
 	// Dropped lists the unusable parts of the import and of its slices.
 	Dropped []model.Drop
 
@@ -128,7 +130,7 @@ func (s *Service) equal(other *Service) bool {
 		return s == other
 	}
 	return *s.id == *other.id && s.Headless == other.Headless && s.State == other.State && s.Traffic == other.Traffic &&
-		s.inTurn == other.inTurn && s.ready == other.ready && s.unready == other.unready &&
+		s.NoBackend == other.NoBackend && s.inTurn == other.inTurn && s.ready == other.ready && s.unready == other.unready &&
 		slices.Equal(s.Dropped, other.Dropped) && slices.EqualFunc(s.hosts, other.hosts, equalNodes) &&
 		equalNodes(s.children, other.children) && s.root.equal(other.root) &&
 		slices.EqualFunc(s.listeners, other.listeners, listener.equal) && s.weighted.equal(other.weighted)

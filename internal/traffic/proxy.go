@@ -18,6 +18,13 @@ func (d Decision) hasBackend(slice *model.Slice) bool {
 	})
 }
 
+// ReachesSomeEndpoint reports whether any traffic goes to a ready endpoint in a cluster whose pods are thought to answer.
+func (d Decision) ReachesSomeEndpoint() bool {
+	return slices.ContainsFunc(d.service.Slices, func(slice *model.Slice) bool {
+		return d.hasReady(slice) && !d.service.Import.StateOf(slice).IsDown() && !d.LeftOut(slice)
+	})
+}
+
 // NoBackend says why kube-proxy would have no backend for some port of one of the addresses, or returns "" if every port has one. whole is
 // true if no port of any of the addresses has one.
 func (d Decision) NoBackend(addrs []netip.Addr) (why string, whole bool) {

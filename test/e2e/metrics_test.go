@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/clusterset/clusterset/internal/model/marks"
 	"github.com/clusterset/clusterset/test/bed"
 
 	"github.com/miekg/dns"
@@ -46,4 +48,27 @@ func TestLookupsAreCountedForAsLongAsTheImportExists(t *testing.T) {
 	cluster.CreateImports(bed.Import("web", "243.0.0.1"))
 	bed.Eventually(t, func() error { return bed.Equal("series", series(), 3) })
 	expectLookups("web", 0)
+}
+
+func TestAServiceWithoutABackendIsNamed(t *testing.T) {
+	t.Parallel()
+	cluster := bed.StartCluster(t, bed.ClusterOptions{})
+	cluster.CreateImports(bed.Import("routed-elsewhere", "243.0.0.1"), bed.Import("web", "243.0.0.2"), bed.Headless("db"))
+	cluster.PutSlices(bed.Slice("web", "west", 0, bed.Endpoints("10.2.0.1", 0, 1)...), bed.Slice("db", "west", 0, bed.Unready("10.2.0.2")))
+	server := cluster.Serve()
+	server.AwaitMetric(1, "no_backend", `service_name="db"`)
+	server.AwaitMetric(1, "no_backend")
+
+	bed.Step(t, "A ready endpoint in a cluster that is down is no backend")
+	cluster.PutSlices(bed.Slice("db", "west", 0, bed.Endpoints("10.2.0.2", 0, 1)...))
+	server.AwaitMetric(0, "no_backend")
+	cluster.PatchImport("web", `{"metadata":{"annotations":{"`+marks.Members+`":"west=unreachable"}}}`)
+	server.AwaitMetric(1, "no_backend", `service_name="web"`)
+
+	bed.Step(t, "Only a hundred are named")
+	for i := range 110 {
+		cluster.CreateImports(bed.Headless(fmt.Sprint("empty-", i)))
+	}
+	server.AwaitMetric(113, "imports")
+	server.AwaitMetric(100, "no_backend")
 }
