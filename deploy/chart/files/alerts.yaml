@@ -1,6 +1,40 @@
 groups:
   - name: clusterset
     rules:
+      - alert: ClustersetDNSAbsent
+        expr: absent(coredns_clusterset_synced)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the plugin can be scraped, so lookups of clusterset names are likely to fail.
+          description: Its pods are all down or gone, or Prometheus does not scrape them. Run `kubectl clusterset diagnose`.
+      # A job counts as ours if it has had our metrics in the last day, whatever its name is.
+      - alert: ClustersetDNSDown
+        expr: up == 0 and on (job) max_over_time(coredns_clusterset_synced[1d])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica of the plugin cannot be scraped.
+          description: Look at the pod's status and its log.
+      # The second ratio is that of the cluster's own CoreDNS, which also fails queries if it cannot reach the plugin.
+      - alert: ClustersetLookupsFailing
+        expr: >-
+          sum by (job) (rate(coredns_clusterset_answers_total{result="servfail"}[5m]))
+            / sum by (job) (rate(coredns_clusterset_answers_total[5m])) > 0.01
+          or sum by (job) (rate(coredns_dns_responses_total{zone="clusterset.local.", rcode="SERVFAIL"}[5m]))
+            / sum by (job) (rate(coredns_dns_responses_total{zone="clusterset.local."}[5m])) > 0.01
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 1% of the lookups of clusterset names end in SERVFAIL.
+          description: "`kubectl clusterset diagnose` names the cause."
+      - alert: ClustersetServiceHasNoBackend
+        expr: max by (job, service_namespace, service_name) (coredns_clusterset_no_backend) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A service has no ready endpoint in any cluster that it can use, so connections to it fail.
+          description: "`kubectl clusterset explain {{ $labels.service_name }}.{{ $labels.service_namespace }}` says why."
       - alert: ClustersetNotSynced
         expr: coredns_clusterset_synced == 0
         for: 5m
@@ -43,6 +77,21 @@ groups:
           description: "`kubectl clusterset diagnose` lists them."
   - name: clusterset-controller
     rules:
+      # The chart leaves this rule out unless it installs the controller.
+      - alert: ClustersetControllerAbsent
+        expr: absent(clusterset_controller_leader)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the controller can be scraped, so this cluster is unlikely to fail over.
+          description: Its pods are all down or gone, or Prometheus does not scrape them. Run `kubectl clusterset diagnose`.
+      - alert: ClustersetControllerDown
+        expr: up == 0 and on (job) max_over_time(clusterset_controller_leader[1d])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica of the controller cannot be scraped.
+          description: Look at the pod's status and its log.
       - alert: ClustersetNoController
         expr: sum by (job) (clusterset_controller_leader * clusterset_controller_cluster_up) == 0
         for: 5m
@@ -71,6 +120,19 @@ groups:
         annotations:
           summary: A member has not answered a probe, so a network fault between it and this cluster would go unnoticed.
           description: "`kubectl clusterset diagnose` says why."
+      - alert: ClustersetChecksFailing
+        expr: max by (job) (clusterset_controller_checked_endpoints{result="failing"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Some endpoints in other clusters are ready, but fail this cluster's check.
+          description: "`kubectl clusterset status -A` lists them."
+      - alert: ClustersetDrainedForADay
+        expr: time() - min by (job, member, drained_service) (clusterset_controller_drain_start_time_seconds) > 24 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A member, or one of its services, has been drained for over a day.
+          description: "`kubectl clusterset members` says who drained it and why. Ask them before you undrain it."
       - alert: ClustersetExportsNotReady
         expr: max by (job, state) (clusterset_controller_exports{state!="ready"}) > 0
         for: 30m

@@ -29,7 +29,15 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "clusterset.metadata" . | nindent 2 }}
   {{- with $monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | replace "clusterset.local." (printf "%s." (first .Values.zones | lower | trimSuffix ".")) | fromYaml }}
+{{- range $group := $alerts.groups }}
+{{- $rules := list }}
+{{- range $group.rules }}
+{{- if or $.Values.controller.enabled (ne .alert "ClustersetControllerAbsent") }}{{ $rules = append $rules . }}{{ end }}
+{{- end }}
+{{- $_ := set $group "rules" $rules }}
+{{- end }}
+spec: {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- if $monitoring.dashboard }}
 ---
