@@ -51,8 +51,8 @@ func TestEnablingAndDisablingLeavesEveryOtherByte(t *testing.T) {
 
 func TestANewBlockListensWhereTheClustersDoes(t *testing.T) {
 	t.Parallel()
-	enabled, _ := mustParse(t, "cluster.local:5353 {\n\tbind 10.0.0.1\n\tkubernetes\n}\n").Enabled(Wiring{Zones: zones})
-	want := "clusterset.local:5353 {\n    bind 10.0.0.1\n    clusterset\n}\n"
+	enabled, _ := mustParse(t, "cluster.local:5353 {\n\tbind 10.0.0.1\n\tprometheus :9153\n\tkubernetes\n}\n").Enabled(Wiring{Zones: zones})
+	want := "clusterset.local:5353 {\n    bind 10.0.0.1\n    prometheus :9153\n    clusterset\n}\n"
 	if !strings.Contains(enabled, want) {
 		t.Errorf("got %q, want it to have %q", enabled, want)
 	}

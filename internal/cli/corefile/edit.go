@@ -128,9 +128,11 @@ func (f *File) blockLines(zones, directives []string) []string {
 		f = expanded
 	}
 	home := f.home()
-	bind := home.Find("bind")
-	if bind != nil {
-		directives = slices.Insert(directives, 0, f.Text[bind.start:bind.end])
+	// Without prometheus, the cluster's DNS would count none of the block's queries, and no alert would see them fail.
+	for _, name := range []string{"prometheus", "bind"} {
+		if inherited := home.Find(name); inherited != nil {
+			directives = slices.Insert(directives, 0, f.Text[inherited.start:inherited.end])
+		}
 	}
 	if home.Find("errors") != nil {
 		directives = slices.Insert(directives, 0, "errors")
