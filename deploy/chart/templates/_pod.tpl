@@ -13,13 +13,31 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
-{{/* An empty value is left out, as the API server would drop it and Git would then see drift. Those in "own" come first. */}}
+{{/* Renders the name of the chart's own PriorityClass, or nothing if no pod of the chart would use it. */}}
+{{- define "clusterset.priorityClass" -}}
+{{- $used := or (eq .Values.shape "deployment") (and .Values.controller.enabled (not .Values.controller.priorityClassName)) }}
+{{- if and $used (.Values.priorityClass).create (not .Values.priorityClassName) }}{{ include "clusterset.globalName" . }}{{ end }}
+{{- end -}}
+
+{{/*
+Takes a dict with the root context, the pods' selector, and their "own" values, which win over the common ones.
+An empty value is left out, as the API server would drop it and Git would then see drift.
+*/}}
 {{- define "clusterset.scheduling" -}}
+{{- $defaults := dict "priorityClassName" (include "clusterset.priorityClass" .root) }}
 {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-{{- with get $.own $key | default (get $.root.Values $key) }}
+{{- with coalesce (get $.own $key) (get $.root.Values $key) (get $defaults $key) }}
 {{ $key }}: {{ toJson . }}
 {{- end }}
 {{- end }}
+topologySpreadConstraints:
+  {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  - topologyKey: {{ . }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{- $.selector | nindent 8 }}
+  {{- end }}
 {{- end -}}
 
 {{/* Writes each item of a list on a line of its own. */}}

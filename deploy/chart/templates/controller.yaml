@@ -15,13 +15,7 @@ spec:
     metadata: {{- include "clusterset.podMetadata" (dict "root" . "labels" (include "clusterset.controllerLabels" .)) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "clusterset.name" . }}-controller
-      {{- include "clusterset.scheduling" (dict "root" . "own" .Values.controller) | trim | nindent 6 }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "clusterset.controllerSelector" . | nindent 14 }}
+      {{- include "clusterset.scheduling" (dict "root" . "own" .Values.controller "selector" (include "clusterset.controllerSelector" .)) | trim | nindent 6 }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

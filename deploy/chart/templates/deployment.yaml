@@ -37,15 +37,7 @@ spec:
       serviceAccountName: {{ include "clusterset.name" . }}
       # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
       dnsPolicy: Default
-      {{- include "clusterset.scheduling" (dict "root" . "own" dict) | trim | nindent 6 }}
-      topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "clusterset.selector" $ | nindent 14 }}
-        {{- end }}
+      {{- include "clusterset.scheduling" (dict "root" . "own" dict "selector" (include "clusterset.selector" .)) | trim | nindent 6 }}
       securityContext:
         runAsNonRoot: true
         {{- with .Values.fsGroup }}
