@@ -10,7 +10,7 @@ render() {
   {
     echo "# Rendered from deploy/chart by \`make manifests\`, with: ${*:-its defaults}"
     # Helm's versions differ in their blank lines.
-    .tools/bin/helm template clusterset deploy/chart --namespace clusterset "$@" | grep -v -e '^# Source:' -e '^ *$'
+    .tools/bin/helm template clusterset deploy/chart --namespace clusterset --skip-tests "$@" | grep -v -e '^# Source:' -e '^ *$'
   } >"$folder/$name.yaml"
 }
 

@@ -105,7 +105,9 @@ service:
   type: ClusterIP # NodePort or LoadBalancer serves machines outside the cluster.
   annotations: {} # Use these to make a load balancer internal.
   clusterIP: "" # With a fixed address, the forwarding rule survives a reinstall.
-priorityClassName: ""
+priorityClassName: "" # The default is the class below.
+priorityClass:
+  create: true # Make a class with the highest priority that is not the system's, since the cluster's DNS depends on these pods.
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
@@ -122,3 +124,18 @@ monitoring:
   alerts: false
   dashboard: false # Make a ConfigMap for Grafana's sidecar.
   labels: {} # These go on all the objects above.
+
+# NetworkPolicies that let the pods do what they need, and nothing else. docs/security.md lists that.
+# Each list of peers is in a NetworkPolicy's own syntax. An empty one allows any peer.
+networkPolicy:
+  enabled: false
+  dnsClients: [] # Who may query the plugin. A cache on the nodes has the nodes' addresses.
+  monitoring: [{namespaceSelector: {}}] # Who may scrape the metrics.
+  apiServers: [] # This cluster's API server and the hub's, or the proxy that leads to the hub.
+  apiServerPorts: [443, 6443, 8443] # These are the ports behind the Service "kubernetes", and those of the hub.
+  members: [] # The other clusters' pods, nodes and load balancers.
+  probePorts: [{port: 9154}, {port: 30000, endPort: 32767}] # Where the other members are probed. The second is for node ports.
+
+# `helm test` looks a clusterset name up from a pod. This image needs BusyBox's sh and nslookup.
+test:
+  image: docker.io/library/busybox:1.37

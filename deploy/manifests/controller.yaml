@@ -1,5 +1,18 @@
 # Rendered from deploy/chart by `make manifests`, with: --set allocate.mode=service --set controller.enabled=true --set clusterID=east
 ---
+# The class system-cluster-critical will not do, since GKE refuses it outside kube-system unless the namespace has a quota for it.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.2.0"
+value: 1000000000
+preemptionPolicy: PreemptLowerPriority
+description: The cluster's DNS forwards to these pods, and failover depends on them.
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -286,9 +299,17 @@ spec:
         app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: clusterset-controller
+      priorityClassName: "clusterset.clusterset"
       nodeSelector: {"kubernetes.io/os":"linux"}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: clusterset-controller
+              app.kubernetes.io/instance: "clusterset"
+        - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
@@ -359,6 +380,7 @@ spec:
       serviceAccountName: clusterset
       # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
       dnsPolicy: Default
+      priorityClassName: "clusterset.clusterset"
       nodeSelector: {"kubernetes.io/os":"linux"}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -474,9 +496,10 @@ spec:
           variables.name.matches('^clusterset-(member|(export|slice)[.][^.]+)[.]east$')
     - message: the controller may make only plain Secrets, since Kubernetes would put an account's token in one of another type
       expression: variables.resource != 'secrets' || oldObject != null || object.type == 'Opaque'
-    - message: the controller may put Events only on Services, exports and imports
+    - message: the controller may put Events only on Services, exports, imports and its own state
       expression: >-
-        variables.resource != 'events' || object == null || object.involvedObject.kind in ['Service', 'ServiceExport', 'ServiceImport']
+        variables.resource != 'events' || object == null || object.involvedObject.kind in ['Service', 'ServiceExport', 'ServiceImport'] ||
+          (object.involvedObject.kind == 'ConfigMap' && object.involvedObject.name == 'clusterset-state')
 ---
 # RBAC cannot limit access by label or by field. This does.
 apiVersion: admissionregistration.k8s.io/v1

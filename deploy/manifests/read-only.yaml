@@ -1,5 +1,18 @@
 # Rendered from deploy/chart by `make manifests`, with: its defaults
 ---
+# The class system-cluster-critical will not do, since GKE refuses it outside kube-system unless the namespace has a quota for it.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: clusterset.clusterset
+  labels:
+    app.kubernetes.io/name: clusterset
+    app.kubernetes.io/instance: "clusterset"
+    app.kubernetes.io/version: "0.2.0"
+value: 1000000000
+preemptionPolicy: PreemptLowerPriority
+description: The cluster's DNS forwards to these pods, and failover depends on them.
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -138,6 +151,7 @@ spec:
       serviceAccountName: clusterset
       # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
       dnsPolicy: Default
+      priorityClassName: "clusterset.clusterset"
       nodeSelector: {"kubernetes.io/os":"linux"}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
