@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 value: 1000000000
 preemptionPolicy: PreemptLowerPriority
 description: The cluster's DNS forwards to these pods, and failover depends on them.
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -37,7 +37,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -53,7 +53,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -63,7 +63,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -73,7 +73,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   Corefile: |
     .:5353 {
@@ -100,7 +100,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [""], resources: [namespaces, nodes], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
@@ -122,7 +122,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
@@ -141,7 +141,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -155,7 +155,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: controller.clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-controller}
@@ -167,7 +167,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -180,7 +180,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-controller], verbs: [get, update]}
@@ -198,7 +198,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
@@ -212,7 +212,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [clusterset-state], verbs: [list, watch]}
 ---
@@ -224,7 +224,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset-controller}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset-controller}
@@ -237,7 +237,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -250,7 +250,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset-state}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -263,7 +263,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   type: ClusterIP
   selector:
@@ -282,7 +282,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -296,7 +296,7 @@ spec:
       labels:
         app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset-controller
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: clusterset-controller
       priorityClassName: "clusterset.clusterset"
@@ -321,7 +321,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: "localhost/clusterset:0.2.0"
+          image: "localhost/clusterset:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [/clusterset-controller]
           args:
@@ -361,7 +361,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -375,7 +375,7 @@ spec:
       labels:
         app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: clusterset
       # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
@@ -402,7 +402,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coredns
-          image: "localhost/clusterset:0.2.0"
+          image: "localhost/clusterset:0.3.0"
           imagePullPolicy: IfNotPresent
           args: [-conf, /etc/coredns/Corefile]
           ports:
@@ -443,7 +443,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints: # with the API server's defaults, so that Git sees no drift
@@ -509,7 +509,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints: # with the API server's defaults, so that Git sees no drift
@@ -570,7 +570,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset-controller
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: controller.clusterset.clusterset
   validationActions: [Deny]
@@ -582,7 +582,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: clusterset.clusterset
   validationActions: [Deny]

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -35,7 +35,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "kube-system", name: "coredns"}

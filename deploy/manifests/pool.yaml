@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 value: 1000000000
 preemptionPolicy: PreemptLowerPriority
 description: The cluster's DNS forwards to these pods, and failover depends on them.
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -37,7 +37,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -47,7 +47,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   Corefile: |
     .:5353 {
@@ -73,7 +73,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [networking.k8s.io], resources: [ipaddresses], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
@@ -91,7 +91,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -105,7 +105,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -118,7 +118,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
@@ -131,7 +131,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -144,7 +144,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   type: ClusterIP
   selector:
@@ -163,7 +163,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -177,7 +177,7 @@ spec:
       labels:
         app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: clusterset
       # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
@@ -204,7 +204,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coredns
-          image: "localhost/clusterset:0.2.0"
+          image: "localhost/clusterset:0.3.0"
           imagePullPolicy: IfNotPresent
           args: [-conf, /etc/coredns/Corefile]
           ports:
@@ -246,7 +246,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints: # with the API server's defaults, so that Git sees no drift
@@ -307,7 +307,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: clusterset.clusterset
   validationActions: [Deny]

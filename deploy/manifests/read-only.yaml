@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 value: 1000000000
 preemptionPolicy: PreemptLowerPriority
 description: The cluster's DNS forwards to these pods, and failover depends on them.
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -37,7 +37,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -47,7 +47,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   Corefile: |
     .:5353 {
@@ -72,7 +72,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
@@ -86,7 +86,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -100,7 +100,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -113,7 +113,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   type: ClusterIP
   selector:
@@ -132,7 +132,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -146,7 +146,7 @@ spec:
       labels:
         app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: clusterset
       # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
@@ -173,7 +173,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coredns
-          image: "localhost/clusterset:0.2.0"
+          image: "localhost/clusterset:0.3.0"
           imagePullPolicy: IfNotPresent
           args: [-conf, /etc/coredns/Corefile]
           ports:

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 value: 1000000000
 preemptionPolicy: PreemptLowerPriority
 description: The cluster's DNS forwards to these pods, and failover depends on them.
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -37,7 +37,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -47,7 +47,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   Corefile: |
     .:5353 {
@@ -73,7 +73,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
@@ -93,7 +93,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -107,7 +107,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -120,7 +120,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [clusterset-allocator], verbs: [get, update]}
@@ -133,7 +133,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterset.clusterset}
 subjects:
   - {kind: ServiceAccount, namespace: "clusterset", name: clusterset}
@@ -146,7 +146,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   type: ClusterIP
   selector:
@@ -165,7 +165,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -179,7 +179,7 @@ spec:
       labels:
         app.kubernetes.io/instance: clusterset
         app.kubernetes.io/name: clusterset
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: clusterset
       # The pods use the node's resolver, so that finding the hub does not depend on the cluster's DNS.
@@ -206,7 +206,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coredns
-          image: "localhost/clusterset:0.2.0"
+          image: "localhost/clusterset:0.3.0"
           imagePullPolicy: IfNotPresent
           args: [-conf, /etc/coredns/Corefile]
           ports:
@@ -248,7 +248,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints: # with the API server's defaults, so that Git sees no drift
@@ -309,7 +309,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clusterset
     app.kubernetes.io/instance: "clusterset"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: clusterset.clusterset
   validationActions: [Deny]
