@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package pods follows docs/install.md on two clusters with real kubelets. It needs root.
+// Package pods follows docs/tutorial.md and docs/install.md on two clusters with real kubelets. It needs root.
 package pods
 
 import (
@@ -19,6 +19,7 @@ func TestPods(t *testing.T) {
 		name string
 		run  func(*testing.T, *world)
 	}{
+		{"tutorial", testTheTutorial},
 		{"clusterset", testClustersAndAHub},
 		{"upgrade", testUpgradeUnderTraffic},
 		{"plugin", testThePluginAlone},

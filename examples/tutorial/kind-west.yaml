@@ -1,0 +1,6 @@
+# The two clusters have different pod ranges, so that each can route to the other's pods.
+apiVersion: kind.x-k8s.io/v1alpha4
+kind: Cluster
+name: west
+networking:
+  podSubnet: 10.244.2.0/23
