@@ -36,9 +36,9 @@ test-netns: modules ## traffic through kube-proxy, and real resolvers; needs roo
 	hack/tools.sh test node
 	$(SERVER_TEST) ./netns
 
-test-pods: modules ## docs/install.md, on two clusters with real kubelets; needs root
+test-pods: modules ## the tutorial and the install guide, on two clusters with real kubelets; needs root
 	hack/tools.sh test node ingress
-	$(SERVER_TEST) -v ./pods $(ARGS)
+	$(SERVER_TEST) ./pods $(ARGS)
 
 test-packaging: ## plugin.cfg, go install, the dist archive and the alert rules
 	hack/tools.sh test alerts
@@ -84,5 +84,5 @@ manifests: modules ## the chart's CRDs, from mcs-api; and deploy/manifests, from
 	hack/manifests.sh deploy/manifests
 
 dist: ## all that a release publishes; needs buildah, unless ARCHES is empty
-	hack/tools.sh test
+	hack/tools.sh test sbom
 	hack/dist.sh $(VERSION)

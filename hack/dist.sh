@@ -14,12 +14,24 @@ export CGO_ENABLED=${CGO_ENABLED:-0}
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
+# write_sbom FILE PLATFORM lists the Go modules that a program is made of, as its binary records them.
+write_sbom() {
+  local program
+  program=$(basename "$1" .exe)
+  SYFT_CHECK_FOR_APP_UPDATE=false .tools/bin/syft scan "file:$1" --quiet --source-name "$program" --source-version "$version" \
+    --output "spdx-json=dist/$program-$version-$2.spdx.json"
+}
+
 # Packs all three programs for the platform that GOOS and GOARCH name, with the example, the chart and the docs.
 pack_programs() {
-  local name
-  name=clusterset-$version-$(go env GOOS)-$(go env GOARCH)
+  local platform name
+  platform=$(go env GOOS)-$(go env GOARCH)
+  name=clusterset-$version-$platform
   go build -trimpath -ldflags '-s -w' -o "$stage/$name/" ./plugin/...
-  cp -R LICENSE README.md CHANGELOG.md Corefile.example examples docs deploy "$stage/$name"
+  for program in "$stage/$name"/*; do
+    write_sbom "$program" "$platform"
+  done
+  cp -R LICENSE README.md SECURITY.md CHANGELOG.md Corefile.example examples docs deploy "$stage/$name"
   tar -C "$stage" -czf "dist/$name.tar.gz" "$name"
 }
 
@@ -29,6 +41,7 @@ pack_kubectl_plugin() {
   GOOS=$os GOARCH=$arch go build -trimpath -ldflags '-s -w' -o "$stage/$name/" ./plugin/kubectl-clusterset
   local program
   program=$(ls "$stage/$name")
+  write_sbom "$stage/$name/$program" "$os-$arch"
   cp LICENSE "$stage/$name"
   tar -C "$stage/$name" -czf "dist/$name.tar.gz" "$program" LICENSE
   cat >>dist/clusterset.yaml <<EOF

@@ -5,6 +5,7 @@
 #   ingress traefik
 #   alerts  promtool
 #   lint    golangci-lint
+#   sbom    syft
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -84,6 +85,11 @@ group_alerts() {
 group_lint() {
   have golangci-lint || { conda lint golangci-lint=2.12.2 && link "$tools/lint/bin" golangci-lint; } ||
     GOBIN=$tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+}
+
+group_sbom() {
+  have syft || from_path syft || { conda sbom syft=1.44.0 && link "$tools/sbom/bin" syft; } ||
+    GOBIN=$tools/bin go install github.com/anchore/syft/cmd/syft@v1.44.0
 }
 
 for group; do "group_$group"; done

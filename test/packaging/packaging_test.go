@@ -123,7 +123,20 @@ func TestDistArchive(t *testing.T) {
 	dist, elsewhere := bed.Repo("dist"), t.TempDir()
 	suffix := fmt.Sprintf("-%s-%s-%s.tar.gz", version.Number, runtime.GOOS, runtime.GOARCH)
 	checked := run(t, dist, nil, "sha256sum", "--check", "checksums.txt")
-	bed.Must(t, bed.Equal("files with a checksum", strings.Count(checked, ": OK"), 4))
+	bed.Must(t, bed.Equal("files with a checksum", strings.Count(checked, ": OK"), 7))
+	for program, dependency := range map[string]string{
+		"coredns":               "github.com/coredns/coredns v1.15.0",
+		"clusterset-controller": "sigs.k8s.io/mcs-api v0.5.2",
+		"kubectl-clusterset":    "sigs.k8s.io/mcs-api v0.5.2",
+	} {
+		var sbom struct {
+			Packages []struct{ Name, VersionInfo string }
+		}
+		bed.Must(t, json.Unmarshal([]byte(read(t, dist, program+strings.Replace(suffix, ".tar.gz", ".spdx.json", 1))), &sbom))
+		for _, want := range []string{program + " " + version.Number, dependency} {
+			bed.Must(t, bed.Equal("the SBOM lists "+want, strings.Contains(fmt.Sprint(sbom.Packages), "{"+want+"}"), true))
+		}
+	}
 	rendered := run(t, dist, nil, bed.Tool(t, "helm"), "template", "clusterset-"+version.Number+".tgz")
 	bed.Must(t, bed.Equal("the chart has the published image", strings.Contains(rendered, "example.com/dns:"+version.Number), true))
 
@@ -161,10 +174,11 @@ func TestAlertsAndDashboard(t *testing.T) {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	bed.Must(t, json.Unmarshal([]byte(read(t, files, "dashboard.json")), &dashboard))
+	grafanaVariables := strings.NewReplacer("$__rate_interval", "5m", "$__range", "6h")
 	rules := "groups:\n- name: dashboard\n  rules:\n"
 	for i, panel := range dashboard.Panels {
 		for j, target := range panel.Targets {
-			rules += fmt.Sprintf("  - {record: 'panel:%d:%d', expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m"))
+			rules += fmt.Sprintf("  - {record: 'panel:%d:%d', expr: %q}\n", i, j, grafanaVariables.Replace(target.Expr))
 		}
 	}
 	run(t, ".", nil, promtool, "check", "rules", bed.WriteFile(t, filepath.Join(t.TempDir(), "rules.yaml"), rules))
@@ -181,6 +195,11 @@ func TestAlertsAndDashboard(t *testing.T) {
 		"--set",
 		"monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.labels.release=prometheus,controller.enabled=true",
 	)
+	withoutController := run(t, ".", nil, bed.Tool(t, "helm"), "template", bed.Repo("deploy", "chart"), "--set", "monitoring.alerts=true")
+	for text, want := range map[string]bool{rendered: true, withoutController: false} {
+		bed.Must(t, bed.Equal("it alerts on an absent controller", strings.Contains(text, "ClustersetControllerAbsent"), want))
+		bed.Must(t, bed.Equal("it alerts on an absent plugin", strings.Contains(text, "ClustersetDNSAbsent"), true))
+	}
 	documents := strings.Split(rendered, "---\n")[1:]
 	bed.Must(t, bed.Equal("monitoring objects", len(documents), 4))
 	for _, document := range documents {
@@ -194,7 +213,7 @@ func TestAlertsAndDashboard(t *testing.T) {
 	cluster := bed.StartCluster(t, bed.ClusterOptions{})
 	cluster.InstallHub("east", "west")
 	hub := cluster.MemberKubeconfig("east")
-	server := cluster.Serve("cluster_id east", "allocate 243.0.0.0/16", "hub "+hub)
+	server := cluster.Serve("cluster_id east", "service_metrics", "allocate 243.0.0.0/16", "hub "+hub)
 	startController := func(in *bed.Cluster, id string) *bed.Controller {
 		probes := fmt.Sprint("127.0.0.1:", bed.FreePort(t))
 		return in.StartController("--cluster-id", id, "--hub-kubeconfig", cluster.MemberKubeconfig(id), "--probe-address", probes)
@@ -205,6 +224,9 @@ func TestAlertsAndDashboard(t *testing.T) {
 	cluster.Export(bed.Service("web"), "10.1.0.1")
 	server.AwaitMetric(1, "pool_used")
 	controller.AwaitMetric(1, "ready_endpoints")
+	cluster.CreateImports(bed.Headless("empty"))
+	server.AwaitMetric(1, "no_backend", `service_name="empty"`)
+	cluster.ExpectCLI(0, "drain west --here --yes")
 	metrics := server.Metrics() + controller.Metrics()
 	docs := read(t, bed.Repo("docs", "metrics.md"))
 	name := regexp.MustCompile(`(coredns_clusterset|clusterset_controller)_\w+`)
