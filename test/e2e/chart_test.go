@@ -9,6 +9,9 @@ import (
 
 	"github.com/clusterset/clusterset/internal/model/version"
 	"github.com/clusterset/clusterset/test/bed"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // runRelease runs the binary with the installed Corefile, changed only in what a pod would bring: its ports, its volumes and its account.
@@ -178,6 +181,34 @@ func TestChartGivesBothDeploymentsTheAffinity(t *testing.T) {
 	rendered := bed.Run(t, bed.Helm(t, "template", bed.Repo("deploy", "chart"), "--set", "controller.enabled=true",
 		"--set-json", `affinity={"nodeAffinity":{}}`))
 	bed.Must(t, bed.Equal("pods with it", strings.Count(rendered, `affinity: {"nodeAffinity":{}}`), 2))
+}
+
+func TestChartGivesThePodsAPriorityAndSpreadsThem(t *testing.T) {
+	t.Parallel()
+	const own = "clusterset.default"
+	for values, want := range map[string]string{
+		"ttl=5":                          "[" + own + "] [" + own + " " + own + "]",
+		"controller.priorityClassName=a": "[" + own + "] [a " + own + "]",
+		"priorityClassName=b":            "[] [b b]",
+		"priorityClass.create=false":     "[] [ ]",
+		"shape=coredns":                  "[" + own + "] [" + own + "]",
+	} {
+		var classes, used []string
+		command := bed.Helm(t, "template", "clusterset", bed.Repo("deploy", "chart"), "-n", "default", "--set", "controller.enabled=true,"+values)
+		for _, object := range documentsOf(t, bed.Run(t, command)) {
+			if object.GetKind() == "PriorityClass" {
+				classes = append(classes, object.GetName())
+			}
+			if object.GetKind() == "Deployment" {
+				var deployment appsv1.Deployment
+				bed.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &deployment))
+				pod := deployment.Spec.Template.Spec
+				used = append(used, pod.PriorityClassName)
+				bed.Must(t, bed.Equal("the last spread", pod.TopologySpreadConstraints[1].TopologyKey, "topology.kubernetes.io/zone"))
+			}
+		}
+		bed.Must(t, bed.Equal("with "+values+", the classes that are made and used", fmt.Sprint(classes, used), want))
+	}
 }
 
 func TestPlainManifestsMatchTheChart(t *testing.T) {

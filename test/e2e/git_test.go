@@ -65,7 +65,7 @@ func expectNoDrift(t *testing.T, cluster *bed.Cluster, rendered string) {
 // applyChart installs the chart as a tool that syncs from Git would, and returns what it has applied.
 func applyChart(t *testing.T, cluster *bed.Cluster, args ...string) string {
 	t.Helper()
-	args = append([]string{"template", "clusterset", bed.Repo("deploy", "chart"), "--namespace", bed.ChartNamespace}, args...)
+	args = append([]string{"template", "clusterset", bed.Repo("deploy", "chart"), "--namespace", bed.ChartNamespace, "--skip-tests"}, args...)
 	rendered := bed.Run(t, bed.Helm(t, args...))
 	cluster.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: clusterset}}\n" + rendered)
 	cluster.Kubectl("wait", "--for=condition=Established", "crds", "--all")

@@ -223,6 +223,7 @@ func (c *cluster) expectNoRestarts(t *testing.T) {
 }
 
 // logState shows what helps to tell why a test failed. The logs come from the disk, since the API server may be the cause.
+// It prints past the test's log, so that without -v the failure itself comes last in the output.
 func (c *cluster) logState(t *testing.T) {
 	t.Helper()
 	for _, args := range []string{
@@ -231,10 +232,10 @@ func (c *cluster) logState(t *testing.T) {
 		"get events -A --field-selector type=Warning",
 	} {
 		output, _ := c.kubectlCommand(t, strings.Fields(args+" --request-timeout 10s")...).CombinedOutput()
-		t.Logf("%s: kubectl %s\n%s", c.Name, args, output)
+		fmt.Printf("%s: kubectl %s\n%s\n", c.Name, args, output)
 	}
 	for _, m := range c.machines() {
-		m.logTails(t, "*.log", 5)
-		m.logTails(t, "var/log/pods/*/*/*.log", 20)
+		m.printTails("*.log", 5)
+		m.printTails("var/log/pods/*/*/*.log", 20)
 	}
 }

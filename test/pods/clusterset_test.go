@@ -43,7 +43,8 @@ func (w *world) dissolve(t *testing.T) {
 
 func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenario is a test
 	w.join(t, w.current, w.east, swap{"--set hub.secretName", "--set controller.extendServices=true --set hub.secretName"})
-	w.join(t, w.current, w.west, swap{"--set hub.secretName", onSecondNode + " --set hub.secretName"})
+	w.join(t, w.current, w.west, swap{"--set hub.secretName", onSecondNode + " " + withPolicies + " --set hub.secretName"})
+	liftPolicies := w.confineWest(t)
 	for _, c := range w.clusters() {
 		// `enable` has said "Done.", so no lookup may fail.
 		c.expectAnswers(t, lookUpZone, "plugin")
@@ -91,6 +92,8 @@ func testClustersAndAHub(t *testing.T, w *world) { //nolint:thelper // a scenari
 	w.testFaults(t)
 	eventually(t, func() error { return bed.Equal("west has traded the new invitation", credential() != joined, true) })
 	w.testMove(t)
+	// The chart has another policy for a controller that is probed through a Service.
+	liftPolicies()
 	w.testLoadBalancers(t)
 	w.dissolve(t)
 }

@@ -148,14 +148,13 @@ func (m *machine) serve(t *testing.T, program string, args ...string) {
 	go func() { _ = command.Wait() }()
 }
 
-// logTails shows the end of each log that matches a pattern in the machine's folder.
-func (m *machine) logTails(t *testing.T, pattern string, lines int) {
-	t.Helper()
+// printTails shows the end of each log that matches a pattern in the machine's folder.
+func (m *machine) printTails(pattern string, lines int) {
 	files, _ := filepath.Glob(m.path(pattern))
 	for _, file := range files {
 		// A pod's log may just have been deleted.
 		content, _ := os.ReadFile(file)
 		all := slices.Collect(strings.Lines(string(content)))
-		t.Logf("%s: %s ends:\n%s", m.Name, strings.TrimPrefix(file, m.Dir), strings.Join(all[max(0, len(all)-lines):], ""))
+		fmt.Printf("%s: %s ends:\n%s\n", m.Name, strings.TrimPrefix(file, m.Dir), strings.Join(all[max(0, len(all)-lines):], ""))
 	}
 }
