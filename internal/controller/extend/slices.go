@@ -76,11 +76,6 @@ func (e *Extender) write(ctx context.Context, p plan, existing []*addedSlice) er
 		API:   e.Cluster.SliceAPI,
 		Cache: e.added,
 		RefOf: func(slice *addedSlice) kube.Ref { return slice.Ref },
-		// A slice that has our name and is missing from the watch has lost its label to an edit, so it is simply replaced.
-		Unwatched: func(ctx context.Context, wanted *discoveryv1.EndpointSlice) error {
-			_, err := e.Cluster.SliceAPI(wanted.Namespace).Update(ctx, wanted, metav1.UpdateOptions{})
-			return err
-		},
 	}
 	return writer.Apply(ctx, wanted, existing)
 }

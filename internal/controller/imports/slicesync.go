@@ -46,17 +46,7 @@ func newSliceSyncer(sources Sources, queue *reconcile.Queue) *sliceSyncer {
 }
 
 func (s *sliceSyncer) writer() sliceWriter {
-	api := s.Cluster.SliceAPI
-	return sliceWriter{
-		API:   api,
-		Cache: s.Current.Slices,
-		RefOf: func(slice *imported.Slice) kube.Ref { return slice.Ref },
-		// A slice that has our name and is missing from the watch has lost its label to an edit, so it is simply replaced.
-		Unwatched: func(ctx context.Context, wanted *discoveryv1.EndpointSlice) error {
-			_, err := api(wanted.Namespace).Update(ctx, wanted, metav1.UpdateOptions{})
-			return err
-		},
-	}
+	return sliceWriter{API: s.Cluster.SliceAPI, Cache: s.Current.Slices, RefOf: func(slice *imported.Slice) kube.Ref { return slice.Ref }}
 }
 
 // sync makes the service's slices the planned ones, and shows in them which are left out of an import's traffic.

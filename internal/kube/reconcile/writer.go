@@ -31,6 +31,7 @@ type SliceWriter[O metav1.Object, M any] struct {
 	Cache *kube.Cache[M]
 	RefOf func(*M) kube.Ref
 	// Unwatched deals with a wanted slice that exists, but lacks the labels that the cache selects by.
+	// If it is nil, the slice is taken to be ours and to have lost its label to an edit, and is simply replaced.
 	Unwatched func(ctx context.Context, wanted O) error
 }
 
@@ -161,7 +162,11 @@ func (w SliceWriter[O, M]) write(ctx context.Context, b *batch, wanted Wanted[O,
 	}
 	stored, err := kube.Save(ctx, w.API(wanted.Key.Namespace), object)
 	if apierrors.IsAlreadyExists(err) && w.Cache.Lacks(ctx, wanted.Key) {
-		return w.Unwatched(ctx, object)
+		if w.Unwatched != nil {
+			return w.Unwatched(ctx, object)
+		}
+		_, err = w.API(wanted.Key.Namespace).Update(ctx, object, metav1.UpdateOptions{})
+		return err
 	}
 	if err != nil {
 		return err
