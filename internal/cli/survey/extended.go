@@ -15,7 +15,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -28,14 +27,7 @@ type Extended struct {
 	Added map[string][]*exported.Slice
 }
 
-// readExtended reads nothing if the user may not list Services.
-func (v *Survey) readExtended(ctx context.Context, s install.Target) error {
-	services, err := kube.List[*corev1.Service](ctx, s.Cluster.Core("services", "").In(s.Only))
-	if apierrors.IsForbidden(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
+func (v *Survey) readExtended(ctx context.Context, s install.Target, services []*corev1.Service) error {
 	v.Extended = map[model.Key]*Extended{}
 	for _, object := range services {
 		if service := extended.ServiceOf(object); service != nil {

@@ -98,10 +98,7 @@ func (v *Survey) read(ctx context.Context, s install.Target) (err error) {
 	if v.LighthouseStopped, err = hasLighthouseStopped(ctx, s, v.Imports()); err != nil {
 		return err
 	}
-	if v.Derived, err = listDerived(ctx, s); err != nil {
-		return err
-	}
-	if err = v.readExtended(ctx, s); err != nil {
+	if err = v.readServices(ctx, s); err != nil {
 		return err
 	}
 	v.Quotas, err = kube.ListIfAllowed[*corev1.ResourceQuota](ctx, s.Cluster.Core("resourcequotas", "").In(s.Only))
@@ -164,16 +161,19 @@ func hasLighthouseStopped(ctx context.Context, s install.Target, imports []model
 	return len(agents) > 0 && !slices.ContainsFunc(agents, isReady), err
 }
 
-func listDerived(ctx context.Context, s install.Target) (map[model.Key][]*corev1.Service, error) {
-	services, err := kube.List[*corev1.Service](ctx, s.Cluster.Core("services", marks.Derived).In(s.Only))
+// readServices finds the derived and the extended Services. It reads nothing if the user may not list Services.
+func (v *Survey) readServices(ctx context.Context, s install.Target) error {
+	services, err := kube.List[*corev1.Service](ctx, s.Cluster.Core("services", "").In(s.Only))
 	if apierrors.IsForbidden(err) {
-		return nil, nil
+		return nil
+	} else if err != nil {
+		return err
 	}
-	derived := map[model.Key][]*corev1.Service{}
+	v.Derived = map[model.Key][]*corev1.Service{}
 	for _, service := range services {
 		if marks.IsDerived(service) {
-			derived[marks.ImportOf(service)] = append(derived[marks.ImportOf(service)], service)
+			v.Derived[marks.ImportOf(service)] = append(v.Derived[marks.ImportOf(service)], service)
 		}
 	}
-	return derived, err
+	return v.readExtended(ctx, s, services)
 }
