@@ -65,6 +65,12 @@ func (s *Service) Exists() bool {
 	return s != nil && s.State != Unusable && (!s.Headless || s.State == Serving)
 }
 
+// LacksEndpoints reports whether the service's own name has no address because no endpoint may be given out. With manual failover
+// that happens while a standby's pods still have their names.
+func (s *Service) LacksEndpoints() bool {
+	return s.State == NoneReady || (s.State == Serving && s.Headless && !s.root.hasAddress())
+}
+
 // Node returns the name made of the given lower-case labels and the service's own, or nil if there is none.
 func (s *Service) Node(name string) *Node {
 	if !s.Exists() {

@@ -188,13 +188,13 @@ func stateOf(v *survey.Survey, service model.Service) string {
 	if served == nil {
 		return "FilteredOut"
 	}
-	switch served.State {
-	case cache.Unassigned:
+	switch {
+	case served.State == cache.Unassigned:
 		return "NoAddress"
-	case cache.NoneReady:
-		return "NoneReady"
-	case cache.Unusable:
+	case served.State == cache.Unusable:
 		return "Unusable"
+	case served.LacksEndpoints():
+		return "NoneReady"
 	}
 	state, _ := judge.Routing(v, service)
 	return string(state)

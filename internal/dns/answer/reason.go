@@ -60,7 +60,7 @@ func (n *Name) WhyEmpty(qtype uint16) Reason {
 		return ""
 	case n.Service == nil || n.Service.State == cache.Unusable:
 		return NoImport
-	case n.Service.State == cache.NoneReady:
+	case n.Service.State == cache.NoneReady, n.below == "" && n.Service.LacksEndpoints():
 		return NoReadyEndpoints
 	case n.Service.State == cache.Unassigned:
 		return NoAddress
