@@ -24,6 +24,17 @@ func TestAStandbyIsPromotedOnlyByADrain(t *testing.T) {
 	east.dns.Await("db", "10.2.0.1")
 	east.awaitRouted("10.2.0.2")
 
+	bed.Step(t, "A primary whose ID is misspelt is not taken for one that has failed")
+	for _, m := range []*member{east, west} {
+		m.steer("db", marks.Prefer, "cluster=wset, cluster=east")
+	}
+	east.dns.Await("db", "NODATA")
+	east.ExpectCLI(1, "explain db", "no member has the ID wset: correct")
+	for _, m := range []*member{east, west} {
+		m.steer("db", marks.Prefer, "cluster=west, cluster=east")
+	}
+	east.dns.Await("db", "10.2.0.1")
+
 	bed.Step(t, "The primary has no ready pod, and the standby gets nothing")
 	west.PutSlices(bed.OwnSlice("db", 0, bed.Unready("10.2.0.1")), bed.OwnSlice("web", 0, bed.Unready("10.2.0.2")))
 	east.dns.Await("db", "NODATA")

@@ -65,9 +65,12 @@ func AwaitsPromotion(v *survey.Survey, service model.Service) Finding {
 	if tier.Key == model.ClusterProperty && model.IsClusterID(tier.Value) {
 		primary = tier.Value
 	}
+	message := fmt.Sprintf("the tier %s has no endpoint that answers, and %s stands by, as failover is manual", tier, standby)
+	if _, isMember := v.Exports.Seen.Members[primary]; !isMember && primary == tier.Value && len(v.Exports.Seen.Members) > 0 {
+		return Problem(message, "no member has the ID "+primary+": correct "+marks.Prefer+" in every export, or have that cluster join")
+	}
 	const fix = "bring it back; or make sure that it takes no more writes, promote the standby's database, and only then run " +
 		"`kubectl clusterset drain %s --service %s`"
-	message := fmt.Sprintf("the tier %s has no endpoint that answers, and %s stands by, as failover is manual", tier, standby)
 	return Problem(message, fmt.Sprintf(fix, primary, service.Import.Key))
 }
 
