@@ -22,13 +22,18 @@ func servicesWhere(effects []preview.Effect, matches func(preview.Effect) bool) 
 	return hub.SomeOf(services)
 }
 
+func primaryFails(effect preview.Effect) bool { return effect.PrimaryFails }
+
 // printEffects says what the order will do, before the operator is asked to confirm it.
 func (o *drainOptions) printEffects(out *output.Printer, effects []preview.Effect) {
 	member := o.target.Member()
 	promoted := servicesWhere(effects, func(e preview.Effect) bool { return e.Promotes })
 	if !o.drained {
 		if promoted.Count > 0 {
-			out.Warn("these have manual failover, and go back to %s, so make sure that it is their only primary: %s", member, promoted)
+			out.Warn("these have manual failover, and go back to %s, so make sure that no other cluster takes writes: %s", member, promoted)
+		}
+		if failing := servicesWhere(effects, primaryFails); failing.Count > 0 {
+			out.Warn("these will fail, as %s has no ready endpoint for them or is down: %s", member, failing)
 		}
 		return
 	}
@@ -50,7 +55,7 @@ func (o *drainOptions) printEffects(out *output.Printer, effects []preview.Effec
 		out.Warn("these keep half of their ready endpoints or fewer, which may be too few for their load or for a quorum: %s", halved)
 	}
 	if promoted.Count > 0 {
-		out.Warn("these have manual failover, and go to their next tier, so make sure that it is their only primary: %s", promoted)
+		out.Warn("these have manual failover, and go to their next tier, so make sure that %s takes no more writes: %s", member, promoted)
 	}
 	out.Say("Open connections to %s stay until their clients close them.", member)
 }
@@ -81,7 +86,8 @@ func (o *drainOptions) printKept(out *output.Printer, effects []preview.Effect) 
 }
 
 // conclude ends an order that has been applied. It fails a drain after which it is not safe to stop the member's pods, since a script
-// would go on to do so. unmoved has, by member, the services that the member says it has not moved.
+// would go on to do so. It also fails an undrain that has sent traffic to a manual primary that cannot take it.
+// unmoved has, by member, the services that the member says it has not moved.
 func (o *drainOptions) conclude(out *output.Printer, effects []preview.Effect, unmoved map[string]hub.SomeServices, changed bool) error {
 	var faults []string
 	for _, id := range slices.Sorted(maps.Keys(unmoved)) {
@@ -91,13 +97,17 @@ func (o *drainOptions) conclude(out *output.Printer, effects []preview.Effect, u
 	if emptied := servicesWhere(effects, preview.Effect.LeavesNothing); emptied.Count > 0 {
 		faults = append(faults, "no ready endpoint is left for "+emptied.String())
 	}
+	arguments := o.target.Arguments()
+	if o.here {
+		arguments += " --here"
+	}
 	if o.drained && len(faults) > 0 {
-		undrain := o.target.Arguments()
-		if o.here {
-			undrain += " --here"
-		}
 		return fmt.Errorf("the drain is in force, but do not stop the pods of %s: %s. Mend that and run this again, "+
-			"or run `kubectl clusterset undrain %s`", o.target, output.JoinSome(faults, "; "), undrain)
+			"or run `kubectl clusterset undrain %s`", o.target, output.JoinSome(faults, "; "), arguments)
+	}
+	if failing := servicesWhere(effects, primaryFails); !o.drained && failing.Count > 0 {
+		return fmt.Errorf("the drain has ended, and these fail until %s has a ready endpoint for them: %s. If the standby is still "+
+			"the only primary, `kubectl clusterset drain %s` sends the traffic back to it", o.target.Member(), failing, arguments)
 	}
 	if changed {
 		out.Say("Done.")

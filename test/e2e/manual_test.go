@@ -61,8 +61,13 @@ func TestAStandbyIsPromotedOnlyByADrain(t *testing.T) {
 	bed.Must(t, east.checkRouted("10.1.0.2"))
 	east.ExpectCLI(0, "explain web", `west +1 +drained`)
 
-	bed.Step(t, "An undrain goes back")
+	bed.Step(t, "An undrain goes back, and fails if the primary is not ready")
+	east.ExpectCLI(1, "undrain west --service default/db --yes", "these will fail, as west has no ready endpoint", "the drain has ended")
 	west.PutSlices(bed.OwnSlice("web", 0, bed.Endpoints("10.2.0.2", 0, 1)...))
+	bed.Eventually(t, func() error {
+		preview := east.ExpectCLI(0, "undrain west --service default/web --dry-run")
+		return bed.Equal("it warns of a failure", strings.Contains(preview, "these will fail"), false)
+	})
 	east.ExpectCLI(0, "undrain west --service default/web --yes", "go back to west", "Done")
 	east.awaitRouted("10.2.0.2")
 

@@ -24,6 +24,8 @@ type Effect struct {
 	UnmovedIn []string
 	// Promotes is true if failover is manual, and the drain gives the traffic to the next tier.
 	Promotes bool
+	// PrimaryFails is true if the drain promotes, and the tier that would have the traffic without it has no endpoint that answers.
+	PrimaryFails bool
 }
 
 // LeavesNothing reports whether the drain sends a service's traffic to where there is no ready endpoint.
@@ -86,9 +88,11 @@ func withState(service model.Service, member string, state model.MemberState) mo
 // effectOn compares a service without and with a member's drain. It reports false if the member has no part in the service.
 func effectOn(before, service model.Service, member, importer string) (effect Effect, hasPart bool) {
 	states, decision := service.Import.Members, traffic.Decide(service, importer)
-	earlier, _ := traffic.Decide(before, importer).PrimaryTier()
+	undrained := traffic.Decide(before, importer)
+	earlier, _ := undrained.PrimaryTier()
 	later, _ := decision.PrimaryTier()
 	effect = Effect{Service: service.Import.Key, Promotes: earlier != later}
+	effect.PrimaryFails = effect.Promotes && !undrained.ReachesSomeEndpoint()
 	// A dual-stack pod has an endpoint in each family, so the family with more of them stands for the service.
 	for _, family := range model.Families {
 		byCluster, stays := map[string]int{}, map[string]bool{}
