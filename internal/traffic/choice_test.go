@@ -32,3 +32,19 @@ func TestWhyTrafficMovedInEast(t *testing.T) {
 		t.Errorf("with too few endpoints in east, got %q", got)
 	}
 }
+
+func TestWhetherTrafficReachesAnEndpointInEast(t *testing.T) {
+	t.Parallel()
+	for test, want := range map[[3]string]bool{
+		{"", "", "east http unready, west http"}:                 true,
+		{"", "west=drained", "west http"}:                        true,
+		{"", "west=disconnected", "west http"}:                   true,
+		{"", "west=unreachable", "east http unready, west http"}: false,
+		{"", "", "east http unready, west lost"}:                 false,
+		{"headless", "", ""}:                                     false,
+	} {
+		if got := Decide(serviceOf(test[0], test[1], test[2]), "east").ReachesSomeEndpoint(); got != want {
+			t.Errorf("%q: got %v", test, got)
+		}
+	}
+}

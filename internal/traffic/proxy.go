@@ -20,8 +20,12 @@ func (d Decision) hasBackend(slice *model.Slice) bool {
 
 // ReachesSomeEndpoint reports whether any traffic goes to a ready endpoint in a cluster whose pods are thought to answer.
 func (d Decision) ReachesSomeEndpoint() bool {
+	imp, imported := d.service.Import, d.importedRoutes()
 	return slices.ContainsFunc(d.service.Slices, func(slice *model.Slice) bool {
-		return d.hasReady(slice) && !d.service.Import.StateOf(slice).IsDown() && !d.LeftOut(slice)
+		reason := d.reasonFor(slice, imported)
+		// Only a derived Service's own cluster IP is known to go by internalTrafficPolicy.
+		serves := reason.Serves() || (reason == OtherNodes && imp.Assigned().Mode != model.ModeService)
+		return serves && !imp.StateOf(slice).IsDown()
 	})
 }
 

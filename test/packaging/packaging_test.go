@@ -195,7 +195,9 @@ func TestAlertsAndDashboard(t *testing.T) {
 		"--set",
 		"monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.labels.release=prometheus,controller.enabled=true",
 	)
-	withoutController := run(t, ".", nil, bed.Tool(t, "helm"), "template", bed.Repo("deploy", "chart"), "--set", "monitoring.alerts=true")
+	withoutController := run(t, ".", nil, bed.Tool(t, "helm"), "template", bed.Repo("deploy", "chart"), "--set", "monitoring.alerts=true",
+		"--set", "zones={243.0.0.0/16,dns://Mesh.example.:53}")
+	bed.Must(t, bed.Equal("the rules have the zone", strings.Contains(withoutController, `zone="mesh.example."`), true))
 	for text, want := range map[string]bool{rendered: true, withoutController: false} {
 		bed.Must(t, bed.Equal("it alerts on an absent controller", strings.Contains(text, "ClustersetControllerAbsent"), want))
 		bed.Must(t, bed.Equal("it alerts on an absent plugin", strings.Contains(text, "ClustersetDNSAbsent"), true))

@@ -8,9 +8,9 @@ groups:
         annotations:
           summary: No replica of the plugin can be scraped, so lookups of clusterset names are likely to fail.
           description: Its pods are all down or gone, or Prometheus does not scrape them. Run `kubectl clusterset diagnose`.
-      # A job counts as ours if it has had our metrics in the last day, whatever its name is.
+      # A target counts as ours if it has had our metrics in the last day, since its job may have any name and other pods.
       - alert: ClustersetDNSDown
-        expr: up == 0 and on (job) max_over_time(coredns_clusterset_synced[1d])
+        expr: up == 0 and on (job, instance) max_over_time(coredns_clusterset_synced[1d])
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -33,7 +33,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A service has no ready endpoint in any cluster that it can use, so connections to it fail.
+          summary: A service has no ready endpoint in a cluster that is known to be up, so connections to it are likely to fail.
           description: "`kubectl clusterset explain {{ $labels.service_name }}.{{ $labels.service_namespace }}` says why."
       - alert: ClustersetNotSynced
         expr: coredns_clusterset_synced == 0
@@ -86,7 +86,7 @@ groups:
           summary: No replica of the controller can be scraped, so this cluster is unlikely to fail over.
           description: Its pods are all down or gone, or Prometheus does not scrape them. Run `kubectl clusterset diagnose`.
       - alert: ClustersetControllerDown
-        expr: up == 0 and on (job) max_over_time(clusterset_controller_leader[1d])
+        expr: up == 0 and on (job, instance) max_over_time(clusterset_controller_leader[1d])
         for: 5m
         labels: {severity: warning}
         annotations:

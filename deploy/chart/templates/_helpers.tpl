@@ -99,6 +99,16 @@ labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
+{{/* Renders the first zone that is not a reverse zone, without any scheme, port or final dot. */}}
+{{- define "clusterset.forwardZone" -}}
+{{- $found := "" }}
+{{- range .Values.zones }}
+{{- $zone := regexReplaceAll "^[a-z0-9]+://|:[0-9]+$" (lower .) "" | trimSuffix "." }}
+{{- if not (or $found (contains "/" $zone) (hasSuffix ".arpa" $zone)) }}{{ $found = $zone }}{{ end }}
+{{- end }}
+{{- $found | default "clusterset.local" }}
+{{- end -}}
+
 {{/* Fails on a zone that would take names from the cluster's own domain. */}}
 {{- define "clusterset.checkZones" -}}
 {{- $domain := .Values.clusterDomain | lower | trimSuffix "." | printf ".%s" }}

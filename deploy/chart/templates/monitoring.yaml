@@ -29,7 +29,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "clusterset.metadata" . | nindent 2 }}
   {{- with $monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
-{{- $alerts := .Files.Get "files/alerts.yaml" | replace "clusterset.local." (printf "%s." (first .Values.zones | lower | trimSuffix ".")) | fromYaml }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | replace "clusterset.local." (printf "%s." (include "clusterset.forwardZone" .)) | fromYaml }}
 {{- range $group := $alerts.groups }}
 {{- $rules := list }}
 {{- range $group.rules }}

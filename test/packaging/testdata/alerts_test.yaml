@@ -12,7 +12,7 @@ tests:
       - {series: 'clusterset_controller_leader{job="controller",instance="d"}', values: 0x10 stale}
       - {series: 'up{job="controller",instance="c"}', values: 1x20 stale}
       - {series: 'up{job="controller",instance="d"}', values: 1x10 0x9 stale}
-      - {series: 'up{job="somebody-else",instance="e"}', values: 0x30}
+      - {series: 'up{job="dns",instance="another-program"}', values: 0x30}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS)
         eval_time: 10m

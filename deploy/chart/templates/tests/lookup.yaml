@@ -1,4 +1,4 @@
-{{- $zone := regexReplaceAll "^[a-z0-9]+://|:[0-9]+$" (first .Values.zones | lower) "" | trimSuffix "." }}
+{{- $zone := include "clusterset.forwardZone" . }}
 # This pod asks the cluster's DNS for a record that the plugin always has, as any application's pod would.
 apiVersion: v1
 kind: Pod
