@@ -80,6 +80,7 @@ controller:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 256Mi}
   # Each of these that is set replaces the value of the same name below, for the controller's pods.
+  # The two are not merged, so keep kubernetes.io/os in a nodeSelector if the cluster has Windows nodes.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
@@ -93,7 +94,7 @@ coredns:
   namespace: kube-system
   serviceAccount: coredns
 
-# The rest is for shape deployment. The values from priorityClassName on apply to the controller too.
+# These values are for the DNS pods of the shape deployment.
 replicas: 2
 extraDirectives: [] # Further lines for the server block, such as "log".
 resources:
@@ -105,6 +106,8 @@ service:
   type: ClusterIP # NodePort or LoadBalancer serves machines outside the cluster.
   annotations: {} # Use these to make a load balancer internal.
   clusterIP: "" # With a fixed address, the forwarding rule survives a reinstall.
+
+# These values are for both the DNS pods and the controller's.
 priorityClassName: "" # The default is the class below.
 priorityClass:
   create: true # Make a class with the highest priority that is not the system's, since the cluster's DNS depends on these pods.
@@ -120,8 +123,8 @@ serviceAccount:
   annotations: {}
 
 monitoring:
-  serviceMonitor: false # This and alerts need the Prometheus Operator.
-  alerts: false
+  serviceMonitor: false # Make a ServiceMonitor for the DNS pods and a PodMonitor for the controller, for the Prometheus Operator.
+  alerts: false # Make a PrometheusRule.
   dashboard: false # Make a ConfigMap for Grafana's sidecar.
   labels: {} # These go on all the objects above.
 

@@ -211,6 +211,17 @@ func TestChartGivesThePodsAPriorityAndSpreadsThem(t *testing.T) {
 	}
 }
 
+// An upgrade with --reuse-values lacks the defaults that the earlier release did not have, as if they were null.
+func TestChartKeepsItsNewDefaultsWithAnEarlierReleasesValues(t *testing.T) {
+	t.Parallel()
+	render := func(values string) string {
+		const common = "controller.enabled=true,controller.checks=false,networkPolicy.enabled=true"
+		return bed.Run(t, bed.Helm(t, "template", bed.Repo("deploy", "chart"), "--set", common+values))
+	}
+	lacking := render(",priorityClass=null,test=null,networkPolicy.apiServerPorts=null,networkPolicy.probePorts=null,networkPolicy.monitoring=null")
+	bed.Must(t, bed.Equal("the objects", lacking, render("")))
+}
+
 func TestPlainManifestsMatchTheChart(t *testing.T) {
 	t.Parallel()
 	rendered := t.TempDir()

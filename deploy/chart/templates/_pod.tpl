@@ -16,7 +16,7 @@ annotations: {{- toYaml . | nindent 2 }}
 {{/* Renders the name of the chart's own PriorityClass, or nothing if no pod of the chart would use it. */}}
 {{- define "clusterset.priorityClass" -}}
 {{- $used := or (eq .Values.shape "deployment") (and .Values.controller.enabled (not .Values.controller.priorityClassName)) }}
-{{- if and $used (.Values.priorityClass).create (not .Values.priorityClassName) }}{{ include "clusterset.globalName" . }}{{ end }}
+{{- if and $used (dig "create" true (.Values.priorityClass | default dict)) (not .Values.priorityClassName) }}{{ include "clusterset.globalName" . }}{{ end }}
 {{- end -}}
 
 {{/*

@@ -6,7 +6,10 @@
 {{- end -}}
 
 {{- if (.Values.networkPolicy).enabled }}
-{{- $policy := .Values.networkPolicy }}
+{{- /* With --reuse-values, Helm keeps an earlier release's defaults, which lack these. A rule without ports would allow all. */}}
+{{- $policy := dict "apiServerPorts" (list 443 6443 8443) "monitoring" (list (dict "namespaceSelector" dict)) }}
+{{- $_ := set $policy "probePorts" (list (dict "port" 9154) (dict "port" 30000 "endPort" 32767)) }}
+{{- range $key, $value := .Values.networkPolicy }}{{ $_ := set $policy $key $value }}{{ end }}
 {{- $metrics := dict "from" $policy.monitoring "ports" (list (dict "protocol" "TCP" "port" 9153)) }}
 {{- $apiServerPorts := list }}
 {{- range $policy.apiServerPorts }}{{ $apiServerPorts = append $apiServerPorts (dict "protocol" "TCP" "port" .) }}{{ end }}
