@@ -2,8 +2,11 @@ package traffic
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/clusterset/clusterset/internal/model"
 )
 
 // Clusters lists, in order of ID, the clusters that get traffic and have a ready endpoint for it.
@@ -42,7 +45,16 @@ func (d Decision) WhyMoved(previous, exporters []string) string {
 	if len(previous) > 0 && d.service.Import.Traffic.MinReady > 1 && slices.ContainsFunc(added, isLaterTier) {
 		return "the preferred clusters have fewer ready endpoints than min-ready"
 	}
-	return JoinClusters(added) + " can take traffic"
+	cause := JoinClusters(added) + " can take traffic"
+	if drained := d.drainedClusters(); d.service.Import.Traffic.Manual && len(drained) > 0 {
+		cause += ", and is the primary by the drain of " + JoinClusters(drained)
+	}
+	return cause
+}
+
+func (d Decision) drainedClusters() []string {
+	states := d.service.Import.Members
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(states)), func(cluster string) bool { return !states[cluster].Is(model.MemberDrained) })
 }
 
 // whyLost says why a cluster that still exports the service has lost its traffic. The verdict is zero if the cluster has no slice.

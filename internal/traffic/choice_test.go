@@ -31,6 +31,12 @@ func TestWhyTrafficMovedInEast(t *testing.T) {
 	if got := Decide(service, "east").WhyMoved([]string{"east"}, []string{"east", "west"}); !strings.Contains(got, "min-ready") {
 		t.Errorf("with too few endpoints in east, got %q", got)
 	}
+
+	service = serviceOf("", "west=drained", "east http, west http unready")
+	service.Import.Traffic.Prefer, service.Import.Traffic.Manual = "cluster=west, cluster=east", true
+	if got := Decide(service, "east").WhyMoved(nil, []string{"east", "west"}); !strings.HasSuffix(got, "the primary by the drain of west") {
+		t.Errorf("after a promotion, got %q", got)
+	}
 }
 
 func TestWhetherTrafficReachesAnEndpointInEast(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // It goes by the slices that the cluster has, and not by those that are planned, since those are what traffic follows.
 func (s Sources) choiceFor(existing, next *kube.ServiceImport, found gathered) string {
 	exporters := slices.Collect(maps.Keys(found.sources))
-	if !imported.NeedsChoice(existing, exporters) {
+	if !imported.NeedsChoice(existing, next, exporters) {
 		return ""
 	}
 	service := imported.Outline(source.ConvertImport(next), s.Current.SlicesOf(found.key))

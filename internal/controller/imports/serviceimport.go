@@ -38,7 +38,7 @@ type importWriter struct {
 
 // showStates corrects the members' states and weights on an import, and returns the import as it then is. A sync calls it first,
 // because a plugin that does not watch the cluster state fails over on this one write. The plugin must also know a new member's weight
-// before it sees that member's slices. The same write records the choice that follows from them, so that costs a failover no write.
+// before it sees that member's slices. The same write records the choice that follows, so a failover needs no extra write for that.
 func (w *importWriter) showStates(
 	ctx context.Context,
 	imp *kube.ServiceImport,

@@ -42,9 +42,9 @@ func NextChoice(existing *kube.ServiceImport, decision traffic.Decision, exporte
 	}
 	previous, isRecorded := ChoiceOf(existing)
 	if !isRecorded {
-		// An import has no record while it has a single exporter, which then has had all of its traffic.
+		// An import has no record while it has no order and a single exporter, which then has had all of its traffic.
 		earlier := MemoryOf(existing).Members
-		if len(earlier) != 1 {
+		if len(earlier) != 1 || existing.Annotations[marks.Prefer] != "" {
 			return Choice{Format: choiceFormat, Clusters: next.Clusters}
 		}
 		previous = Choice{Format: choiceFormat, Clusters: []string{earlier[0].ID}, Since: existing.CreationTimestamp.UTC()}
@@ -56,9 +56,10 @@ func NextChoice(existing *kube.ServiceImport, decision traffic.Decision, exporte
 	return next
 }
 
-// NeedsChoice reports whether an import should have a Choice. One that has only ever had a single exporter is spared the writes.
-func NeedsChoice(existing *kube.ServiceImport, exporters []string) bool {
-	if len(exporters) > 1 || (existing != nil && existing.Annotations[marks.Choice] != "") {
+// NeedsChoice reports whether an import that is about to be written should have a Choice.
+// One that has no order, and has only ever had a single exporter, is spared the writes.
+func NeedsChoice(existing, next *kube.ServiceImport, exporters []string) bool {
+	if len(exporters) > 1 || next.Annotations[marks.Prefer] != "" || (existing != nil && existing.Annotations[marks.Choice] != "") {
 		return true
 	}
 	return slices.ContainsFunc(MemoryOf(existing).Members, func(earlier rememberedMember) bool { return !slices.Contains(exporters, earlier.ID) })

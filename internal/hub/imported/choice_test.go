@@ -36,3 +36,16 @@ func TestAChoiceKeepsItsTimeUntilItChanges(t *testing.T) {
 		}
 	}
 }
+
+func TestAStandbyThatExportsFirstIsNotSaidToHaveHadTheTraffic(t *testing.T) {
+	t.Parallel()
+	existing := &kube.ServiceImport{}
+	existing.Annotations = map[string]string{marks.Exports: `{"format":1,"members":[{"id":"east"}]}`, marks.Prefer: "cluster=west"}
+	decision := traffic.Decide(Outline(&model.Import{Headless: true}, []*Slice{{Member: "west", Ready: 1}}), "east")
+	if got := NextChoice(existing, decision, []string{"east", "west"}, time.Now()); got.Cause != "" {
+		t.Errorf("got %s", got)
+	}
+	if !NeedsChoice(nil, existing, []string{"east"}) || NeedsChoice(nil, &kube.ServiceImport{}, []string{"east"}) {
+		t.Error("a sole exporter's import should have a record if, and only if, it has an order")
+	}
+}
