@@ -43,7 +43,7 @@ type drainOptions struct {
 func (o *drainOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.services, "service", nil, "Only that member's export of one service, as NAMESPACE/NAME")
 	flags.BoolVar(&o.here, "here", false, "Only for this cluster's clients; it is stored here, and needs no hub")
-	flags.StringVar(&o.reason, "reason", "", "Why you do this; members, explain and the Events show it")
+	flags.StringVar(&o.reason, "reason", "", "Why you do this; explain and the Events show it")
 	addTimeoutFlag(flags, &o.timeout)
 	o.consent.AddFlags(flags)
 }
@@ -90,7 +90,7 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 		s.out.Warn("it may keep more, as the hub does not know every accept-from of these: %s", strings.Join(partly, ", "))
 	}
 
-	mark, isNew := state.MarkFor(o.target, o.drained, o.note(ctx, s, state.Client))
+	mark, isNew := state.MarkFor(o.target, o.drained, hub.DrainNote{Reason: o.reason})
 	changes, err := state.PlanRoomFor(mark)
 	if err != nil {
 		return err
@@ -104,7 +104,10 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 		changes = append(changes, plan.Change{
 			Action: "mark",
 			Object: fmt.Sprintf("%s, in the hub's Lease %s", mark, hub.DrainName(o.target)),
-			Apply:  func(ctx context.Context) error { return mark.Store(ctx, state.Client) },
+			Apply: func(ctx context.Context) error {
+				mark.Note = o.note(ctx, s, state.Client)
+				return mark.Store(ctx, state.Client)
+			},
 		})
 	}
 	switch {
@@ -124,8 +127,6 @@ func (o *drainOptions) Run(ctx context.Context, s *session) error {
 
 // note records who gives the order, when and why. The client is that of the cluster in which the order will be stored.
 func (o *drainOptions) note(ctx context.Context, s *session, client *kube.Client) hub.DrainNote {
-	ctx, cancel := context.WithTimeout(ctx, install.OptionalTimeout)
-	defer cancel()
 	note, err := membership.NewNote(ctx, client, o.reason)
 	if err != nil {
 		s.out.Warn("the record of this order will lack your name or the time: %v", kube.Cause(err))
@@ -185,7 +186,8 @@ func (o *drainOptions) runHere(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	order := membership.DrainHere{Target: s.Target, Scope: o.target, Drained: o.drained, Note: o.note(ctx, s, s.Cluster), Timeout: o.timeout}
+	order := membership.DrainHere{Target: s.Target, Scope: o.target, Drained: o.drained, Timeout: o.timeout}
+	order.NewNote = func(ctx context.Context) hub.DrainNote { return o.note(ctx, s, s.Cluster) }
 	changes, err := order.Plan(v)
 	if err != nil {
 		return err

@@ -140,7 +140,10 @@ func drainCollector(members *health.Members) prometheus.CollectorFunc {
 	gauge := prometheus.NewDesc(metricPrefix+"drain_start_time_seconds", help, []string{"member", "drained_service", "here"}, nil)
 	started := time.Now().Unix()
 	return func(metrics chan<- prometheus.Metric) {
-		for _, drain := range members.DrainsInForce() {
+		for _, drain := range members.Orders() {
+			if !drain.Drained {
+				continue
+			}
 			member, service, _ := strings.Cut(string(drain.Scope), "/")
 			began := float64(cmp.Or(drain.Note.At, started))
 			metrics <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, began, member, service, strconv.FormatBool(drain.Here))

@@ -67,12 +67,16 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 	east.ExpectCLI(0, "members", `west +<all> +all clusters +20\S+Z +admin +`+quoted+"\n")
 	east.ExpectCLI(0, "explain db", "Drain: west was "+drained, `Choice: traffic has gone to east since 20\S+Z \(\d+s ago\); it moved from west`)
 	east.ExpectCLI(0, "explain web", "it moved from east and west to east, because west is drained")
-	bed.Must(t, bed.Equal("the drain's age is known", east.drainAge() < time.Hour, true))
+	at, _ := east.Document("members -o jsonpath={.members[1].drains[0].at}")
+	began, err := time.Parse(time.RFC3339, strings.TrimSpace(at))
+	bed.Must(t, err)
 
 	bed.Step(t, "A new leader repeats nothing")
 	since := east.choiceOf("db").Since
 	east.restartController()
-	east.ExpectCLI(0, "undrain west --yes", "Done")
+	east.controller.AwaitMetric(float64(began.Unix()), "drain_start_time_seconds", `member="west"`)
+	east.ExpectCLI(0, "undrain west --yes --reason rebooted", "Done")
+	east.ExpectCLI(0, "explain db", `Drain: west was undrained by admin at .* "rebooted"`)
 	states = append(states, "The member west is live, and was drained: it was undrained by admin")
 	east.awaitEvents(history.ReasonMemberChanged, states...)
 	awaitMove("from east to west, because the order puts west before east")
@@ -102,9 +106,4 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 func (m *member) choiceOf(service string) imported.Choice {
 	choice, _ := imported.ChoiceOf(&kube.ServiceImport{ServiceImport: *m.GetImport(service)})
 	return choice
-}
-
-func (m *member) drainAge() time.Duration {
-	began := bed.SumMetric(m.controller.Metrics(), "clusterset_controller_drain_start_time_seconds", `member="west"`)
-	return time.Since(time.Unix(int64(began), 0))
 }

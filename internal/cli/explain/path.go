@@ -91,14 +91,17 @@ func probesHop(v *survey.Survey, verdicts []traffic.Verdict) []Hop {
 	return []Hop{{"Probes", strings.Join(sentences, "; ")}}
 }
 
-// drainHops says who drained each source cluster, or its export of the service, and when and why.
+// undrainShownFor is how long an undrain may still be the answer to why traffic moved. It outlasts a weekend.
+const undrainShownFor = 7 * 24 * time.Hour
+
+// drainHops says who has drained, or has lately undrained, each source cluster or its export of the service, and when and why.
 func drainHops(v *survey.Survey, key model.Key, verdicts []traffic.Verdict) (hops []Hop) {
-	for _, drain := range v.Exports.Drains() {
+	for _, order := range v.Exports.Orders() {
 		affects := func(verdict traffic.Verdict) bool {
-			return drain.Scope == hub.DrainScope(verdict.Cluster) || drain.Scope == hub.ScopeOf(verdict.Cluster, key)
+			return order.Scope == hub.DrainScope(verdict.Cluster) || order.Scope == hub.ScopeOf(verdict.Cluster, key)
 		}
-		if slices.ContainsFunc(verdicts, affects) {
-			hops = append(hops, Hop{"Drain", drain.String()})
+		if (order.Drained || time.Since(order.Note.Time()) < undrainShownFor) && slices.ContainsFunc(verdicts, affects) {
+			hops = append(hops, Hop{"Drain", fmt.Sprintf("%s was %s", order.Scope, order.Describe())})
 		}
 	}
 	return hops

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/clusterset/clusterset/internal/cli/preview"
 	"github.com/clusterset/clusterset/internal/hub"
@@ -53,8 +54,11 @@ func checkNotPrimary(state *hub.State, id string) error {
 }
 
 // NewNote returns the note for an order that the client's user gives now.
-// It returns all that it could learn beside any error, since a drain in an emergency must not wait for its record.
+// It returns all that it could learn beside any error, since a drain in an emergency must not fail for want of its record.
 func NewNote(ctx context.Context, client *kube.Client, reason string) (hub.DrainNote, error) {
+	const longestDelay = 3 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, longestDelay)
+	defer cancel()
 	note := hub.DrainNote{Reason: reason}
 	now, clockErr := client.Now(ctx)
 	if clockErr == nil {

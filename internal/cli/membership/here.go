@@ -22,9 +22,11 @@ type DrainHere struct {
 	install.Target
 	Scope   hub.DrainScope
 	Drained bool
-	Note    hub.DrainNote
+	// NewNote is called once the operator has confirmed the order, so that the note has the right time.
+	NewNote func(context.Context) hub.DrainNote
 	Timeout time.Duration
 
+	note   hub.DrainNote
 	stored hub.Drain
 }
 
@@ -48,7 +50,10 @@ func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 		)
 	}
 	mark := hub.DrainMark{Scope: d.Scope, Drain: hub.Drain{Drained: d.Drained}}
-	store := func(ctx context.Context) error { return editState(ctx, d.Target, d.addOrder) }
+	store := func(ctx context.Context) error {
+		d.note = d.NewNote(ctx)
+		return editState(ctx, d.Target, d.addOrder)
+	}
 	return []plan.Change{
 		{Action: "mark", Object: fmt.Sprintf("%s, in this cluster's %s", mark, describeState(controller)), Apply: store},
 		{Action: "wait", Object: "until this cluster has applied that", Apply: d.await},
@@ -57,9 +62,9 @@ func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 
 func (d *DrainHere) addOrder(controller survey.Controller, data map[string]string) error {
 	orders := controller.DrainsHere
-	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.LatestStamp() + 1, Note: d.Note}
-	if earlier := orders.Drains[d.Scope]; earlier.IsRepeatedBy(d.Drained, d.Note) {
-		d.stored.Note = cmp.Or(earlier.Note, d.Note)
+	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.LatestStamp() + 1, Note: d.note}
+	if earlier := orders.Drains[d.Scope]; earlier.IsRepeatedBy(d.Drained, d.note) {
+		d.stored.Note = cmp.Or(earlier.Note, d.note)
 	}
 	for scope, earlier := range orders.Drains {
 		// An undrain that has been applied is dropped, so that the orders do not pile up.

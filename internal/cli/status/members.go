@@ -41,13 +41,13 @@ type Drain struct {
 	Reason string    `json:"reason,omitempty"`
 }
 
-func drainsOf(member string, all []clusterstate.InForce) (drains []Drain) {
-	for _, inForce := range all {
-		if inForce.Scope.Member() != member {
+func drainsOf(member string, orders []clusterstate.Order) (drains []Drain) {
+	for _, order := range orders {
+		if !order.Drained || order.Scope.Member() != member {
 			continue
 		}
-		drain := Drain{Here: inForce.Here, By: inForce.Note.By, At: inForce.Note.Time(), Reason: inForce.Note.Reason}
-		if service, isService := inForce.Scope.Service(); isService {
+		drain := Drain{Here: order.Here, By: order.Note.By, At: order.Note.Time(), Reason: order.Note.Reason}
+		if service, isService := order.Scope.Service(); isService {
 			drain.Service = service.String()
 		}
 		drains = append(drains, drain)
@@ -68,7 +68,7 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 	if stored.Members[here.Seen.ClusterID] == nil || here.Leader == "" {
 		here = survey.Controller{}
 	}
-	probes, drains := here.Probes(), clusterstate.DrainsInForce(stored.Orders(), here.DrainsHere.Drains)
+	probes, orders := here.Probes(), clusterstate.Orders(stored.Orders(), here.DrainsHere.Drains)
 	exports := map[string]int{}
 	for _, known := range accounts {
 		exports[known.ID] = 0
@@ -94,7 +94,7 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 		health.Reach = probes[id].Reach
 		health.DrainedHere = here.Seen.Members[id].DrainedHere
 		member := Member{ID: id, State: health.String(), Exports: exports[id], Probe: probes[id], Properties: properties}
-		member.Drains = drainsOf(id, drains)
+		member.Drains = drainsOf(id, orders)
 		member.DrainLost = health.Drain != stored.MarkOf(hub.DrainScope(id)).Drain
 		lease := stored.Members[id]
 		switch {
@@ -115,11 +115,11 @@ func Members(stored *hub.State, accounts []account.Account, here survey.Controll
 
 // MembersSeen lists the members as the current cluster's controller knows them, for when the hub cannot be read.
 func MembersSeen(here survey.Controller, selector labels.Selector) []Member {
-	probes, drains := here.Probes(), here.Drains()
+	probes, orders := here.Probes(), here.Orders()
 	all := []Member{}
 	for _, id := range slices.Sorted(maps.Keys(here.Seen.Members)) {
 		if selector.Matches(labels.Set{model.ClusterProperty: id}) {
-			all = append(all, Member{ID: id, State: here.Seen.Members[id].String(), Probe: probes[id], Drains: drainsOf(id, drains)})
+			all = append(all, Member{ID: id, State: here.Seen.Members[id].String(), Probe: probes[id], Drains: drainsOf(id, orders)})
 		}
 	}
 	return all

@@ -33,9 +33,9 @@ type Controller struct {
 	Stored *corev1.ConfigMap
 }
 
-// Drains lists the drains that hold in this cluster. It needs no hub.
-func (c Controller) Drains() []clusterstate.InForce {
-	return clusterstate.DrainsInForce(c.Seen.HubOrders(), c.DrainsHere.Drains)
+// Orders lists the latest drains and undrains that bear on this cluster. It needs no hub.
+func (c Controller) Orders() []clusterstate.Order {
+	return clusterstate.Orders(c.Seen.HubOrders(), c.DrainsHere.Drains)
 }
 
 // ReadController reads the controller's Lease and the cluster state. It returns a zero Controller if the user may not list Leases.

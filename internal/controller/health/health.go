@@ -151,10 +151,10 @@ func (m *Members) All() map[string]hub.Health { return m.table.all() }
 // ServiceDrains returns the latest drain or undrain of each single service that has come from the hub.
 func (m *Members) ServiceDrains() map[hub.DrainScope]hub.Drain { return m.serviceDrains.fromHub() }
 
-// DrainsInForce lists the drains that hold in this cluster, whether they came from the hub or were given here.
-func (m *Members) DrainsInForce() []clusterstate.InForce {
+// Orders lists the latest drains and undrains, whether they came from the hub or were given here.
+func (m *Members) Orders() []clusterstate.Order {
 	state := m.Describe()
-	return clusterstate.DrainsInForce(state.HubOrders(), m.serviceDrains.allHere())
+	return clusterstate.Orders(state.HubOrders(), m.serviceDrains.allHere())
 }
 
 // DrainHere returns the latest drain or undrain that holds only in this cluster.

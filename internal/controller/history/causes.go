@@ -30,10 +30,10 @@ type change struct {
 func (c change) causes() string {
 	var causes []string
 	if c.now.Drain.Drained != c.before.Drain.Drained {
-		causes = append(causes, "it was "+describeOrder(c.now.Drain, false))
+		causes = append(causes, "it was "+clusterstate.Order{Drain: c.now.Drain}.Describe())
 	}
 	if c.now.DrainedHere != c.before.DrainedHere {
-		causes = append(causes, "it was "+describeOrder(c.orderHere, true))
+		causes = append(causes, "it was "+clusterstate.Order{Drain: c.orderHere, Here: true}.Describe())
 	}
 	if c.now.Silent && !c.before.Silent {
 		causes = append(causes, fmt.Sprintf("it has not renewed its Lease on the hub for %s", c.timeout))
@@ -50,16 +50,4 @@ func (c change) causes() string {
 		causes = append(causes, "it cannot be probed")
 	}
 	return strings.Join(causes, "; ")
-}
-
-// describeOrder gives a phrase such as "drained by alice at 2026-01-02T03:12:00Z".
-func describeOrder(order hub.Drain, here bool) string {
-	verb := "undrained"
-	if order.Drained {
-		verb = "drained"
-	}
-	if here {
-		verb += " for this cluster's clients"
-	}
-	return verb + " " + order.Note.String()
 }

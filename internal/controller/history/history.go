@@ -112,7 +112,7 @@ func (r *Recorder) reportServiceDrains(before, now map[hub.DrainScope]hub.Drain,
 		if order.Drained {
 			reason = ReasonServiceDrained
 		}
-		message := fmt.Sprintf("The service %s was %s.", scope, describeOrder(order, here))
+		message := fmt.Sprintf("The service %s was %s.", scope, clusterstate.Order{Drain: order, Here: here}.Describe())
 		r.log.Infof("%s", message)
 		if message, isAllowed := r.serviceBudget.spend(string(scope), message); isAllowed {
 			r.events.Record(r.stored.Reference(), corev1.EventTypeNormal, reason, message)

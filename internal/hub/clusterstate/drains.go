@@ -3,7 +3,6 @@ package clusterstate
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/clusterset/clusterset/internal/hub"
@@ -17,36 +16,36 @@ type DrainsHere struct {
 	Drains map[hub.DrainScope]hub.Drain `json:"drains"`
 }
 
-// InForce is a drain that has not been undone.
-type InForce struct {
+// Order is the latest drain or undrain of a member or a service, in one of the two places where an order can be given.
+type Order struct {
+	hub.Drain
 	Scope hub.DrainScope
-	// Here is true if the drain holds only for one cluster's clients.
+	// Here is true if the order holds only for one cluster's clients.
 	Here bool
-	Note hub.DrainNote
 }
 
-// String gives a sentence without its full stop, such as "west was drained by alice at 2026-01-02T03:12:00Z".
-func (d InForce) String() string {
-	if d.Here {
-		return fmt.Sprintf("%s was drained for this cluster's clients %s", d.Scope, d.Note)
+// Describe gives a phrase such as "drained by alice at 2026-01-02T03:12:00Z".
+func (o Order) Describe() string {
+	verb := "undrained"
+	if o.Drained {
+		verb = "drained"
 	}
-	return fmt.Sprintf("%s was drained %s", d.Scope, d.Note)
+	if o.Here {
+		verb += " for this cluster's clients"
+	}
+	return verb + " " + o.Note.String()
 }
 
-// DrainsInForce lists those of the hub's orders and of one cluster's own that drain something, in order of scope.
-func DrainsInForce(onHub, here map[hub.DrainScope]hub.Drain) (drains []InForce) {
+// Orders lists the hub's orders and one cluster's own together, by scope.
+func Orders(onHub, here map[hub.DrainScope]hub.Drain) (orders []Order) {
 	for scope, drain := range onHub {
-		if drain.Drained {
-			drains = append(drains, InForce{Scope: scope, Note: drain.Note})
-		}
+		orders = append(orders, Order{Drain: drain, Scope: scope})
 	}
 	for scope, drain := range here {
-		if drain.Drained {
-			drains = append(drains, InForce{Scope: scope, Here: true, Note: drain.Note})
-		}
+		orders = append(orders, Order{Drain: drain, Scope: scope, Here: true})
 	}
-	slices.SortStableFunc(drains, func(a, b InForce) int { return cmp.Compare(a.Scope, b.Scope) })
-	return drains
+	slices.SortStableFunc(orders, func(a, b Order) int { return cmp.Compare(a.Scope, b.Scope) })
+	return orders
 }
 
 // ParseDrainsHere returns no orders for a text that it cannot read.
