@@ -166,7 +166,7 @@ func (c *Controller) work(ctx context.Context) {
 		func(ctx context.Context) { c.keeper.Run(ctx, c.working) },
 		func(ctx context.Context) { c.stored.Run(ctx, c.keeper, c.watches) },
 		func(ctx context.Context) { c.heartbeat.Run(ctx, c.working) },
-		func(ctx context.Context) { c.history.Run(ctx, c.working) },
+		c.history.Run,
 		c.events.Run,
 	)
 }

@@ -100,7 +100,9 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 	west.controller.Signal(syscall.SIGSTOP)
 	states = append(states, corev1.EventTypeWarning+" .* west is silent, and was live: it has not renewed its Lease on the hub for 8s.* 1.")
 	east.awaitEvents(history.ReasonMemberChanged, states...)
-	west.controller.Signal(syscall.SIGCONT)
+	west.controller.Kill()
+	east.ExpectCLI(0, "forget west --yes")
+	east.awaitEvents(history.ReasonMemberRemoved, "The member west is no longer")
 }
 
 func (m *member) choiceOf(service string) imported.Choice {

@@ -28,6 +28,7 @@ import (
 // These are the reasons of the Events.
 const (
 	ReasonMemberChanged    = "MemberStateChanged"
+	ReasonMemberRemoved    = "MemberRemoved"
 	ReasonServiceDrained   = "ServiceDrained"
 	ReasonServiceUndrained = "ServiceUndrained"
 	ReasonTrafficMoved     = "TrafficMoved"
@@ -43,8 +44,8 @@ type Recorder struct {
 	stored  *reconcile.StateMap
 	events  *reconcile.Events
 	log     logs.Logger
-	// The members have a budget of their own, so that the moves of many services cannot crowd out the cause of them all.
-	memberBudget, serviceBudget *budget
+	// The members' changes and the drains have a budget of their own, so that the moves of many services cannot crowd out their cause.
+	causeBudget, moveBudget *budget
 
 	mu sync.Mutex
 	// reported is the cluster state as of the latest report, by this replica or by the leader before it.
@@ -54,7 +55,7 @@ type Recorder struct {
 // New returns a recorder that reports the moves of services at once, and the members' states once it is run.
 func New(members *health.Members, imports *importcache.Cache, stored *reconcile.StateMap, events *reconcile.Events, log logs.Logger) *Recorder {
 	r := &Recorder{members: members, imports: imports, stored: stored, events: events, log: log}
-	r.memberBudget, r.serviceBudget = newBudget(), newBudget()
+	r.causeBudget, r.moveBudget = newBudget(), newBudget()
 	imports.ChoiceChanged.Add(r.reportMove)
 	return r
 }
@@ -66,16 +67,19 @@ func (r *Recorder) Adopt(state clusterstate.State) {
 	r.reported = state
 }
 
-// Run reports the changes of the members' states until ctx ends. working reports whether this replica leads and its caches are current.
-func (r *Recorder) Run(ctx context.Context, working func() bool) {
+// Run reports the changes of the members' states, for as long as this replica leads, until ctx ends.
+func (r *Recorder) Run(ctx context.Context) {
+	// The next leader takes all that this one has saved for reported, so even a change at the last moment must reach the log.
+	defer r.reportChanges()
 	for run.Sleep(ctx, tick) {
-		if working() {
-			r.reportChanges()
-		}
+		r.reportChanges()
 	}
 }
 
 func (r *Recorder) reportChanges() {
+	if !r.stored.Leading() {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before, now := r.reported, r.members.Describe()
@@ -83,6 +87,11 @@ func (r *Recorder) reportChanges() {
 	for member, memberHealth := range now.Members {
 		if earlier := before.Members[member]; !isSameState(earlier, memberHealth) {
 			r.reportMember(member, earlier, memberHealth, now.Probes[member])
+		}
+	}
+	for member := range before.Members {
+		if _, remains := now.Members[member]; !remains {
+			r.reportCause(member, corev1.EventTypeNormal, ReasonMemberRemoved, "The member "+member+" is no longer in this cluster's clusterset.")
 		}
 	}
 	r.reportServiceDrains(before.ServiceDrains, now.ServiceDrains, false)
@@ -97,9 +106,14 @@ func (r *Recorder) reportMember(member string, before, now hub.Health, probe clu
 	if now.Silent || now.State().IsDown() {
 		eventType = corev1.EventTypeWarning
 	}
+	r.reportCause(member, eventType, ReasonMemberChanged, message)
+}
+
+// reportCause logs a change of a member or a drain, and puts its Event on the cluster state.
+func (r *Recorder) reportCause(subject, eventType, reason, message string) {
 	r.log.Infof("%s", message)
-	if message, isAllowed := r.memberBudget.spend(member, message); isAllowed {
-		r.events.Record(r.stored.Reference(), eventType, ReasonMemberChanged, message)
+	if message, isAllowed := r.causeBudget.spend(subject, message); isAllowed {
+		r.events.Record(r.stored.Reference(), eventType, reason, message)
 	}
 }
 
@@ -113,10 +127,7 @@ func (r *Recorder) reportServiceDrains(before, now map[hub.DrainScope]hub.Drain,
 			reason = ReasonServiceDrained
 		}
 		message := fmt.Sprintf("The service %s was %s.", scope, clusterstate.Order{Drain: order, Here: here}.Describe())
-		r.log.Infof("%s", message)
-		if message, isAllowed := r.serviceBudget.spend(string(scope), message); isAllowed {
-			r.events.Record(r.stored.Reference(), corev1.EventTypeNormal, reason, message)
-		}
+		r.reportCause(string(scope), corev1.EventTypeNormal, reason, message)
 	}
 }
 
@@ -130,7 +141,7 @@ func (r *Recorder) reportMove(imp *kube.ServiceImport) {
 	key := kube.KeyOf(imp)
 	message := fmt.Sprintf("The traffic of %s moved %s.", key, choice.Move())
 	r.log.Infof("%s", message)
-	if message, isAllowed := r.serviceBudget.spend(key.String(), message); isAllowed {
+	if message, isAllowed := r.moveBudget.spend(key.String(), message); isAllowed {
 		object := kube.Reference(imp.APIVersion, mcs.ServiceImportKindName, key, string(imp.UID))
 		r.events.Record(object, corev1.EventTypeNormal, ReasonTrafficMoved, message)
 	}
