@@ -135,6 +135,7 @@ func New(options Options) *Controller {
 	}, c.Log)
 	c.history = history.New(c.members, c.current, c.stored, c.events, c.Log)
 	c.keeper.Loaded.Add(c.history.Adopt)
+	c.keeper.Saving.Add(c.history.Report)
 	c.metrics = newMetrics(c)
 	c.addTriggers()
 	return c
@@ -166,7 +167,6 @@ func (c *Controller) work(ctx context.Context) {
 		func(ctx context.Context) { c.keeper.Run(ctx, c.working) },
 		func(ctx context.Context) { c.stored.Run(ctx, c.keeper, c.watches) },
 		func(ctx context.Context) { c.heartbeat.Run(ctx, c.working) },
-		c.history.Run,
 		c.events.Run,
 	)
 }

@@ -61,12 +61,14 @@ In west, web.default.svc.clusterset.local is {web}, and db.default.svc.clusterse
   west: KUBECONFIG={west}, dig {west DNS}
 
 The clusters have no nodes, so no pod runs and nothing is routed. The plugin runs outside them: the commands
-need its address, and diagnose reports that it is not installed. In another terminal, try:
+need its address, and diagnose reports that it is not installed. The controller's objects are in the namespace
+default. In another terminal, try:
 
   dig {west DNS} +short db.default.svc.clusterset.local
   {cli} --kubeconfig {west} explain web --hub-kubeconfig {east} --dns-server {west server}
   {kubectl} --kubeconfig {east} delete serviceexport db
   {kubectl} --kubeconfig {west} get serviceimports,endpointslices
+  {kubectl} --kubeconfig {west} get events
 
 Ctrl-C stops it all.
 `

@@ -1,14 +1,12 @@
 // Package history tells whoever is on call why traffic has moved, in the log and by Events.
 //
-// It only observes. It comes after the parts that move traffic, and never waits for the API server, so it cannot delay a failover.
+// It only observes, and never waits for the API server, so it cannot delay a failover.
 // The log has every change. The Events have a budget, so that neither a link that flaps nor a large failover floods the cluster.
 package history
 
 import (
-	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/clusterset/clusterset/internal/controller/health"
 	"github.com/clusterset/clusterset/internal/controller/importcache"
@@ -18,7 +16,6 @@ import (
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/kube/logs"
 	"github.com/clusterset/clusterset/internal/kube/reconcile"
-	"github.com/clusterset/clusterset/internal/kube/run"
 	"github.com/clusterset/clusterset/internal/model/marks"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,9 +30,6 @@ const (
 	ReasonServiceUndrained = "ServiceUndrained"
 	ReasonTrafficMoved     = "TrafficMoved"
 )
-
-// tick is how often the leader looks for a change of a member's state.
-const tick = 250 * time.Millisecond
 
 // Recorder reports the changes that the leader sees.
 type Recorder struct {
@@ -52,7 +46,7 @@ type Recorder struct {
 	reported clusterstate.State
 }
 
-// New returns a recorder that reports the moves of services at once, and the members' states once it is run.
+// New returns a recorder that reports the moves of services by itself, and the members' states when it is given them.
 func New(members *health.Members, imports *importcache.Cache, stored *reconcile.StateMap, events *reconcile.Events, log logs.Logger) *Recorder {
 	r := &Recorder{members: members, imports: imports, stored: stored, events: events, log: log}
 	r.causeBudget, r.moveBudget = newBudget(), newBudget()
@@ -67,22 +61,12 @@ func (r *Recorder) Adopt(state clusterstate.State) {
 	r.reported = state
 }
 
-// Run reports the changes of the members' states, for as long as this replica leads, until ctx ends.
-func (r *Recorder) Run(ctx context.Context) {
-	// The next leader takes all that this one has saved for reported, so even a change at the last moment must reach the log.
-	defer r.reportChanges()
-	for run.Sleep(ctx, tick) {
-		r.reportChanges()
-	}
-}
-
-func (r *Recorder) reportChanges() {
-	if !r.stored.Leading() {
-		return
-	}
+// Report reports how a state that the leader is about to save differs from the one before.
+// Going by the saved states means that a change of leader neither loses a report nor repeats one.
+func (r *Recorder) Report(now clusterstate.State) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before, now := r.reported, r.members.Describe()
+	before := r.reported
 	r.reported = now
 	for member, memberHealth := range now.Members {
 		if earlier := before.Members[member]; !isSameState(earlier, memberHealth) {

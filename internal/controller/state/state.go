@@ -29,6 +29,8 @@ type Keeper struct {
 	Replicas *Replicas
 	// Loaded is given each state that another replica has saved, once this replica has taken it over.
 	Loaded run.Handlers[clusterstate.State]
+	// Saving is given the members' part of the state whenever the leader looks at whether it needs saving.
+	Saving run.Handlers[clusterstate.State]
 
 	stored   *reconcile.StateMap
 	members  *health.Members
@@ -111,6 +113,7 @@ func (k *Keeper) pendingDrains() (pending map[hub.DrainScope]hub.Drain, text str
 // Save implements reconcile.Handover.
 func (k *Keeper) Save() (text, withoutFigures string) {
 	state := k.members.Describe()
+	k.Saving.Notify(state)
 	k.access.Describe(&state)
 	state.Excess = k.importer.Limits.Excess()
 	pastLimit := k.checker.PastLimit()
