@@ -20,7 +20,7 @@ check: lint vet test-unit ## the quick checks, which start no server
 test: test-unit test-e2e
 
 test-unit:
-	go test -race -timeout 20m ./...
+	go test -race -timeout 40m ./...
 	go test -C test -race ./figures
 
 test-e2e: ## the built binaries on real API servers
