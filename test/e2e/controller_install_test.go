@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/clusterset/clusterset/internal/controller/history"
 	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/hub/exported"
 	"github.com/clusterset/clusterset/internal/kube"
@@ -42,7 +41,7 @@ func TestTheControllersAccess(t *testing.T) {
 	expectError(t, err, "may not write spec.ips")
 
 	cluster.ExpectCLI(0, "drain east --here --yes")
-	m.awaitEvents(history.ReasonMemberChanged, "The member east is drained")
+	m.awaitEvents("MemberStateChanged", "The member east is drained")
 
 	bed.Step(t, "A member writes only its own objects on the hub")
 	other, err := kube.Connect(kube.Target{Kubeconfig: cluster.MemberKubeconfig("east.prod")})

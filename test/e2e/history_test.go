@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clusterset/clusterset/internal/controller/history"
 	"github.com/clusterset/clusterset/internal/hub/imported"
 	"github.com/clusterset/clusterset/internal/kube"
 	"github.com/clusterset/clusterset/internal/model/marks"
@@ -52,9 +51,9 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 	awaitMove := func(move string) {
 		t.Helper()
 		moves = append(moves, "moved "+move)
-		east.awaitEvents(history.ReasonTrafficMoved, moves...)
+		east.awaitEvents("TrafficMoved", moves...)
 	}
-	east.awaitEvents(history.ReasonTrafficMoved, moves...)
+	east.awaitEvents("TrafficMoved", moves...)
 
 	bed.Step(t, "A drain records who, when and why, and its reason stays text")
 	const reason, quoted = "new kernel\n\x1b[2J%s $(id)", `new kernel\\n\\x1b\[2J%s \$\(id\)`
@@ -62,7 +61,7 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 	bed.Run(t, east.CLICommand("drain", "west", "--yes", "--reason", reason))
 	drained := `drained by admin at 20\S+Z, with the reason "` + quoted + `"`
 	states := []string{"Normal ConfigMap clusterset-state: The member west is drained, and was live: it was " + drained + ". Services affected: 2."}
-	east.awaitEvents(history.ReasonMemberChanged, states...)
+	east.awaitEvents("MemberStateChanged", states...)
 	awaitMove("from west to east, because west is drained")
 	east.ExpectCLI(0, "members", `west +<all> +all clusters +20\S+Z +admin +`+quoted+"\n")
 	east.ExpectCLI(0, "explain db", "Drain: west was "+drained, `Choice: traffic has gone to east since 20\S+Z \(\d+s ago\); it moved from west`)
@@ -78,13 +77,13 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 	east.ExpectCLI(0, "undrain west --yes --reason rebooted", "Done")
 	east.ExpectCLI(0, "explain db", `Drain: west was undrained by admin at .* "rebooted"`)
 	states = append(states, "The member west is live, and was drained: it was undrained by admin")
-	east.awaitEvents(history.ReasonMemberChanged, states...)
+	east.awaitEvents("MemberStateChanged", states...)
 	awaitMove("from east to west, because the order puts west before east")
 	bed.Must(t, bed.Equal("the choice is later", east.choiceOf("db").Since.After(since), true))
 
 	bed.Step(t, "The drain of one service, for one cluster's clients, has an Event too")
 	east.ExpectCLI(0, "drain west --service default/web --here --yes --reason canary")
-	east.awaitEvents(history.ReasonServiceDrained, `default/web in west was drained for this cluster's clients by admin at .* "canary"`)
+	east.awaitEvents("ServiceDrained", `default/web in west was drained for this cluster's clients by admin at .* "canary"`)
 	east.ExpectCLI(0, "members", `west +default/web +this cluster +20\S+Z +admin +canary`)
 
 	bed.Step(t, "The active cluster loses its pods, and then its export")
@@ -99,10 +98,10 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 	bed.Step(t, "A member falls silent")
 	west.controller.Signal(syscall.SIGSTOP)
 	states = append(states, corev1.EventTypeWarning+" .* west is silent, and was live: it has not renewed its Lease on the hub for 8s.* 1.")
-	east.awaitEvents(history.ReasonMemberChanged, states...)
+	east.awaitEvents("MemberStateChanged", states...)
 	west.controller.Kill()
 	east.ExpectCLI(0, "forget west --yes")
-	east.awaitEvents(history.ReasonMemberRemoved, "The member west is no longer")
+	east.awaitEvents("MemberRemoved", "The member west is no longer")
 }
 
 func (m *member) choiceOf(service string) imported.Choice {
