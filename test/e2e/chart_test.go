@@ -218,7 +218,8 @@ func TestChartKeepsItsNewDefaultsWithAnEarlierReleasesValues(t *testing.T) {
 		const common = "controller.enabled=true,controller.checks=false,networkPolicy.enabled=true"
 		return bed.Run(t, bed.Helm(t, "template", bed.Repo("deploy", "chart"), "--set", common+values))
 	}
-	lacking := render(",priorityClass=null,test=null,networkPolicy.apiServerPorts=null,networkPolicy.probePorts=null,networkPolicy.monitoring=null")
+	lacking := render(",priorityClass=null,test=null," +
+		"networkPolicy.apiServerPorts=null,networkPolicy.probePorts=null,networkPolicy.monitoring=null")
 	bed.Must(t, bed.Equal("the objects", lacking, render("")))
 }
 

@@ -47,7 +47,8 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 	west.steer("db", marks.Prefer, "cluster=west, cluster=east")
 	east.steer("db", marks.Prefer, "cluster=west, cluster=east")
 	east.dns.Await("web", "10.1.0.2, 10.2.0.2")
-	moves := []string{"Normal ServiceImport db: The traffic of default/db moved from east and west to west, because the order puts west before east"}
+	moves := []string{"Normal ServiceImport db: The traffic of default/db moved from east and west to west, " +
+		"because the order puts west before east"}
 	awaitMove := func(move string) {
 		t.Helper()
 		moves = append(moves, "moved "+move)
@@ -60,11 +61,13 @@ func TestEachMoveOfTrafficLeavesItsCause(t *testing.T) {
 	east.ExpectCLI(1, "drain west --yes --reason "+strings.Repeat("x", 201), "--reason has 201 bytes, and may have at most 200")
 	bed.Run(t, east.CLICommand("drain", "west", "--yes", "--reason", reason))
 	drained := `drained by admin at 20\S+Z, with the reason "` + quoted + `"`
-	states := []string{"Normal ConfigMap clusterset-state: The member west is drained, and was live: it was " + drained + ". Services affected: 2."}
+	states := []string{"Normal ConfigMap clusterset-state: The member west is drained, and was live: it was " +
+		drained + ". Services affected: 2."}
 	east.awaitEvents("MemberStateChanged", states...)
 	awaitMove("from west to east, because west is drained")
 	east.ExpectCLI(0, "members", `west +<all> +all clusters +20\S+Z +admin +`+quoted+"\n")
-	east.ExpectCLI(0, "explain db", "Drain: west was "+drained, `Choice: traffic has gone to east since 20\S+Z \(\d+s ago\); it moved from west`)
+	east.ExpectCLI(0, "explain db", "Drain: west was "+drained,
+		`Choice: traffic has gone to east since 20\S+Z \(\d+s ago\); it moved from west`)
 	east.ExpectCLI(0, "explain web", "it moved from east and west to east, because west is drained")
 	at, _ := east.Document("members -o jsonpath={.members[1].drains[0].at}")
 	began, err := time.Parse(time.RFC3339, strings.TrimSpace(at))

@@ -40,7 +40,8 @@ func TestAStandbyIsPromotedOnlyByADrain(t *testing.T) {
 	east.dns.Await("db", "NODATA")
 	east.awaitRouted("")
 	east.ExpectCLI(0, "status db", "db +Headless .* NoneReady")
-	east.ExpectCLI(1, "explain db", "Reason: no_ready_endpoints", "east stands by", "drain west --service default/db", `east +2 +live +1 .* standby`)
+	east.ExpectCLI(1, "explain db", "Reason: no_ready_endpoints", "east stands by",
+		"drain west --service default/db", `east +2 +live +1 .* standby`)
 	east.ExpectCLI(1, "forget west --yes", "would get no traffic once west has gone: default/db, default/web")
 
 	bed.Step(t, "A drain promotes the standby, also while the imports cannot be written")

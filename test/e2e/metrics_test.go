@@ -26,7 +26,8 @@ func TestLookupsAreCountedForAsLongAsTheImportExists(t *testing.T) {
 
 	bed.Step(t, "Every name of a service counts, and a name without an import makes no series")
 	bed.Must(t, bed.Equal("reloaded", server.Reload(corefile("service_metrics")), true))
-	for _, name := range []string{bed.Domain("web"), strings.ToUpper(bed.Domain("web")), "pod-0.east." + bed.Domain("db"), bed.Domain("absent")} {
+	web := bed.Domain("web")
+	for _, name := range []string{web, strings.ToUpper(web), "pod-0.east." + bed.Domain("db"), bed.Domain("absent")} {
 		server.Ask(bed.Question{Type: dns.TypeA, Name: name})
 	}
 	expectLookups := func(service string, want float64) {

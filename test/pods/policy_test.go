@@ -38,7 +38,8 @@ func (c *cluster) enforce(t *testing.T, policyName string, on *machine, addrs []
 		chain allowed-in { %s; drop; }
 		chain allowed-out { %s; drop; }
 	}`
-	bed.Run(t, on.command("nft", fmt.Sprintf(table, policyName, strings.Join(addrs, ", "), strings.Join(ingress, "; "), strings.Join(egress, "; "))))
+	rules := fmt.Sprintf(table, policyName, strings.Join(addrs, ", "), strings.Join(ingress, "; "), strings.Join(egress, "; "))
+	bed.Run(t, on.command("nft", rules))
 	return func() { bed.Run(t, on.command("nft", "delete table ip "+policyName)) }
 }
 

@@ -40,11 +40,11 @@ func (c change) causes() string {
 	} else if c.before.Silent && !c.now.Silent {
 		causes = append(causes, "it renews its Lease on the hub again")
 	}
-	switch {
-	case c.now.Reach == c.before.Reach:
-	case c.now.Reach == model.Unreachable:
+	switch c.now.Reach {
+	case c.before.Reach:
+	case model.Unreachable:
 		causes = append(causes, "it has stopped answering probes ("+cmp.Or(c.probe.Failure, "no reply")+")")
-	case c.now.Reach == model.Reachable:
+	case model.Reachable:
 		causes = append(causes, "it answers probes")
 	default:
 		causes = append(causes, "it cannot be probed")

@@ -47,7 +47,13 @@ type Recorder struct {
 }
 
 // New returns a recorder that reports the moves of services by itself, and the members' states when it is given them.
-func New(members *health.Members, imports *importcache.Cache, stored *reconcile.StateMap, events *reconcile.Events, log logs.Logger) *Recorder {
+func New(
+	members *health.Members,
+	imports *importcache.Cache,
+	stored *reconcile.StateMap,
+	events *reconcile.Events,
+	log logs.Logger,
+) *Recorder {
 	r := &Recorder{members: members, imports: imports, stored: stored, events: events, log: log}
 	r.causeBudget, r.moveBudget = newBudget(), newBudget()
 	imports.ChoiceChanged.Add(r.reportMove)

@@ -62,7 +62,8 @@ func NeedsChoice(existing, next *kube.ServiceImport, exporters []string) bool {
 	if len(exporters) > 1 || next.Annotations[marks.Prefer] != "" || (existing != nil && existing.Annotations[marks.Choice] != "") {
 		return true
 	}
-	return slices.ContainsFunc(MemoryOf(existing).Members, func(earlier rememberedMember) bool { return !slices.Contains(exporters, earlier.ID) })
+	hasLeft := func(earlier rememberedMember) bool { return !slices.Contains(exporters, earlier.ID) }
+	return slices.ContainsFunc(MemoryOf(existing).Members, hasLeft)
 }
 
 // Move describes the latest move, as in "from west to east, because west is unreachable".

@@ -15,7 +15,10 @@ func TestASliceWithFailingEndpointsIsStillACopyOfItsExport(t *testing.T) {
 	t.Parallel()
 	content := &exported.Slice{}
 	for i := range 20 {
-		content.Endpoints = append(content.Endpoints, exported.Endpoint{Addresses: []string{fmt.Sprint("10.0.0.", 1+i)}, Ready: true, Serving: true})
+		content.Endpoints = append(
+			content.Endpoints,
+			exported.Endpoint{Addresses: []string{fmt.Sprint("10.0.0.", 1+i)}, Ready: true, Serving: true},
+		)
 	}
 	content.Endpoints[0].Serving = false
 	content.Endpoints[1].Addresses = content.Endpoints[2].Addresses
