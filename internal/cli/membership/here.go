@@ -68,7 +68,7 @@ func (d *DrainHere) addOrder(controller survey.Controller, data map[string]strin
 	}
 	for scope, earlier := range orders.Drains {
 		// An undrain that has been applied is dropped, so that the orders do not pile up.
-		if !earlier.Drained && controller.Seen.AppliedHere[scope].Stamp == earlier.Stamp {
+		if !earlier.Drained && controller.Seen.AppliedHere[scope].WithoutNote() == earlier.WithoutNote() {
 			delete(orders.Drains, scope)
 		}
 	}
@@ -82,7 +82,7 @@ func (d *DrainHere) addOrder(controller survey.Controller, data map[string]strin
 
 func (d *DrainHere) await(ctx context.Context) error {
 	err := awaitController(ctx, d.Target, d.Timeout, func(controller survey.Controller) (bool, error) {
-		return controller.Seen.AppliedHere[d.Scope].Stamp == d.stored.Stamp, nil
+		return controller.Seen.AppliedHere[d.Scope].WithoutNote() == d.stored.WithoutNote(), nil
 	})
 	if errors.Is(err, errTimedOut) {
 		return fmt.Errorf("it is stored, but after %s this cluster has not applied it: run `kubectl clusterset diagnose`", d.Timeout)
