@@ -15,7 +15,7 @@ import (
 
 const (
 	askEvery = time.Second
-	// triesToAsk allows for a pod that is just restarting, or a port-forward that breaks once.
+	// triesToAsk is how many rounds in a row may fail to ask some pod. A port-forward breaks if the pod reloads at that very moment.
 	triesToAsk = 3
 )
 
@@ -57,21 +57,25 @@ func (w *Waiter) Await(ctx context.Context, hops install.All) (unchecked []strin
 
 // awaitHop asks a hop's pods at least once, and then again until waiting ends. Only ctx can cut a round of questions short.
 func (w *Waiter) awaitHop(ctx, waiting context.Context, hop *install.Install) (replies replica.Replies, err error) {
-	shown, tries := -1, 0
+	shown, rounds, brokenInARow := -1, 0, 0
 	mustReload := false
 	err = wait.PollUntilContextCancel(waiting, askEvery, true, func(context.Context) (bool, error) {
-		tries++
+		rounds++
 		replies = w.AskPods(ctx, hop)
+		brokenInARow++
+		if len(replies.Unasked) == 0 {
+			brokenInARow = 0
+		}
 		answering, pods := len(replies.Answering), len(replies.Answering)+len(replies.Failing)+len(replies.Unasked)
 		if answering != shown && answering+len(replies.Failing) > 0 {
 			w.Progress("%d of %d pods of %s answer the zone.", answering, pods, hop)
 			shown = answering
 		}
 		mustReload = len(replies.Failing) > 0 && hop.Reloads()
-		if mustReload && tries == 1 && waiting.Err() == nil {
+		if mustReload && rounds == 1 && waiting.Err() == nil {
 			w.Progress("Waiting up to %s: a kubelet takes a minute or so to update the file, and CoreDNS up to 45s to reload it.", w.Timeout)
 		}
-		return !mustReload && (len(replies.Unasked) == 0 || tries >= triesToAsk), nil
+		return !mustReload && (brokenInARow == 0 || brokenInARow >= triesToAsk), nil
 	})
 	switch {
 	case ctx.Err() != nil:

@@ -112,6 +112,7 @@ func TestWaitingEndsOnlyWhenEachPodAnswersOrSaysWhyNot(t *testing.T) {
 		"one after the other": {stock, []replica.Replies{none, none, one, one, both}, 3 * time.Second, "[] <nil>"},
 		"one never does":      {stock, []replica.Replies{none, one}, time.Minute, "still not answered by pod b: NXDOMAIN"},
 		"a broken try":        {stock, []replica.Replies{none, denied, one, both}, 2 * time.Second, "[] <nil>"},
+		"a late broken try":   {stock, []replica.Replies{none, none, none, one, denied, both}, 4 * time.Second, "[] <nil>"},
 		"no access":           {stock, []replica.Replies{none, denied}, 2 * time.Second, "cannot be asked: pod b: forbidden"},
 		"no pods":             {stock, []replica.Replies{{Err: replica.ErrNoPods}}, 0, "none of its pods is running"},
 		"no reload":           {".:53 {\n}", []replica.Replies{none}, 0, "no reload directive"},
