@@ -271,5 +271,5 @@ total: 28
 implementation:
     organization: ""
     project: clusterset
-    version: 0.2.0
+    version: 0.3.0
     url: ""
