@@ -14,9 +14,10 @@ import (
 	"github.com/clusterset/clusterset/internal/model/marks"
 )
 
-// headStartPerService is about how long the plugin takes to fail one derived Service over, if it has the API server to itself.
-// An import does not wait for all of that: the plugin's patch of its routing status has it synced at once.
-const headStartPerService = 3 * time.Millisecond
+// headStartPerService is a little more than the plugin takes to fail one derived Service over, if it has the API server to itself.
+// Without the head start, the controller's own writes would compete with the plugin's, and a large failover would take twice as long.
+// An import does not wait for all of it: the plugin's patch of its routing status has it synced at once.
+const headStartPerService = 5 * time.Millisecond
 
 // addTriggers queues, for each kind of change, the services that it affects.
 func (c *Controller) addTriggers() {
