@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/clusterset/clusterset/internal/cli/judge"
+	"github.com/clusterset/clusterset/internal/hub"
 	"github.com/clusterset/clusterset/internal/model"
 )
 
@@ -116,12 +117,9 @@ func (r *report) finish() []judge.Finding {
 }
 
 func nameSome(keys []model.Key) string {
-	var names []string
-	for _, key := range keys[:min(len(keys), namedServices)] {
-		names = append(names, key.String())
+	some := hub.SomeServices{First: keys[:min(len(keys), namedServices)], Count: len(keys)}
+	if some.Count > namedServices {
+		return fmt.Sprintf("%d services: %s", some.Count, some)
 	}
-	if len(keys) > namedServices {
-		return fmt.Sprintf("%d services: %s and %d more", len(keys), strings.Join(names, ", "), len(keys)-namedServices)
-	}
-	return strings.Join(names, ", ")
+	return some.String()
 }
