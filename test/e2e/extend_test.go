@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -195,4 +197,16 @@ func TestAServiceIsToldWhyItIsNotExtended(t *testing.T) {
 	west.awaitBehind("gateway", "10.1.0.2")
 	west.awaitServiceEvent("gateway", "no port with the name and protocol of [admin=81/TCP]")
 	west.awaitServiceEvent("gateway", "weights do not hold for it")
+
+	bed.Step(t, "gather collects the added slices")
+	archive := filepath.Join(t.TempDir(), "all.tar.gz")
+	west.ExpectCLI(0, "gather -f "+archive, "Wrote ")
+	gathered := bed.Run(t, exec.Command("tar", "-xzOf", archive, "clusterset-gather/objects/added-slices.yaml"))
+	bed.Must(t, bed.Equal("the archive has east's pod", strings.Contains(gathered, "10.1.0.2"), true))
+
+	bed.Step(t, "leave removes them where no controller runs")
+	west.controller.Stop()
+	west.awaitAdded(1)
+	west.ExpectCLI(0, "leave --yes --local-only --cluster-id west --install-namespace default", "the imports and slices from east")
+	west.awaitAdded(0)
 }

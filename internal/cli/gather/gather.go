@@ -93,6 +93,7 @@ func (a *Archive) addObjects(ctx context.Context, s install.Target) {
 		"objects/claims":           s.Cluster.IPAddresses(ledger.OurClaims),
 		"objects/services":         s.Cluster.Core("services", marks.Derived),
 		"objects/copies":           s.Cluster.Slices(marks.Copied),
+		"objects/added-slices":     s.Cluster.Slices(marks.Added),
 		"objects/servicecidrs":     s.Cluster.ServiceCIDRs(),
 		"objects/leases":           s.Cluster.Leases(marks.Ours),
 		"objects/allocator-state":  s.Cluster.Core("configmaps", marks.Ours).Named(marks.AllocatorState),
