@@ -119,7 +119,7 @@ func BenchmarkQueries(b *testing.B) {
 	r.measureQueries([]string{"errors", "prometheus {metrics}"})
 }
 
-// measureQueries holds only the bare Corefile to the targets against the peer, which were set for that.
+// measureQueries applies the goals against the peer only to the bare Corefile, and only if no other build has the peer's place.
 func (r *rig) measureQueries(directives []string) (cpus [][]float64) {
 	profiler := fmt.Sprint("127.0.0.1:", bed.FreePort(r.b))
 	servers := make([]server, 3)
@@ -136,7 +136,7 @@ func (r *rig) measureQueries(directives []string) (cpus [][]float64) {
 		}
 		w.checkEqual(r, servers[ours], servers[peer])
 		servers[floor] = w.startFloor(r, servers[ours], directives)
-		cpus = append(cpus, w.measure(r, servers, len(directives) == 0))
+		cpus = append(cpus, w.measure(r, servers, len(directives) == 0 && *against == ""))
 		servers[floor].Kill()
 		if *profileDir != "" && len(directives) == 0 {
 			r.profile(servers[ours], profiler, w)
