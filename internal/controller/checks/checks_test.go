@@ -48,6 +48,12 @@ func runTrial(t *testing.T, test func(t *testing.T, tr *trial)) {
 	})
 }
 
+// advance lets virtual time pass. A tick may fall on the very last instant, so it also waits for the checker to finish that tick.
+func advance(by time.Duration) {
+	time.Sleep(by)
+	synctest.Wait()
+}
+
 // importService gives a service of a one-letter name one slice with so many endpoints.
 func (tr *trial) importService(name string, endpoints int) *imported.Slice {
 	slice := &imported.Slice{Service: model.Key{Name: name}, Origin: hub.Origin{CheckPort: port}}
@@ -65,7 +71,7 @@ func TestAnEndpointFailsInTimeAndReturnsAfterTenSecondsOfAnswers(t *testing.T) {
 		slice := tr.importService("a", 1)
 		expectAfter := func(wait time.Duration, failing int) {
 			t.Helper()
-			time.Sleep(wait)
+			advance(wait)
 			if got := tr.Failing(slice.Service, slice.Checked, port, nil); len(got) != failing {
 				t.Fatalf("after %s, these fail: %v", wait, got)
 			}
@@ -87,7 +93,7 @@ func TestTheLargestServicesGoPastTheLimitAndConnectionsAreSpreadOut(t *testing.T
 		large := tr.importService("a", MaxEndpoints-100)
 		small := tr.importService("b", 100)
 		for second := range 10 {
-			time.Sleep(time.Second)
+			advance(time.Second)
 			if dials := tr.dials.Swap(0); dials > 1000 {
 				t.Errorf("%d connections began in second %d", dials, second)
 			}
@@ -96,7 +102,7 @@ func TestTheLargestServicesGoPastTheLimitAndConnectionsAreSpreadOut(t *testing.T
 			t.Errorf("at the limit, got %v", counts)
 		}
 		tr.importService("c", 1)
-		time.Sleep(time.Second)
+		advance(time.Second)
 		isLargeChecked := len(tr.Failing(large.Service, large.Checked, port, large.Checked)) > 0
 		if fmt.Sprint(tr.PastLimit()) != "[/a]" || isLargeChecked || len(tr.Failing(small.Service, small.Checked, port, nil)) != 100 {
 			t.Errorf("past the limit are %v, with %v", tr.PastLimit(), tr.Counts())
