@@ -255,6 +255,23 @@ func TestAGoodbyeDoesNotExcusePodsThatStopToo(t *testing.T) {
 	})
 }
 
+func TestAShortCutDoesNotMakeTheProberForgetThatThePodsAnswer(t *testing.T) {
+	runTrial(t, func(t *testing.T, tr *trial) {
+		t.Helper()
+		tr.importPod()
+		responder := tr.answerer.Swap(nil)
+		tr.podsAnswer.Store(false)
+		time.Sleep(DefaultTimeout / 2)
+		tr.answerer.Store(responder)
+		tr.podsAnswer.Store(true)
+		// The probes that the cut has swallowed time out only after the controllers answer again.
+		tr.expectAfter(t, DefaultTimeout+2*interval, model.Reachable)
+		tr.podsAnswer.Store(false)
+		tr.shutDown()
+		tr.expectAfter(t, DefaultTimeout+tick, model.Unreachable)
+	})
+}
+
 func TestPodsThatANetworkPolicyHidesProveNothing(t *testing.T) {
 	runTrial(t, func(t *testing.T, tr *trial) {
 		t.Helper()

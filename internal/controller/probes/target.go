@@ -182,6 +182,8 @@ func (t *target) podProbed(pod netip.Addr, answered bool) {
 		t.heard()
 	case hasAnswered && t.controllerSilence <= interval && t.Reach == model.Reachable:
 		// The member's controllers still answer, so a NetworkPolicy may have begun to drop these probes.
+		// A short cut of the network looks the same, so the pods get another probe without waiting for podInterval.
 		t.Pods = slices.DeleteFunc(slices.Clone(t.Pods), func(other netip.Addr) bool { return other == pod })
+		t.untilPodProbe = 0
 	}
 }
