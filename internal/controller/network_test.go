@@ -84,12 +84,13 @@ func (n *network) silencePods(m *member, silent bool) {
 	n.silentPods[m.id] = silent
 }
 
-// reachesPod makes a handshake with a pod. Each of its two packets is lost one time in twenty, and it is tried again after a second.
+// reachesPod makes a handshake with a pod, and tries again after each second without an answer.
+// Each packet of the first try is lost one time in twenty. Later tries lose none, since no deadline would hold under endless bad luck.
 func (n *network) reachesPod(ctx context.Context, from string, pod netip.Addr) bool {
-	for {
+	for try := 0; ; try++ {
 		n.mu.Lock()
 		owner := n.pods[pod]
-		lost := n.random.Float64() > 0.95*0.95 || n.cut == from || n.cut == owner || n.silentPods[owner]
+		lost := (try == 0 && n.random.Float64() > 0.95*0.95) || n.cut == from || n.cut == owner || n.silentPods[owner]
 		n.mu.Unlock()
 		if !lost || !run.Sleep(ctx, time.Second) {
 			return !lost
