@@ -83,6 +83,13 @@ func TestAnEndpointFailsInTimeAndReturnsAfterTenSecondsOfAnswers(t *testing.T) {
 		tr.refusals.Store(0)
 		expectAfter(10*time.Second, 1)
 		expectAfter(interval, 0)
+
+		t.Log("One failure on the way back starts the ten seconds again")
+		tr.refusals.Store(failuresToFail)
+		expectAfter(2*interval, 1)
+		tr.refusals.Store(1)
+		expectAfter(3*interval, 1)
+		expectAfter(interval, 0)
 	})
 }
 
