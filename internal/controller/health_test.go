@@ -143,6 +143,8 @@ func (db *database) theHubsClusterIsShutDown() {
 	}
 	time.Sleep(4 * time.Second)
 	db.client.expectRouted(db.t, "after the shutdown", "two=unreachable", "one", "three")
+	// If an earlier fault has left the standby's endpoints terminating, they stop serving for a second before they are ready again.
+	time.Sleep(time.Second)
 	db.expectOnly("after the shutdown", db.standby, db.standby, db.client)
 	db.setHubDown(false)
 	db.revivePrimary()
