@@ -26,7 +26,6 @@ type DrainHere struct {
 	NewNote func(context.Context) hub.DrainNote
 	Timeout time.Duration
 
-	note   hub.DrainNote
 	stored hub.Drain
 }
 
@@ -51,8 +50,10 @@ func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 	}
 	mark := hub.DrainMark{Scope: d.Scope, Drain: hub.Drain{Drained: d.Drained}}
 	store := func(ctx context.Context) error {
-		d.note = d.NewNote(ctx)
-		return editState(ctx, d.Target, d.addOrder)
+		note := d.NewNote(ctx)
+		return editState(ctx, d.Target, func(controller survey.Controller, data map[string]string) error {
+			return d.addOrder(controller, data, note)
+		})
 	}
 	return []plan.Change{
 		{Action: "mark", Object: fmt.Sprintf("%s, in this cluster's %s", mark, describeState(controller)), Apply: store},
@@ -60,11 +61,11 @@ func (d *DrainHere) Plan(v *survey.Survey) ([]plan.Change, error) {
 	}, nil
 }
 
-func (d *DrainHere) addOrder(controller survey.Controller, data map[string]string) error {
+func (d *DrainHere) addOrder(controller survey.Controller, data map[string]string, note hub.DrainNote) error {
 	orders := controller.DrainsHere
-	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.LatestStamp() + 1, Note: d.note}
-	if earlier := orders.Drains[d.Scope]; earlier.IsRepeatedBy(d.Drained, d.note) {
-		d.stored.Note = cmp.Or(earlier.Note, d.note)
+	d.stored = hub.Drain{Drained: d.Drained, Stamp: orders.LatestStamp() + 1, Note: note}
+	if earlier := orders.Drains[d.Scope]; earlier.IsRepeatedBy(d.Drained, note) {
+		d.stored.Note = cmp.Or(earlier.Note, note)
 	}
 	for scope, earlier := range orders.Drains {
 		// An undrain that has been applied is dropped, so that the orders do not pile up.
