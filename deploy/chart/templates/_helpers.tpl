@@ -99,11 +99,16 @@ labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
-{{/* Renders the first zone that is not a reverse zone, without any scheme, port or final dot. */}}
+{{/* Renders a zone in lower case, without any scheme, port or final dot. */}}
+{{- define "clusterset.zoneName" -}}
+{{- regexReplaceAll "^[a-z0-9]+://|:[0-9]+$" (lower .) "" | trimSuffix "." }}
+{{- end -}}
+
+{{/* Renders the name of the first zone that is not a reverse zone. */}}
 {{- define "clusterset.forwardZone" -}}
 {{- $found := "" }}
 {{- range .Values.zones }}
-{{- $zone := regexReplaceAll "^[a-z0-9]+://|:[0-9]+$" (lower .) "" | trimSuffix "." }}
+{{- $zone := include "clusterset.zoneName" . }}
 {{- if not (or $found (contains "/" $zone) (hasSuffix ".arpa" $zone)) }}{{ $found = $zone }}{{ end }}
 {{- end }}
 {{- $found | default "clusterset.local" }}
@@ -113,7 +118,7 @@ labels: {{- include "clusterset.controllerLabels" . | nindent 2 }}
 {{- define "clusterset.checkZones" -}}
 {{- $domain := .Values.clusterDomain | lower | trimSuffix "." | printf ".%s" }}
 {{- range .Values.zones }}
-{{- $zone := regexReplaceAll "^[a-z0-9]+://|:[0-9]+$" (lower .) "" | trimSuffix "." | printf ".%s" }}
+{{- $zone := include "clusterset.zoneName" . | printf ".%s" }}
 {{- if or (hasSuffix $domain $zone) (hasSuffix $zone $domain) }}
 {{- fail (printf "the zone %s would take names from the cluster's own domain, %s: remove it from zones, or correct clusterDomain" . (trimPrefix "." $domain)) }}
 {{- end }}
