@@ -153,7 +153,7 @@ func (m *Members) ServiceDrains() map[hub.DrainScope]hub.Drain { return m.servic
 
 // Orders lists the latest drains and undrains, whether they came from the hub or were given here.
 func (m *Members) Orders() []clusterstate.Order {
-	state := m.Describe()
+	state := clusterstate.State{Members: m.All(), ServiceDrains: m.ServiceDrains()}
 	return clusterstate.Orders(state.HubOrders(), m.serviceDrains.allHere())
 }
 
