@@ -54,6 +54,14 @@ func (c *Cluster) ExpectCLI(code int, line string, patterns ...string) string {
 	return string(output)
 }
 
+// Gathered runs `gather`, which must leave nothing out. It returns the text of these files of the archive, or of all if none is named.
+func (c *Cluster) Gathered(files ...string) string {
+	c.t.Helper()
+	archive := filepath.Join(c.t.TempDir(), "all.tar.gz")
+	c.ExpectCLI(0, "gather -f "+archive, "^Wrote ")
+	return Run(c.t, exec.Command("tar", append([]string{"-xzOf", archive}, files...)...))
+}
+
 // Document runs a command line that must succeed, and returns its standard output and its standard error apart.
 func (c *Cluster) Document(line string) (document, remarks string) {
 	c.t.Helper()

@@ -3,7 +3,6 @@ package e2e
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -111,9 +110,7 @@ func TestTheCommandsKnowExports(t *testing.T) {
 	o.PatchImport("web", `{"spec":{"ips":null}}`)
 	o.AwaitIPs("web", 1)
 
-	archive := filepath.Join(t.TempDir(), "all.tar.gz")
-	o.ExpectCLI(0, "gather -f "+archive, "^Wrote ")
-	all := bed.Run(t, exec.Command("tar", "-xzOf", archive))
+	all := o.Gathered()
 	for text, want := range map[string]bool{"kind: ServiceExport\n": true, "clusterset-member.west": true, "10.2.0.1": true, "hunter2": false} {
 		bed.Must(t, bed.Equal("the archive has "+text, strings.Contains(all, text), want))
 	}

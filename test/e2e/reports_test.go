@@ -101,9 +101,7 @@ func TestTheCommandsReportEachFaultOnceAndTruly(t *testing.T) {
 	o.awaitCLI("status -n full --no-headers", `^(.* Serving\n){4}$`)
 
 	bed.Step(t, "gather collects the cluster state")
-	archive := filepath.Join(t.TempDir(), "all.tar.gz")
-	o.ExpectCLI(0, "gather -f "+archive, "^Wrote ")
-	state := bed.Run(t, exec.Command("tar", "-xzOf", archive, "clusterset-gather/objects/cluster-state.yaml"))
+	state := o.Gathered("clusterset-gather/objects/cluster-state.yaml")
 	bed.Must(t, bed.Equal("the archive has it", strings.Contains(state, "name: "+marks.ClusterState), true))
 
 	bed.Step(t, "the hub is cut off")
