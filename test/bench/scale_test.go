@@ -20,7 +20,11 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-const changesPerSecond = 200
+const (
+	changesPerSecond = 200
+	// maxPendingChanges slows the changes down while the API server is behind. Without it, one stall would bury the server in requests.
+	maxPendingChanges = 50
+)
 
 // BenchmarkScale measures 10,000 imports. It has a second cluster of 1,000, so that the two sizes can take turns.
 func BenchmarkScale(b *testing.B) {
@@ -114,6 +118,7 @@ func (r *rig) churn(imported bool) (stop func() int) {
 	ctx, cancel := context.WithCancel(r.b.Context())
 	var running sync.WaitGroup
 	count, ticker := 0, time.NewTicker(time.Second/changesPerSecond)
+	pending := make(chan struct{}, maxPendingChanges)
 	running.Go(func() {
 		for ; ctx.Err() == nil; <-ticker.C {
 			count++
@@ -123,7 +128,9 @@ func (r *rig) churn(imported bool) (stop func() int) {
 				slice.Name += "-unwatched"
 				delete(slice.Labels, mcs.LabelServiceName)
 			}
+			pending <- struct{}{}
 			running.Go(func() {
+				defer func() { <-pending }()
 				_, err := r.DiscoveryV1().EndpointSlices(slice.Namespace).Update(r.b.Context(), slice, metav1.UpdateOptions{})
 				if err != nil && !kube.Outdated(err) {
 					r.b.Error(err)
